@@ -1,0 +1,3 @@
+from hyperagents.cli import main
+
+main()

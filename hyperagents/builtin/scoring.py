@@ -1,0 +1,116 @@
+"""The `prompt` domain's scorers. Each gives a score and, for a miss, feedback for the proposer."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+from hyperagents.records import as_text
+
+_NUMBER = re.compile(r"(?<![\w.])[-\u2212]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:[eE][-+]?\d+)?")
+Scored = tuple[float, str]
+
+
+def _plain(text: str) -> str:
+    """Letter case, spacing, wrapping quotes or emphasis, and a final full stop do not make an answer wrong."""
+    folded = " ".join(text.casefold().split())
+    return folded.lstrip("\"'`* ").rstrip("\"'`*. ") or folded
+
+
+def _choices(expected: Any) -> list[str]:
+    return [as_text(item) for item in expected] if isinstance(expected, list) else [as_text(expected)]
+
+
+def exact(output: str, expected: Any, tolerance: float) -> Scored:
+    """A list gives several right answers."""
+    if _plain(output) in map(_plain, _choices(expected)):
+        return 1.0, ""
+    return 0.0, f"The whole reply should be: {' or '.join(_choices(expected))}"
+
+
+def contains(output: str, expected: Any, tolerance: float) -> Scored:
+    """A list gives several texts that must all appear."""
+    reply = " ".join(output.casefold().split())
+    missing = [text for text in _choices(expected) if " ".join(text.casefold().split()) not in reply]
+    return (0.0, f"The reply lacks: {', '.join(missing)}") if missing else (1.0, "")
+
+
+def regex(output: str, expected: Any, tolerance: float) -> Scored:
+    return (1.0, "") if re.search(expected, output.strip()) else (0.0, f"The reply does not match: {expected}")
+
+
+def _last_number(text: str) -> float | None:
+    found = _NUMBER.findall(re.sub(r"(?<=[-\u2212])[$£€]", "", text))
+    return float(found[-1].replace(",", "").replace("\u2212", "-")) if found else None
+
+
+def number(output: str, expected: Any, tolerance: float) -> Scored:
+    got, wanted = _last_number(output), _last_number(as_text(expected))
+    assert wanted is not None
+    if got is not None and math.isclose(got, wanted, rel_tol=1e-9, abs_tol=tolerance):
+        return 1.0, ""
+    return 0.0, f"The last number in the reply should be {as_text(expected)}"
+
+
+def _first_json(text: str) -> Any:
+    """The whole text, or the first object or list in it. Raises `ValueError` if there is none."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        for opening in list(re.finditer(r"[{\[]", text))[:100]:
+            try:
+                return json.JSONDecoder().raw_decode(text, opening.start())[0]
+            except (ValueError, RecursionError):
+                continue
+    raise ValueError("no JSON")
+
+
+def _same(a: Any, b: Any) -> bool:
+    """As `==`, except that true is not 1."""
+    if isinstance(a, dict) and isinstance(b, dict):
+        return a.keys() == b.keys() and all(_same(a[key], b[key]) for key in a)
+    if isinstance(a, list) and isinstance(b, list):
+        return len(a) == len(b) and all(map(_same, a, b))
+    return bool(a == b) and isinstance(a, bool) == isinstance(b, bool)
+
+
+def json_fields(output: str, expected: Any, tolerance: float) -> Scored:
+    """For an object, the share of the expected fields that are right. Other fields are ignored."""
+    wanted = json.loads(expected) if isinstance(expected, str) else expected
+    try:
+        got = _first_json(output)
+    except ValueError:
+        return 0.0, "The reply holds no valid JSON"
+    if not (isinstance(wanted, dict) and wanted and isinstance(got, dict)):
+        return (1.0, "") if _same(got, wanted) else (0.0, f"The JSON should be {json.dumps(wanted)}")
+    wrong = {key: value for key, value in wanted.items() if key not in got or not _same(got[key], value)}
+    return 1 - len(wrong) / len(wanted), f"These fields should be {as_text(wrong)}" if wrong else ""
+
+
+SCORERS: dict[str, Callable[[str, Any, float], Scored]] = {
+    "exact": exact,
+    "contains": contains,
+    "regex": regex,
+    "number": number,
+    "json": json_fields,
+}
+
+
+def problem(scoring: object, expected: Any, tolerance: object) -> str | None:
+    """Why a task could never be scored, or could never fail."""
+    if not isinstance(scoring, str) or scoring not in SCORERS:
+        return f'its "scoring" must be one of {", ".join(SCORERS)}'
+    if isinstance(tolerance, bool) or not isinstance(tolerance, int | float) or tolerance < 0:
+        return 'its "tolerance" must be a number, 0 or more'
+    if expected is None or (scoring != "json" and not (_choices(expected) and all(map(str.strip, _choices(expected))))):
+        return 'it has no "expected"'
+    if scoring == "number" and len(_NUMBER.findall(as_text(expected))) != 1:
+        return 'its "expected" is not a number'
+    try:
+        SCORERS[scoring]("", expected, tolerance)
+    except (re.error, ValueError, TypeError) as error:
+        return f'its "expected" is not valid {scoring}: {error}'
+    return None

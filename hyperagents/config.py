@@ -1,0 +1,199 @@
+"""`.hyperagents/config.json`: its schema, and errors that name the key at fault."""
+
+from __future__ import annotations
+
+import difflib
+import math
+import re
+from collections.abc import Mapping
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from hyperagents.errors import InputError
+
+CONFIG_PATH = ".hyperagents/config.json"
+DEFAULT_SPLITS = ["train", "val", "test"]
+DOMAIN_NAME = re.compile(r"\w[\w.-]*")
+
+Text = Annotated[str, Field(min_length=1)]
+OneOrMore = Text | Annotated[list[Text], Field(min_length=1)]
+Command = OneOrMore
+Effort = Literal["low", "medium", "high", "xhigh", "max"]
+Operator = Literal["reflect", "example", "delete", "command"]
+Scoring = Literal["exact", "contains", "regex", "number", "json"]
+
+
+def listed(value: str | list[str] | None) -> list[str]:
+    return [value] if isinstance(value, str) else list(value or [])
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        for key in data if isinstance(data, dict) else ():
+            if key not in cls.model_fields:
+                (nearest,) = difflib.get_close_matches(key.lower(), cls.model_fields, n=1, cutoff=0)
+                raise ValueError(f'unknown key "{key}". Did you mean "{nearest}"?')
+        return data
+
+
+class ModelChoice(_Section):
+    model: Text | None = None
+    effort: Effort | None = None
+    base_url: Annotated[str, Field(pattern="^https?://.")] | None = None
+    api_key_env: Text | None = None
+
+
+class Price(_Section):
+    """US dollars per million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cache_read: float | None = Field(default=None, ge=0)
+    cache_write: float | None = Field(default=None, ge=0)
+
+
+class DomainConfig(ModelChoice):
+    harness: Command | None = None
+    reporter: Command | None = None
+    builtin: Literal["prompt"] | None = None
+    target: OneOrMore | None = None
+    tasks: Text | dict[str, Text] | None = None
+    splits: Annotated[list[Text], Field(min_length=1)] | None = None
+    score_key: Text = "score"
+    score_range: list[float] = Field(default=[0.0, 1.0], min_length=2, max_length=2)
+    can_ensemble: bool = False
+    must_pass: bool = False
+    staged_eval_fraction: float | None = Field(default=None, gt=0, le=1)
+    staged_eval_samples: int | None = Field(default=None, ge=1)
+    eval_timeout: float = Field(default=120.0, gt=0, le=86_400)
+    max_workers: int | None = Field(default=None, ge=1)
+    batch_size: int = Field(default=20, ge=1)
+    workspace: Literal["repo", "checkout"] = "repo"
+    carry: list[Text] = []
+    depends_on: list[Text] = []
+    ok_exit_codes: list[int] = Field(default=[0], min_length=1)
+    gateway: bool = False
+    scoring: Scoring = "exact"
+    max_tokens: int = Field(default=1024, ge=1)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.builtin and (self.harness or self.reporter):
+            raise ValueError('give "builtin", or "harness" and "reporter", but not both')
+        if not self.builtin and not (self.harness and self.reporter):
+            raise ValueError('needs both "harness" and "reporter", or "builtin"')
+        if not self.tasks and not self._harness_folder():
+            raise ValueError('needs "tasks"')
+        if self.score_range[0] == self.score_range[1]:
+            raise ValueError('"score_range" needs two different ends: the worst score, then the best')
+        if len(set(self.split_names)) < len(self.split_names):
+            raise ValueError('"splits" names a split twice')
+        if isinstance(self.tasks, dict) and (missing := [s for s in self.split_names if s not in self.tasks]):
+            raise ValueError(f'"tasks" has no file for the split "{missing[0]}"')
+        if self.model and not self.uses_model:
+            raise ValueError('"model" has no effect on scripts without "gateway": true')
+        return self
+
+    def _harness_folder(self) -> PurePosixPath | None:
+        """In an argument list, the harness is the last argument that looks like a script."""
+        if isinstance(self.harness, str):
+            return PurePosixPath(self.harness).parent
+        paths = [PurePosixPath(argument) for argument in self.harness or [] if not argument.startswith("-")]
+        scripts = [path for path in paths if path.suffix in (".py", ".sh", ".js", ".mjs", ".ts", ".rb")]
+        return next((path.parent for path in reversed(scripts or [p for p in paths[:1] if p.parent.name])), None)
+
+    @property
+    def uses_model(self) -> bool:
+        return self.gateway or self.builtin is not None
+
+    @property
+    def split_names(self) -> list[str]:
+        if self.splits or not isinstance(self.tasks, dict):
+            return self.splits or DEFAULT_SPLITS
+        usual = [name for name in DEFAULT_SPLITS if name in self.tasks]
+        return usual if len(usual) == len(self.tasks) else list(self.tasks)
+
+    @property
+    def task_files(self) -> dict[str | None, str]:
+        """Split name to file. `None` stands for the one file that we split ourselves."""
+        if isinstance(self.tasks, dict) and self.tasks:
+            return {name: self.tasks[name] for name in self.split_names}
+        return {None: str(self.tasks or f"{self._harness_folder()}/tasks.json")}
+
+    def staged_size(self, available: int) -> int:
+        share = self.staged_eval_fraction and math.ceil(round(self.staged_eval_fraction * available, 6))
+        return min(available, int(self.staged_eval_samples or share or 10))
+
+
+class ProposerConfig(ModelChoice):
+    command: Command | None = None
+    operators: Annotated[list[Operator], Field(min_length=1)] | None = None
+    timeout: float = Field(default=600.0, gt=0, le=86_400)
+    max_tokens: int = Field(default=8000, ge=1)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.command and self.model:
+            raise ValueError('give "model" or "command", but not both')
+        if "command" in (self.operators or []) and not self.command:
+            raise ValueError('the "command" operator needs "command"')
+        return self
+
+
+class Bar(_Section):
+    min_gain: float = Field(default=0.05, ge=0, le=1)
+    alpha: float = Field(default=0.05, gt=0, le=0.5)
+    max_domain_drop: float = Field(default=0.05, ge=0, le=1)
+    max_cost_growth: float | None = Field(default=None, ge=0)
+    check: Command | None = None
+    check_timeout: float = Field(default=1800.0, gt=0, le=86_400)
+
+
+class Config(_Section):
+    version: Literal[1] = 1
+    target: OneOrMore | None = None
+    domains: dict[str, DomainConfig]
+    model: Text | None = None
+    proposer: ProposerConfig = ProposerConfig()
+    bar: Bar = Bar()
+    max_chars: int | None = Field(default=None, ge=1)
+    locked: list[Text] = []
+    prices: dict[str, Price] = {}
+
+    @field_validator("domains")
+    @classmethod
+    def _plain_names(cls, domains: dict[str, DomainConfig]) -> dict[str, DomainConfig]:
+        for name in domains:
+            if not DOMAIN_NAME.fullmatch(name):
+                raise ValueError(f'"{name}" cannot name a domain: use letters, digits, "_", "-" and "."')
+        return domains
+
+
+def parse_config(data: object, source: str = CONFIG_PATH) -> Config:
+    if not isinstance(data, dict):
+        raise InputError(f'{source}: expected an object with a "domains" key')
+    try:
+        return Config.model_validate(data)
+    except ValidationError as error:
+        problems: dict[str, str] = {}
+        for problem in error.errors():
+            # A union reports once for each member, under a made-up key such as `list[str]`.
+            keys = [str(key) for key in problem["loc"] if not re.search(r"\[|^constrained-|^str$", str(key))]
+            problems.setdefault(".".join(keys), _describe(problem))
+        lines = [f"{source}: {f'{key}: ' if key else ''}{message}" for key, message in problems.items()]
+        raise InputError("\n".join(lines)) from None
+
+
+def _describe(problem: Mapping[str, Any]) -> str:
+    if problem["type"] == "missing":
+        return "is required"
+    if problem["type"] == "value_error":
+        return str(problem["ctx"]["error"])
+    expected = "should be an object" if problem["type"] == "model_type" else problem["msg"].removeprefix("Input ")
+    return f"{expected}, not {problem['input']!r:.60}"

@@ -1,0 +1,47 @@
+"""Every error that the product raises on purpose, with the exit code that the command line gives it."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+FailureKind = Literal["outage", "blocked", "crash", "null", "timeout", "contract", "budget", "changed", "cancelled"]
+
+
+class HyperagentsError(Exception):
+    """Something failed, and the message says what."""
+
+    exit_code = 1
+
+
+class InputError(HyperagentsError):
+    """A file or an option is wrong. The message names it and the cause."""
+
+    exit_code = 2
+
+
+class Paused(HyperagentsError):
+    """A run cannot go on for now. Nothing is lost, and it can be resumed."""
+
+    exit_code = 3
+
+
+class Refused(HyperagentsError):
+    """A proposal cannot become a variant. The message is shown to the next proposer."""
+
+
+class Unscored(HyperagentsError):
+    """A job ended without a measurement. This is never a score of 0.
+
+    - outage: the provider failed, and may recover by itself.
+    - blocked: the provider will not serve us until a person acts (a bad key, a spend limit).
+    - crash, null, timeout: a script or a request failed, perhaps because of the variant.
+    - contract: a script broke the contract, so none of its scores can be trusted.
+    - budget: a call could have passed the cap.
+    - changed: the config, a script or a task file changed while the job ran.
+    - cancelled: the run was interrupted.
+    """
+
+    def __init__(self, kind: FailureKind, message: str, retry_after: float = 0.0) -> None:
+        super().__init__(message)
+        self.kind: FailureKind = kind
+        self.retry_after = retry_after

@@ -1,0 +1,1 @@
+"""Measuring variants: splits, the domain contract, script domains, and the evidence that plans share."""

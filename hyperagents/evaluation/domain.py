@@ -1,0 +1,42 @@
+"""What every domain does, whether it is scripts or a built-in: produce outputs, then score them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from hyperagents.evaluation.workspace import Workspace
+from hyperagents.models.meter import Meter
+from hyperagents.process import Children
+from hyperagents.records import Outcome, Task
+
+Outputs = TypeVar("Outputs")
+
+
+@dataclass
+class Bench:
+    """A cell made ready for one trial: the variant's private files, and its model."""
+
+    workspace: Workspace
+    meter: Meter | None
+    children: Children
+    folder: Path  # for the trial's own files, which are kept. It is not made until a domain needs it.
+    as_block: bool = False
+    reported_usd: float | None = None  # what the domain says that it spent, apart from the meter
+    opened_target: bool | None = None  # none if it cannot be told
+
+
+class Domain(Protocol[Outputs]):
+    """Both steps raise `Unscored` where there is no measurement. A wrong answer is a measurement."""
+
+    batch_size: int
+
+    def validate(self, tasks: Sequence[Task]) -> None:
+        """Raise `InputError` for anything that can be seen to be wrong without running a task."""
+
+    def produce(self, bench: Bench, tasks: Sequence[Task]) -> Outputs: ...
+
+    def score(self, bench: Bench, tasks: Sequence[Task], outputs: Outputs) -> dict[str, Outcome]:
+        """An outcome for every task, by its key."""

@@ -1,0 +1,137 @@
+"""What a plan knows of its trials: which results it has, which are on their way, and what to run next."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from hyperagents.events import Exhausted, Failed, Finished, Stamped, Started
+from hyperagents.records import Cell, Outcome, Purpose, Standing, Trial
+
+SEARCH: tuple[Purpose, ...] = ("learn", "staged", "full")
+MIN_BLOCKS = 8  # a sign-flip test over fewer could hardly pass
+
+
+@dataclass(frozen=True)
+class Shape:
+    """How a domain's work is cut into trials."""
+
+    batch_size: int
+    max_workers: int | None = None
+    ids: Mapping[str, str] | None = None  # by task key, where two tasks share an id and so cannot share a trial
+
+    def block_size(self, tasks: int) -> int:
+        return min(self.batch_size, max(2, tasks // MIN_BLOCKS))
+
+
+@dataclass(frozen=True)
+class Want:
+    """A result for each of the first `count` tasks. In a domain scored by blocks, the last block is run whole."""
+
+    variant: str
+    domain: str
+    tasks: Sequence[str]
+    purpose: Purpose
+    repeat: int = 0
+    count: int | None = None
+    final: bool = False
+
+
+_Slot = tuple[str, str, int]  # variant, domain, repeat
+
+
+class Evidence:
+    """Results of the given purposes stand in for each other, so none is bought twice."""
+
+    def __init__(self, shapes: Mapping[str, Shape], purposes: Sequence[Purpose]) -> None:
+        self.failures: dict[str, str] = {}  # variants that cannot be scored, though the baseline can
+        self.in_blocks: set[str] = set()  # domains whose metric has turned out not to be a mean over tasks
+        self._shapes, self._purposes = shapes, purposes
+        self._open: dict[int, Trial] = {}
+        self._results: dict[_Slot, dict[str, Outcome]] = defaultdict(dict)
+
+    def tell(self, event: Stamped) -> None:
+        match event:
+            case Started(job=Trial() as trial) if trial.purpose != "control":
+                self._open[event.id] = trial
+            case Failed() if event.parts:
+                self._open.pop(event.id, None)
+                self._open |= {number: part for number, part in event.parts.items() if isinstance(part, Trial)}
+            case Exhausted():
+                self._open.clear()
+            case Finished(result=result) if event.id in self._open:
+                trial = self._open.pop(event.id)
+                if any(outcome.block for outcome in result.outcomes.values()):
+                    self.in_blocks.add(trial.domain)
+                if trial.purpose in self._purposes:
+                    self._results[_slot(trial)].update(result.outcomes)
+                    if result.failure:
+                        self.failures.setdefault(trial.cell.variant, f"{trial.domain}: {result.failure.message}")
+
+    def results(self, variant: str, domain: str, repeat: int = 0) -> Mapping[str, Outcome]:
+        return self._results.get((variant, domain, repeat), {})
+
+    def has(self, wants: Iterable[Want]) -> bool:
+        return all(
+            key in self.results(want.variant, want.domain, want.repeat)
+            for want in wants
+            for key in want.tasks[: want.count]
+        )
+
+    @property
+    def idle(self) -> bool:
+        return not any(trial.purpose in self._purposes for trial in self._open.values())
+
+    def next_trial(self, wants: Iterable[Want]) -> Trial | None:
+        """The first batch that nobody has been asked for, in a domain with a worker to spare."""
+        for want in wants:
+            shape, slot = self._shapes[want.domain], (want.variant, want.domain, want.repeat)
+            busy = [trial for trial in self._open.values() if trial.domain == want.domain]
+            if shape.max_workers and len(busy) >= shape.max_workers:
+                continue
+            asked = {key for t in busy if _slot(t) == slot and t.purpose in self._purposes for key in t.tasks}
+            size, count = self.step(want.domain, len(want.tasks)), want.count
+            if count and want.domain in self.in_blocks:
+                count += -count % size
+            known = self.results(*slot)
+            if batch := _batch((k for k in want.tasks[:count] if k not in known and k not in asked), size, shape.ids):
+                return Trial(
+                    cell=Cell(variant=want.variant),
+                    domain=want.domain,
+                    tasks=batch,
+                    purpose=want.purpose,
+                    repeat=want.repeat,
+                    as_block=want.domain in self.in_blocks and len(batch) > 1,
+                    final=want.final,
+                )
+        return None
+
+    def step(self, domain: str, tasks: int) -> int:
+        """How many of a list of this many tasks go into one trial."""
+        shape = self._shapes[domain]
+        return shape.block_size(tasks) if domain in self.in_blocks else shape.batch_size
+
+    def standing(self, wants: Sequence[Want], split: str) -> Standing:
+        """Fitness is the plain mean of the domains' scores. Every wanted result must be in."""
+        scores: dict[str, list[float]] = defaultdict(list)
+        for want in wants:
+            results = self.results(want.variant, want.domain, want.repeat)
+            scores[want.domain] += [results[key].score for key in want.tasks[: want.count]]
+        domains = {domain: fmean(values) for domain, values in scores.items()}
+        tasks = len({(want.domain, key) for want in wants for key in want.tasks[: want.count]})
+        return Standing(fitness=fmean(domains.values()), domains=domains, split=split, tasks=tasks)
+
+
+def _slot(trial: Trial) -> _Slot:
+    return trial.cell.variant, trial.domain, trial.repeat
+
+
+def _batch(keys: Iterable[str], size: int, ids: Mapping[str, str] | None) -> list[str]:
+    batch: dict[str, str] = {}
+    for key in keys:
+        batch.setdefault(ids[key] if ids else key, key)
+        if len(batch) == size:
+            break
+    return list(batch.values())

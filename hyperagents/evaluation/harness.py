@@ -1,0 +1,106 @@
+"""Running a user's harness and reporter, with the arguments and files of the contract."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from hyperagents.config import Command, DomainConfig
+from hyperagents.errors import InputError, Unscored
+from hyperagents.evaluation.domain import Bench
+from hyperagents.formats.files import dump_json
+from hyperagents.formats.results import PREDICTIONS, REPORT, Predictions, Report, read_predictions, read_report
+from hyperagents.models import gateway
+from hyperagents.process import Exit, argv_of
+from hyperagents.records import Task
+
+TASKS = "tasks.json"
+_LONG_AGO = 1_000_000_000
+
+
+def run_harness(config: DomainConfig, name: str, bench: Bench, tasks: Sequence[Task]) -> Predictions:
+    assert config.harness
+    task_list, workspace = bench.workspace.scratch / TASKS, bench.workspace
+    bench.folder.mkdir(parents=True, exist_ok=True)
+    for path in (task_list, bench.folder / TASKS):
+        path.write_bytes(dump_json([task.data for task in tasks]))
+    arguments = ["--task-list", task_list, "--agent-path", workspace.agent_path]
+    arguments += ["--output-dir", bench.folder, "--num-samples", str(len(tasks))]
+    watched = _forget_reads(workspace.target_files, workspace.scratch)
+    seconds = config.eval_timeout * len(tasks)
+    done = _run(config, name, config.harness, arguments, bench, seconds)
+    (bench.folder / "harness.log").write_bytes(done.output.encode())
+    if done.timed_out:
+        raise Unscored("timeout", f"the harness did not finish {len(tasks)} tasks within {seconds:g} s")
+    bench.opened_target = any(_was_read(path) for path in workspace.target_files) if watched else None
+    with _as_crash(config, "harness", done, bench.folder / PREDICTIONS):
+        predictions = read_predictions(bench.folder / PREDICTIONS)
+    if unasked := sorted(predictions.rows.keys() - {task.id for task in tasks}):
+        raise Unscored(
+            "contract",
+            f"the harness wrote predictions for tasks that it was not given, such as {unasked[0][:60]!r}. It must run "
+            "exactly the tasks in the --task-list file ($2), and quote any prediction that has a line break",
+        )
+    if missing := [task.id for task in tasks if task.id not in predictions.rows]:
+        raise Unscored(
+            "crash", f"the harness wrote no prediction for {len(missing)} of {len(tasks)} tasks, such as {missing[0]!r}"
+        )
+    return predictions
+
+
+def run_reporter(config: DomainConfig, name: str, bench: Bench, folder: Path, tasks: int) -> Report:
+    assert config.reporter
+    done = _run(config, name, config.reporter, ["--output-dir", folder], bench, max(60, config.eval_timeout * tasks))
+    (folder / "reporter.log").write_bytes(done.output.encode())
+    if done.timed_out:
+        raise Unscored("crash", "the reporter timed out")
+    with _as_crash(config, "reporter", done, folder / REPORT):
+        return read_report(folder / REPORT, config.score_key, config.score_range)
+
+
+def _run(
+    config: DomainConfig, name: str, script: Command, arguments: Sequence[object], bench: Bench, seconds: float
+) -> Exit:
+    argv = [*argv_of(script, bench.workspace.cwd), *map(str, arguments)]
+    variables = bench.workspace.variables | {"HYPERAGENTS_DOMAIN": name}
+    with _model_access(config, bench) as access:
+        return bench.children.run(argv, bench.workspace.cwd, seconds, {**variables, **access})
+
+
+@contextlib.contextmanager
+def _model_access(config: DomainConfig, bench: Bench) -> Iterator[Mapping[str, str | None]]:
+    if not bench.meter:
+        yield {"HYPERAGENTS_MODEL": None}
+        return
+    with gateway.serve(bench.meter) as served:
+        hidden = dict.fromkeys(filter(None, [config.api_key_env]))
+        direct = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy") or os.environ.get("NO_PROXY")]))
+        yield hidden | served.variables | {"no_proxy": direct, "NO_PROXY": direct}
+
+
+@contextlib.contextmanager
+def _as_crash(config: DomainConfig, script: str, done: Exit, output: Path) -> Iterator[None]:
+    if done.code not in config.ok_exit_codes:
+        raise Unscored("crash", f"the {script} exited with status {done.code}{done.tail()}")
+    if not output.is_file():
+        raise Unscored("crash", f"the {script} did not write {output.name} in its --output-dir{done.tail()}")
+    try:
+        yield
+    except InputError as error:
+        raise Unscored("crash", str(error)) from None
+
+
+def _forget_reads(paths: Sequence[Path], scratch: Path) -> bool:
+    """Set access times far back, so that a read shows. False on a file system that does not record reads."""
+    control = scratch / "control"
+    control.write_bytes(b".")
+    for path in (*paths, control):
+        os.utime(path, (_LONG_AGO, path.stat().st_mtime))
+    control.read_bytes()
+    return _was_read(control) and all(path.stat().st_size for path in paths)
+
+
+def _was_read(path: Path) -> bool:
+    return not path.exists() or path.stat().st_atime > _LONG_AGO + 1

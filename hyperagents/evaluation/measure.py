@@ -1,0 +1,27 @@
+"""The plan of `evaluate`: one variant, one split, no search."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from random import Random
+
+from hyperagents.evaluation.evidence import Evidence, Shape, Want
+from hyperagents.events import Evaluated, Exhausted, Stamped
+from hyperagents.plan import Signal, Step
+
+
+class Measure:
+    def __init__(self, shapes: Mapping[str, Shape], wants: Sequence[Want], split: str) -> None:
+        self._evidence = Evidence(shapes, ["evaluate"])
+        self._wants, self._split, self._over = wants, split, False
+
+    def ask(self, rng: Random) -> Step:
+        if self._over:
+            return Signal.DONE
+        if self._evidence.has(self._wants):
+            return Evaluated(generation=0, standing=self._evidence.standing(self._wants, self._split))
+        return self._evidence.next_trial(self._wants) or Signal.WAIT
+
+    def tell(self, event: Stamped) -> None:
+        self._evidence.tell(event)
+        self._over |= isinstance(event, Evaluated | Exhausted)

@@ -1,0 +1,119 @@
+"""A domain made of a harness and a reporter, and how per-task scores are got from whatever they report."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from hyperagents.config import DomainConfig
+from hyperagents.errors import InputError, Unscored
+from hyperagents.evaluation.domain import Bench
+from hyperagents.evaluation.harness import TASKS, run_harness, run_reporter
+from hyperagents.formats.files import dump_json
+from hyperagents.formats.results import PREDICTIONS, REPORT, Predictions, Report, cell_value, read_cost, read_score
+from hyperagents.process import argv_of
+from hyperagents.records import Outcome, Task, as_text
+from hyperagents.variant import digest_of
+
+_ROUNDING = 0.0101  # reporters often print two decimals, and `bc` cuts the rest off
+WRONG_DIVISOR = (
+    "the reporter divides by a fixed number of tasks, such as the whole task file: the scores of single rows add up "
+    "to the score of all. It must average over the tasks in DIR/tasks.json, which are the ones that were run"
+)
+
+
+class ScriptDomain:
+    def __init__(self, name: str, config: DomainConfig, root: Path) -> None:
+        self.batch_size = config.batch_size
+        self._name, self._config, self._root = name, config, root
+
+    def validate(self, tasks: Sequence[Task]) -> None:
+        for script in (self._config.harness, self._config.reporter):
+            argv_of(script or "", self._root)
+
+    def produce(self, bench: Bench, tasks: Sequence[Task]) -> Predictions:
+        return run_harness(self._config, self._name, bench, tasks)
+
+    def score(self, bench: Bench, tasks: Sequence[Task], outputs: Predictions) -> dict[str, Outcome]:
+        report = run_reporter(self._config, self._name, bench, bench.folder, len(tasks))
+        entries = [self._entry(task, outputs, report) for task in tasks]
+        try:
+            costs = [read_cost(entry.get("cost_usd"), "a task's cost_usd") for entry in entries]
+            if report.cost_usd is not None or any(cost is not None for cost in costs):
+                bench.reported_usd = max(report.cost_usd or 0.0, sum(cost or 0.0 for cost in costs))
+            if report.score is None:
+                raise Unscored("null", f'the reporter gave null for "{self._config.score_key}"')
+            given = self._given_scores(tasks, entries)
+        except InputError as error:
+            raise Unscored("crash", str(error)) from None
+        scores = None if bench.as_block else self._task_scores(bench, tasks, outputs, report.score, given)
+        block = None if scores else digest_of(sorted(task.key for task in tasks))[:12]
+        return {
+            task.key: Outcome(
+                score=score,
+                output=outputs.rows[task.id].cells["prediction"],
+                feedback=as_text(entry.get("feedback") or ""),
+                trace=as_text(entry.get("trace") or ""),
+                cost_usd=cost,
+                block=block,
+            )
+            for task, entry, cost, score in zip(
+                tasks, entries, costs, scores or [report.score] * len(tasks), strict=True
+            )
+        }
+
+    def score_rows(self, bench: Bench, tasks: Sequence[Task], outputs: Predictions) -> float | None:
+        """The reporter's score for these rows alone, or none if it has none for them."""
+        with tempfile.TemporaryDirectory(dir=bench.workspace.scratch) as scratch:
+            folder = Path(scratch) / "output"
+            shutil.copytree(bench.folder, folder, symlinks=True, ignore=shutil.ignore_patterns(REPORT, PREDICTIONS))
+            (folder / TASKS).write_bytes(dump_json([task.data for task in tasks]))
+            (folder / PREDICTIONS).write_bytes(outputs.header + b"".join(outputs.rows[task.id].raw for task in tasks))
+            try:
+                report = run_reporter(self._config, self._name, bench, folder, len(tasks))
+            except Unscored as error:
+                if error.kind != "crash":
+                    raise
+                return None
+        if report.cost_usd:
+            bench.reported_usd = (bench.reported_usd or 0.0) + report.cost_usd
+        return report.score
+
+    def _entry(self, task: Task, outputs: Predictions, report: Report) -> dict[str, Any]:
+        cells = outputs.rows[task.id].cells
+        numbers = {name: cell_value(cells[name]) for name in ("score", "cost_usd") if name in cells}
+        return {"feedback": cells.get("feedback"), "trace": cells.get("trace")} | numbers | report.tasks.get(task.id, {})
+
+    def _given_scores(self, tasks: Sequence[Task], entries: list[dict[str, Any]]) -> list[float] | None:
+        """The per-task scores that the scripts gave, if they gave any. Then every task must have one."""
+        if not any("score" in entry for entry in entries):
+            return None
+        scores = []
+        for task, entry in zip(tasks, entries, strict=True):
+            score = read_score(entry.get("score"), f"the score of task {task.id}", self._config.score_range)
+            if score is None:
+                raise Unscored("null", f"the scripts gave no score for task {task.id}, though they score other tasks")
+            scores.append(score)
+        return scores
+
+    def _task_scores(
+        self, bench: Bench, tasks: Sequence[Task], outputs: Predictions, whole: float, given: list[float] | None
+    ) -> list[float] | None:
+        """Scores whose mean is the reported one, or none if the metric is not a mean over tasks."""
+        if len(tasks) == 1:
+            return [whole]
+        scores = given or []
+        for task in tasks[len(scores) :]:
+            if (score := self.score_rows(bench, [task], outputs)) is None:
+                return None
+            scores.append(score)
+        if 0 < max(scores) <= 0.5 and whole > fmean(scores) + _ROUNDING / 10 and abs(sum(scores) - whole) < whole / 20:
+            raise Unscored("contract", WRONG_DIVISOR)
+        if abs(fmean(scores) - whole) > _ROUNDING:
+            return None
+        ignores_rows = not given and 0 < whole < 1 and set(scores) == {whole}
+        return None if ignores_rows and self.score_rows(bench, [], outputs) == whole else scores

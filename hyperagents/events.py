@@ -1,0 +1,189 @@
+"""What a run's journal and the repository's ledger hold, one event to a line."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from hyperagents.records import Cost, Failure, Job, Options, Pair, Record, Result, Standing, Verdict
+
+
+class Stamped(Record):
+    at: float = 0.0  # seconds since the epoch, set by the journal
+
+
+class RunStarted(Stamped):
+    event: Literal["run_started"] = "run_started"
+    run_id: str
+    command: Literal["evolve", "evaluate"]
+    options: Options
+    config: dict[str, Any]
+    targets: list[str]
+    baseline: str
+    baseline_commit: str
+    hosts: str  # blob: the files that hold string targets
+    splits: dict[str, str]  # a blob for each domain of the run
+    fingerprints: dict[str, str]
+    notes: list[str]
+    rejected: list[str]  # variants that the user has turned down
+    warnings: list[str]
+
+
+class Resumed(Stamped):
+    event: Literal["resumed"] = "resumed"
+
+
+class Started(Stamped):
+    """An attempt at a job. A retry has the same id."""
+
+    event: Literal["started"] = "started"
+    id: int
+    job: Job
+    reserved: Cost
+
+
+class Failed(Stamped):
+    """An attempt gave no result. The job stays open, unless it is replaced by `parts`."""
+
+    event: Literal["failed"] = "failed"
+    id: int
+    failure: Failure
+    cost: Cost
+    parts: dict[int, Job] = {}
+
+
+class Finished(Stamped):
+    event: Literal["finished"] = "finished"
+    id: int
+    result: Result
+
+
+class Exhausted(Stamped):
+    """The search's share of the budget, or with `final` the whole, cannot pay for the next job. Open jobs end."""
+
+    event: Literal["exhausted"] = "exhausted"
+    final: bool
+
+
+class Decision(Stamped):
+    """An event that a plan asks for."""
+
+
+class Proposed(Decision):
+    event: Literal["proposed"] = "proposed"
+    generation: int
+    parent: int
+    variant: str | None  # none if the proposal was refused
+    operator: str
+    summary: str
+    refusal: str | None = None
+
+
+class Dropped(Decision):
+    event: Literal["dropped"] = "dropped"
+    generation: int
+    stage: Literal["staged", "invalid", "budget"]
+    reason: str
+    standing: Standing | None = None
+
+
+class Evaluated(Decision):
+    event: Literal["evaluated"] = "evaluated"
+    generation: int
+    standing: Standing
+
+
+class SearchEnded(Decision):
+    event: Literal["search_ended"] = "search_ended"
+    cause: Literal["generations", "budget", "perfect", "stall"]
+    reason: str
+    finalists: list[int]  # best first: the first to pass the gates meets the baseline
+
+
+class Screened(Decision):
+    event: Literal["screened"] = "screened"
+    variant: str
+    failures: list[str]
+    complete: bool = True  # false if the budget ran out first
+
+
+class Judged(Decision):
+    event: Literal["judged"] = "judged"
+    verdict: Verdict
+
+
+class Claimed(Stamped):
+    """The ledger's answer when the finalist came to the verdict."""
+
+    event: Literal["claimed"] = "claimed"
+    generation: int
+    rank: int  # this is the k-th distinct finalist on these tasks
+    finalists: int  # how many there have been in all
+    earlier: list[Pair]
+
+
+class Committed(Stamped):
+    event: Literal["committed"] = "committed"
+    generation: int | None  # none for the promotion
+    branch: str
+    commit: str
+
+
+class Ended(Stamped):
+    event: Literal["ended"] = "ended"
+    status: Literal["finished", "paused", "failed", "interrupted"]
+    reason: str = ""
+
+
+Event = Annotated[
+    RunStarted
+    | Resumed
+    | Started
+    | Failed
+    | Finished
+    | Exhausted
+    | Proposed
+    | Dropped
+    | Evaluated
+    | SearchEnded
+    | Screened
+    | Judged
+    | Claimed
+    | Committed
+    | Ended,
+    Field(discriminator="event"),
+]
+
+
+class SealedUsed(Stamped):
+    """Written before the verdict's first job, so that abandoning a run does not undo the use."""
+
+    event: Literal["sealed_used"] = "sealed_used"
+    run_id: str
+    baseline: str
+    finalist: str
+    clusters: list[str]
+
+
+class SealedScored(Stamped):
+    event: Literal["sealed_scored"] = "sealed_scored"
+    run_id: str
+    baseline: str
+    finalist: str
+    setups: dict[str, str]  # by domain, a digest of its scripts and model: only results of one setup are pooled
+    pairs: list[Pair]
+
+
+class Reviewed(Stamped):
+    event: Literal["reviewed"] = "reviewed"
+    run_id: str
+    decision: Literal["accepted", "rejected"]
+    targets: list[str]
+    variant: str | None
+    summary: str = ""
+    note: str = ""
+    commit: str | None = None
+
+
+LedgerEvent = Annotated[SealedUsed | SealedScored | Reviewed, Field(discriminator="event")]

@@ -1,0 +1,258 @@
+"""One string inside a Python, JSON or YAML file: reading it, and writing it back with every other byte left alone."""
+
+from __future__ import annotations
+
+import ast
+import io
+import json
+import re
+import tokenize
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+import yaml
+
+from hyperagents.errors import InputError, Refused
+from hyperagents.variant import lines_of
+
+_BOM = "\ufeff"
+
+
+@dataclass(frozen=True)
+class _Literal:
+    start: int
+    end: int
+    value: str
+    spellings: Callable[[str], Iterator[str]]  # ways to write a new value, the most like the present one first
+    code: tuple[str, ...] = ()  # the expressions of an f-string
+
+
+def holds_strings(path: str) -> bool:
+    return PurePosixPath(path).suffix.lower() in _FINDERS
+
+
+def list_strings(path: str, data: bytes) -> dict[str, str]:
+    """Every string that has a name, by its dotted key."""
+    return {key: literal.value for key, literal in _literals(path, _source(path, data)).items() if literal}
+
+
+def read_string(path: str, data: bytes, key: str) -> str:
+    return _locate(path, _source(path, data), key).value
+
+
+def write_string(path: str, data: bytes, key: str, value: str) -> bytes:
+    """Each spelling is parsed again, so the file that is returned holds exactly `value`, and no new code."""
+    source = _source(path, data)
+    old = _locate(path, source, key)
+    if value == old.value:
+        return data
+    for spelling in old.spellings(value):
+        if "\r\n" in source:
+            spelling = spelling.replace("\n", "\r\n")
+        written = source[: old.start] + spelling + source[old.end :]
+        try:
+            new = _locate(path, written, key)
+        except InputError:
+            continue
+        if new.value == value and set(new.code) == set(old.code) and written[new.end :] == source[old.end :]:
+            return ((_BOM if data.startswith(_BOM.encode()) else "") + written).encode()
+    raise Refused(f"the new text cannot be written as the string {key} of {path}")
+
+
+def meaning(path: str, data: bytes) -> str:
+    """Equal for two files that differ only in layout. Raises `InputError` if the file does not parse."""
+    source = _source(path, data)
+    _literals(path, source)
+    suffix = PurePosixPath(path).suffix.lower()
+    if suffix == ".py":
+        return ast.dump(ast.parse(source))
+    if suffix == ".json":
+        return json.dumps(json.loads(source), sort_keys=True)
+    return repr([_plain(document, ()) for document in yaml.compose_all(source, yaml.SafeLoader)])
+
+
+def _source(path: str, data: bytes) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text") from None
+
+
+def _literals(path: str, source: str) -> dict[str, _Literal | None]:
+    """A key that is set twice maps to none."""
+    if not holds_strings(path):
+        raise InputError(f"{path}: a string target must be in a .py, .json, .yaml or .yml file")
+    found: dict[str, _Literal | None] = {}
+    try:
+        for keys, literal in _FINDERS[PurePosixPath(path).suffix.lower()](source):
+            key = ".".join(keys)
+            found[key] = None if key in found else literal
+    except (SyntaxError, ValueError, RecursionError, yaml.YAMLError) as error:
+        raise InputError(f"{path} does not parse: {' '.join(str(error).split())}") from None
+    return found
+
+
+def _locate(path: str, source: str, key: str) -> _Literal:
+    found = _literals(path, source)
+    key = re.sub(r"\[(\d+)\]", r".\1", key).lstrip(".")
+    if key not in found:
+        longest = sorted(((len(v.value), name) for name, v in found.items() if v), reverse=True)[:8]
+        raise InputError(f"{path} has no string at {key}. It has: {', '.join(n for _, n in longest) or 'none'}")
+    if not (literal := found[key]):
+        raise InputError(f"{path} sets {key} more than once, so it cannot be a target")
+    return literal
+
+
+_Found = Iterator[tuple[tuple[str, ...], _Literal]]
+
+
+def _in_json(source: str) -> _Found:
+    json.loads(source)
+    keys: list[str | int] = []
+    expect_key = False
+    for token in re.finditer(r'"(?:[^"\\]++|\\.)*+"|[][{},]', source):
+        text = token[0]
+        if text in "[{":
+            keys.append(0 if text == "[" else "")
+            expect_key = text == "{"
+        elif text in "]}":
+            keys.pop()
+            expect_key = False
+        elif text == ",":
+            last = keys[-1]
+            keys[-1], expect_key = (last + 1, False) if isinstance(last, int) else ("", True)
+        elif expect_key:
+            keys[-1], expect_key = json.loads(text), False
+        else:
+            escaped = "\\u" in text and text.isascii()
+            spell = lambda value, escaped=escaped: iter([json.dumps(value, ensure_ascii=escaped)])  # noqa: E731
+            yield tuple(map(str, keys)), _Literal(token.start(), token.end(), json.loads(text), spell)
+
+
+def _in_yaml(source: str) -> _Found:
+    for document in yaml.compose_all(source, yaml.SafeLoader):
+        yield from _yaml_nodes(source, document, (), set())
+
+
+def _yaml_nodes(source: str, node: yaml.Node, keys: tuple[str, ...], seen: set[int]) -> _Found:
+    if id(node) in seen:  # an alias: its text is at the anchor
+        return
+    seen.add(id(node))
+    if isinstance(node, yaml.MappingNode):
+        for key, value in node.value:
+            yield from _yaml_nodes(source, value, (*keys, str(key.value)), seen)
+    elif isinstance(node, yaml.SequenceNode):
+        for index, value in enumerate(node.value):
+            yield from _yaml_nodes(source, value, (*keys, str(index)), seen)
+    elif node.tag.endswith(":str"):
+        yield keys, _yaml_literal(source, node)
+
+
+def _yaml_literal(source: str, node: yaml.Node) -> _Literal:
+    start, end = node.start_mark.index, node.end_mark.index
+    if properties := re.match(r"(?:[&!]\S*\s+)+", source[start:end]):
+        start += properties.end()
+    written = source[start:end]
+    block = written.startswith(("|", ">"))
+    if block:  # blank lines after a block belong to the file, not to the string
+        end = start + len(written.rstrip())
+
+    def spellings(value: str) -> Iterator[str]:
+        if block and (header := re.match(r"([|>])[-+\d]*([^\r\n]*)\s*\n( +)", written)):
+            style, comment, indent = header.groups()
+            body = "".join(indent + line if line != "\n" else line for line in lines_of(value.rstrip("\n")))
+            for marker in (style, f"{style}-", f"{style}+", "|", "|-", "|+"):
+                yield f"{marker}{comment}\n{body}"
+        if written.startswith("'") and "\n" not in value:
+            yield "'" + value.replace("'", "''") + "'"
+        if not written.startswith('"') and "\n" not in value:
+            yield value
+        yield yaml.safe_dump(value, default_style='"', allow_unicode=True, width=2**30).rstrip("\n")
+
+    return _Literal(start, end, node.value, spellings)
+
+
+def _plain(node: yaml.Node, above: tuple[int, ...]) -> object:
+    if isinstance(node, yaml.ScalarNode) or id(node) in above:
+        return node.tag, node.value if isinstance(node, yaml.ScalarNode) else None
+    above = (*above, id(node))
+    if isinstance(node, yaml.SequenceNode):
+        return [_plain(item, above) for item in node.value]
+    return sorted(repr((_plain(key, above), _plain(value, above))) for key, value in node.value)
+
+
+def _in_python(source: str) -> _Found:
+    lines = list(io.StringIO(source, newline=""))
+    for keys, node in _python_nodes(ast.parse(source), ()):
+        start, end = (
+            sum(map(len, lines[: (row or 1) - 1])) + len(lines[(row or 1) - 1].encode()[:column].decode())
+            for row, column in ((node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset))
+        )
+        indent = " " * node.col_offset if not lines[node.lineno - 1][: node.col_offset].strip() else None
+        if literal := _python_literal(node, source[start:end], start, indent):
+            yield keys, literal
+
+
+def _python_nodes(node: ast.AST | None, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], ast.expr]]:
+    match node:
+        case ast.Module(body=body):
+            for statement in body:
+                yield from _python_nodes(statement, keys)
+        case ast.ClassDef(name=name, body=body) | ast.FunctionDef(name=name, body=body):
+            for statement in body:
+                yield from _python_nodes(statement, (*keys, name))
+        case ast.Assign(targets=[ast.Name(id=name)], value=value) | ast.AnnAssign(target=ast.Name(id=name), value=value):
+            yield from _python_nodes(value, (*keys, name))
+        case ast.Dict():
+            for key, item in zip(node.keys, node.values, strict=True):
+                if isinstance(key, ast.Constant):
+                    yield from _python_nodes(item, (*keys, str(key.value)))
+        case ast.List(elts=items) | ast.Tuple(elts=items):
+            for index, item in enumerate(items):
+                yield from _python_nodes(item, (*keys, str(index)))
+        case ast.Call(func=ast.Attribute(value=ast.Constant() | ast.JoinedStr() | ast.Call() as inner)):
+            yield from _python_nodes(inner, keys)  # """...""".strip()
+        case ast.Call(args=[inner], keywords=[]):
+            yield from _python_nodes(inner, keys)  # dedent("""...""")
+        case ast.Constant(value=str()) | ast.JoinedStr():
+            yield keys, node
+
+
+def _python_literal(node: ast.expr, written: str, start: int, indent: str | None) -> _Literal | None:
+    """`indent` is set where the literal starts its line, as the pieces of a string in parentheses do."""
+    opening = re.match(r"(\w*)('''|\"\"\"|'|\")(\\\r?\n)?", written)
+    assert opening
+    prefix, quote = opening[1], opening[2]
+    head, end = opening[0].replace("\r", ""), start + len(written)
+    if isinstance(node, ast.JoinedStr):  # its value is not known until it runs, so its source is the text
+        if not written.endswith(quote) or re.search(rf"(?<!\\){quote}", written[opening.end() : -len(quote)]):
+            return None
+        text = written[opening.end() : -len(quote)].replace("\r\n", "\n")
+        code = tuple(ast.dump(part) for part in node.values if isinstance(part, ast.FormattedValue))
+        return _Literal(start, end, text, lambda v: iter([head + v + quote, f'{prefix}"""{v}"""']), code)
+    tokens = tokenize.generate_tokens(io.StringIO(f"({written})", newline=None).readline)
+    in_pieces = sum(token.type == tokenize.STRING for token in tokens) > 1
+
+    def spellings(value: str) -> Iterator[str]:
+        if in_pieces and indent is not None:
+            yield f"\n{indent}".join(_quoted(line, quote[0]) for line in lines_of(value))
+        if len(quote) == 3:
+            escaped = value if "r" in prefix.lower() else value.replace("\\", "\\\\")
+            yield head + escaped.replace(quote, f"\\{quote[0]}" * 3) + quote
+        yield _quoted(value, quote[0])
+
+    assert isinstance(node, ast.Constant)
+    return _Literal(start, end, str(node.value), spellings)
+
+
+def _quoted(text: str, quote: str) -> str:
+    return quote + "".join(f"\\{c}" if c == quote else c if c in "'\"" else repr(c)[1:-1] for c in text) + quote
+
+
+_FINDERS: dict[str, Callable[[str], _Found]] = {
+    ".py": _in_python,
+    ".json": _in_json,
+    ".yaml": _in_yaml,
+    ".yml": _in_yaml,
+}

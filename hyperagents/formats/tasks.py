@@ -1,0 +1,50 @@
+"""A task list: a JSON list of objects, each with a `question_id`. Every other key is kept as it is."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+from hyperagents.errors import InputError
+from hyperagents.formats.files import read_json
+
+_OUR_KEYS = ("question_id", "input", "expected", "split", "must_pass")
+
+
+def read_tasks(path: Path, name: str) -> list[dict[str, Any]]:
+    tasks = read_json(path, name)
+    if not isinstance(tasks, list):
+        raise InputError(f'{name}: expected a list of tasks, each {{"question_id", "input", "expected"}}')
+    if not tasks:
+        raise InputError(f"{name}: the list has no tasks")
+    seen: dict[tuple[str, object], int] = {}
+    for number, task in enumerate(tasks, 1):
+        if problem := _problem(task):
+            raise InputError(f"{name}: task {number} {problem}")
+        identity = str(task["question_id"]).strip(), task.get("split")
+        if seen.setdefault(identity, number) != number:
+            raise InputError(f'{name}: tasks {seen[identity]} and {number} have the same question_id, "{identity[0]}"')
+    return tasks
+
+
+def _problem(task: object) -> str | None:
+    if not isinstance(task, dict):
+        return "is not an object"
+    for key in task:
+        if (ours := key.strip().lower()) in _OUR_KEYS and ours not in task:
+            return f'has the key "{key}", which must be spelled "{ours}"'
+    identifier = task.get("question_id")
+    if isinstance(identifier, bool) or not isinstance(identifier, str | int) or not str(identifier).strip():
+        return 'needs a "question_id" that is text or a whole number'
+    if not isinstance(task.get("must_pass", False), bool):
+        return 'has a "must_pass" that is neither true nor false'
+    if not isinstance(task.get("split", ""), str | None):
+        return 'has a "split" that is not text'
+    try:
+        json.dumps(task, ensure_ascii=False, allow_nan=False).encode()
+    except UnicodeEncodeError:
+        return "holds half of a Unicode surrogate pair"
+    except ValueError:
+        return "holds NaN or Infinity, which JSON does not allow"
+    return None

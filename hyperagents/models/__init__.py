@@ -1,0 +1,1 @@
+"""Model providers, their prices and meter, and the gateway through which scripts reach them."""

@@ -1,0 +1,30 @@
+"""The one interface to a model: a Messages API request in, a Messages API reply out."""
+
+from __future__ import annotations
+
+from typing import Any, Protocol
+
+Body = dict[str, Any]
+
+
+class Model(Protocol):
+    """Safe to call from many threads. It never retries: it raises `Unscored`, and the runner decides."""
+
+    name: str
+
+    def prepare(self) -> None:
+        """Do any slow set-up now, so that it does not count against a task's timeout."""
+
+    def complete(self, request: Body, timeout: float) -> Body: ...
+
+
+def text_of(content: str | list[Body] | None) -> str:
+    """The text of a `system` or `content` value. Thinking and tool blocks are left out."""
+    if isinstance(content, list):
+        return "".join(block["text"] for block in content if block.get("type") == "text")
+    return content or ""
+
+
+def cached_system(text: str) -> list[Body]:
+    """A system prompt that the provider is asked to cache, since many calls share it."""
+    return [{"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}] if text.strip() else []

@@ -1,0 +1,26 @@
+"""A plan decides what to do next from the events so far. It does no I/O and reads no clock."""
+
+from __future__ import annotations
+
+import enum
+from random import Random
+from typing import Protocol
+
+from hyperagents.events import Decision, Stamped
+from hyperagents.records import Job
+
+
+class Signal(enum.Enum):
+    WAIT = "wait"
+    DONE = "done"
+
+
+Step = Job | Decision | Signal
+
+
+class Plan(Protocol):
+    def ask(self, rng: Random) -> Step:
+        """The next step. Asking changes nothing: the runner may be unable to take the step, and ask again."""
+
+    def tell(self, event: Stamped) -> None:
+        """Learn of an event, live or replayed. A plan hears other plans' events too, and ignores them."""

@@ -1,0 +1,210 @@
+"""Plain data that a run stores: tasks, jobs, results and verdicts. A change here is a change of the journal format."""
+
+from __future__ import annotations
+
+import json
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from hyperagents.config import Effort, Operator
+from hyperagents.errors import FailureKind
+
+Purpose = Literal["learn", "staged", "full", "gate", "verdict", "evaluate", "control"]
+Role = Literal["learn", "select", "sealed"]
+ParentSelection = Literal["random", "latest", "best", "score_prop", "score_child_prop", "pareto"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def task_input(data: dict[str, Any]) -> str:
+    """What a task asks. A task with no `input` asks whatever its other keys say."""
+    if data.get("input") not in (None, ""):
+        return as_text(data["input"])
+    return as_text({k: v for k, v in sorted(data.items()) if k not in ("question_id", "split", "must_pass")})
+
+
+class Task(Record):
+    key: str  # from the content, because ids repeat between splits
+    cluster: str  # shared by near-duplicates, in any domain
+    data: dict[str, Any]  # as the user wrote it
+
+    @property
+    def id(self) -> str:
+        return str(self.data["question_id"]).strip()
+
+    @property
+    def input(self) -> str:
+        return task_input(self.data)
+
+    @property
+    def expected(self) -> str | None:
+        return None if self.data.get("expected") is None else as_text(self.data["expected"])
+
+
+class Splits(Record):
+    """One domain's tasks by role. `learn` and `select` may overlap; `sealed` and `gates` overlap nothing."""
+
+    learn: list[Task] = []
+    select: list[Task] = []
+    sealed: list[Task] = []
+    gates: list[Task] = []
+
+    @property
+    def deciding(self) -> list[Task]:
+        """The tasks of the verdict: the sealed ones or, failing that, the known ones."""
+        return self.sealed or self.select
+
+    @property
+    def by_key(self) -> dict[str, Task]:
+        return {task.key: task for task in (*self.learn, *self.select, *self.sealed, *self.gates)}
+
+
+class Options(Record):
+    generations: int = 20
+    stall: int = 10
+    max_cost_usd: float | None = None
+    max_task_runs: int | None = None
+    workers: int = 4
+    seed: int = 0
+    strategy: Literal["generational"] = "generational"
+    parent_selection: ParentSelection = "score_child_prop"
+    skip_staged: bool = False
+
+
+class Cost(Record):
+    usd: float = 0.0
+    task_runs: int = 0
+    proposals: int = 0
+    unpriced: int = 0  # task runs and proposals whose cost nobody reported, and which `usd` leaves out
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    def __add__(self, other: Cost) -> Cost:
+        return Cost(**{name: getattr(self, name) + getattr(other, name) for name in Cost.model_fields})
+
+
+class Outcome(Record):
+    """A real measurement of one task."""
+
+    score: float  # 0 to 1
+    output: str = ""
+    output_blob: str | None = None  # the whole output, where `output` is only its start
+    feedback: str = ""
+    trace: str = ""
+    cost_usd: float | None = None
+    block: str | None = None  # set where `score` is that of a whole block of tasks
+    timed_out: bool = False
+
+
+class Failure(Record):
+    kind: FailureKind
+    message: str
+    retry_after: float = 0.0
+
+
+class Cell(Record):
+    """What runs. An unset model or effort is the domain's own."""
+
+    variant: str
+    model: str | None = None
+    effort: Effort | None = None
+
+
+class Trial(Record):
+    kind: Literal["trial"] = "trial"
+    cell: Cell
+    domain: str
+    tasks: list[str]
+    purpose: Purpose
+    repeat: int = 0
+    as_block: bool = False
+    final: bool = False  # paid from the verdict's share of the budget
+
+
+class Example(Record):
+    domain: str
+    task: str
+    outcome: Outcome
+
+
+class Proposal(Record):
+    kind: Literal["proposal"] = "proposal"
+    generation: int
+    parent: int
+    variant: str  # the parent's
+    operators: list[Operator]  # the first that has anything to offer is used
+    examples: list[Example]
+    tried: list[str]  # what was tried before, and how it ended
+    seen: list[str]  # variants that must not be proposed again
+    then_runs: dict[str, int]  # task runs, by domain, without which the proposal would be wasted
+    seed: int
+    final: Literal[False] = False
+
+
+class Check(Record):
+    """A run of the bar's `check` command."""
+
+    kind: Literal["check"] = "check"
+    variant: str
+    final: bool = False
+
+
+Job = Annotated[Trial | Proposal | Check, Field(discriminator="kind")]
+
+
+class Result(Record):
+    cost: Cost = Cost()
+    failure: Failure | None = None
+    outcomes: dict[str, Outcome] = {}  # a trial's, by task key
+    variant: str | None = None  # a proposal's
+    operator: Operator | None = None
+    summary: str = ""
+    refusal: str | None = None  # why a proposal was refused, or a check failed
+    warnings: list[str] = []
+
+
+class Standing(Record):
+    """A variant's scores on one set of tasks. Standings on different splits are never compared."""
+
+    fitness: float
+    domains: dict[str, float]
+    split: str
+    tasks: int
+
+
+class Gain(Record):
+    """Finalist minus baseline, with a 95% interval and the one-sided p-value."""
+
+    mean: float
+    low: float
+    high: float
+    tasks: int
+    p: float
+
+
+class Pair(Record):
+    """Every verdict run of one task."""
+
+    domain: str
+    task: str
+    baseline: list[Outcome]
+    finalist: list[Outcome]
+
+
+class Verdict(Record):
+    outcome: Literal["promoted", "provisional", "inconclusive", "rejected"]
+    reasons: list[str]
+    generation: int | None = None  # the finalist
+    baseline: Standing | None = None
+    best: Standing | None = None
+    gain: Gain | None = None
+    level: float | None = None  # the level that the test was held to
+    cumulative_risk: float | None = None
+    more_tasks: int | None = None
