@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import math
 import re
+import shlex
 from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, Self
@@ -15,6 +16,7 @@ from hyperagents.errors import InputError
 
 CONFIG_PATH = ".hyperagents/config.json"
 DEFAULT_SPLITS = ["train", "val", "test"]
+INPUT = "{input}"
 DOMAIN_NAME = re.compile(r"\w[\w.-]*")
 
 Text = Annotated[str, Field(min_length=1)]
@@ -80,6 +82,7 @@ class DomainConfig(ModelChoice):
     ok_exit_codes: list[int] = Field(default=[0], min_length=1)
     gateway: bool = False
     scoring: Scoring = "exact"
+    input_template: str = INPUT
     max_tokens: int = Field(default=1024, ge=1)
 
     @model_validator(mode="after")
@@ -96,6 +99,8 @@ class DomainConfig(ModelChoice):
             raise ValueError('"splits" names a split twice')
         if isinstance(self.tasks, dict) and (missing := [s for s in self.split_names if s not in self.tasks]):
             raise ValueError(f'"tasks" has no file for the split "{missing[0]}"')
+        if INPUT not in self.input_template:
+            raise ValueError(f'"input_template" must hold {INPUT}, where each task\'s input goes')
         if self.model and not self.uses_model:
             raise ValueError('"model" has no effect on scripts without "gateway": true')
         return self
@@ -153,6 +158,20 @@ class Bar(_Section):
     max_cost_growth: float | None = Field(default=None, ge=0)
     check: Command | None = None
     check_timeout: float = Field(default=1800.0, gt=0, le=86_400)
+
+    @field_validator("check")
+    @classmethod
+    def _splits_into_words(cls, check: Command | None) -> Command | None:
+        if isinstance(check, str) and not shlex.split(check):
+            raise ValueError("is blank")
+        return check
+
+    @property
+    def check_argv(self) -> list[str]:
+        """Unlike a script, the check may be a line such as `make check`. One with shell syntax goes to `sh`."""
+        if not isinstance(self.check, str):
+            return self.check or []
+        return ["sh", "-c", self.check] if re.search(r"[|&;<>$*`\n]|^\w+=", self.check) else shlex.split(self.check)
 
 
 class Config(_Section):

@@ -50,7 +50,7 @@ class Failed(Stamped):
     id: int
     failure: Failure
     cost: Cost
-    parts: dict[int, Job] = {}
+    parts: dict[int, Job] = Field(default_factory=dict)
 
 
 class Finished(Stamped):

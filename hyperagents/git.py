@@ -7,7 +7,6 @@ import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import cast
 
 from hyperagents.errors import HyperagentsError, InputError
 
@@ -48,7 +47,7 @@ def _git(folder: Path, arguments: Sequence[str], stdin: bytes = b"", env: Mappin
         source.write(stdin)
         source.seek(0)
         # One `Git` for each call: shared between threads, GitPython's objects return wrong bytes.
-        reply = Git(folder).execute(  # type: ignore[call-overload]
+        status, output, errors = Git(folder).execute(
             command,
             istream=source,
             env=variables,
@@ -57,7 +56,6 @@ def _git(folder: Path, arguments: Sequence[str], stdin: bytes = b"", env: Mappin
             stdout_as_string=False,
             strip_newline_in_stdout=False,
         )
-    status, output, errors = cast(tuple[int, bytes, str], reply)
     if status:
         raise GitError(f"git {arguments[0]} failed: {errors.strip()}")
     return output
@@ -89,6 +87,13 @@ class Repo:
     def shared_folder(self) -> Path:
         """The git folder that all linked worktrees have in common."""
         return self.root / self._line("rev-parse", "--git-common-dir")
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a merge, a rebase or the like is under way, in which a commit of ours would have no place."""
+        folder = self.root / self._line("rev-parse", "--git-dir")
+        marks = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG", "rebase-merge", "rebase-apply")
+        return any((folder / mark).exists() for mark in marks)
 
     def resolve(self, revision: str) -> str | None:
         try:

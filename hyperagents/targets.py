@@ -60,7 +60,10 @@ class Snapshot:
                 raise InputError(f"the target {inner} is already part of the target {target}")
             if not path.exists():
                 raise InputError(f"the target {name} does not exist")
-            if any((repo.root / above / ".git").exists() for above in (name, *PurePosixPath(name).parents[:-1])):
+            if any(
+                (repo.root / above / ".git").exists()
+                for above in [PurePosixPath(name), *PurePosixPath(name).parents][:-1]
+            ):
                 raise InputError(f"the target {name} is in a submodule. Run hyperagents inside that repository.")
             if key := key_of(target):
                 hosts[name] = read_bytes(path, name)
@@ -134,7 +137,8 @@ def clear_path(folder: Path, name: str) -> Path:
 
 
 _LIKELY: Mapping[str, str] = {
-    "a prompt file": r"(^|/)(prompts?/.*|[^/]*(prompt|system|instructions)[^/]*)\.(md|txt|prompt|j2|jinja2?)$|\.prompt$",
+    "a prompt file": r"(^|/)(prompts?/.*|[^/]*(prompt|system|instructions)[^/]*)\.(md|txt|prompt|j2|jinja2?)$",
+    "a prompt": r"\.prompt$",
     "a Claude Code agent": r"(^|/)agents/.*\.md$",
     "a skill": r"(^|/)skill\.md$",
     "a Claude Code command": r"(^|/)\.claude/commands/.*\.md$",

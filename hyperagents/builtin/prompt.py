@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from hyperagents.builtin.scoring import SCORERS, problem
-from hyperagents.config import DomainConfig
+from hyperagents.config import INPUT, DomainConfig
 from hyperagents.errors import InputError
 from hyperagents.evaluation.domain import Bench
 from hyperagents.formats.front_matter import body_start
@@ -37,7 +37,8 @@ class PromptDomain:
         request: Body = {"max_tokens": self._config.max_tokens}
         if system.strip():
             request["system"] = cached_system(system)
-        return [bench.meter.complete(request | {"messages": [{"role": "user", "content": t.input}]}) for t in tasks]
+        turns = [self._config.input_template.replace(INPUT, task.input) for task in tasks]
+        return [bench.meter.complete(request | {"messages": [{"role": "user", "content": turn}]}) for turn in turns]
 
     def score(self, bench: Bench, tasks: Sequence[Task], outputs: list[Body]) -> dict[str, Outcome]:
         outcomes = {}

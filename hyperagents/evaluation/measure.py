@@ -15,8 +15,12 @@ class Measure:
         self._evidence = Evidence(shapes, ["evaluate"])
         self._wants, self._split, self._over = wants, split, False
 
+    @property
+    def failure(self) -> str | None:
+        return next((f"there is no score in {failure}" for failure in self._evidence.failures.values()), None)
+
     def ask(self, rng: Random) -> Step:
-        if self._over:
+        if self._over or self.failure:
             return Signal.DONE
         if self._evidence.has(self._wants):
             return Evaluated(generation=0, standing=self._evidence.standing(self._wants, self._split))

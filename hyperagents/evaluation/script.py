@@ -86,7 +86,9 @@ class ScriptDomain:
     def _entry(self, task: Task, outputs: Predictions, report: Report) -> dict[str, Any]:
         cells = outputs.rows[task.id].cells
         numbers = {name: cell_value(cells[name]) for name in ("score", "cost_usd") if name in cells}
-        return {"feedback": cells.get("feedback"), "trace": cells.get("trace")} | numbers | report.tasks.get(task.id, {})
+        return (
+            {"feedback": cells.get("feedback"), "trace": cells.get("trace")} | numbers | report.tasks.get(task.id, {})
+        )
 
     def _given_scores(self, tasks: Sequence[Task], entries: list[dict[str, Any]]) -> list[float] | None:
         """The per-task scores that the scripts gave, if they gave any. Then every task must have one."""

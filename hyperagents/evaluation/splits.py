@@ -41,7 +41,9 @@ def load(root: Path, config: DomainConfig) -> Listing:
                 unlisted[name] += 1
             else:
                 tasks.append((task, roles[name] if name else None))
-        warnings += [f'{file}: {n} tasks are left out: their split "{s}" is not in {names}' for s, n in unlisted.items()]
+        warnings += [
+            f'{file}: {n} tasks are left out: their split "{s}" is not in {names}' for s, n in unlisted.items()
+        ]
     if not tasks:
         raise InputError(warnings[0])
     return Listing(config, tasks, warnings)

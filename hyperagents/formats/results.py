@@ -22,6 +22,12 @@ class Row:
     cells: dict[str, str]
     raw: bytes  # as the harness wrote it, which is how its reporter expects to read it
 
+    @classmethod
+    def of(cls, cells: dict[str, str]) -> Row:
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerow(cells.values())
+        return cls(cells, text.getvalue().encode())
+
 
 @dataclass(frozen=True)
 class Predictions:
@@ -58,7 +64,7 @@ def read_predictions(path: Path) -> Predictions:
         if len(cells) > len(names) and names[-1] == "prediction":  # an answer with commas, written unquoted
             cells = next(csv.reader(io.StringIO(raw.decode("utf-8", "replace"), newline="")))
             cells[len(names) - 1 :] = [",".join(cells[len(names) - 1 :])]
-        if len(cells) < len(names) and names.index("prediction") >= len(cells) or any(cells[len(names) :]):
+        if (len(cells) < len(names) and names.index("prediction") >= len(cells)) or any(cells[len(names) :]):
             raise InputError(f"{PREDICTIONS}: the row {raw.strip()[:80]!r} does not fit the header. Quote its fields.")
         row = Row(dict(zip(names, cells, strict=False)), raw)
         identifier = row.cells.get("question_id", "").strip()

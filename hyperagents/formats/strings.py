@@ -202,7 +202,9 @@ def _python_nodes(node: ast.AST | None, keys: tuple[str, ...]) -> Iterator[tuple
         case ast.ClassDef(name=name, body=body) | ast.FunctionDef(name=name, body=body):
             for statement in body:
                 yield from _python_nodes(statement, (*keys, name))
-        case ast.Assign(targets=[ast.Name(id=name)], value=value) | ast.AnnAssign(target=ast.Name(id=name), value=value):
+        case (
+            ast.Assign(targets=[ast.Name(id=name)], value=value) | ast.AnnAssign(target=ast.Name(id=name), value=value)
+        ):
             yield from _python_nodes(value, (*keys, name))
         case ast.Dict():
             for key, item in zip(node.keys, node.values, strict=True):

@@ -23,7 +23,9 @@ def model_name(choice: ModelChoice, shared: str | None, role: str) -> str:
         return name
     if has_api_key():
         return DEFAULT_MODEL
-    command = '\n  - set "proposer": {"command": "path/to/script"}, to write the edits yourself' * (role == "the proposer")
+    command = '\n  - set "proposer": {"command": "path/to/script"}, to write the edits yourself' * (
+        role == "the proposer"
+    )
     raise InputError(
         f"{role} has no model. Do one of these, in the environment or in {CONFIG_PATH}:\n"
         f"  - set ANTHROPIC_API_KEY, to use {DEFAULT_MODEL}\n"

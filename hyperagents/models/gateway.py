@@ -111,7 +111,9 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def _error(self, status: int, kind: str, message: str) -> None:
-        self._send(status, "application/json", json.dumps({"type": "error", "error": {"type": kind, "message": message}}))
+        self._send(
+            status, "application/json", json.dumps({"type": "error", "error": {"type": kind, "message": message}})
+        )
 
     def _send(self, status: int, content_type: str, text: str) -> None:
         with contextlib.suppress(OSError):  # the script may be gone

@@ -33,8 +33,8 @@ class Meter:
     def complete(self, request: Body) -> Body:
         if self._effort:
             request = {**request, "output_config": {**(request.get("output_config") or {}), "effort": self._effort}}
-        usd, usage = self._bound(request), {}
-        held = usd
+        held = usd = self._bound(request)
+        usage: Body = {}
         self._account.hold(held)
         try:
             reply = self.model.complete(request, self._timeout)

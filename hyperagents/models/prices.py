@@ -22,8 +22,7 @@ class Prices:
         if is_local(model):
             return 0.0
         fresh, written, read, output = (
-            usage.get(f"{kind}_tokens") or 0
-            for kind in ("input", "cache_creation_input", "cache_read_input", "output")
+            usage.get(f"{kind}_tokens") or 0 for kind in ("input", "cache_creation_input", "cache_read_input", "output")
         )
         for_hour = (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0
         written += for_hour * (_CACHE_WRITE_HOUR / _CACHE_WRITE - 1)

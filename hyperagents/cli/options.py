@@ -1,0 +1,64 @@
+"""Options and small helpers that several commands share."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from hyperagents.engine.project import Project
+
+
+class _Dollars(click.FloatRange):
+    name = "usd"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        usd = super().convert(value, param, ctx)
+        return usd if math.isfinite(usd) else self.fail(f"{value} is not an amount of dollars", param, ctx)
+
+
+COUNT = click.IntRange(min=1)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print only JSON on stdout.")
+yes = click.option("--yes", "-y", is_flag=True, help="Do not ask before spending.")
+run_name = click.argument("run", required=False)
+targets = click.option(
+    "--target", "targets", multiple=True, metavar="PATH", help="A file, a folder or FILE::NAME. Repeatable."
+)
+domains = click.option("--domain", "domains", multiple=True, metavar="NAME", help="Use only this domain. Repeatable.")
+max_cost = click.option(
+    "--max-cost", "max_cost_usd", type=_Dollars(min=0), help="The cap in dollars. [default: 10 for a paid model]"
+)
+workers = click.option("--workers", type=COUNT, metavar="N", help="Jobs at a time. [default: 4]")
+
+
+def project() -> Project:
+    from hyperagents.engine.project import Project
+
+    return Project.find(Path.cwd())
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """The options that the user set."""
+    return {name: value for name, value in options.items() if value is not None and value is not False}
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def confirm(question: str, yes: bool) -> None:
+    """Asks only a person at a terminal."""
+    if not yes and sys.stdin.isatty() and sys.stderr.isatty() and not click.confirm(question, default=True, err=True):
+        raise click.Abort
+
+
+def inert(text: str) -> str:
+    """Text from a task, a model or a script, unable to move the cursor or to hide what follows it."""
+    controls = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+    return re.sub(controls, lambda found: found[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))

@@ -1,0 +1,245 @@
+"""Results as text for a person. Users' text is never read as markup."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+from rich.tree import Tree
+
+from hyperagents.cli.options import inert
+from hyperagents.config import listed
+from hyperagents.proposing.brief import one_line
+
+if TYPE_CHECKING:
+    from hyperagents.engine.check import Finding
+    from hyperagents.engine.state import RunState
+    from hyperagents.records import Standing
+    from hyperagents.search.archive import Entry
+
+TASKS_LISTED = 10
+_COLOURS = {"promoted": "green", "provisional": "cyan", "inconclusive": "yellow", "rejected": "red"}
+_ROLES = ("learn", "select", "sealed", "gates")
+Json = dict[str, Any]
+
+
+def console(stderr: bool = False) -> Console:
+    piped = not (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(
+        stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True, width=240 if piped else None
+    )
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(inert(text), style)
+
+
+def standing(scores: Standing) -> str:
+    domains = ", ".join(f"{name} {score:.3f}" for name, score in scores.domains.items())
+    return f"{scores.fitness:.3f} on {_count(scores.tasks, f'{scores.split} task')}" + f" ({domains})" * (
+        len(scores.domains) > 1
+    )
+
+
+def spend(spent: Json) -> str:
+    usd = spent["usd"] or 0.0
+    dollars = f"${usd:.4f}" if 0 < usd < 0.01 else f"${usd:.2f}"
+    if spent["unpriced"]:
+        dollars = f"{dollars} and some unreported cost" if usd else "cost not reported"
+    return f"{_count(spent['task_runs'], 'task run')}, {dollars}"
+
+
+def caps(options: Json) -> str:
+    usd, runs = options["max_cost_usd"], options["max_task_runs"]
+    limits = [f"${usd:g}"] if usd is not None else []
+    limits += [_count(runs, "task run")] if runs else []
+    return f", with a cap of {' and '.join(limits)}" if limits else ""
+
+
+def plan(preview: Json, dry_run: bool) -> None:
+    out, proposer, runs = console(stderr=not dry_run), preview["proposer"], preview["task_runs"]
+    out.print(plain(f"Target: {', '.join(preview['targets'])}"))
+    for name, own in preview["domains"].items():
+        tasks = ", ".join(f"{own[role]} {role}" for role in _ROLES if own[role])
+        out.print(plain(f"Domain {name}: tasks: {tasks}{'; model: ' + own['model'] if own['model'] else ''}"))
+    by = proposer["model"] or " ".join(listed(proposer["command"])) or "no model"
+    out.print(plain(f"Proposer: {by} ({', '.join(proposer['operators'])})"))
+    out.print(
+        f"At most {_count(preview['options']['generations'], 'proposal')} and about {runs['most']} task runs, "
+        f"{runs['verdict']} of them kept for the verdict{caps(preview['options'])}."
+    )
+    _warnings(out, preview["warnings"])
+    out.print("Everything that can be checked for free is in order. Nothing was run." if dry_run else "")
+
+
+def outcome(state: RunState, patch: str = "", program: str = "hyperagents", decision: str | None = None) -> None:
+    out, summary = console(), state.summary()
+    out.print()
+    if verdict := summary["verdict"]:
+        out.print(
+            Text.assemble(
+                "Verdict: ", (verdict, f"bold {_COLOURS[verdict]}"), f", and you {decision} it" * bool(decision)
+            )
+        )
+    else:
+        out.print(f"Status: {state.status}, after {_count(summary['spent']['proposals'], 'proposal')}")
+    for reason in summary["reasons"]:
+        out.print(plain(f"  {reason}"))
+    _scores(out, summary["baseline"], summary["best"] if summary["best"]["generation"] else None, summary["gain"])
+    _warnings(out, summary["warnings"])
+    out.print(f"Run {state.id}: {_count(summary['spent']['proposals'], 'proposal')}, {spend(summary['spent'])}")
+    if summary["promoted_branch"]:
+        out.print(f"Branch: {summary['promoted_branch']}")
+    if patch:
+        out.print()
+        _patch(out, patch)
+    if state.status in ("paused", "interrupted", "failed"):
+        out.print(f"\nNext: {program} evolve --resume {state.id}")
+    elif summary["promoted_branch"] and not decision:
+        steps = f"{program} accept" if patch else f"{program} diff, then {program} accept or {program} reject"
+        out.print(f"\nNext: {steps}")
+    elif not decision:
+        out.print(f"\nNext: {program} archive")
+
+
+def evaluation(result: Json) -> None:
+    out = console()
+    _scores(out, result, None, None, first=result["revision"] or "on disk")
+    _warnings(out, result["warnings"])
+    out.print(f"Run {result['run_id']}: {spend(result['spent'])}")
+
+
+def comparison(compared: Json) -> None:
+    out, chars = console(), compared["chars"]
+    if not compared["generation"]:
+        return out.print(f"No variant of the run {compared['run_id']} beat the baseline. Use --gen N to see one.")
+    verdict = compared["verdict"] or "none; these scores come from the search, and prove nothing"
+    out.print(f"Run {compared['run_id']}, generation {compared['generation']}. Verdict: {verdict}\n")
+    _patch(out, compared["patch"])
+    out.print(f"\nSize: {chars['before']} to {chars['after']} characters ({chars['after'] - chars['before']:+})")
+    if compared["best"]:
+        _scores(out, compared["baseline"], compared["best"], compared["gain"])
+    for word, colour in (("fixed", "green"), ("broken", "red")):
+        out.print(Text(f"{_count(len(compared[word]), 'task')} {word}", f"bold {colour}"))
+        for task in compared[word][:TASKS_LISTED]:
+            line = f"  {task['domain']} {task['question_id']}: {one_line(task['input'], 60)}"
+            out.print(plain(f"{line} -> {one_line(task['output'], 30)}"))
+        if (more := len(compared[word]) - TASKS_LISTED) > 0:
+            out.print(f"  and {more} more, which --json lists")
+    return None
+
+
+def archive(entries: Sequence[Entry], best: Entry) -> None:
+    rows = [
+        [
+            f"{entry.generation}{'*' * (entry is best)}",
+            "" if entry.parent is None else str(entry.parent),
+            entry.stage,
+            f"{entry.fitness:.3f}" if entry.standing else "",
+            f"{entry.standing.tasks} {entry.standing.split}" if entry.standing else "",
+            "; ".join(filter(None, [entry.summary, one_line(entry.reason)])),
+        ]
+        for entry in entries
+    ]
+    _table(console(), ["gen", "parent", "stage", "fitness", "tasks", "change"], rows)
+
+
+def lineage(entries: Sequence[Entry], best: Entry) -> None:
+    nodes: dict[int, Tree] = {}
+    for entry in entries:
+        score = (
+            f"{entry.fitness:.3f} on {entry.standing.tasks} {entry.standing.split}" if entry.standing else entry.stage
+        )
+        label = plain(
+            f"gen {entry.generation}{'*' * (entry is best)}  {score}  {entry.summary or one_line(entry.reason)}"
+        )
+        label.stylize("bold" if entry is best else "" if entry.stage == "evaluated" else "dim")
+        nodes[entry.generation] = Tree(label) if entry.parent is None else nodes[entry.parent].add(label)
+    console().print(nodes[0], soft_wrap=False)
+
+
+def runs(summaries: Sequence[Json]) -> None:
+    rows = [
+        [
+            run["run_id"],
+            ", ".join(run["targets"]),
+            run["verdict"] or run["status"],
+            f"{run['gain']['mean']:+.3f}" if run["gain"] else "",
+            run["decision"] or "",
+            spend(run["spent"]),
+        ]
+        for run in summaries
+    ]
+    _table(console(), ["run", "target", "result", "gain", "decision", "spent"], rows)
+
+
+def domains(listing: Sequence[Json]) -> None:
+    rows = [
+        [own["name"], own["builtin"] or " ".join(listed(own["harness"])), ", ".join(listed(own["target"])) or "any"]
+        + [str(own["tasks"][role]) for role in _ROLES]
+        for own in listing
+    ]
+    _table(console(), ["domain", "harness", "target", *_ROLES], rows)
+
+
+def findings(found: Sequence[Finding]) -> None:
+    out = console()
+    for finding in found:
+        out.print(
+            Text.assemble(f"{finding.domain}: ", ("broken", "bold red") if finding.problems else ("ok", "bold green"))
+        )
+        for task in finding.tasks:
+            out.print(plain(f"  {task['question_id']}: scored {task['score']:.2f} for: {one_line(task['output'], 70)}"))
+        for problem in finding.problems:
+            out.print(plain(f"  Problem: {problem}", "red"))
+        for note in finding.notes:
+            out.print(plain(f"  Note: {note}"))
+    if not any(finding.problems for finding in found):
+        out.print("Next: hyperagents evolve")
+
+
+def _scores(out: Console, before: Json, after: Json | None, gain: Json | None, first: str = "baseline") -> None:
+    if before["fitness"] is None:
+        return
+    rows = []
+    for name in (*before["domains"], None):
+        old, new = (side["domains"][name] if name else side["fitness"] for side in (before, after or before))
+        rows.append([name or "fitness", f"{old:.3f}", *([f"{new:.3f}", f"{new - old:+.3f}"] if after else [])])
+    out.print()
+    _table(
+        out, [_count(before["tasks"], f"{before['split']} task"), first, *(["best", "change"] if after else [])], rows
+    )
+    if gain:
+        out.print(f"95% interval of the change in fitness: {gain['low']:+.3f} to {gain['high']:+.3f}")
+    out.print()
+
+
+def _patch(out: Console, patch: str) -> None:
+    in_hunk = False
+    for line in inert(patch).removesuffix("\n").split("\n"):
+        in_hunk = line.startswith("@@") or (in_hunk and not line.startswith("diff --git"))
+        out.print(Text(line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "") if in_hunk else "bold"))
+
+
+def _table(out: Console, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for heading in headings:
+        table.add_column(plain(heading), overflow="fold")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    with out.capture() as drawn:
+        out.print(table, soft_wrap=False)
+    out.file.write("".join(line.rstrip() + "\n" for line in drawn.get().splitlines()))
+
+
+def _warnings(out: Console, warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        out.print(plain(f"Warning: {warning}", "yellow"))
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"

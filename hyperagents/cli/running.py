@@ -1,0 +1,230 @@
+"""The commands that spend: `evolve`, `evaluate` and `demo`."""
+
+from __future__ import annotations
+
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from hyperagents.cli import options
+from hyperagents.cli.options import COUNT, print_json
+from hyperagents.errors import InputError
+
+if TYPE_CHECKING:
+    from hyperagents.engine.project import Project, RunFolder
+    from hyperagents.engine.setup import Setup
+    from hyperagents.engine.state import RunState
+
+_PARENT_SELECTIONS = ["random", "latest", "best", "score_prop", "score_child_prop", "pareto"]
+_seed = click.option(
+    "--seed", type=int, metavar="N", help="With deterministic scripts, a seed repeats a run. [default: 0]"
+)
+_generations = click.option(
+    "--generations", type=click.IntRange(min=0), metavar="N", help="The most proposals to make."
+)
+
+
+@click.command()
+@options.targets
+@options.domains
+@_generations
+@options.max_cost
+@click.option("--max-task-runs", type=COUNT, metavar="N", help="The cap in task runs, the verdict's included.")
+@options.workers
+@_seed
+@click.option("--strategy", type=click.Choice(["generational"]), help="How to search.")
+@click.option("--parent-selection", type=click.Choice(_PARENT_SELECTIONS), help="[default: score_child_prop]")
+@click.option("--stall", type=COUNT, metavar="N", help="Stop after this many proposals with no gain. [default: 10]")
+@click.option("--skip-staged", is_flag=True, help="Give every proposal a full evaluation.")
+@click.option("--dry-run", is_flag=True, help="Check everything and show the plan. Spend and write nothing.")
+@options.yes
+@click.option(
+    "--resume", is_flag=False, flag_value="", metavar="[RUN]", help="Go on with a run, by default the latest."
+)
+@options.as_json
+def evolve(
+    targets: tuple[str, ...],
+    domains: tuple[str, ...],
+    dry_run: bool,
+    yes: bool,
+    resume: str | None,
+    as_json: bool,
+    **rest: Any,
+) -> None:
+    """Search for a better prompt, and test the best one found against the present one.
+
+    Your working tree, index, HEAD and stash are not touched. A gain that is proven gets a branch.
+    """
+    from hyperagents.cli import render
+
+    project, given = options.project(), options.given(**rest)
+    if resume is None:
+        state = _start(project, targets, domains, given, dry_run, yes, as_json)
+    else:
+        state = _resume(project, resume, targets, domains, given, dry_run, as_json)
+    if state:
+        print_json(state.summary()) if as_json else render.outcome(state)
+
+
+@click.command()
+@click.argument("revision", required=False)
+@options.targets
+@options.domains
+@click.option("--split", default="select", show_default=True, help="learn, select, sealed, all, or a name such as val.")
+@options.max_cost
+@options.workers
+@options.yes
+@options.as_json
+def evaluate(
+    revision: str | None,
+    targets: tuple[str, ...],
+    domains: tuple[str, ...],
+    split: str,
+    yes: bool,
+    as_json: bool,
+    **rest: Any,
+) -> None:
+    """Score the targets as they are on disk, or at a git REVISION.
+
+    Scoring a revision on sealed tasks counts as a use of them, and raises the bar for later finalists.
+    """
+    from hyperagents.cli import render
+    from hyperagents.cli.progress import Progress
+    from hyperagents.engine import evaluate as engine
+    from hyperagents.engine.choices import choose
+    from hyperagents.engine.estimate import with_cap
+    from hyperagents.engine.setup import Setup
+    from hyperagents.records import Options
+
+    project = options.project()
+    setup = Setup.prepare(project, choose(project, targets, domains, Path.cwd(), proposes=False))
+    chosen, variant = with_cap(setup, Options(**options.given(**rest))), engine.variant_at(setup, revision)
+    runs = sum(map(len, engine.tasks_of(setup, split).values()))
+    options.confirm(f"Run {runs} tasks{render.caps(chosen.model_dump())}?", yes)
+    with Progress(runs) as progress:
+        state = engine.evaluate(setup, variant, split, chosen, progress.watch)
+    summary, standing = state.summary(), state.archive.entries[0].standing
+    assert standing
+    result = {"run_id": state.id, "revision": revision, **standing.model_dump()} | {
+        k: summary[k] for k in ("spent", "warnings")
+    }
+    print_json(result) if as_json else render.evaluation(result)
+
+
+@click.command()
+@click.option("--dir", "folder", type=click.Path(path_type=Path), help="An empty folder. By default, a temporary one.")
+@_seed
+@_generations
+@options.yes
+@options.as_json
+def demo(folder: Path | None, yes: bool, as_json: bool, **rest: Any) -> None:
+    """Improve an example prompt in a scratch repository, on the embedded model. It needs no key."""
+    from hyperagents.cli import render
+    from hyperagents.engine.demo import GENERATIONS, make_demo
+    from hyperagents.engine.review import Review
+    from hyperagents.engine.state import find_run
+    from hyperagents.models.local import require_installed
+
+    require_installed()
+    project = make_demo(folder)
+    click.echo(
+        f"The demo works in {project.root}\n"
+        "It runs SmolLM2-360M on this machine, and downloads it (720 MB) the first time.\n"
+        "That model is for trying the tool. It is far too small for real work.\n",
+        err=True,
+    )
+    state = _start(project, (), (), {"generations": GENERATIONS} | options.given(**rest), False, True, as_json)
+    assert state
+    if as_json:
+        return print_json(state.summary() | {"repository": str(project.root)})
+    program = (
+        "hyperagents" if shutil.which("hyperagents") == sys.argv[0] else f"{shlex.quote(sys.executable)} -m hyperagents"
+    )
+    review = Review(project, *find_run(project, state.id))
+    patch = review.patch(review.entry()).decode("utf-8", "replace")
+    return render.outcome(state, patch, f"cd {shlex.quote(str(project.root))} && {program}")
+
+
+def _start(
+    project: Project,
+    targets: tuple[str, ...],
+    domains: tuple[str, ...],
+    given: dict[str, Any],
+    dry_run: bool,
+    yes: bool,
+    as_json: bool,
+) -> RunState | None:
+    from hyperagents.cli import render
+    from hyperagents.engine.choices import choose
+    from hyperagents.engine.estimate import preview, with_cap
+    from hyperagents.engine.session import begin
+    from hyperagents.engine.setup import Setup
+    from hyperagents.records import Options
+
+    setup = Setup.prepare(project, choose(project, targets, domains, Path.cwd(), proposes=True))
+    chosen = with_cap(setup, Options(**given))
+    plan = preview(setup, chosen)
+    if dry_run:
+        print_json({"dry_run": True} | plan) if as_json else render.plan(plan, dry_run=True)
+        return None
+    render.plan(plan, dry_run=False)
+    options.confirm("Start?", yes)
+    return _drive(setup, begin(setup, chosen), as_json)
+
+
+def _resume(
+    project: Project,
+    name: str,
+    targets: tuple[str, ...],
+    domains: tuple[str, ...],
+    given: dict[str, Any],
+    dry_run: bool,
+    as_json: bool,
+) -> RunState:
+    from hyperagents.engine.setup import Setup
+    from hyperagents.engine.state import find_run
+    from hyperagents.targets import normalize
+
+    run, state = find_run(project, name, unfinished=True)
+    started = state.started
+    if started.command != "evolve":
+        raise InputError(f"{run.id} is a run of `{started.command}`, which cannot be resumed")
+    changed = [key for key, value in given.items() if getattr(started.options, key) != value]
+    changed += ["target"] * bool(
+        targets and [normalize(project.root, t, Path.cwd()) for t in targets] != started.targets
+    )
+    changed += ["domain"] * bool(domains and set(domains) != set(started.splits))
+    if changed:
+        flag = changed[0].removesuffix("_usd").replace("_", "-")
+        raise InputError(f"a resumed run keeps the options that it began with. Leave out --{flag}, or start a new run.")
+    if dry_run or state.status == "finished":
+        return state
+    setup = Setup.restore(project, run, started)
+    setup.connect()
+    return _drive(setup, run, as_json)
+
+
+def _drive(setup: Setup, run: RunFolder, as_json: bool) -> RunState:
+    from hyperagents.cli.progress import Progress
+    from hyperagents.engine.estimate import Estimate
+    from hyperagents.engine.session import Session
+
+    session = Session(setup, run)
+    try:
+        with Progress(Estimate.of(setup, session.state.started.options)) as progress:
+            session.watcher = progress.watch
+            session.evolve()
+    except BaseException:
+        if as_json and session.state.status != "running":
+            print_json(session.state.summary())
+        if session.state.status in ("paused", "interrupted"):
+            click.echo(f"Nothing is lost. To go on: hyperagents evolve --resume {run.id}", err=True)
+        raise
+    return session.state
+
+
+COMMANDS = evolve, evaluate, demo

@@ -1,0 +1,135 @@
+"""`init` and `domain`."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from hyperagents.cli import options
+from hyperagents.cli.options import COUNT, inert, print_json
+
+if TYPE_CHECKING:
+    from hyperagents.engine.scaffold import Written
+
+_tasks = click.option("--tasks", metavar="FILE", help="A JSON list of {question_id, input, expected}.")
+
+
+@click.command()
+@options.targets
+@_tasks
+@click.option("--model", metavar="NAME", help='The model for every role, or "local" for the embedded one.')
+@options.as_json
+def init(targets: tuple[str, ...], tasks: str | None, model: str | None, as_json: bool) -> None:
+    """Find likely targets, and write .hyperagents/config.json."""
+    from hyperagents.engine import scaffold
+    from hyperagents.models.catalog import has_api_key
+
+    written = scaffold.init(options.project(), Path.cwd(), targets, tasks, model)
+    if as_json:
+        return print_json(asdict(written))
+    _report(written)
+    if not written.target:
+        click.echo('No prompt file was found. Set "target" in the config, or give --target to each command.')
+    if written.other_targets:
+        click.echo("Other likely targets:")
+        click.echo(inert("\n".join(f"  {name}  ({kind})" for name, kind in written.other_targets.items())))
+    if not model and not has_api_key():
+        click.echo('Set ANTHROPIC_API_KEY, or add "model": "local" to the config to try the embedded model.')
+    click.echo("To use scripts of your own instead: hyperagents domain add NAME --harness PATH --reporter PATH")
+    return click.echo("Next: hyperagents domain check")
+
+
+@click.group()
+def domain() -> None:
+    """Add, list and check domains: the tests that a prompt is scored by."""
+
+
+@domain.command()
+@click.argument("name")
+@click.option("--harness", metavar="PATH", help="The script that runs the prompt. By default one is written for you.")
+@click.option("--reporter", metavar="PATH", help="The script that scores it. By default one is written for you.")
+@click.option("--builtin", type=click.Choice(["prompt"]), help="Use no scripts: the target is a system prompt.")
+@click.option("--scoring", type=click.Choice(["exact", "contains", "regex", "number", "json"]), help="For --builtin.")
+@_tasks
+@options.targets
+@click.option("--model", metavar="NAME", help="The domain's model. Scripts reach it through the gateway.")
+@click.option("--score-key", metavar="KEY", help="The score's key in report.json. [default: score]")
+@click.option("--splits", metavar="A,B", help="The splits' names, in order. [default: train,val,test]")
+@click.option("--can-ensemble", is_flag=True, help="Predictions from several variants may be combined.")
+@click.option("--staged-eval-fraction", type=float, metavar="F", help="The share of tasks in the staged sample.")
+@click.option("--staged-eval-samples", type=COUNT, metavar="N", help="Tasks in the staged sample. [default: 10]")
+@click.option("--eval-timeout", type=float, metavar="SECONDS", help="For each task. [default: 120]")
+@click.option("--max-workers", type=COUNT, metavar="N", help="The most jobs of this domain at a time.")
+@options.as_json
+def add(name: str, targets: tuple[str, ...], splits: str | None, as_json: bool, **fields: Any) -> None:
+    """Register a domain, and write any script that it lacks."""
+    from hyperagents.engine import scaffold
+
+    given = options.given(**fields, splits=splits and [split.strip() for split in splits.split(",")])
+    written = scaffold.add_domain(options.project(), Path.cwd(), name, targets, given)
+    if as_json:
+        return print_json(asdict(written))
+    _report(written)
+    return click.echo(f"Next: hyperagents domain check {name}")
+
+
+@domain.command("list")
+@options.as_json
+def list_(as_json: bool) -> None:
+    """Show each domain, and how its tasks are split."""
+    from hyperagents.cli import render
+    from hyperagents.evaluation import splits
+
+    project = options.project()
+    config = project.config()
+    resolved = splits.resolve({name: splits.load(project.root, own) for name, own in config.domains.items()})
+    listing = [
+        {"name": name, **own.model_dump(), "target": own.target or config.target, "splits": own.split_names}
+        | {"tasks": {role: len(tasks) for role, tasks in resolved[name]}, "task_files": list(own.task_files.values())}
+        for name, own in config.domains.items()
+    ]
+    return print_json({"domains": listing}) if as_json else render.domains(listing)
+
+
+@domain.command()
+@click.argument("names", nargs=-1)
+@options.targets
+@options.yes
+@options.as_json
+def check(names: tuple[str, ...], targets: tuple[str, ...], yes: bool, as_json: bool) -> None:
+    """Run three tasks of each domain, and explain any break of the contract."""
+    from hyperagents.cli import render
+    from hyperagents.engine.check import TASKS, check_domains
+    from hyperagents.engine.choices import choose
+    from hyperagents.engine.setup import Setup
+
+    project = options.project()
+    groups: dict[str, list[str]] = {}  # domains with one target are checked together, as a run would use them
+    for name, own in project.config().domains.items():
+        groups.setdefault(str(own.target), []).append(name)
+    chosen = [[name] for name in names] or ([[]] if targets or not groups else groups.values())
+    setups = [Setup.prepare(project, choose(project, targets, group, Path.cwd(), proposes=False)) for group in chosen]
+    options.confirm(f"Run {TASKS} tasks in each of: {', '.join(name for s in setups for name in s.domains)}?", yes)
+    findings = [finding for setup in setups for finding in check_domains(setup)]
+    ok = not any(finding.problems for finding in findings)
+    if as_json:
+        print_json({"ok": ok, "domains": [asdict(f) | {"cost": f.cost.model_dump()} for f in findings]})
+    else:
+        render.findings(findings)
+    click.get_current_context().exit(0 if ok else 2)
+
+
+def _report(written: Written) -> None:
+    lines = [f"Wrote {name}" for name in written.files]
+    if written.target:
+        lines.append(f"Target: {written.target if isinstance(written.target, str) else ', '.join(written.target)}")
+    lines.append(
+        f"Tasks: {written.tasks}{'. These are three samples: replace them with your own.' * written.sample_tasks}"
+    )
+    click.echo(inert("\n".join(lines)))
+
+
+COMMANDS = init, domain

@@ -1,0 +1,101 @@
+"""`domain check`: run three tasks, and explain any break of the contract."""
+
+from __future__ import annotations
+
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hyperagents.engine.estimate import DEFAULT_CAP_USD
+from hyperagents.engine.jobs import Worker, trial_cost, working
+from hyperagents.engine.setup import Setup
+from hyperagents.errors import Unscored
+from hyperagents.evaluation.domain import Bench
+from hyperagents.evaluation.script import WRONG_DIVISOR, ScriptDomain
+from hyperagents.formats.results import Predictions, Row
+from hyperagents.journal import Blobs
+from hyperagents.records import Cost, Task
+
+TASKS = 3
+
+
+@dataclass
+class Finding:
+    domain: str
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    tasks: list[dict[str, Any]] = field(default_factory=list)
+    cost: Cost = field(default_factory=Cost)
+
+
+class _Allowance:
+    """Three tasks need no budget, but a harness stuck in a loop of model calls must still be stopped."""
+
+    def __init__(self) -> None:
+        self._usd = 0.0
+
+    def hold(self, usd: float) -> None:
+        if self._usd + usd > DEFAULT_CAP_USD:
+            raise Unscored("budget", f"{TASKS} tasks could cost over ${DEFAULT_CAP_USD:g}")
+
+    def settle(self, held: float, usd: float) -> None:
+        self._usd += usd
+
+
+def check_domains(setup: Setup) -> list[Finding]:
+    from joblib import Parallel, delayed
+
+    with tempfile.TemporaryDirectory(prefix="hyperagents-") as scratch:
+        folder, head = Path(scratch), setup.project.repo.resolve("HEAD")
+        with working(setup, Blobs(folder), folder, head, []) as worker:
+            checks = (delayed(_check)(setup, worker, name, folder / name) for name in setup.domains)
+            return list(Parallel(n_jobs=min(4, len(setup.domains)), prefer="threads")(checks))
+
+
+def _check(setup: Setup, worker: Worker, name: str, folder: Path) -> Finding:
+    splits, domain, finding = setup.splits[name], setup.domains[name], Finding(name)
+    # From the end of the file, so that a harness that reads its first N tasks cannot pass by luck.
+    tasks = list({task.id: task for task in sorted(splits.learn or splits.gates, key=lambda t: t.id)}.values())[-TASKS:]
+    with worker.bench(name, setup.snapshot.baseline, folder, _Allowance()) as bench:
+        try:
+            outputs = domain.produce(bench, tasks)
+            outcomes = domain.score(bench, tasks, outputs)
+            finding.tasks = [
+                {"question_id": t.id} | outcomes[t.key].model_dump(include={"score", "output"}) for t in tasks
+            ]
+            if any(outcome.block for outcome in outcomes.values()):
+                finding.notes.append(
+                    "its score is not a mean over tasks, so tasks are compared in blocks, with less power"
+                )
+            elif isinstance(domain, ScriptDomain) and not any(outcome.score for outcome in outcomes.values()):
+                _probe_reporter(domain, bench, tasks, outputs, finding)
+        except Unscored as error:
+            finding.problems.append(str(error))
+        finding.cost = trial_cost(bench, len(tasks))
+    if bench.opened_target is False:
+        finding.problems.append(
+            "the harness ignores the prompt: it never opened the --agent-path file ($4), so every variant would score "
+            "the same. It must read the prompt from there, not from the repository"
+        )
+    if finding.cost.unpriced and not finding.problems:
+        finding.notes.append("it reports no cost, so --max-cost cannot count it. --max-task-runs can")
+    return finding
+
+
+def _probe_reporter(
+    domain: ScriptDomain, bench: Bench, tasks: list[Task], outputs: Predictions, finding: Finding
+) -> None:
+    """Scores of 0 say nothing of a reporter. So give it the right answers, and see what it makes of them."""
+    if any(task.expected is None for task in tasks) or list(outputs.rows[tasks[0].id].cells) != [
+        "question_id",
+        "prediction",
+    ]:
+        return
+    rows = {task.id: Row.of({"question_id": task.id, "prediction": task.expected or ""}) for task in tasks}
+    right = Predictions(outputs.header, rows)
+    one, every = domain.score_rows(bench, tasks[:1], right), domain.score_rows(bench, tasks, right)
+    if one and every and len(tasks) > 1 and every < 1 and abs(one * len(tasks) - every) <= 0.01 * len(tasks):
+        finding.problems.append(WRONG_DIVISOR)
+    elif every == 0:
+        finding.notes.append("the reporter gives 0 even where each prediction is the task's expected answer")

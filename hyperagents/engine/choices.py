@@ -1,0 +1,96 @@
+"""From a config and the command line to the choices of one run: its targets, its domains and its models."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Sequence
+from pathlib import Path
+
+from hyperagents.config import CONFIG_PATH, Config, DomainConfig, Operator, ProposerConfig, listed
+from hyperagents.engine.project import Project
+from hyperagents.errors import InputError
+from hyperagents.models.catalog import model_name
+from hyperagents.models.local import is_local
+from hyperagents.targets import covers, file_of, key_of, likely_targets, normalize
+
+
+def choose(
+    project: Project, targets: Sequence[str], names: Sequence[str], start: Path | None, proposes: bool
+) -> Config:
+    """The config with nothing left to resolve, so that a resumed run makes the same choices."""
+    config, root = project.config(), project.root
+    if not config.domains:
+        raise InputError(f"{CONFIG_PATH} has no domains. Add one with `hyperagents domain add NAME`.")
+    for name in names:
+        if name not in config.domains:
+            (nearest,) = difflib.get_close_matches(name, config.domains, n=1, cutoff=0)
+            raise InputError(f'{CONFIG_PATH} has no domain "{name}". Did you mean "{nearest}"?')
+    own = {
+        n: [normalize(root, t) for t in listed(d.target)] for n, d in config.domains.items() if not names or n in names
+    }
+    chosen = [normalize(root, target, start) for target in targets]
+    if not chosen:
+        chosen = [normalize(root, target) for target in listed(config.target)]
+        if not chosen or (names and not any(_uses(named, chosen) for named in own.values())):
+            chosen = _named_by_domains(project, own)
+    chosen = list(dict.fromkeys(chosen))
+    domains = {
+        name: _with_model(name, config.domains[name], config).model_copy(update={"target": _aligned(named, chosen)})
+        for name, named in own.items()
+        if _uses(named, chosen)
+    }
+    if unused := [name for name in own if name not in domains and (names or not domains)]:
+        raise InputError(f"the domain {unused[0]} tests {', '.join(own[unused[0]])}, not {', '.join(chosen)}")
+    proposer = _proposer(config) if proposes else ProposerConfig()
+    return config.model_copy(update={"target": chosen, "domains": domains, "proposer": proposer})
+
+
+def no_target(project: Project) -> InputError:
+    likely = "".join(f"\n  {name}  ({kind})" for name, kind in likely_targets(project.repo).items())
+    return InputError(
+        f'no target. Give --target, or set "target" in {CONFIG_PATH}.{likely and " Likely files:"}{likely}'
+    )
+
+
+def _uses(named: Sequence[str], targets: Sequence[str]) -> bool:
+    return not named or any(covers(a, b) or covers(b, a) for a in named for b in targets)
+
+
+def _named_by_domains(project: Project, own: dict[str, list[str]]) -> list[str]:
+    different = {tuple(named) for named in own.values() if named}
+    if len(different) > 1:
+        listing = "".join(f"\n  {', '.join(named)}  (the domain {name})" for name, named in own.items() if named)
+        raise InputError(f"the domains have different targets. Choose with --target or --domain:{listing}")
+    if not different:
+        raise no_target(project)
+    return list(different.pop())
+
+
+def _aligned(named: Sequence[str], targets: Sequence[str]) -> list[str]:
+    """A domain's targets. Where one names a file and the other a string in it, the run's way of naming it is used."""
+    aligned = []
+    for target in named or targets:
+        other_way = [t for t in targets if file_of(t) == file_of(target) and bool(key_of(t)) != bool(key_of(target))]
+        around = [file_of(target)] * any(key_of(target) and covers(t, target) and t != target for t in targets)
+        aligned += other_way or around or [target]
+    return list(dict.fromkeys(aligned))
+
+
+def _with_model(name: str, domain: DomainConfig, config: Config) -> DomainConfig:
+    if not domain.uses_model:
+        return domain
+    return domain.model_copy(update={"model": model_name(domain, config.model, f"the domain {name}")})
+
+
+def _proposer(config: Config) -> ProposerConfig:
+    proposer = config.proposer
+    if proposer.command and not proposer.operators:
+        return proposer.model_copy(update={"operators": ["command"]})
+    if proposer.operators and "reflect" not in proposer.operators:
+        return proposer
+    if proposer.command:
+        raise InputError(f'{CONFIG_PATH}: proposer: the "reflect" operator needs "model", not "command"')
+    model = model_name(proposer, config.model, "the proposer")
+    # The embedded model is too small to write edits.
+    operators: list[Operator] = proposer.operators or (["example", "delete"] if is_local(model) else ["reflect"])
+    return proposer.model_copy(update={"model": model if "reflect" in operators else None, "operators": operators})

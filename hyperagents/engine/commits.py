@@ -1,0 +1,60 @@
+"""A run's branches. Each commit follows from the journal alone, so making one again after a crash changes nothing."""
+
+from __future__ import annotations
+
+import time
+
+from hyperagents.engine.state import RunState
+from hyperagents.events import Committed
+from hyperagents.git import Repo
+from hyperagents.journal import Blobs
+from hyperagents.proposing.brief import one_line
+from hyperagents.search.archive import Entry
+from hyperagents.targets import Snapshot
+
+PREFIX = "hyperagents"
+
+
+def baseline_commit(repo: Repo, snapshot: Snapshot) -> str:
+    """HEAD, or where the targets differ from it, a commit on top of it that no branch of the user's holds."""
+    message = "Record the targets as they were on disk\n\nThis is the baseline of a hyperagents run.\n"
+    return repo.commit(repo.resolve("HEAD"), snapshot.files(snapshot.baseline), message, time.time())
+
+
+def commit_proposal(repo: Repo, snapshot: Snapshot, blobs: Blobs, state: RunState, entry: Entry) -> Committed:
+    assert entry.variant
+    message = f"Generation {entry.generation}: {entry.summary}\n\nRun: {state.id}\nOperator: {entry.operator}\n"
+    parent, files = state.archive.entries[entry.parent or 0].commit, snapshot.files(blobs.variant(entry.variant))
+    commit = repo.commit(parent, files, message, state.proposed[entry.generation].at)
+    branch = f"{PREFIX}/{state.id}/gen-{entry.generation}"
+    repo.create_branch(branch, commit)
+    return Committed(generation=entry.generation, branch=branch, commit=commit)
+
+
+def commit_promotion(repo: Repo, snapshot: Snapshot, blobs: Blobs, state: RunState) -> Committed:
+    assert state.judged and state.best.variant
+    files = snapshot.files(blobs.variant(state.best.variant))
+    commit = repo.commit(state.started.baseline_commit, files, evidence(state), state.judged.at)
+    branch = f"{PREFIX}/promoted/{state.id}"
+    repo.create_branch(branch, commit)
+    return Committed(generation=None, branch=branch, commit=commit)
+
+
+def evidence(state: RunState) -> str:
+    """The promotion's commit message."""
+    verdict = state.verdict
+    assert verdict and verdict.gain and verdict.baseline and verdict.best
+    gain, before, after = verdict.gain, verdict.baseline, verdict.best
+    lines = [
+        f"Improve {one_line(', '.join(state.started.targets), 60)}",
+        "",
+        *verdict.reasons,
+        "",
+        f"Fitness: {before.fitness:.3f} to {after.fitness:.3f}",
+        *(f"  {name}: {score:.3f} to {after.domains[name]:.3f}" for name, score in before.domains.items()),
+        f"95% interval of the gain: {gain.low:+.3f} to {gain.high:+.3f}",
+        "",
+        f"Verdict: {verdict.outcome}",
+        f"Run: {state.id}",
+    ]
+    return "\n".join(lines) + "\n"

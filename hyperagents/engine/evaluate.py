@@ -1,0 +1,66 @@
+"""`evaluate`: score one version of the targets on one split."""
+
+from __future__ import annotations
+
+from hyperagents.engine.project import RunFolder
+from hyperagents.engine.session import Session, Watcher, begin
+from hyperagents.engine.setup import Setup
+from hyperagents.engine.state import RunState
+from hyperagents.errors import HyperagentsError, InputError
+from hyperagents.evaluation.evidence import Want
+from hyperagents.evaluation.measure import Measure
+from hyperagents.events import SealedUsed
+from hyperagents.records import Options, Task
+from hyperagents.variant import Variant
+
+SPLITS = ("learn", "select", "sealed", "all")
+
+
+def variant_at(setup: Setup, revision: str | None) -> Variant:
+    """The targets at a git revision, or as they are on disk."""
+    repo = setup.project.repo
+    if revision is None:
+        return setup.snapshot.baseline
+    if not (commit := repo.resolve(revision)):
+        raise InputError(f'"{revision}" is not a git revision')
+    return setup.snapshot.read(lambda name: repo.read(commit, name), f"at {revision}")
+
+
+def tasks_of(setup: Setup, split: str) -> dict[str, list[Task]]:
+    """By domain. A split may also go by the name that a domain gives it, such as `val`."""
+    found = {}
+    for name, splits in setup.splits.items():
+        names = setup.config.domains[name].split_names
+        roles = (
+            dict.fromkeys(names, "select") | {names[-1]: "sealed", names[0]: "learn"} | {role: role for role in SPLITS}
+        )
+        if split not in roles:
+            raise InputError(f'the domain {name} has no split "{split}". Choose from: {", ".join(roles)}')
+        if tasks := list(splits.by_key.values()) if roles[split] == "all" else getattr(splits, roles[split]):
+            found[name] = tasks
+    if not found:
+        raise InputError(f'no task is in the split "{split}". `hyperagents domain list` shows the splits.')
+    return found
+
+
+def evaluate(setup: Setup, variant: Variant, split: str, options: Options, watcher: Watcher | None) -> RunState:
+    tasks = tasks_of(setup, split)
+    run = begin(setup, options, "evaluate")
+    digest = run.blobs.put(variant.dump())
+    session = Session(setup, run, watcher)
+    with session.running({}) as runner:
+        _claim_sealed(setup, run, tasks, digest)
+        wants = [Want(digest, name, [task.key for task in own], "evaluate") for name, own in tasks.items()]
+        runner.run(plan := Measure(setup.shapes, wants, split))
+        if not session.state.archive.entries[0].standing:
+            raise HyperagentsError(plan.failure or "the budget ran out before every task had a score")
+    return session.state
+
+
+def _claim_sealed(setup: Setup, run: RunFolder, tasks: dict[str, list[Task]], variant: str) -> None:
+    """Looking at how a variant does on sealed tasks uses them up, just as a verdict does."""
+    sealed = {task.cluster for splits in setup.splits.values() for task in splits.sealed}
+    clusters = sorted(sealed & {task.cluster for own in tasks.values() for task in own})
+    if clusters and variant != setup.snapshot.baseline.digest:
+        use = SealedUsed(run_id=run.id, baseline=setup.snapshot.baseline.digest, finalist=variant, clusters=clusters)
+        setup.project.ledger.claim(use, 0, {})

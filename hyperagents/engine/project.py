@@ -1,0 +1,100 @@
+"""A user's repository: its config, its runs and its ledger."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import time
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from hyperagents.config import CONFIG_PATH, Config, parse_config
+from hyperagents.errors import HyperagentsError, InputError
+from hyperagents.events import Event, Stamped
+from hyperagents.formats.files import read_json
+from hyperagents.git import Repo
+from hyperagents.journal import Blobs, Journal
+from hyperagents.verdict.ledger import Ledger
+
+RUNS = "runs"
+JOURNAL = "journal.jsonl"
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path, self.id = path, path.name
+        self.journal: Journal[Stamped] = Journal(path / JOURNAL, Event)
+        self.blobs = Blobs(path / "blobs")
+        self.evaluations = path / "evaluations"
+
+    @contextlib.contextmanager
+    def held(self, wait: float = 2.0) -> Iterator[None]:
+        """The operating system holds the lock, so a dead process holds nothing."""
+        lock = FileLock(self.path / "lock")
+        try:
+            lock.acquire(timeout=wait)
+        except Timeout:
+            raise HyperagentsError(f"the run {self.id} is going on in another process") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    @property
+    def is_live(self) -> bool:
+        try:
+            with self.held(wait=0):
+                return False
+        except HyperagentsError:
+            return True
+        except OSError:  # a read-only copy
+            return False
+
+
+class Project:
+    def __init__(self, repo: Repo) -> None:
+        self.repo, self.root = repo, repo.root
+
+    @classmethod
+    def find(cls, folder: Path) -> Project:
+        return cls(Repo.find(folder))
+
+    def raw_config(self) -> Any:
+        if not (self.root / CONFIG_PATH).exists():
+            raise InputError(f"{self.root} has no {CONFIG_PATH}. Run `hyperagents init` to write one.")
+        return read_json(self.root / CONFIG_PATH, CONFIG_PATH)
+
+    def config(self) -> Config:
+        return parse_config(self.raw_config())
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.repo.shared_folder / "hyperagents")
+
+    def runs(self) -> list[RunFolder]:
+        """Oldest first. `runs/` may also hold other tools' folders, and those are never touched."""
+        journals = (self.root / RUNS).glob(f"[0-9]*-[0-9]*/{JOURNAL}")
+        found = [path.parent for path in journals if (path.parent / "blobs").is_dir()]
+        return [RunFolder(path) for path in sorted(found, key=lambda path: (path.name[:15], len(path.name), path.name))]
+
+    def new_run(self) -> RunFolder:
+        """The id is unique among all worktrees, which share their branches and their ledger."""
+        stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime())
+        taken = self.repo.shared_folder / "hyperagents" / "run-ids"
+        try:
+            (self.root / RUNS).mkdir(exist_ok=True)
+            taken.mkdir(parents=True, exist_ok=True)
+            for count in itertools.count(1):
+                path = self.root / RUNS / (stamp if count == 1 else f"{stamp}-{count}")
+                with contextlib.suppress(FileExistsError):
+                    (taken / path.name).touch(exist_ok=False)
+                    path.mkdir()
+                    break
+            (path / ".gitignore").write_text("*\n")
+        except OSError as error:
+            raise InputError(f"cannot make a folder for the run: {error.filename}: {error.strerror}") from None
+        return RunFolder(path)

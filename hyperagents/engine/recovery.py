@@ -1,0 +1,124 @@
+"""What to do when a job ends without a measurement. A missing score is never taken for a bad one."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from hyperagents.errors import HyperagentsError, InputError, Paused
+from hyperagents.events import Failed, Finished, Stamped
+from hyperagents.records import Cell, Cost, Job, Outcome, Result, Trial
+
+CRASH_TRIES = 3
+OUTAGE_TRIES = 7
+FIRST_WAIT, LONGEST_WAIT = 0.5, 60.0  # seconds; the wait doubles with each try
+BASELINE_TIMEOUTS = 3
+
+
+@dataclass
+class Response:
+    events: list[Stamped]
+    again: list[int] = field(default_factory=list)  # open jobs to start
+    control: Trial | None = None
+    wait: float = 0.0  # before any job starts
+    stop: HyperagentsError | None = None
+
+
+class Recovery:
+    def __init__(self, baseline: str) -> None:
+        self._baseline = baseline
+        self._tries: Counter[tuple[int, bool]] = Counter()  # by job, and by whether it was an outage
+        self._controlled: set[int] = set()
+        self._suspects: dict[int, int] = {}  # for each control, the job that it was run for
+        self._invalid: set[str] = set()
+        self._working: set[str] = set()  # domains in which the baseline has finished a task in time
+        self._late: dict[int, Trial] = {}  # the baseline's timeouts, until it is known to work at all
+
+    def note(self, job: Job, result: Result) -> None:
+        """Learn of a finished job, live or replayed."""
+        if isinstance(job, Trial):
+            if result.failure:
+                self._invalid.add(job.cell.variant)
+            elif job.cell.variant == self._baseline and not all(run.timed_out for run in result.outcomes.values()):
+                self._working.add(job.domain)
+
+    def respond(self, number: int, job: Job, result: Result, next_id: int) -> Response:
+        """`next_id` is the first id that is free for any new job."""
+        if not (failure := result.failure):
+            return self._succeeded(number, job, result)
+        failed = Failed(id=number, failure=failure, cost=result.cost)
+        where = f"{job.domain}: " if isinstance(job, Trial) else f"the {job.kind}: "
+        if failure.kind == "contract":
+            return Response([failed], stop=InputError(where + failure.message))
+        if failure.kind in ("blocked", "changed", "cancelled"):
+            return Response([failed], stop=Paused(failure.message))
+        if failure.kind == "budget":
+            return Response([failed], again=[number])
+        if failure.kind == "timeout" and isinstance(job, Trial):
+            return self._timed_out(job, failed, next_id)
+        outage = failure.kind == "outage"
+        self._tries[number, outage] += 1
+        tries = self._tries[number, outage]
+        if outage and tries < OUTAGE_TRIES:
+            wait = min(LONGEST_WAIT, max(failure.retry_after, FIRST_WAIT * 2 ** (tries - 1)))
+            return Response([failed], again=[number], wait=wait)
+        if not outage and isinstance(job, Trial) and job.cell.variant != self._baseline:
+            if number in self._controlled or job.cell.variant in self._invalid:
+                return Response([Finished(id=number, result=result)])
+            if tries >= CRASH_TRIES:
+                return self._control(number, job, failed, next_id)
+        if not outage and tries < CRASH_TRIES:
+            return Response([failed], again=[number])
+        who = "the baseline has no score in " if isinstance(job, Trial) and not outage else ""
+        return Response([failed], stop=Paused(f"{who}{where}{failure.message} (tried {tries} times)"))
+
+    def forget_open_jobs(self) -> None:
+        self._late.clear()
+        self._suspects.clear()
+
+    def stuck(self) -> Paused | None:
+        """Why nothing can run, if it is because the baseline has only ever timed out."""
+        for trial in self._late.values():
+            return Paused(
+                f"the baseline timed out on every task so far in {trial.domain}. If its tasks really take longer, "
+                'raise "eval_timeout" and start a new run'
+            )
+        return None
+
+    def _succeeded(self, number: int, job: Job, result: Result) -> Response:
+        response = Response([Finished(id=number, result=result)])
+        if number in self._suspects:  # one last try, in case whatever was wrong has just passed
+            response.again = [self._suspects.pop(number)]
+        if isinstance(job, Trial) and job.cell.variant == self._baseline:
+            for late, trial in list(self._late.items()):
+                if trial.domain == job.domain:
+                    response.events.append(_zero(late, self._late.pop(late), Cost()))
+        return response
+
+    def _control(self, number: int, job: Trial, failed: Failed, next_id: int) -> Response:
+        """Blame the variant only if the baseline, now and on the same tasks, does work."""
+        self._controlled.add(number)
+        self._suspects[next_id] = number
+        cell = Cell(variant=self._baseline, model=job.cell.model, effort=job.cell.effort)
+        return Response([failed], control=job.model_copy(update={"cell": cell, "purpose": "control"}))
+
+    def _timed_out(self, job: Trial, failed: Failed, next_id: int) -> Response:
+        number = failed.id
+        if job.purpose == "control":
+            return Response([failed], stop=Paused(f"the baseline timed out in {job.domain}: {failed.failure.message}"))
+        if len(job.tasks) > 1:
+            parts: dict[int, Job] = {
+                next_id + place: job.model_copy(update={"tasks": [key], "as_block": False})
+                for place, key in enumerate(job.tasks)
+            }
+            return Response([failed.model_copy(update={"parts": parts})], again=list(parts))
+        if job.cell.variant != self._baseline or job.domain in self._working:
+            return Response([_zero(number, job, failed.cost)])
+        self._late[number] = job
+        late = sum(trial.domain == job.domain for trial in self._late.values())
+        return Response([failed], stop=self.stuck() if late >= BASELINE_TIMEOUTS else None)
+
+
+def _zero(number: int, job: Trial, cost: Cost) -> Finished:
+    outcome = Outcome(score=0.0, feedback="It ran out of time.", timed_out=True)
+    return Finished(id=number, result=Result(cost=cost, outcomes={job.tasks[0]: outcome}))

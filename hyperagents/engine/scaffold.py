@@ -1,0 +1,137 @@
+"""`init` and `domain add`: writing a config, and the files that a new domain needs. Nothing is overwritten."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hyperagents.builtin.scoring import problem
+from hyperagents.config import CONFIG_PATH, DOMAIN_NAME, parse_config
+from hyperagents.engine.project import Project
+from hyperagents.errors import InputError
+from hyperagents.formats.files import dump_json
+from hyperagents.formats.tasks import read_tasks
+from hyperagents.journal import write_whole
+from hyperagents.process import argv_of
+from hyperagents.targets import Snapshot, likely_targets, normalize
+
+DOMAINS = ".hyperagents/domains"
+STARTER = "starter"
+_TEMPLATES = Path(__file__).parent / "templates"
+_STARTER_DOMAIN = {"builtin": "prompt", "tasks": f"{DOMAINS}/{STARTER}/tasks.json", "scoring": "contains"}
+
+
+@dataclass
+class Written:
+    files: list[str] = field(default_factory=list)
+    target: str | list[str] | None = None
+    other_targets: dict[str, str] = field(default_factory=dict)
+    tasks: str | None = None
+    sample_tasks: bool = False
+
+
+def init(project: Project, start: Path, targets: Sequence[str], tasks: str | None, model: str | None) -> Written:
+    if (project.root / CONFIG_PATH).exists():
+        raise InputError(f"{CONFIG_PATH} already exists. Edit it, or add to it with `hyperagents domain add`.")
+    likely = {} if targets else likely_targets(project.repo)
+    target = _target(project, start, targets or list(likely)[:1])
+    written = Written(target=target, other_targets={name: kind for name, kind in likely.items() if name != target})
+    found = _from_root(project, start, tasks) if tasks else _likely_tasks(project)
+    domain = {"builtin": "prompt", "tasks": found, "scoring": "exact"} if found else _STARTER_DOMAIN
+    if found:
+        read_tasks(project.root / found, found)
+    config = {"version": 1, "target": target, "model": model, "domains": {"tasks" if found else STARTER: domain}}
+    written.tasks, written.sample_tasks = domain["tasks"], not found
+    files = {} if found else {domain["tasks"]: (_TEMPLATES / "tasks.json").read_bytes()}
+    return _write(project, {key: value for key, value in config.items() if value}, files, written)
+
+
+def add_domain(project: Project, start: Path, name: str, targets: Sequence[str], given: dict[str, Any]) -> Written:
+    """Register the scripts that are given, and scaffold any that are not."""
+    if not DOMAIN_NAME.fullmatch(name):
+        raise InputError(f'"{name}" cannot name a domain: use letters, digits, "_", "-" and "."')
+    config: dict[str, Any] = (
+        project.raw_config() if (project.root / CONFIG_PATH).exists() else {"version": 1, "domains": {}}
+    )
+    parse_config(config)
+    if name in config["domains"]:
+        raise InputError(f'{CONFIG_PATH} already has a domain "{name}"')
+    domain = {
+        key: _from_root(project, start, v) if key in ("harness", "reporter", "tasks") else v for key, v in given.items()
+    }
+    folder, files = f"{DOMAINS}/{name}", {}
+    for key, template in () if "builtin" in domain else (("harness", "harness.py"), ("reporter", "report.py")):
+        if key in domain:
+            argv_of(domain[key], project.root)
+        else:
+            domain[key] = f"{folder}/{template}"
+            key_line = f"SCORE_KEY = {json.dumps(domain.get('score_key', 'score'))}"
+            files[domain[key]] = (
+                (_TEMPLATES / template).read_text("utf-8").replace('SCORE_KEY = "score"', key_line).encode()
+            )
+    if "model" in domain and "builtin" not in domain:
+        domain["gateway"] = True
+    beside = f"{Path(domain['harness']).parent}/tasks.json" if "harness" in given else None
+    tasks = domain.get("tasks") or (beside if beside and (project.root / beside).exists() else f"{folder}/tasks.json")
+    if "tasks" in domain or (project.root / tasks).exists():
+        read_tasks(project.root / tasks, tasks)
+    else:
+        files[tasks] = (_TEMPLATES / "tasks.json").read_bytes()
+    domain["tasks"] = tasks
+    if target := _target(project, start, targets):
+        domain["target"] = target
+    _drop_untouched_starter(project, config["domains"])
+    config["domains"][name] = domain
+    return _write(project, config, files, Written(target=target, tasks=tasks, sample_tasks=tasks in files))
+
+
+def _target(project: Project, start: Path, targets: Sequence[str]) -> str | list[str] | None:
+    names = [normalize(project.root, target, start) for target in targets]
+    Snapshot.take(project.repo, names)
+    return names[0] if len(names) == 1 else names or None
+
+
+def _from_root(project: Project, start: Path, name: str) -> str:
+    path = next((folder / name for folder in (start, project.root) if (folder / name).is_file()), None)
+    if not path:
+        raise InputError(f"{name}: no such file")
+    path = path.parent.resolve() / path.name
+    return os.path.relpath(path, project.root) if path.is_relative_to(project.root) else str(path)
+
+
+def _likely_tasks(project: Project) -> str | None:
+    """A task list that the `prompt` domain could score as it is."""
+    for name in sorted(project.repo.files(), key=lambda name: (name.count("/"), name)):
+        if name.endswith(".json") and any(word in name.lower() for word in ("task", "eval", "cases")):
+            try:
+                tasks = read_tasks(project.root / name, name)
+            except InputError:
+                continue
+            if all(task.get("input") and not problem("exact", task.get("expected"), 0) for task in tasks):
+                return name
+    return None
+
+
+def _drop_untouched_starter(project: Project, domains: dict[str, Any]) -> None:
+    """The sample domain that `init` wrote would otherwise count towards fitness beside a real one."""
+    path = project.root / _STARTER_DOMAIN["tasks"]
+    untouched = path.is_file() and path.read_bytes() == (_TEMPLATES / "tasks.json").read_bytes()
+    if untouched and domains.get(STARTER) == _STARTER_DOMAIN:
+        del domains[STARTER]
+
+
+def _write(project: Project, config: dict[str, Any], files: dict[str, bytes], written: Written) -> Written:
+    parse_config(config)
+    for name, data in files.items():
+        if not os.path.lexists(project.root / name):
+            write_whole(project.root / name, data)
+            written.files.append(name)
+            if data.startswith(b"#!"):
+                (project.root / name).chmod(0o755)
+    write_whole((project.root / CONFIG_PATH).resolve(), dump_json(config))
+    written.files.append(CONFIG_PATH)
+    return written

@@ -1,0 +1,134 @@
+"""Everything that is fixed when a run begins. Making it checks all that can be checked without spending."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from hyperagents.builtin.prompt import PromptDomain
+from hyperagents.config import CONFIG_PATH, Config, ModelChoice, listed, parse_config
+from hyperagents.engine import fingerprints
+from hyperagents.engine.project import Project, RunFolder
+from hyperagents.errors import InputError
+from hyperagents.evaluation import splits as splitting
+from hyperagents.evaluation.domain import Domain
+from hyperagents.evaluation.evidence import Shape
+from hyperagents.evaluation.script import ScriptDomain
+from hyperagents.events import RunStarted
+from hyperagents.models.catalog import Catalog
+from hyperagents.process import argv_of
+from hyperagents.proposing.guard import Guard
+from hyperagents.records import Splits
+from hyperagents.targets import Snapshot, covers, file_of, key_of, normalize
+from hyperagents.variant import Variant, digest_of
+
+
+@dataclass
+class Setup:
+    project: Project
+    config: Config  # resolved: see `choices`
+    snapshot: Snapshot
+    splits: dict[str, Splits]
+    fingerprints: dict[str, str]
+    warnings: list[str] = field(default_factory=list)
+    catalog: Catalog = field(default_factory=Catalog)
+
+    @classmethod
+    def prepare(cls, project: Project, config: Config) -> Setup:
+        snapshot = Snapshot.take(project.repo, listed(config.target))
+        listings = {name: splitting.load(project.root, domain) for name, domain in config.domains.items()}
+        warnings = [warning for listing in listings.values() for warning in listing.warnings]
+        setup = cls(project, config, snapshot, splitting.resolve(listings), {}, warnings)
+        setup.fingerprints = fingerprints.take(project.root, setup._fixed_files())
+        for name, domain in setup.domains.items():
+            domain.validate(list(setup.splits[name].by_key.values()))
+        if config.proposer.command:
+            argv_of(config.proposer.command, project.root)
+        if config.bar.check:
+            argv_of(config.bar.check_argv, project.root)
+        setup.connect()
+        setup.warnings += [
+            f'the "locked" passage {text[:60]!r} is not in the target' for text in setup.guard.unused_locks
+        ]
+        return setup
+
+    @classmethod
+    def restore(cls, project: Project, run: RunFolder, started: RunStarted) -> Setup:
+        snapshot = Snapshot(started.targets, run.blobs.variant(started.baseline), run.blobs.variant(started.hosts))
+        splits = {name: Splits.model_validate_json(run.blobs.get(blob)) for name, blob in started.splits.items()}
+        return cls(project, parse_config(started.config), snapshot, splits, started.fingerprints, started.warnings)
+
+    @cached_property
+    def guard(self) -> Guard:
+        return Guard(self.snapshot, self.splits, self.config)
+
+    @cached_property
+    def domains(self) -> Mapping[str, Domain[Any]]:
+        return {
+            name: PromptDomain(config) if config.builtin else ScriptDomain(name, config, self.project.root)
+            for name, config in self.config.domains.items()
+        }
+
+    @cached_property
+    def shapes(self) -> dict[str, Shape]:
+        shapes = {}
+        for name, domain in self.domains.items():
+            ids = {key: task.id for key, task in self.splits[name].by_key.items()}
+            repeated = max(Counter(ids.values()).values()) > 1
+            shapes[name] = Shape(domain.batch_size, self.config.domains[name].max_workers, ids if repeated else None)
+        return shapes
+
+    @cached_property
+    def views(self) -> dict[str, Snapshot]:
+        """Each domain's targets. Those that this run does not change come with every variant, as they are on disk."""
+        views = {}
+        for name, domain in self.config.domains.items():
+            named = listed(domain.target)
+            others = [t for t in named if not any(covers(target, t) for target in self.snapshot.targets)]
+            extra = Snapshot.take(self.project.repo, others)
+            baseline = Variant({**extra.baseline, **self.snapshot.baseline})
+            if missing := [t for t in named if not any(covers(t, part) for part in baseline)]:
+                raise InputError(f"the target {missing[0]} of the domain {name} does not exist")
+            views[name] = Snapshot(named, baseline, Variant({**extra.hosts, **self.snapshot.hosts}))
+        return views
+
+    @property
+    def models(self) -> dict[str, ModelChoice]:
+        """By the role that calls it."""
+        roles: dict[str, ModelChoice] = {**self.config.domains, "the proposer": self.config.proposer}
+        return {role: choice for role, choice in roles.items() if choice.model}
+
+    @property
+    def conditions(self) -> dict[str, str]:
+        """For each domain, a digest of all but the variant and the task that a score depends on."""
+        return {
+            name: digest_of([domain.model_dump(), [self.fingerprints.get(file) for file in self._files_of(name)]])
+            for name, domain in self.config.domains.items()
+        }
+
+    def connect(self) -> None:
+        """Raises `InputError` for a missing key or extra."""
+        for choice in self.models.values():
+            self.catalog.get(choice.model or "", choice)
+
+    def _files_of(self, name: str) -> list[str]:
+        targets = {file_of(part) for part in self.snapshot.baseline}
+        beside = {file_of(part) for part in self.views[name].baseline}
+        files = fingerprints.domain_files(self.project.repo, name, self.config.domains[name])
+        return sorted({*files, *beside} - targets)
+
+    def _fixed_files(self) -> list[str]:
+        root, config = self.project.root, self.config
+        commands = [config.proposer.command, config.bar.check_argv]
+        commands += [script for domain in config.domains.values() for script in (domain.harness, domain.reporter)]
+        tests = [CONFIG_PATH, *(file for domain in config.domains.values() for file in domain.task_files.values())]
+        tests += [file for command in commands for file in fingerprints.script_files(root, command)]
+        inside = [normalize(root, file) for file in tests if (root / file).resolve().is_relative_to(root)]
+        if both := [part for part in self.snapshot.baseline if part in inside and not key_of(part)]:
+            raise InputError(
+                f"the target includes {both[0]}, which is part of the test. A variant could then mark itself."
+            )
+        return sorted({*tests, *(file for name in config.domains for file in self._files_of(name))})

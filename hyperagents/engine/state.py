@@ -1,0 +1,148 @@
+"""Where a run stands: the one fold of its journal that progress, status and review all read."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from hyperagents.engine.budget import Budget
+from hyperagents.engine.project import Project, RunFolder
+from hyperagents.errors import InputError
+from hyperagents.events import (
+    Claimed,
+    Committed,
+    Ended,
+    Finished,
+    Judged,
+    Proposed,
+    Resumed,
+    RunStarted,
+    Screened,
+    SearchEnded,
+    Stamped,
+)
+from hyperagents.records import Cost, Standing, Verdict
+from hyperagents.search.archive import Archive, Entry
+
+
+class RunState:
+    def __init__(self, started: RunStarted) -> None:
+        self.started, self.id = started, started.run_id
+        self.archive = Archive(started.baseline, started.baseline_commit)
+        self.status, self.reason = "running", ""
+        self.search_end: SearchEnded | None = None
+        self.claim: Claimed | None = None
+        self.judged: Judged | None = None
+        self.promotion: Committed | None = None
+        self.proposed: dict[int, Proposed] = {}
+        self.warnings = dict.fromkeys(started.warnings)
+        self._budget = Budget(started.options, {})
+
+    @classmethod
+    def read(cls, run: RunFolder) -> RunState:
+        live = run.is_live
+        events = run.journal.read()
+        if not events or not isinstance(events[0], RunStarted):
+            raise InputError(f"{run.journal.path} does not begin with the start of a run")
+        state = cls(events[0])
+        for event in events:
+            state.tell(event)
+        if state.status == "running" and not live:
+            state.tell(Ended(status="interrupted", reason="its process died"))
+        return state
+
+    def tell(self, event: Stamped) -> None:
+        self.archive.tell(event)
+        self._budget.tell(event)
+        match event:
+            case Resumed():
+                self.status, self.reason = "running", ""
+            case Ended():
+                self.status, self.reason = event.status, event.reason
+            case Finished():
+                self.warnings |= dict.fromkeys(event.result.warnings)
+            case Screened() if event.variant == self.started.baseline:
+                self.warnings |= {
+                    f"The baseline would not pass, and a finalist must: {f}": None for f in event.failures
+                }
+            case Proposed():
+                self.proposed[event.generation] = event
+            case SearchEnded():
+                self.search_end = event
+            case Claimed():
+                self.claim = event
+            case Judged():
+                self.judged = event
+            case Committed(generation=None):
+                self.promotion = event
+
+    @property
+    def spent(self) -> Cost:
+        return self._budget.spent
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.judged.verdict if self.judged else None
+
+    @property
+    def best(self) -> Entry:
+        """The finalist. Until the search ends, the leader; after it, with no finalist, the baseline."""
+        if self.claim:
+            return self.archive.entries[self.claim.generation]
+        return self.archive.ranked[0] if self.archive.ranked and not self.verdict else self.archive.entries[0]
+
+    def summary(self) -> dict[str, Any]:
+        """What `evolve --json` and `status --json` print."""
+        verdict, best, spent, options = self.verdict, self.best, self.spent, self.started.options
+        tested = verdict if verdict and verdict.gain else None
+        warnings = list(self.warnings)
+        if options.max_cost_usd is not None and spent.usd > options.max_cost_usd + 1e-9:
+            warnings.append(
+                f"The run passed its cap by ${spent.usd - options.max_cost_usd:.4f}: a job was dearer than expected."
+            )
+        if spent.unpriced and options.max_cost_usd is not None:
+            warnings.append(
+                f"{spent.unpriced} task runs and proposals reported no cost, so the dollar cap did not count them."
+            )
+        return {
+            "run_id": self.id,
+            "status": self.status,
+            "targets": self.started.targets,
+            "verdict": verdict and verdict.outcome,
+            "reasons": verdict.reasons if verdict else [self.reason] * bool(self.reason),
+            "baseline": _scores(tested.baseline if tested else self.archive.entries[0].standing)
+            | {"commit": self.started.baseline_commit},
+            "best": _scores(tested.best if tested else best.standing)
+            | {"commit": self.promotion.commit if self.promotion else best.commit, "generation": best.generation},
+            "gain": tested.gain.model_dump() if tested and tested.gain else None,
+            "level": verdict and verdict.level,
+            "cumulative_risk": verdict and verdict.cumulative_risk,
+            "more_tasks": verdict and verdict.more_tasks,
+            "promoted_branch": self.promotion and self.promotion.branch,
+            "search": self.search_end and {"stopped": self.search_end.cause, "reason": self.search_end.reason},
+            "spent": spent.model_dump() | {"usd": round(spent.usd, 8) if spent.usd or not spent.unpriced else None},
+            "warnings": warnings,
+        }
+
+
+def _scores(standing: Standing | None) -> dict[str, Any]:
+    return standing.model_dump() if standing else {"fitness": None, "domains": {}, "split": None, "tasks": 0}
+
+
+def find_run(project: Project, name: str | None, unfinished: bool = False) -> tuple[RunFolder, RunState]:
+    """The run with this id, or the one id that starts or ends so. With no name, the latest `evolve` run."""
+    runs = project.runs()
+    if name:
+        name = name.removeprefix("hyperagents/promoted/")
+        like = [run for run in runs if run.id.startswith(name) or run.id.endswith(name)]
+        found = [run for run in runs if run.id == name] or like
+        if len(found) != 1:
+            latest = ", ".join(run.id for run in (found or runs)[-5:]) or "none"
+            raise InputError(f'{"several runs match" if found else "there is no run"} "{name}". The latest: {latest}')
+        return found[0], RunState.read(found[0])
+    for run in reversed(runs):
+        state = RunState.read(run)
+        if state.started.command == "evolve" and not (unfinished and state.status == "finished"):
+            return run, state
+    if unfinished and runs:
+        return find_run(project, None)
+    raise InputError("there are no runs yet. Start one with `hyperagents evolve`.")

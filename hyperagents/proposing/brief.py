@@ -1,0 +1,54 @@
+"""What an operator is given, and what it gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from random import Random
+
+from hyperagents.records import Outcome, Task
+from hyperagents.variant import Variant, diff
+
+
+@dataclass(frozen=True)
+class Shown:
+    """The parent's result on one `learn` task."""
+
+    domain: str
+    task: Task
+    outcome: Outcome
+
+
+@dataclass(frozen=True)
+class Brief:
+    parent: Variant
+    examples: Sequence[Shown]  # failures first
+    notes: Sequence[str]  # the user's
+    tried: Sequence[str]
+    rules: Sequence[str]  # what the guard will hold the proposal to, in words
+    check: Callable[[Variant], None]  # the guard, which raises `Refused`
+    rng: Random
+
+
+@dataclass(frozen=True)
+class Draft:
+    variant: Variant
+    summary: str
+
+
+def one_line(text: str, chars: int = 100) -> str:
+    line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    return line if len(line) <= chars else line[: chars - 3] + "..."
+
+
+def describe(before: Variant, after: Variant) -> str:
+    """A summary for a change that came without one."""
+    hunks = diff(before, after)
+    added = [line for hunk in hunks for line in hunk.new if line.strip()]
+    removed = [line for hunk in hunks for line in hunk.old if line.strip()]
+    lines = [line for line in added if line.strip() not in map(str.strip, removed)] or removed
+    if not lines:
+        return "change nothing"
+    verb = "remove" if not added else "add" if {*map(str.strip, removed)} <= {*map(str.strip, added)} else "rewrite as"
+    more = f" and {len(lines) - 1} more line{'s' * (len(lines) > 2)}" * (len(lines) > 1)
+    return f'{verb} "{one_line(lines[0], 70)}"{more}'

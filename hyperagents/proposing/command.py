@@ -1,0 +1,35 @@
+"""The `command` operator: the user's own program edits a private copy in place."""
+
+from __future__ import annotations
+
+from hyperagents.config import ProposerConfig
+from hyperagents.errors import Unscored
+from hyperagents.evaluation.workspace import Site, Workspace
+from hyperagents.formats.files import dump_json
+from hyperagents.process import Children, argv_of
+from hyperagents.proposing.brief import Brief, Draft, describe
+
+
+def run_command(brief: Brief, config: ProposerConfig, site: Site, children: Children) -> Draft:
+    assert config.command
+    examples = [
+        {"domain": shown.domain, "task": shown.task.data}
+        | shown.outcome.model_dump(include={"score", "output", "feedback", "trace"})
+        for shown in brief.examples
+    ]
+    with Workspace(site, brief.parent, site.snapshot.targets) as workspace:
+        feedback = workspace.scratch / "feedback.json"
+        feedback.write_bytes(
+            dump_json({"examples": examples, "notes": brief.notes, "tried": brief.tried, "rules": brief.rules})
+        )
+        arguments = ["--agent-path", str(workspace.agent_path), "--feedback", str(feedback)]
+        variables = workspace.variables | {"HYPERAGENTS_SEED": str(brief.rng.getrandbits(31))}
+        variables["HYPERAGENTS_TARGET_TEXT"] = None  # an edit to that copy would be lost
+        done = children.run([*argv_of(config.command, site.root), *arguments], site.root, config.timeout, variables)
+        if done.timed_out:
+            raise Unscored("crash", f"the proposer's command did not finish within {config.timeout:g} s")
+        if done.code:
+            raise Unscored("crash", f"the proposer's command exited with status {done.code}{done.tail()}")
+        variant = site.snapshot.read_edited(workspace.folder)
+    brief.check(variant)
+    return Draft(variant, describe(brief.parent, variant))

@@ -1,0 +1,62 @@
+"""Exact, bounded edits to a variant. All of them apply, or none does."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from hyperagents.errors import Refused
+from hyperagents.variant import Variant
+
+MAX_EDITS = 6
+MAX_OLD_CHARS = 1500
+
+
+@dataclass(frozen=True)
+class Edit:
+    path: str
+    old: str  # empty to add `new` at the end, on a line of its own
+    new: str
+
+
+def apply_edits(variant: Variant, edits: Sequence[Edit]) -> Variant:
+    """Each `old` is looked for in the text as it was before any edit. Line ends follow the file's own."""
+    if not 0 < len(edits) <= MAX_EDITS:
+        raise Refused(f"it has {len(edits)} edits, and may have from 1 to {MAX_EDITS}")
+    places: dict[str, list[tuple[int, int, int]]] = {}
+    for number, edit in enumerate(edits, 1):
+        if edit.path not in variant.texts:
+            raise Refused(f"edit {number} names {edit.path!r}, which is not one of {list(variant.texts)}")
+        places.setdefault(edit.path, []).append((*_place(variant.texts[edit.path], edit, number), number))
+    texts = {}
+    for path, found in places.items():
+        text, result, done = variant.texts[path], "", 0
+        line_end = "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
+        for (_, end, first), (start, _, second) in pairwise(sorted(found)):
+            if start < end:
+                raise Refused(f"edits {first} and {second} overlap")
+        for start, end, number in sorted(found):
+            result += text[done:start]
+            new = re.sub(r"\r?\n", line_end, edits[number - 1].new)
+            if start == end and new:
+                new = line_end * bool(result and not result.endswith("\n")) + new
+                new += line_end * (text.endswith("\n") and not new.endswith("\n"))
+            result, done = result + new, end
+        texts[path] = result + text[done:]
+    return variant.with_texts(texts)
+
+
+def _place(text: str, edit: Edit, number: int) -> tuple[int, int]:
+    if not edit.old:
+        return len(text), len(text)
+    if len(edit.old) > MAX_OLD_CHARS:
+        raise Refused(f"edit {number} replaces over {MAX_OLD_CHARS} characters: make smaller edits, not a rewrite")
+    pattern = r"(?:\r\n|(?<!\r)\n)".join(map(re.escape, re.split(r"\r?\n", edit.old)))
+    spans = [match.span(1) for match in re.finditer(f"(?=({pattern}))", text)]
+    if len(spans) != 1:
+        raise Refused(
+            f"the old text of edit {number}, {edit.old[:60]!r}, is in {edit.path} {len(spans)} times, not once"
+        )
+    return spans[0]

@@ -1,0 +1,147 @@
+"""What every variant must keep from the baseline. It is checked before anything is spent on the variant."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping
+
+from hyperagents.config import CONFIG_PATH, Config
+from hyperagents.errors import InputError, Refused
+from hyperagents.formats import front_matter, strings
+from hyperagents.proposing.leaks import Leaks
+from hyperagents.records import Splits
+from hyperagents.targets import Snapshot, key_of
+from hyperagents.variant import Variant
+
+LOCK, UNLOCK = "<!-- hyperagents:lock -->", "<!-- /hyperagents:lock -->"
+FIXED_FIELDS = ("name", "tools", "allowed-tools", "disallowedTools", "permissionMode", "hooks", "mcpServers")
+_NAME = r"[A-Za-z_][\w.\[\]-]*"
+_PLACEHOLDER = re.compile(
+    rf"""\{{\{{-?\s*[#/>]?\s*{_NAME}(?:\s+{_NAME})*(?:\s*\|[^{{}}\n]*)?\s*-?\}}\}}  # Jinja, Handlebars
+    | \{{%.*?%\}}
+    | \$\{{\w[^{{}}\n]*\}} | (?<![\w$])\$[A-Za-z_]\w+  # the shell, string.Template, $ARGUMENTS
+    | \{{(?:{_NAME}|\d)(?:![rsa])?(?::[^{{}}\s"']*)?\}}  # str.format
+    | %\(\w+\)[sdrf]""",
+    re.VERBOSE,
+)
+_POSITIONAL = re.compile(r"\{\}|%s\b|(?<![\w$])\$[0-9](?![\d.,]?\d)")
+_MARKER = re.compile(r"^[ \t]*(<!--.*?-->)[ \t]*\r?$", re.MULTILINE)
+
+
+def placeholders(text: str) -> set[str]:
+    return {"".join(found.split()) for found in _PLACEHOLDER.findall(text)}
+
+
+def _positional(part: str, text: str) -> list[str]:
+    """Placeholders without a name. `$5` is one only in a Claude Code command or skill: elsewhere it is a price."""
+    takes_arguments = "commands/" in part or part.lower().endswith("skill.md")
+    return [found for found in _POSITIONAL.findall(text) if takes_arguments or not found.startswith("$")]
+
+
+class Guard:
+    """Raises `InputError` if the baseline itself could not pass."""
+
+    def __init__(self, snapshot: Snapshot, splits: Mapping[str, Splits], config: Config) -> None:
+        self._snapshot, self._baseline = snapshot, snapshot.baseline
+        chars, texts = self._baseline.chars, self._baseline.texts
+        self._max_chars = config.max_chars or max(chars * 3 // 2, chars + 2000)
+        if chars > self._max_chars:
+            raise InputError(f'{CONFIG_PATH}: "max_chars" is {self._max_chars}, but the target already has {chars}')
+        self._locked = {part: _locked_in(part, text, config.locked) for part, text in texts.items()}
+        self._leaks = Leaks("\n".join(texts.values()), splits)
+        self._unsealed = any(own.select and not own.sealed for own in splits.values())
+        self.unused_locks = [p for p in config.locked if not any(_plain(p) in own for own in self._locked.values())]
+
+    @property
+    def rules(self) -> list[str]:
+        texts = self._baseline.texts.values()
+        names = sorted({name for text in texts for name in placeholders(text)})
+        rules = [f"All files together may have at most {self._max_chars} characters."]
+        rules += [f"Keep the placeholders {', '.join(names)}, and add none." if names else "Add no placeholders."]
+        rules += [f"Keep this passage exactly: {passage}" for own in self._locked.values() for passage in own]
+        if any(map(front_matter.body_start, texts)):
+            rules += [f"In front matter, leave these keys as they are: {', '.join(FIXED_FIELDS)}."]
+        rules += ["Copy no address and no long number from a task."]
+        return rules + ["Copy no task and no answer: write no worked examples from them."] * self._unsealed
+
+    def check(self, variant: Variant, parent: Variant, seen: Collection[str] = ()) -> None:
+        if variant.keys() != self._baseline.keys():
+            raise Refused("it adds or removes a file: only the targets' present files may change")
+        if any(_words(variant) == _words(other) for other in (parent, self._baseline)) and _same_binaries(
+            variant, parent
+        ):
+            raise Refused("it changes nothing" if _words(variant) == _words(parent) else "it restores the baseline")
+        if variant.digest in seen:
+            raise Refused("the same text was already tried")
+        if variant.chars > self._max_chars:
+            raise Refused(f"it has {variant.chars} characters, over the cap of {self._max_chars}")
+        for part in variant:
+            if variant[part] != self._baseline[part]:
+                if part not in variant.texts or part not in self._baseline.texts:
+                    raise Refused(f"it changes {part} from or to something that is not UTF-8 text")
+                self._check_part(part, self._baseline.texts[part], variant.texts[part])
+        self._leaks.check("\n".join(variant.texts.values()))
+        self._snapshot.files(variant)
+
+    def _check_part(self, part: str, old: str, new: str) -> None:
+        if not new.strip():
+            raise Refused(f"it leaves {part} empty")
+        lost = sorted(placeholders(old) - placeholders(new))
+        lost += [name for name in _positional(part, old) if name not in _positional(part, new)]
+        if lost:
+            raise Refused(f"it drops the placeholder {lost[0]} from {part}")
+        if invented := sorted(placeholders(new) - placeholders(old)):
+            raise Refused(f"it adds the placeholder {invented[0]} to {part}, and nothing would fill it")
+        for passage in self._locked[part]:
+            if passage not in _plain(new):
+                raise Refused(f"it changes a locked passage of {part}: {passage[:80]!r}")
+        for marker in _MARKER.findall(old):
+            if new.count(marker) - _MARKER.findall(new).count(marker) > old.count(marker) - _MARKER.findall(old).count(
+                marker
+            ):
+                raise Refused(f"it joins the marker {marker} of {part} to other text. A marker keeps its own line")
+        if not key_of(part):
+            _check_front_matter(part, old, new)
+            if strings.holds_strings(part) and not _parse_error(part, old) and (error := _parse_error(part, new)):
+                raise Refused(error)
+
+
+def _plain(text: str) -> str:
+    return text.replace("\r\n", "\n")
+
+
+def _words(variant: Variant) -> dict[str, list[str]]:
+    """Spacing alone is no change to a prompt. In code and data it may be."""
+    return {part: [text] if strings.holds_strings(part) else text.split() for part, text in variant.texts.items()}
+
+
+def _same_binaries(a: Variant, b: Variant) -> bool:
+    return all(a[part] == b[part] for part in a if part not in a.texts)
+
+
+def _locked_in(part: str, text: str, configured: list[str]) -> list[str]:
+    text = _plain(text)
+    regions = re.findall(f"{LOCK}.*?{UNLOCK}", text, re.DOTALL)
+    if not len(regions) == text.count(LOCK) == text.count(UNLOCK):
+        raise InputError(f"{part}: each {LOCK} needs one {UNLOCK} after it")
+    return regions + [passage for passage in map(_plain, configured) if passage in text]
+
+
+def _check_front_matter(part: str, old: str, new: str) -> None:
+    if front_matter.body_start(old) and not front_matter.body_start(new):
+        raise Refused(f"it breaks the front matter of {part}")
+    before, after = front_matter.strict_fields(old), front_matter.strict_fields(new)
+    if before is not None and after is None:
+        raise Refused(f"the front matter of {part} is no longer valid YAML")
+    for name in FIXED_FIELDS:
+        written = front_matter.raw_fields(old).get(name) != front_matter.raw_fields(new).get(name)
+        if written or (before is not None and after is not None and before.get(name) != after.get(name)):
+            raise Refused(f'it changes "{name}" in the front matter of {part}')
+
+
+def _parse_error(part: str, text: str) -> str | None:
+    try:
+        strings.meaning(part, text.encode())
+    except InputError as error:
+        return str(error)
+    return None

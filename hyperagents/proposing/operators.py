@@ -1,0 +1,71 @@
+"""Operators that need no model: adding a worked example, and deleting a passage."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import PurePosixPath
+
+from hyperagents.errors import Refused
+from hyperagents.formats.front_matter import body_start
+from hyperagents.proposing.brief import Brief, Draft, describe, one_line
+from hyperagents.proposing.edits import Edit, apply_edits
+from hyperagents.targets import key_of
+from hyperagents.variant import Variant
+
+HEADING = "Examples:"
+_EXAMPLE = re.compile(r"(?:\r?\n)*^Input: (?:.*\S.*\n)+?Output: .*\S(?:\r?\n.*\S)*", re.MULTILINE)
+_PASSAGE = re.compile(r"^(```|~~~).*?^\1[^\n]*\n?|^[^\n]*\S[^\n]*\n?", re.MULTILINE | re.DOTALL)
+_PROSE = ("", ".md", ".mdx", ".txt", ".prompt", ".j2", ".jinja", ".jinja2", ".hbs", ".tmpl", ".xml")
+
+
+def add_example(brief: Brief) -> Draft | None:
+    """Add a failed task with its right answer. The more examples there are, the likelier it takes the place of one."""
+
+    def drafts() -> Iterator[Draft]:
+        for path, text in _prose(brief.parent)[:1]:
+            present = list(_EXAMPLE.finditer(text))
+            for shown in brief.examples:
+                if shown.task.expected is None or shown.task.input.strip() in text:
+                    continue
+                example = f"Input: {shown.task.input.strip()}\nOutput: {shown.task.expected.strip()}"
+                name = f'the example "{one_line(shown.task.input, 60)}"'
+                heading = f"\n{HEADING}\n" * (not present and HEADING not in text)
+                addition = Edit(path, "", f"{heading}\n{example}")
+                options = [Draft(apply_edits(brief.parent, [addition]), f"add {name}")]
+                if present:
+                    old = brief.rng.choice(present)
+                    without = brief.parent.with_texts({path: text[: old.start()] + text[old.end() :]})
+                    options.append(Draft(apply_edits(without, [addition]), f"swap in {name}"))
+                yield from reversed(options) if brief.rng.random() < len(present) / (len(present) + 3) else options
+
+    return _first_allowed(brief, drafts())
+
+
+def delete(brief: Brief) -> Draft | None:
+    """Remove one line, one fenced block or one worked example."""
+    cuts = []
+    for path, text in _prose(brief.parent):
+        start = 0 if key_of(path) else body_start(text)
+        examples = [match.span() for match in _EXAMPLE.finditer(text, start)]
+        lines = [match.span() for match in _PASSAGE.finditer(text, start)]
+        spans = examples + [(a, b) for a, b in lines if not any(c <= a < d for c, d in examples)]
+        cuts += [(path, text[:a] + text[b:]) for a, b in spans]
+    brief.rng.shuffle(cuts)
+    variants = (brief.parent.with_texts({path: text}) for path, text in cuts)
+    return _first_allowed(brief, (Draft(variant, describe(brief.parent, variant)) for variant in variants))
+
+
+def _prose(variant: Variant) -> list[tuple[str, str]]:
+    """The parts that are prompts and not code, a skill's main file first."""
+    parts = [(p, text) for p, text in variant.texts.items() if key_of(p) or PurePosixPath(p).suffix.lower() in _PROSE]
+    return sorted(parts, key=lambda part: PurePosixPath(part[0]).name.lower() != "skill.md")
+
+
+def _first_allowed(brief: Brief, drafts: Iterable[Draft]) -> Draft | None:
+    for draft in drafts:
+        with contextlib.suppress(Refused):
+            brief.check(draft.variant)
+            return draft
+    return None

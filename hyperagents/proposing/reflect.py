@@ -1,0 +1,110 @@
+"""The `reflect` operator: a model reads failures and returns a few exact edits."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from importlib import resources
+
+from hyperagents.errors import Refused
+from hyperagents.models.messages import Body, cached_system, text_of
+from hyperagents.models.meter import Meter
+from hyperagents.proposing.brief import Brief, Draft, Shown, describe, one_line
+from hyperagents.proposing.edits import Edit, apply_edits
+
+FIELD_CHARS = 3000
+_TEXT = {"type": "string"}
+
+
+def _object(**properties: Body) -> Body:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+_SCHEMA = _object(summary=_TEXT, edits={"type": "array", "items": _object(path=_TEXT, old=_TEXT, new=_TEXT)})
+
+
+def reflect(brief: Brief, meter: Meter, max_tokens: int) -> Draft:
+    """A reply that cannot be used, or that the guard refuses, gets one chance of repair."""
+    request: Body = {
+        "max_tokens": max_tokens,
+        "system": cached_system(resources.files(__package__).joinpath("instructions.md").read_text("utf-8")),
+        "output_config": {"format": {"type": "json_schema", "schema": _SCHEMA}},
+        "messages": [{"role": "user", "content": _question(brief)}],
+    }
+    reply = meter.complete(request)
+    try:
+        return _draft(brief, reply)
+    except Refused as refusal:
+        request["messages"] = [
+            *request["messages"],
+            {"role": "assistant", "content": text_of(reply["content"]).strip() or "(no reply)"},
+            {
+                "role": "user",
+                "content": f"That was refused: {refusal}. No edit was applied. Send the whole object again.",
+            },
+        ]
+    return _draft(brief, meter.complete(request))
+
+
+def _draft(brief: Brief, reply: Body) -> Draft:
+    if reply.get("stop_reason") != "end_turn":
+        raise Refused(f"the reply was not finished: it stopped on {reply.get('stop_reason')}")
+    text = text_of(reply["content"]).rpartition("</think>")[2] if _thinks_aloud(reply) else text_of(reply["content"])
+    try:  # a server without structured output may put words around the object
+        answer = json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))[0]
+        edits = [Edit(edit["path"], edit["old"], edit["new"]) for edit in answer["edits"]]
+        if not all(isinstance(value, str) for edit in edits for value in vars(edit).values()):
+            raise TypeError
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise Refused('the reply is not a JSON object with "edits", each with "path", "old" and "new"') from None
+    variant = apply_edits(brief.parent, edits)
+    brief.check(variant)
+    return Draft(variant, one_line(str(answer.get("summary") or "")) or describe(brief.parent, variant))
+
+
+def _thinks_aloud(reply: Body) -> bool:
+    return text_of(reply["content"]).lstrip().startswith("<think>")
+
+
+def _question(brief: Brief) -> str:
+    files = [
+        _tag("file", text.replace("\r\n", "\n"), f" path={json.dumps(path)}")
+        for path, text in brief.parent.texts.items()
+    ]
+    lists = {"rules": brief.rules, "notes_from_the_user": brief.notes, "already_tried": brief.tried}
+    return "\n\n".join(
+        [
+            *files,
+            *map(_result, brief.examples),
+            *(_tag(name, _bullets(lines)) for name, lines in lists.items() if lines),
+        ]
+    )
+
+
+def _result(shown: Shown) -> str:
+    task, outcome = shown.task, shown.outcome
+    fields = {
+        "input": task.input,
+        "output": outcome.output or "(nothing)",
+        "expected": task.expected,
+        "feedback": outcome.feedback,
+        "trace": outcome.trace,
+    }
+    score = f' {"score_of_its_batch" if outcome.block else "score"}="{outcome.score:.2f}"'
+    body = "\n".join(_tag(name, _cut(text)) for name, text in fields.items() if text)
+    return _tag("task", body, f' domain="{shown.domain}"{score}')
+
+
+def _tag(name: str, text: str, attributes: str = "") -> str:
+    return f"<{name}{attributes}>\n{text}\n</{name}>"
+
+
+def _bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)
+
+
+def _cut(text: str) -> str:
+    half = FIELD_CHARS // 2
+    return (
+        text if len(text) <= FIELD_CHARS else f"{text[:half]}\n[{len(text) - 2 * half} characters cut]\n{text[-half:]}"
+    )

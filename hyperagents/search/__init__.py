@@ -1,0 +1,1 @@
+"""Search strategies. They are never handed sealed tasks."""

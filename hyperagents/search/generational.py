@@ -1,0 +1,136 @@
+"""The `generational` strategy: choose a parent, propose, try the child on a sample, then on all of `select`."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from random import Random
+from statistics import fmean, variance
+
+from hyperagents.evaluation.evidence import SEARCH, Evidence, Want
+from hyperagents.events import Dropped, Evaluated, SearchEnded, Stamped
+from hyperagents.plan import Signal, Step
+from hyperagents.records import Example
+from hyperagents.search.archive import Entry
+from hyperagents.search.parents import Parent, weights
+from hyperagents.search.strategy import PERFECT, Ground, Strategy, shuffled
+
+LEARN_SAMPLE = 10  # more `learn` tasks are run on a parent for each child, so that each is shown something new
+MIN_FAILURES = 3
+STAGED_ERRORS = 0.5  # how many standard errors below its parent a child may be on the sample
+WORKERS_PER_CHILD = 4
+
+
+class Generational(Strategy):
+    def __init__(self, ground: Ground) -> None:
+        super().__init__(ground)
+        self._evidence = Evidence(ground.shapes, SEARCH)
+        self._select = {name: shuffled(keys, ground.options.seed) for name, keys in ground.select.items()}
+
+    def tell(self, event: Stamped) -> None:
+        super().tell(event)
+        self._evidence.tell(event)
+
+    def ask(self, rng: Random) -> Step:
+        if self.ended:
+            return Signal.DONE
+        if proposed := self.arrival():
+            return proposed
+        for entry in self.archive.at("running") + self.archive.at("evaluated"):
+            if failure := self._evidence.failures.get(entry.variant or ""):
+                return Dropped(generation=entry.generation, stage="invalid", reason=f"no score in {failure}")
+        running = self.archive.at("running")
+        for entry in running:
+            if step := self._advance(entry):
+                return step
+        if ending := self._ending():
+            return ending if not running and not self.awaited and self._evidence.idle else Signal.WAIT
+        room = max(1, self.ground.options.workers // WORKERS_PER_CHILD) - len(running) - len(self.awaited)
+        return self._propose(rng) if room > 0 and self.archive.ranked else Signal.WAIT
+
+    def _advance(self, entry: Entry) -> Step | None:
+        wants = self._wants(entry)
+        if entry.generation and not self.ground.options.skip_staged:
+            staged = self._wants(entry, staged=True)
+            if not self._evidence.has(staged):
+                wants = staged
+            elif staged != wants and (dropped := self._staged_drop(entry, staged)):
+                return dropped
+        if self._evidence.has(wants):
+            return Evaluated(generation=entry.generation, standing=self._evidence.standing(wants, "select"))
+        if self.exhausted:
+            return Dropped(generation=entry.generation, stage="budget", reason="the budget ran out")
+        return self._evidence.next_trial(wants)
+
+    def _wants(self, entry: Entry, staged: bool = False) -> list[Want]:
+        """The staged sample is the start of `select`, so that a survivor pays for no task twice."""
+        assert entry.variant
+        if staged and any(self.ground.staged[name] < len(keys) for name, keys in self._select.items()):
+            return [
+                Want(entry.variant, n, keys, "staged", count=self.ground.staged[n]) for n, keys in self._select.items()
+            ]
+        return [Want(entry.variant, name, keys, "full") for name, keys in self._select.items()]
+
+    def _staged_drop(self, entry: Entry, staged: list[Want]) -> Dropped | None:
+        parent = self.archive.entries[entry.parent or 0].variant
+        assert parent
+        gains = []
+        for want in staged:
+            new, old = (self._evidence.results(variant, want.domain) for variant in (want.variant, parent))
+            gains.append([new[key].score - old[key].score for key in want.tasks[: want.count]])
+        gain = fmean(map(fmean, gains))
+        error = math.sqrt(sum(variance(own) / len(own) for own in gains if len(own) > 1)) / len(gains)
+        if gain >= -STAGED_ERRORS * error - 1e-9:
+            return None
+        return Dropped(
+            generation=entry.generation,
+            stage="staged",
+            reason=f"{-gain:.2f} below its parent on the staged sample",
+            standing=self._evidence.standing(staged, "staged"),
+        )
+
+    def _ending(self) -> SearchEnded | None:
+        options, ranked = self.ground.options, self.archive.ranked
+        if ranked and ranked[0].fitness >= PERFECT:
+            if ranked[0].generation:
+                return SearchEnded(cause="perfect", reason="a variant has a perfect score", finalists=self.finalists())
+            return SearchEnded(cause="perfect", reason="there is no headroom: the baseline is perfect", finalists=[])
+        if self.exhausted:
+            return SearchEnded(cause="budget", reason="its share of the budget is spent", finalists=self.finalists())
+        if len(self.asked) >= options.generations:
+            reason = f"it made the {options.generations} proposal{'s' * (options.generations != 1)} allowed"
+            return SearchEnded(cause="generations", reason=reason, finalists=self.finalists())
+        if ranked and len(self.asked) - ranked[0].generation >= options.stall:
+            reason = f"{options.stall} proposals in a row brought no gain"
+            return SearchEnded(cause="stall", reason=reason, finalists=self.finalists())
+        return None
+
+    def _propose(self, rng: Random) -> Step:
+        entries = self.archive.at("evaluated")
+        children = Counter(proposal.parent for proposal in self.asked.values())
+        parents = [Parent(entry.fitness, children[entry.generation], self._scores(entry)) for entry in entries]
+        (parent,) = rng.choices(entries, weights(self.ground.options.parent_selection, parents))
+        assert parent.variant
+        seed = self.ground.options.seed, parent.generation
+        orders = {name: shuffled(keys, seed) for name, keys in self.ground.learn.items()}
+        step = math.ceil(LEARN_SAMPLE / len(orders))
+        count = step * (children[parent.generation] + 1)
+        while True:
+            wants = [Want(parent.variant, name, keys, "learn", count=count) for name, keys in orders.items()]
+            if not self._evidence.has(wants):
+                return self._evidence.next_trial(wants) or Signal.WAIT
+            results = [
+                Example(domain=name, task=key, outcome=found[key])
+                for name, keys in orders.items()
+                for found in [self._evidence.results(parent.variant, name)]
+                for key in keys
+                if key in found
+            ]
+            enough = sum(example.outcome.score < PERFECT for example in results) >= MIN_FAILURES
+            if enough or count >= max(map(len, orders.values())):
+                return self.proposal(parent, results, {name: len(keys) for name, keys in self._select.items()}, rng)
+            count += step
+
+    def _scores(self, entry: Entry) -> list[float]:
+        results = {name: self._evidence.results(entry.variant or "", name) for name in self._select}
+        return [results[name][key].score for name, keys in self._select.items() for key in keys]

@@ -1,0 +1,69 @@
+"""What outlives a run: uses of sealed tasks, their results, and the user's reviews. All worktrees share it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from filelock import FileLock
+
+from hyperagents.events import Claimed, LedgerEvent, Reviewed, SealedScored, SealedUsed, Stamped
+from hyperagents.journal import Journal
+from hyperagents.records import Outcome, Pair
+from hyperagents.targets import covers
+
+
+class Ledger:
+    def __init__(self, folder: Path) -> None:
+        self._journal: Journal[Stamped] = Journal(folder / "ledger.jsonl", LedgerEvent)
+
+    def claim(self, use: SealedUsed, generation: int, setups: Mapping[str, str]) -> Claimed:
+        """Record the use, and say what has been tried on these tasks before. Claiming again changes nothing."""
+        self._record_once(use)
+        events, clusters = self._journal.read(), set(use.clusters)
+        uses = [e for e in events if isinstance(e, SealedUsed) and e.baseline == use.baseline]
+        finalists = list(dict.fromkeys(e.finalist for e in uses if not clusters.isdisjoint(e.clusters)))
+        earlier = [
+            pair
+            for event in events
+            if isinstance(event, SealedScored)
+            and (event.baseline, event.finalist) == (use.baseline, use.finalist)
+            and event.run_id != use.run_id
+            for pair in event.pairs
+            if event.setups.get(pair.domain) == setups.get(pair.domain)
+        ]
+        rank = finalists.index(use.finalist) + 1
+        return Claimed(generation=generation, rank=rank, finalists=len(finalists), earlier=earlier)
+
+    def record_scores(self, use: SealedUsed, setups: Mapping[str, str], pairs: Sequence[Pair]) -> None:
+        def bare(runs: list[Outcome]) -> list[Outcome]:
+            return [Outcome(score=run.score, cost_usd=run.cost_usd, block=run.block) for run in runs]
+
+        kept = [p.model_copy(update={"baseline": bare(p.baseline), "finalist": bare(p.finalist)}) for p in pairs]
+        self._record_once(
+            SealedScored(
+                run_id=use.run_id, baseline=use.baseline, finalist=use.finalist, setups=dict(setups), pairs=kept
+            )
+        )
+
+    def record_review(self, review: Reviewed) -> None:
+        with self._locked():
+            self._journal.append(review)
+
+    def reviews(self, targets: Sequence[str] | None = None) -> list[Reviewed]:
+        """Oldest first. With `targets`, only the reviews of runs that shared one of them."""
+        return [
+            event
+            for event in self._journal.read()
+            if isinstance(event, Reviewed)
+            and (targets is None or any(covers(a, b) or covers(b, a) for a in targets for b in event.targets))
+        ]
+
+    def _locked(self) -> FileLock:
+        self._journal.path.parent.mkdir(exist_ok=True)
+        return FileLock(self._journal.path.with_suffix(".lock"))
+
+    def _record_once(self, event: SealedUsed | SealedScored) -> None:
+        with self._locked():
+            if not any(isinstance(e, type(event)) and e.run_id == event.run_id for e in self._journal.read()):
+                self._journal.append(event)

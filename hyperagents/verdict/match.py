@@ -1,0 +1,107 @@
+"""The verdict's plan: the finalist and the baseline run fresh on the deciding tasks, turn and turn about."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from random import Random
+
+from hyperagents.evaluation.evidence import Evidence, Shape, Want
+from hyperagents.events import Claimed, Exhausted, Judged, Stamped
+from hyperagents.plan import Signal, Step
+from hyperagents.records import Pair, Splits, Trial, Verdict
+from hyperagents.verdict.rule import Rule
+from hyperagents.verdict.screen import GATE_RUNS
+
+KNOWN_RUNS = 5  # a side, on each known task. With fewer, one task alone could hardly pass the test.
+EXTRA_RUNS = 2  # a side, in a domain that seems to have fallen
+
+
+def runs_a_side(splits: Splits) -> int:
+    return 1 if splits.sealed else KNOWN_RUNS
+
+
+def verdict_runs(splits: Mapping[str, Splits]) -> dict[str, int]:
+    """The task runs to keep back for the verdict. With several domains, that includes a second look at any one."""
+    runs = {name: 2 * runs_a_side(s) * len(s.deciding) + GATE_RUNS * len(s.gates) for name, s in splits.items()}
+    scored = {name: len(own.deciding) for name, own in splits.items() if own.deciding}
+    if len(scored) > 1:
+        largest = max(scored, key=scored.__getitem__)
+        runs[largest] += 2 * scored[largest]
+    return runs
+
+
+class Match:
+    def __init__(self, rule: Rule, shapes: Mapping[str, Shape], baseline: str, finalist: str, claim: Claimed) -> None:
+        self._rule, self._sides, self._claim = rule, (baseline, finalist), claim
+        self._evidence = Evidence(shapes, ["verdict"])
+        self._tasks = {name: [t.key for t in s.deciding] for name, s in rule.splits.items() if s.deciding}
+        self._planned = {name: runs_a_side(rule.splits[name]) for name in self._tasks}
+        self._doubted: list[str] | None = None
+        self._exhausted = self._over = False
+
+    def ask(self, rng: Random) -> Step:
+        if self._over:
+            return Signal.DONE
+        failure = self._evidence.failures.get(self._sides[1])
+        rounds = self._rounds(
+            {name: runs + EXTRA_RUNS * (name in (self._doubted or ())) for name, runs in self._planned.items()}
+        )
+        if not failure and not self._exhausted and (trial := self._next_trial(rounds)):
+            return trial
+        if not self._evidence.idle:
+            return Signal.WAIT
+        if failure:
+            verdict = Verdict(outcome="rejected", reasons=[f"The finalist could not be scored in {failure}"])
+        elif self._doubted is None:
+            verdict = Verdict(outcome="inconclusive", reasons=["The budget ran out during the verdict."])
+        else:
+            verdict = self._rule.judge(self._pooled(self.pairs()), self._pooled(self.pairs(EXTRA_RUNS)))
+        return Judged(verdict=verdict.model_copy(update={"generation": self._claim.generation}))
+
+    def tell(self, event: Stamped) -> None:
+        self._evidence.tell(event)
+        self._exhausted |= isinstance(event, Exhausted) and event.final
+        self._over |= isinstance(event, Judged)
+        if self._doubted is None and all(map(self._evidence.has, self._rounds(self._planned))):
+            self._doubted = self._rule.doubted(self._pooled(self.pairs()))
+
+    def pairs(self, extra: int = 0) -> list[Pair]:
+        """This run's results, where both sides have one."""
+        pairs = []
+        for name, keys in self._tasks.items():
+            repeats = [
+                [self._evidence.results(side, name, repeat) for side in self._sides]
+                for repeat in range(self._planned[name] + extra)
+            ]
+            for key in keys:
+                if both := [(old[key], new[key]) for old, new in repeats if key in old and key in new]:
+                    pairs.append(
+                        Pair(domain=name, task=key, baseline=[b for b, _ in both], finalist=[f for _, f in both])
+                    )
+        return pairs
+
+    def _pooled(self, pairs: Sequence[Pair]) -> list[Pair]:
+        pooled = {(pair.domain, pair.task): pair for pair in pairs}
+        for old in self._claim.earlier:
+            if new := pooled.get((old.domain, old.task)):
+                both = {"baseline": old.baseline + new.baseline, "finalist": old.finalist + new.finalist}
+                pooled[old.domain, old.task] = new.model_copy(update=both)
+        return list(pooled.values())
+
+    def _rounds(self, runs: Mapping[str, int]) -> list[list[Want]]:
+        return [
+            [Want(side, name, keys, "verdict", repeat, final=True) for side in self._sides]
+            for repeat in range(max(runs.values()))
+            for name, keys in self._tasks.items()
+            if repeat < runs[name]
+        ]
+
+    def _next_trial(self, rounds: Sequence[Sequence[Want]]) -> Trial | None:
+        """The side that is behind goes next, so that a drift in the provider or the harness falls on both."""
+        for wants in rounds:
+            if trials := [trial for want in wants if (trial := self._evidence.next_trial([want]))]:
+                places = [wants[0].tasks.index(trial.tasks[0]) for trial in trials]
+                if len(set(places)) > 1:
+                    return trials[places.index(min(places))]
+                return trials[(places[0] // len(trials[0].tasks) + wants[0].repeat) % len(trials)]
+        return None

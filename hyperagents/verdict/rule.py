@@ -1,0 +1,175 @@
+"""From paired runs to a verdict. Pure: this is the whole of the policy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+from hyperagents.config import Bar
+from hyperagents.records import Gain, Outcome, Pair, Splits, Standing, Verdict
+from hyperagents.verdict.stats import Sample, estimate, more_tasks
+
+_TIE = 1e-9
+
+
+@dataclass(frozen=True)
+class _Veto:
+    proven: bool
+    reason: str
+    more_tasks: int | None = None
+
+
+@dataclass(frozen=True)
+class Rule:
+    bar: Bar
+    splits: Mapping[str, Splits]
+    rank: int = 1  # the finalist is the k-th to be tested on these tasks
+    finalists: int = 1
+
+    @property
+    def level(self) -> float:
+        return self.bar.alpha / self.rank
+
+    def doubted(self, pairs: Sequence[Pair]) -> list[str]:
+        """The domains that are worth more runs: they fell, and the finalist would otherwise be promoted."""
+        samples = self._samples(pairs)
+        if not self._clears(estimate(samples)):
+            return []
+        falls = {name: self._fall(name, samples) for name in self._domains(pairs)}
+        if any(veto and veto.proven for veto in falls.values()):
+            return []
+        return [name for name, veto in falls.items() if veto]
+
+    def judge(self, pairs: Sequence[Pair], with_extra: Sequence[Pair] | None = None) -> Verdict:
+        """Extra runs were bought because of how the first ones came out, so only the vetoes may use them."""
+        samples = self._samples(pairs)
+        gain = estimate(samples)
+        repeated = self._samples(with_extra) if with_extra else samples
+        vetoes = [veto for name in self._domains(pairs) if (veto := self._fall(name, repeated))]
+        vetoes += filter(None, [self._cost_growth(pairs)])
+        known = sorted({sample.domain for sample in samples if sample.known})
+        split = "sealed" if not known else "known" if len(known) == len(self._domains(pairs)) else "sealed and known"
+        found = Verdict(
+            outcome="rejected",
+            reasons=[],
+            baseline=_standing(samples, split, lambda sample: sample.baseline),
+            best=_standing(samples, split, lambda sample: sample.finalist),
+            gain=gain,
+            level=self.level,
+            cumulative_risk=min(1.0, sum(self.bar.alpha / k for k in range(1, self.finalists + 1))),
+        )
+        measured = f"Fitness changed by {gain.mean:+.3f} on {gain.tasks} {split} task{'s' * (gain.tasks != 1)}"
+        test = f"p = {gain.p:.2g}, against a level of {self.level:.2g}"
+        outcome, more = "rejected", None
+        if proven := [veto.reason for veto in vetoes if veto.proven]:
+            reasons = [*proven, f"{measured}."]
+        elif gain.mean <= _TIE:
+            reasons = [f"{measured}: the search's gain did not hold."]
+        elif gain.high < self.bar.min_gain:
+            reasons = [f"{measured}, and by at most {gain.high:+.3f}: less than min_gain, {self.bar.min_gain:g}."]
+        elif not self._clears(gain):
+            small = gain.mean < self.bar.min_gain - _TIE
+            difference = max(self.bar.min_gain - gain.mean, self.bar.min_gain / 2) if small else gain.mean
+            outcome, more = "inconclusive", more_tasks(gain, difference, self.level)
+            why = (
+                f"under min_gain, {self.bar.min_gain:g}, but may truly be above it" if small else f"not proven ({test})"
+            )
+            reasons = [f"{measured}, which is {why}.", *(veto.reason for veto in vetoes)]
+        elif vetoes:
+            outcome, more = "inconclusive", max((veto.more_tasks or 0 for veto in vetoes), default=0) or None
+            reasons = [*(veto.reason for veto in vetoes), f"{measured} ({test})."]
+        else:
+            outcome = (
+                "promoted" if not known or self._clears(estimate(_without_known_gains(samples))) else "provisional"
+            )
+            reasons = [f"{measured} ({test}), and no veto fired."]
+            reasons += [
+                f"{name} fell at first, but by no more than max_domain_drop over more runs."
+                for name in self._domains(pairs)
+                if self._fall(name, samples)
+            ]
+            if outcome == "provisional":
+                reasons += [f"New tasks were not tested in {', '.join(known)}: there are too few to seal."]
+        if more:
+            reasons += [f"About {more} more {'sealed ' * (not known)}task{'s' * (more != 1)} would tell."]
+        if self.finalists > 1:
+            reasons += [
+                f"{self.finalists} finalists have now met this baseline on these tasks. The risk that at least one "
+                f"passed by chance is up to {found.cumulative_risk:.1%}."
+            ]
+        return found.model_copy(update={"outcome": outcome, "reasons": reasons, "more_tasks": more})
+
+    def _clears(self, gain: Gain) -> bool:
+        return gain.mean >= self.bar.min_gain - _TIE and gain.p <= self.level
+
+    def _domains(self, pairs: Sequence[Pair]) -> list[str]:
+        return list(dict.fromkeys(pair.domain for pair in pairs))
+
+    def _fall(self, domain: str, samples: Sequence[Sample]) -> _Veto | None:
+        own = [replace(s, baseline=s.finalist, finalist=s.baseline) for s in samples if s.domain == domain]
+        if fmean(sample.gain for sample in own) <= self.bar.max_domain_drop + _TIE:
+            return None
+        fall, level = estimate(own), self.bar.alpha / len({sample.domain for sample in samples})
+        reason = f"The domain {domain} fell by {fall.mean:.3f}, more than max_domain_drop, {self.bar.max_domain_drop:g}"
+        if fall.p <= level:
+            return _Veto(True, f"{reason} (p = {fall.p:.2g}).")
+        return _Veto(
+            False, f"{reason}, though that may be noise (p = {fall.p:.2g}).", more_tasks(fall, fall.mean, level)
+        )
+
+    def _cost_growth(self, pairs: Sequence[Pair]) -> _Veto | None:
+        if (allowed := self.bar.max_cost_growth) is None:
+            return None
+        if unpriced := [p.domain for p in pairs if any(run.cost_usd is None for run in (*p.baseline, *p.finalist))]:
+            return _Veto(False, f"max_cost_growth cannot be checked: {unpriced[0]} does not report its cost.")
+        # As one domain, since dollars add up whichever domain spends them.
+        costs = [replace(s, domain="") for s in self._samples(pairs, lambda run: run.cost_usd or 0.0)]
+        before, after = sum(fmean(s.baseline) for s in costs), sum(fmean(s.finalist) for s in costs)
+        if after <= before * (1 + allowed) * (1 + _TIE):
+            return None
+        excess = estimate([replace(s, baseline=[usd * (1 + allowed) for usd in s.baseline]) for s in costs])
+        reason = f"A task's cost grew from ${before / len(costs):.4g} to ${after / len(costs):.4g}"
+        proven = excess.p <= self.bar.alpha
+        return _Veto(
+            proven, f"{reason}, more than max_cost_growth allows{'' if proven else ', though that may be noise'}."
+        )
+
+    def _samples(
+        self, pairs: Sequence[Pair], value: Callable[[Outcome], float] = lambda run: run.score
+    ) -> list[Sample]:
+        """Near-duplicates are one unit, in any domain, and so are tasks that were scored as one block."""
+        tasks = {name: splits.by_key for name, splits in self.splits.items()}
+        leaders: dict[str, str] = {}
+
+        def leader(name: str) -> str:
+            while leaders.setdefault(name, name) != name:
+                name = leaders[name]
+            return name
+
+        for pair in pairs:
+            for block in {run.block for run in (*pair.baseline, *pair.finalist) if run.block}:
+                leaders[leader(tasks[pair.domain][pair.task].cluster)] = leader(f"{pair.domain} {block}")
+        return [
+            Sample(
+                pair.domain,
+                leader(tasks[pair.domain][pair.task].cluster),
+                [value(run) for run in pair.baseline],
+                [value(run) for run in pair.finalist],
+                known=not self.splits[pair.domain].sealed,
+            )
+            for pair in pairs
+        ]
+
+
+def _without_known_gains(samples: Sequence[Sample]) -> list[Sample]:
+    """A gain on known tasks proves nothing of new ones. A loss on them still counts."""
+    rose = {s.domain for s in samples if s.known}
+    rose = {name for name in rose if sum(s.gain for s in samples if s.domain == name) > 0}
+    return [replace(s, baseline=[0.0], finalist=[0.0]) if s.domain in rose else s for s in samples]
+
+
+def _standing(samples: Sequence[Sample], split: str, side: Callable[[Sample], Sequence[float]]) -> Standing:
+    names = dict.fromkeys(sample.domain for sample in samples)
+    domains = {name: fmean(fmean(side(s)) for s in samples if s.domain == name) for name in names}
+    return Standing(fitness=fmean(domains.values()), domains=domains, split=split, tasks=len(samples))

@@ -1,0 +1,112 @@
+"""The one estimator of a paired gain. Pure functions: the same samples always give the same answer."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import NormalDist, fmean
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hyperagents.records import Gain
+
+DRAWS = 9999
+POWER = 0.8
+_TIE = 1e-12
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Every run of one task, on both sides."""
+
+    domain: str
+    unit: str  # tasks of one unit are not independent of each other
+    baseline: Sequence[float]
+    finalist: Sequence[float]
+    known: bool = False  # the search saw this task, so the question is about this task, not about others like it
+
+    @property
+    def gain(self) -> float:
+        return fmean(self.finalist) - fmean(self.baseline)
+
+
+@dataclass(frozen=True)
+class _Part:
+    """What some of the units add to the estimate."""
+
+    variance: float
+    freedom: float
+    null: NDArray[np.float64]  # their sum in each draw, were the two sides alike
+
+
+def estimate(samples: Sequence[Sample]) -> Gain:
+    """The mean over domains of the mean gain, with a 95% interval and a one-sided randomization test.
+
+    The test flips the sign of each new unit's gain, and permutes the runs within each known unit. It assumes nothing
+    of the scores' distribution, so it holds for few, tied or binary scores and for domains of unequal size.
+    """
+    from scipy.special import stdtrit
+
+    sizes = Counter(sample.domain for sample in samples)
+    weights = {domain: 1 / (len(sizes) * size) for domain, size in sizes.items()}
+    mean = math.fsum(weights[sample.domain] * sample.gain for sample in samples)
+    rng = np.random.default_rng(0)
+    parts = [
+        part(chosen, weights, rng)
+        for part, known in ((_new_units, False), (_known_units, True))
+        if (chosen := [sample for sample in samples if sample.known == known])
+    ]
+    variance = sum(part.variance for part in parts)
+    freedom = variance**2 / sum(part.variance**2 / part.freedom for part in parts)  # Satterthwaite
+    margin = float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
+    as_large = int(np.count_nonzero(np.sum([part.null for part in parts], axis=0) >= mean - _TIE))
+    return Gain(
+        mean=mean,
+        low=max(-1.0, mean - margin),
+        high=min(1.0, mean + margin),
+        tasks=len(samples),
+        p=(1 + as_large) / (1 + DRAWS),
+    )
+
+
+def _new_units(samples: Sequence[Sample], weights: dict[str, float], rng: np.random.Generator) -> _Part:
+    means = {name: fmean(s.gain for s in samples if s.domain == name) for name in {s.domain for s in samples}}
+    units: dict[str, NDArray[np.float64]] = defaultdict(lambda: np.zeros(3))
+    for sample in samples:
+        units[sample.unit] += weights[sample.domain] * np.array([sample.gain, sample.gain - means[sample.domain], 1])
+    gains, residuals, shares = np.array([units[name] for name in sorted(units)]).T
+    effective = float(np.sum(shares**2) ** 2 / np.sum(shares**4))
+    freedom = max(1.0, effective - 1)
+    # One more task is taken to have flipped, so that tasks that all agree do not give an interval of no width.
+    unseen = max(weights[name] for name in means) ** 2
+    null = np.zeros(DRAWS)
+    for size, count in Counter(np.abs(gains[np.abs(gains) > _TIE]).tolist()).items():
+        null += size * (2 * rng.binomial(count, 0.5, DRAWS) - count)
+    return _Part(float(np.sum(residuals**2)) * effective / freedom + unseen, freedom, null)
+
+
+def _known_units(samples: Sequence[Sample], weights: dict[str, float], rng: np.random.Generator) -> _Part:
+    units: dict[tuple[str, str, int, int], NDArray[np.float64]] = {}
+    for sample in samples:
+        key = sample.domain, sample.unit, len(sample.baseline), len(sample.finalist)
+        runs = weights[sample.domain] * np.array([*sample.baseline, *sample.finalist])
+        units[key] = units[key] + runs if key in units else runs
+    variance = max(weights[s.domain] / len(s.finalist) for s in samples) ** 2  # as above, for one more run
+    null = np.zeros(DRAWS)
+    for (_, _, cut, _), runs in sorted(units.items()):
+        variance += sum(float(side.var(ddof=1)) / len(side) for side in (runs[:cut], runs[cut:]) if len(side) > 1)
+        if np.ptp(runs) > _TIE:
+            shuffled = rng.permuted(np.tile(runs, (DRAWS, 1)), axis=1)
+            null += shuffled[:, cut:].mean(axis=1) - shuffled[:, :cut].mean(axis=1)
+    return _Part(variance, max(1, sum(len(runs) - 2 for runs in units.values())), null)
+
+
+def more_tasks(gain: Gain, difference: float, level: float) -> int:
+    """About how many more tasks like these would show a true difference of this size, four times in five."""
+    normal = NormalDist()
+    error = max(gain.high - gain.mean, gain.mean - gain.low) / normal.inv_cdf(0.975)
+    growth = ((normal.inv_cdf(1 - level) + normal.inv_cdf(POWER)) * error / max(difference, 0.01)) ** 2
+    return max(1, math.ceil(gain.tasks * (growth - 1)))
