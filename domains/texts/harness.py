@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Asks the model for each message's job code. The gateway sets the two ANTHROPIC_ variables."""
+"""Asks the model for each message's arrival date. The gateway sets the two ANTHROPIC_ variables."""
 
 import argparse
 import csv
@@ -12,9 +12,9 @@ from pathlib import Path
 def ask(system: str, message: str) -> str:
     body = {
         "model": os.environ["HYPERAGENTS_MODEL"],
-        "max_tokens": 8,
+        "max_tokens": 12,
         "system": system,
-        "messages": [{"role": "user", "content": f"Message: {message}\nCategory:"}],
+        "messages": [{"role": "user", "content": f"Input: {message}\nOutput:"}],
     }
     headers = {"x-api-key": os.environ["ANTHROPIC_API_KEY"], "content-type": "application/json"}
     url = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages"

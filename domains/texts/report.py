@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Scores each prediction, with feedback for the proposer. The job code must be the whole answer."""
+"""Scores each prediction, with feedback for the proposer. The answer must be the date alone."""
 
 import csv
 import json
@@ -11,8 +11,8 @@ expected = {task["question_id"]: task["expected"] for task in json.loads((folder
 scores = {}
 with (folder / "predictions.csv").open(encoding="utf-8", newline="") as file:
     for row in csv.DictReader(file):
-        code = expected[row["question_id"]]
-        right = row["prediction"].strip(' ."').lower() == code
-        scores[row["question_id"]] = {"score": float(right), "feedback": "" if right else f"It should be {code}."}
+        date = expected[row["question_id"]]
+        right = row["prediction"].strip(' ."') == date
+        scores[row["question_id"]] = {"score": float(right), "feedback": "" if right else f"It should be {date}."}
 accuracy = sum(entry["score"] for entry in scores.values()) / len(expected)
 (folder / "report.json").write_text(json.dumps({"accuracy": accuracy, "scores": scores}), encoding="utf-8")

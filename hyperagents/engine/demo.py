@@ -12,7 +12,7 @@ from hyperagents.errors import InputError
 from hyperagents.git import Repo
 
 _PACKAGE = Path(__file__).parent.parent
-GENERATIONS = 8
+GENERATIONS = 6
 
 
 def make_demo(folder: Path | None) -> Project:

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from tests.support.repository import wait_until
+from tests.support.repository import is_running, wait_until
 
 PRICED = 'report["cost_usd"] = 0.01 * len(rows)'
 
@@ -85,10 +85,6 @@ def test_an_interrupt_ends_the_scripts_and_exits_130(repo, workers):
     assert repo.evolve("--resume")["verdict"] == "promoted"
 
 
-def is_running(pid):
-    return os.popen(f"ps -o stat= -p {pid}").read().strip()[:1] not in ("", "Z")
-
-
 def test_a_resumed_run_keeps_its_options_and_its_files(repo):
     down = repo.root.parent / "down"
     down.touch()
@@ -121,11 +117,15 @@ def test_a_crash_is_retried_and_never_scored(repo):
 
 
 def test_a_variant_is_not_blamed_when_the_baseline_fails_too(repo):
-    down = str(repo.root.parent / "down")
-    breaks = f'if "Handle" in prompt and not os.path.exists({down!r} + " once"): open({down!r}, "w")\nassert not os.path.exists({down!r})'
+    down = repo.root.parent / "down"
+    breaks = f"""
+    if "Handle" in prompt and not os.path.exists({f"{down}.once"!r}):
+        open({str(down)!r}, "w")
+    assert not os.path.exists({str(down)!r})
+    """
     repo.add_domain("support", before=breaks)
     assert "the baseline has no score" in repo.evolve("--generations", 1, code=3)["reasons"][0]
-    os.rename(down, down + " once")  # noqa: PTH104
+    down.rename(f"{down}.once")
     assert repo.evolve("--resume")["verdict"] == "promoted"
 
 

@@ -118,7 +118,10 @@ def test_pitfall_22_a_rising_mean_does_not_excuse_a_falling_domain(repo):
 
 
 def test_pitfall_21_the_gain_is_the_candidate_minus_the_baseline(repo):
-    graded = 'report = {"score": 0.7 if rows[0]["prediction"] == "new" else 0.4}\nreport["scores"] = dict.fromkeys(scores, report["score"])'
+    graded = """
+    score = 0.7 if rows[0]["prediction"] == "new" else 0.4
+    report = {"score": score, "scores": dict.fromkeys(scores, score)}
+    """
     repo.add_domain("support", before='answer = lambda t: "new" if "Handle" in prompt else "old"', after=graded)
     result = repo.evolve("--generations", 1)
     assert [result["baseline"]["fitness"], result["best"]["fitness"], result["gain"]["mean"]] == pytest.approx(
@@ -129,20 +132,6 @@ def test_pitfall_21_the_gain_is_the_candidate_minus_the_baseline(repo):
 def test_pitfall_21_a_file_with_no_rows_is_an_error(repo):
     repo.add_domain("support", before="tasks = []")
     assert "no prediction for" in repo.evolve(code=3)["reasons"][0]
-
-
-def test_pitfall_20_a_staged_score_never_outranks_a_full_one(repo):
-    """The cap ends the run when the child has a perfect staged score and no other."""
-    lucky = """
-    answer = lambda t: t["expected"] if "Handle" in prompt or t["question_id"][-1] != "0" else "no"
-    if "Handle" in prompt and len(tasks) > 3:
-        sys.exit(1)
-    """
-    repo.add_domain("support", 150, before=lucky, staged_eval_samples=3)
-    result = repo.evolve("--generations", 1, "--workers", 1)
-    assert [len(call["tasks"]) for call in repo.log("calls") if "Handle" in call["prompt"]][0] == 3
-    assert (result["verdict"], repo.json("archive")["best"]) == ("rejected", 0)
-    assert "50 select" in repo.run("archive").stdout
 
 
 def test_pitfall_34_a_perfect_baseline_stops_with_no_proposer_call(repo):

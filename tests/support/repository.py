@@ -8,6 +8,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 from click.testing import CliRunner
 
 from hyperagents.cli import cli
@@ -56,6 +57,13 @@ def make_tasks(count, prefix="t", topics=TOPICS):
         }
         for n in range(count)
     ]
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def wait_until(condition):

@@ -1,0 +1,68 @@
+"""The model proposer, through the real SDK and a loopback server."""
+
+import json
+
+import pytest
+
+from tests.support.server import edits, message
+
+FIX = edits(("", "Handle refunds."))
+
+
+@pytest.fixture(autouse=True)
+def model_proposer(repo, server):
+    repo.configure(proposer={"model": "claude-sonnet-5-6", "base_url": server.url, "effort": "high"})
+
+
+def test_the_model_sees_failures_and_its_edit_is_promoted(repo, server):
+    server.answers(FIX)
+    result = repo.evolve("--generations", 1)
+    assert (result["verdict"], result["spent"]["input_tokens"]) == ("promoted", 100)
+    assert result["spent"]["usd"] == pytest.approx((100 * 2 + 10 * 10) / 1e6)
+    (request,) = server.requests
+    assert (request["output_config"]["effort"], request["output_config"]["format"]["type"]) == ("high", "json_schema")
+    assert request["system"][0]["cache_control"] == {"type": "ephemeral"}
+    for shown in ("You are a support agent.", "<output>\nno idea", "<expected>\nsee "):
+        assert shown in request["messages"][0]["content"]
+
+
+@pytest.mark.parametrize(
+    ("first", "why"),
+    [
+        pytest.param(edits(("agent", "x"), ("missing", "y")), "edit 2", id="pitfall 8"),
+        pytest.param(edits(("", "Greet {{name}}.")), "{{name}}", id="pitfall 4"),
+        (edits(("", "x"), path="support/report.py"), "not one of"),
+        ("Sorry, no.", "not a JSON object"),
+        ('{"edits": [{"path": "prompt.md", "old": null, "new": 1}]}', "not a JSON object"),
+    ],
+)
+def test_a_bad_reply_gets_one_repair_with_the_reason(repo, server, first, why):
+    server.answers(first, FIX)
+    assert repo.evolve("--generations", 1)["verdict"] == "promoted"
+    assert why in server.requests[1]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize("text", ["<think>Maybe I should", FIX])
+def test_pitfall_6_a_cut_off_reply_is_no_candidate_but_is_paid_for(repo, server, text):
+    server.answers(message(text, "max_tokens"))
+    result = repo.evolve("--generations", 1)
+    assert (result["verdict"], repo.branches(), len(server.requests)) == ("rejected", [], 2)
+    assert result["spent"]["usd"] == pytest.approx(2 * 300 / 1e6)
+
+
+@pytest.mark.parametrize("wrapping", ["{}", "Here you are:\n```json\n{}\n```"])
+def test_pitfall_7_fences_in_a_prompt_survive(repo, server, wrapping):
+    prompt = 'Intro.\n```json\n{"a": 1}\n```\nMiddle.\n```json\n{"b": 2}\n```\nAfter.\n'
+    new = 'Handle refunds.\n```json\n{"c": 3}\n```\nMiddle.'
+    repo.write("prompt.md", prompt)
+    server.answers(wrapping.replace("{}", edits(("Middle.", new))))
+    branch = repo.evolve("--generations", 1)["promoted_branch"]
+    assert repo.git("show", f"{branch}:prompt.md") == prompt.replace("Middle.", new)
+
+
+def test_a_note_reaches_the_model(repo, server):
+    server.answers(FIX)
+    repo.evolve("--generations", 1)
+    repo.run("reject", "--note", "Never use the word handle.")
+    repo.evolve("--generations", 1)
+    assert "Never use the word handle." in json.dumps(server.requests[1])

@@ -1,0 +1,51 @@
+import re
+
+import pytest
+
+from hyperagents.config import DomainConfig, parse_config
+from hyperagents.errors import InputError
+
+SCRIPTS = {"harness": "d/h.sh", "reporter": "d/r.sh"}
+
+
+@pytest.mark.parametrize(
+    ("config", "why"),
+    [
+        ({}, "domains: is required"),
+        ([], "expected an object"),
+        ({"domains": {}, "taget": "x"}, 'Did you mean "target"?'),
+        (
+            {"domains": {"d": SCRIPTS | {"scorekey": "x"}}},
+            'domains.d: unknown key "scorekey". Did you mean "score_key"?',
+        ),
+        ({"domains": {"d": {"harness": "h"}}}, "needs both"),
+        ({"domains": {"d": SCRIPTS | {"max_workers": True}}}, "domains.d.max_workers"),
+        ({"domains": {"d": SCRIPTS | {"splits": ["a", "a"]}}}, "twice"),
+        ({"domains": {"a b": SCRIPTS}}, "cannot name a domain"),
+        ({"domains": {}, "bar": {"alpha": 5}}, "bar.alpha"),
+        ({"domains": {}, "bar": {"check": "make 'check"}}, "bar.check"),
+        ({"domains": {}, "proposer": {"model": "m", "command": "c"}}, "not both"),
+        ({"domains": {}, "version": 2}, "version"),
+    ],
+)
+def test_an_error_names_the_file_the_key_and_the_cause(config, why):
+    with pytest.raises(InputError, match=rf"^\.hyperagents/config\.json: .*{re.escape(why)}"):
+        parse_config(config)
+
+
+@pytest.mark.parametrize(
+    ("fields", "size"),
+    [
+        ({}, 10),
+        ({"staged_eval_fraction": 0.1}, 3),
+        ({"staged_eval_fraction": 0.1, "staged_eval_samples": 7}, 7),
+        ({"staged_eval_samples": 500}, 30),
+    ],
+)
+def test_the_staged_sample(fields, size):
+    assert DomainConfig(**SCRIPTS, **fields).staged_size(30) == size
+
+
+def test_tasks_lie_beside_the_script_in_an_argument_list():
+    domain = DomainConfig(harness=[".venv/bin/python", "-u", "evals/run.py"], reporter="r.sh")
+    assert domain.task_files == {None: "evals/tasks.json"}
