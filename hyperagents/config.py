@@ -16,6 +16,7 @@ from hyperagents.errors import InputError
 
 CONFIG_PATH = ".hyperagents/config.json"
 DEFAULT_SPLITS = ["train", "val", "test"]
+SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".ts", ".rb")
 INPUT = "{input}"
 DOMAIN_NAME = re.compile(r"\w[\w.-]*")
 
@@ -76,6 +77,7 @@ class DomainConfig(ModelChoice):
     eval_timeout: float = Field(default=120.0, gt=0, le=86_400)
     max_workers: int | None = Field(default=None, ge=1)
     batch_size: int = Field(default=20, ge=1)
+    block_size: int | None = Field(default=None, ge=2)
     workspace: Literal["repo", "checkout"] = "repo"
     carry: list[Text] = []
     depends_on: list[Text] = []
@@ -110,7 +112,7 @@ class DomainConfig(ModelChoice):
         if isinstance(self.harness, str):
             return PurePosixPath(self.harness).parent
         paths = [PurePosixPath(argument) for argument in self.harness or [] if not argument.startswith("-")]
-        scripts = [path for path in paths if path.suffix in (".py", ".sh", ".js", ".mjs", ".ts", ".rb")]
+        scripts = [path for path in paths if path.suffix in SCRIPT_SUFFIXES]
         return next((path.parent for path in reversed(scripts or [p for p in paths[:1] if p.parent.name])), None)
 
     @property

@@ -25,6 +25,7 @@ class RunStarted(Stamped):
     hosts: str  # blob: the files that hold string targets
     splits: dict[str, str]  # a blob for each domain of the run
     fingerprints: dict[str, str]
+    conditions: dict[str, str]  # by domain, a digest of its scripts, their code and its model
     notes: list[str]
     rejected: list[str]  # variants that the user has turned down
     warnings: list[str]
@@ -164,14 +165,12 @@ class SealedUsed(Stamped):
     baseline: str
     finalist: str
     clusters: list[str]
+    conditions: dict[str, str]  # results are pooled only where these are the same
 
 
 class SealedScored(Stamped):
     event: Literal["sealed_scored"] = "sealed_scored"
     run_id: str
-    baseline: str
-    finalist: str
-    setups: dict[str, str]  # by domain, a digest of its scripts and model: only results of one setup are pooled
     pairs: list[Pair]
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from hyperagents.errors import HyperagentsError, InputError
+from hyperagents.variant import digest
 
 _SETTINGS = (
     "core.hooksPath=/dev/null",
@@ -104,6 +105,14 @@ class Repo:
     def files(self, folder: str = ".") -> list[str]:
         """Tracked files, and untracked ones that are not ignored."""
         return sorted(set(self._paths("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", folder)))
+
+    def tracked(self) -> dict[str, str]:
+        """A name for the content of each tracked file, as it is on disk."""
+        entries = (entry.split("\t", 1) for entry in self._paths("ls-files", "-z", "--stage"))
+        names = {path: fields.split()[1] for fields, path in entries}
+        for path in self._paths("ls-files", "-z", "--modified"):
+            names[path] = digest((self.root / path).read_bytes()) if (self.root / path).is_file() else ""
+        return names
 
     def read(self, commit: str, path: str) -> bytes | None:
         """A file as a checkout of the commit would hold it."""

@@ -69,6 +69,13 @@ class Budget:
         count = {"task_runs" if isinstance(job, Trial) else "proposals": units}
         return Cost(usd=rate.largest * units, unpriced=0 if rate.priced else units, **count)
 
+    def charge_for_failure(self, number: int, cost: Cost) -> Cost:
+        """A job that failed before it could report its cost is charged what it reserved."""
+        reserved = self._open[number].reserved
+        if not cost.unpriced or reserved.unpriced:
+            return cost
+        return cost.model_copy(update={"usd": max(cost.usd, reserved.usd), "unpriced": 0})
+
     def admits(self, job: Job) -> Literal["yes", "wait", "no"]:
         """A job waits while others are open, since they may cost less than they reserved, or show what one costs."""
         with self._changed:

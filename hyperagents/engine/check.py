@@ -95,7 +95,7 @@ def _probe_reporter(
     rows = {task.id: Row.of({"question_id": task.id, "prediction": task.expected or ""}) for task in tasks}
     right = Predictions(outputs.header, rows)
     one, every = domain.score_rows(bench, tasks[:1], right), domain.score_rows(bench, tasks, right)
-    if one and every and len(tasks) > 1 and every < 1 and abs(one * len(tasks) - every) <= 0.01 * len(tasks):
+    if one is not None and every and domain.has_fixed_divisor([one] * len(tasks), every):
         finding.problems.append(WRONG_DIVISOR)
     elif every == 0:
         finding.notes.append("the reporter gives 0 even where each prediction is the task's expected answer")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 
 from hyperagents.engine.state import RunState
+from hyperagents.errors import InputError
 from hyperagents.events import Committed
 from hyperagents.git import Repo
 from hyperagents.journal import Blobs
@@ -13,6 +14,14 @@ from hyperagents.search.archive import Entry
 from hyperagents.targets import Snapshot
 
 PREFIX = "hyperagents"
+
+
+def require_free_names(repo: Repo) -> None:
+    for name in (PREFIX, f"{PREFIX}/promoted"):
+        if repo.resolve(f"refs/heads/{name}"):
+            raise InputError(
+                f'git cannot make branches under {name}/ while a branch is named "{name}". Rename that one.'
+            )
 
 
 def baseline_commit(repo: Repo, snapshot: Snapshot) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hyperagents.config import CONFIG_PATH
+from hyperagents.engine.commits import require_free_names
 from hyperagents.engine.setup import Setup
 from hyperagents.errors import InputError
 from hyperagents.evaluation.splits import MIN_SEALED
@@ -64,6 +65,7 @@ class Estimate:
 
 def preview(setup: Setup, options: Options) -> dict[str, Any]:
     """What `--dry-run` prints, and what a person is asked to agree to."""
+    require_free_names(setup.project.repo)
     estimate, config = Estimate.of(setup, options), setup.config
     warnings = list(setup.warnings)
     if unsealed := [name for name, own in setup.splits.items() if own.select and not own.sealed]:

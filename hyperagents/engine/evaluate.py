@@ -62,5 +62,11 @@ def _claim_sealed(setup: Setup, run: RunFolder, tasks: dict[str, list[Task]], va
     sealed = {task.cluster for splits in setup.splits.values() for task in splits.sealed}
     clusters = sorted(sealed & {task.cluster for own in tasks.values() for task in own})
     if clusters and variant != setup.snapshot.baseline.digest:
-        use = SealedUsed(run_id=run.id, baseline=setup.snapshot.baseline.digest, finalist=variant, clusters=clusters)
-        setup.project.ledger.claim(use, 0, {})
+        use = SealedUsed(
+            run_id=run.id,
+            baseline=setup.snapshot.baseline.digest,
+            finalist=variant,
+            clusters=clusters,
+            conditions=setup.conditions(),
+        )
+        setup.project.ledger.claim(use, 0)

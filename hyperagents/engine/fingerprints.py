@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from hyperagents.config import Command, DomainConfig, listed
+from hyperagents.config import SCRIPT_SUFFIXES, Command, DomainConfig, listed
 from hyperagents.errors import InputError, Unscored
 from hyperagents.formats.files import read_bytes
 from hyperagents.git import Repo
@@ -26,6 +27,15 @@ def domain_files(repo: Repo, name: str, config: DomainConfig) -> list[str]:
             raise InputError(f'the domain {name} "depends_on" {path}, which does not exist')
         files += repo.files(path) if (repo.root / path).is_dir() else [path]
     return [file for file in files if (repo.root / file).is_file()]
+
+
+def helpers(repo: Repo, scripts: Iterable[str], except_for: Collection[str]) -> dict[str, str]:
+    """The digests of code that lies beside these scripts, whether or not it is tracked."""
+    folders = {(repo.root / script).parent for script in scripts}
+    found = (
+        path for folder in folders for path in folder.iterdir() if path.suffix in SCRIPT_SUFFIXES and path.is_file()
+    )
+    return take(repo.root, {os.path.relpath(path, repo.root) for path in found}.difference(except_for))
 
 
 def take(root: Path, files: Iterable[str]) -> dict[str, str]:

@@ -125,8 +125,9 @@ class Runner:
         if isinstance(result, BaseException):
             self._stop = self._stop or result
             return
-        if result.failure and result.failure.kind == "budget":
-            self._starved[number] += 1
+        if result.failure:
+            self._starved[number] += result.failure.kind == "budget"
+            result = result.model_copy(update={"cost": self._budget.charge_for_failure(number, result.cost)})
         response = self._recovery.respond(number, self._open[number], result, self._next_id)
         for event in response.events:
             self.record(event)

@@ -32,7 +32,7 @@ def begin(setup: Setup, options: Options, command: Literal["evolve", "evaluate"]
     project, snapshot = setup.project, setup.snapshot
     rejections = [review for review in project.ledger.reviews(snapshot.targets) if review.decision == "rejected"]
     notes = [f"Rejected ({review.summary}): {review.note}" for review in rejections if review.note]
-    commit = commits.baseline_commit(project.repo, snapshot)
+    commit, conditions = commits.baseline_commit(project.repo, snapshot), setup.conditions()
     run = project.new_run()
     run.journal.append(
         RunStarted(
@@ -46,6 +46,7 @@ def begin(setup: Setup, options: Options, command: Literal["evolve", "evaluate"]
             hosts=run.blobs.put(snapshot.hosts.dump()),
             splits={name: run.blobs.put(splits.model_dump_json().encode()) for name, splits in setup.splits.items()},
             fingerprints=setup.fingerprints,
+            conditions=conditions,
             notes=notes[-NOTES_SHOWN:],
             rejected=[review.variant for review in rejections if review.variant],
             warnings=setup.warnings,
@@ -156,14 +157,20 @@ class Session:
     def _meet_baseline(self, generation: int, finalist: str) -> None:
         setup, state, ledger = self._setup, self.state, self._setup.project.ledger
         clusters = sorted({task.cluster for splits in setup.splits.values() for task in splits.deciding})
-        use = SealedUsed(run_id=state.id, baseline=state.started.baseline, finalist=finalist, clusters=clusters)
+        use = SealedUsed(
+            run_id=state.id,
+            baseline=state.started.baseline,
+            finalist=finalist,
+            clusters=clusters,
+            conditions=state.started.conditions,
+        )
         if not state.claim:
-            self._runner.record(ledger.claim(use, generation, setup.conditions))
+            self._runner.record(ledger.claim(use, generation))
         assert state.claim
         rule = Rule(setup.config.bar, setup.splits, state.claim.rank, state.claim.finalists)
         match = Match(rule, setup.shapes, use.baseline, finalist, state.claim)
         self._runner.run(match)
-        ledger.record_scores(use, setup.conditions, match.pairs())
+        ledger.record_scores(state.id, match.pairs())
 
     def _no_finalist(self) -> Verdict:
         archive, end, setup = self.state.archive, self.state.search_end, self._setup
@@ -177,6 +184,8 @@ class Session:
             least = f"{estimate.baseline + estimate.proposal + estimate.verdict} task runs"
             least += f", or over ${usd:.2f}" * (usd > 0)
             reason = f"The budget is too small to test one proposal and keep the verdict's share. That takes {least}."
+            if call := self.state.refused_call:
+                reason = f'The budget is too small: {call}. Raise --max-cost, or lower "max_tokens" in the config.'
             return Verdict(outcome="inconclusive", reasons=[reason])
         reasons = [stopped] if not others else [f"Nothing cleared the bar, so no sealed task was used. {stopped}"]
         if ranked := [entry for entry in archive.ranked if entry.generation]:

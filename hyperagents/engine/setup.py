@@ -25,6 +25,8 @@ from hyperagents.records import Splits
 from hyperagents.targets import Snapshot, covers, file_of, key_of, normalize
 from hyperagents.variant import Variant, digest_of
 
+_SCHEDULING = {"max_workers", "batch_size", "staged_eval_samples", "staged_eval_fraction", "can_ensemble"}
+
 
 @dataclass
 class Setup:
@@ -78,7 +80,8 @@ class Setup:
         for name, domain in self.domains.items():
             ids = {key: task.id for key, task in self.splits[name].by_key.items()}
             repeated = max(Counter(ids.values()).values()) > 1
-            shapes[name] = Shape(domain.batch_size, self.config.domains[name].max_workers, ids if repeated else None)
+            own = self.config.domains[name]
+            shapes[name] = Shape(domain.batch_size, own.max_workers, ids if repeated else None, own.block_size)
         return shapes
 
     @cached_property
@@ -101,13 +104,22 @@ class Setup:
         roles: dict[str, ModelChoice] = {**self.config.domains, "the proposer": self.config.proposer}
         return {role: choice for role, choice in roles.items() if choice.model}
 
-    @property
     def conditions(self) -> dict[str, str]:
-        """For each domain, a digest of all but the variant and the task that a score depends on."""
-        return {
-            name: digest_of([domain.model_dump(), [self.fingerprints.get(file) for file in self._files_of(name)]])
-            for name, domain in self.config.domains.items()
-        }
+        """For each domain, a digest of all but the variant and the task that a score depends on.
+
+        Scripts may import any code in the repository, unless `depends_on` says which.
+        """
+        repo, conditions = self.project.repo, {}
+        beside = {file_of(part) for part in self.snapshot.baseline} | {CONFIG_PATH}
+        tree = {path: name for path, name in repo.tracked().items() if path not in beside}
+        for name, domain in self.config.domains.items():
+            files = self._files_of(name)
+            code = {} if domain.builtin or domain.depends_on else tree | fingerprints.helpers(repo, files, beside)
+            settings = domain.model_dump(exclude=_SCHEDULING)
+            conditions[name] = digest_of(
+                [settings, [self.fingerprints[file] for file in files], code, self.snapshot.hosts.digest]
+            )
+        return conditions
 
     def connect(self) -> None:
         """Raises `InputError` for a missing key or extra."""

@@ -11,6 +11,7 @@ from hyperagents.events import (
     Claimed,
     Committed,
     Ended,
+    Failed,
     Finished,
     Judged,
     Proposed,
@@ -34,6 +35,7 @@ class RunState:
         self.judged: Judged | None = None
         self.promotion: Committed | None = None
         self.proposed: dict[int, Proposed] = {}
+        self.refused_call: str | None = None
         self.warnings = dict.fromkeys(started.warnings)
         self._budget = Budget(started.options, {})
 
@@ -64,6 +66,8 @@ class RunState:
                 self.warnings |= {
                     f"The baseline would not pass, and a finalist must: {f}": None for f in event.failures
                 }
+            case Failed() if event.failure.kind == "budget":
+                self.refused_call = event.failure.message
             case Proposed():
                 self.proposed[event.generation] = event
             case SearchEnded():

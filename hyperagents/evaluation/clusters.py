@@ -11,12 +11,16 @@ from itertools import combinations, pairwise
 from hyperagents.variant import digest_of
 
 SIMILARITY = 0.8
+_UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")  # scripts in which each character counts as a word
 _COMMON = 8  # a word pair in more inputs than this is part of a template, and says nothing about likeness
 
 
 def words_of(text: str) -> tuple[str, ...]:
     """Words and symbols, without letter case, spacing or sentence punctuation."""
-    return tuple(re.findall(r"""\w+|[^\w\s.,;:!?'"\u2018-\u201f]""", unicodedata.normalize("NFKC", text).casefold()))
+    text = _UNSPACED.sub(r" \g<0> ", text)
+    return tuple(
+        re.findall(r"""\w+|[^\w\s.,;:!?'"\u2018-\u201f\u3001\u3002]""", unicodedata.normalize("NFKC", text).casefold())
+    )
 
 
 def cluster(inputs: Iterable[str]) -> dict[str, str]:

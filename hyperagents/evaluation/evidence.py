@@ -21,9 +21,10 @@ class Shape:
     batch_size: int
     max_workers: int | None = None
     ids: Mapping[str, str] | None = None  # by task key, where two tasks share an id and so cannot share a trial
+    block: int | None = None  # the user's own size for blocks
 
     def block_size(self, tasks: int) -> int:
-        return min(self.batch_size, max(2, tasks // MIN_BLOCKS))
+        return self.block or min(self.batch_size, max(2, tasks // MIN_BLOCKS))
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Evidence:
     """Results of the given purposes stand in for each other, so none is bought twice."""
 
     def __init__(self, shapes: Mapping[str, Shape], purposes: Sequence[Purpose]) -> None:
+        self._regroups = not {"evaluate", "gate"}.issuperset(purposes)  # those two compare no variants
         self.failures: dict[str, str] = {}  # variants that cannot be scored, though the baseline can
         self.in_blocks: set[str] = set()  # domains whose metric has turned out not to be a mean over tasks
         self._shapes, self._purposes = shapes, purposes
@@ -65,6 +67,8 @@ class Evidence:
                 trial = self._open.pop(event.id)
                 if any(outcome.block for outcome in result.outcomes.values()):
                     self.in_blocks.add(trial.domain)
+                    if self._regroups and not trial.as_block:  # F1 over 20 tasks cannot be compared with F1 over 5
+                        return
                 if trial.purpose in self._purposes:
                     self._results[_slot(trial)].update(result.outcomes)
                     if result.failure:
@@ -111,7 +115,7 @@ class Evidence:
     def step(self, domain: str, tasks: int) -> int:
         """How many of a list of this many tasks go into one trial."""
         shape = self._shapes[domain]
-        return shape.block_size(tasks) if domain in self.in_blocks else shape.batch_size
+        return shape.block_size(tasks) if domain in self.in_blocks and self._regroups else shape.batch_size
 
     def standing(self, wants: Sequence[Want], split: str) -> Standing:
         """Fitness is the plain mean of the domains' scores. Every wanted result must be in."""

@@ -15,6 +15,7 @@ from hyperagents.evaluation.domain import Bench
 from hyperagents.evaluation.harness import TASKS, run_harness, run_reporter
 from hyperagents.formats.files import dump_json
 from hyperagents.formats.results import PREDICTIONS, REPORT, Predictions, Report, cell_value, read_cost, read_score
+from hyperagents.formats.tasks import read_tasks
 from hyperagents.process import argv_of
 from hyperagents.records import Outcome, Task, as_text
 from hyperagents.variant import digest_of
@@ -39,14 +40,14 @@ class ScriptDomain:
         return run_harness(self._config, self._name, bench, tasks)
 
     def score(self, bench: Bench, tasks: Sequence[Task], outputs: Predictions) -> dict[str, Outcome]:
-        report = run_reporter(self._config, self._name, bench, bench.folder, len(tasks))
-        entries = [self._entry(task, outputs, report) for task in tasks]
         try:
-            costs = [read_cost(entry.get("cost_usd"), "a task's cost_usd") for entry in entries]
-            if report.cost_usd is not None or any(cost is not None for cost in costs):
-                bench.reported_usd = max(report.cost_usd or 0.0, sum(cost or 0.0 for cost in costs))
+            self._note_costs(bench, tasks, outputs, Report(None, {}, None))  # the harness has spent, whatever follows
+            report = run_reporter(self._config, self._name, bench, bench.folder, len(tasks))
+            entries = [self._entry(task, outputs, report) for task in tasks]
+            costs = self._note_costs(bench, tasks, outputs, report)
             if report.score is None:
-                raise Unscored("null", f'the reporter gave null for "{self._config.score_key}"')
+                hint = f' on a block of {len(tasks)} tasks. If it needs more, raise "block_size"' * bench.as_block
+                raise Unscored("null", f'the reporter gave null for "{self._config.score_key}"{hint}')
             given = self._given_scores(tasks, entries)
         except InputError as error:
             raise Unscored("crash", str(error)) from None
@@ -83,6 +84,23 @@ class ScriptDomain:
             bench.reported_usd = (bench.reported_usd or 0.0) + report.cost_usd
         return report.score
 
+    def has_fixed_divisor(self, singles: Sequence[float], whole: float) -> bool:
+        """Whether these scores, of each row alone and of all together, are counts over the size of a task file."""
+        sizes = [len(read_tasks(self._root / file, file)) for file in self._config.task_files.values()]
+        adds_up = whole > fmean(singles) + _ROUNDING / 10 and whole >= sum(singles) - _ROUNDING * len(singles) / 2
+        return adds_up and any(
+            max(singles) <= 1 / size + _ROUNDING / 2 and whole <= len(singles) / size + _ROUNDING / 2
+            for size in (*sizes, sum(sizes))
+        )
+
+    def _note_costs(
+        self, bench: Bench, tasks: Sequence[Task], outputs: Predictions, report: Report
+    ) -> list[float | None]:
+        costs = [read_cost(self._entry(task, outputs, report).get("cost_usd"), "a task's cost_usd") for task in tasks]
+        if report.cost_usd is not None or any(cost is not None for cost in costs):
+            bench.reported_usd = max(report.cost_usd or 0.0, sum(cost or 0.0 for cost in costs))
+        return costs
+
     def _entry(self, task: Task, outputs: Predictions, report: Report) -> dict[str, Any]:
         cells = outputs.rows[task.id].cells
         numbers = {name: cell_value(cells[name]) for name in ("score", "cost_usd") if name in cells}
@@ -113,7 +131,7 @@ class ScriptDomain:
             if (score := self.score_rows(bench, [task], outputs)) is None:
                 return None
             scores.append(score)
-        if 0 < max(scores) <= 0.5 and whole > fmean(scores) + _ROUNDING / 10 and abs(sum(scores) - whole) < whole / 20:
+        if max(scores) < whole + _ROUNDING and self.has_fixed_divisor(scores, whole):
             raise Unscored("contract", WRONG_DIVISOR)
         if abs(fmean(scores) - whole) > _ROUNDING:
             return None

@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 from hyperagents.config import CONFIG_PATH, Config
 from hyperagents.errors import InputError, Refused
 from hyperagents.formats import front_matter, strings
+from hyperagents.proposing import placeholders
 from hyperagents.proposing.leaks import Leaks
 from hyperagents.records import Splits
 from hyperagents.targets import Snapshot, key_of
@@ -15,27 +16,7 @@ from hyperagents.variant import Variant
 
 LOCK, UNLOCK = "<!-- hyperagents:lock -->", "<!-- /hyperagents:lock -->"
 FIXED_FIELDS = ("name", "tools", "allowed-tools", "disallowedTools", "permissionMode", "hooks", "mcpServers")
-_NAME = r"[A-Za-z_][\w.\[\]-]*"
-_PLACEHOLDER = re.compile(
-    rf"""\{{\{{-?\s*[#/>]?\s*{_NAME}(?:\s+{_NAME})*(?:\s*\|[^{{}}\n]*)?\s*-?\}}\}}  # Jinja, Handlebars
-    | \{{%.*?%\}}
-    | \$\{{\w[^{{}}\n]*\}} | (?<![\w$])\$[A-Za-z_]\w+  # the shell, string.Template, $ARGUMENTS
-    | \{{(?:{_NAME}|\d)(?:![rsa])?(?::[^{{}}\s"']*)?\}}  # str.format
-    | %\(\w+\)[sdrf]""",
-    re.VERBOSE,
-)
-_POSITIONAL = re.compile(r"\{\}|%s\b|(?<![\w$])\$[0-9](?![\d.,]?\d)")
 _MARKER = re.compile(r"^[ \t]*(<!--.*?-->)[ \t]*\r?$", re.MULTILINE)
-
-
-def placeholders(text: str) -> set[str]:
-    return {"".join(found.split()) for found in _PLACEHOLDER.findall(text)}
-
-
-def _positional(part: str, text: str) -> list[str]:
-    """Placeholders without a name. `$5` is one only in a Claude Code command or skill: elsewhere it is a price."""
-    takes_arguments = "commands/" in part or part.lower().endswith("skill.md")
-    return [found for found in _POSITIONAL.findall(text) if takes_arguments or not found.startswith("$")]
 
 
 class Guard:
@@ -55,7 +36,7 @@ class Guard:
     @property
     def rules(self) -> list[str]:
         texts = self._baseline.texts.values()
-        names = sorted({name for text in texts for name in placeholders(text)})
+        names = sorted({name for text in texts for name in placeholders.named(text)})
         rules = [f"All files together may have at most {self._max_chars} characters."]
         rules += [f"Keep the placeholders {', '.join(names)}, and add none." if names else "Add no placeholders."]
         rules += [f"Keep this passage exactly: {passage}" for own in self._locked.values() for passage in own]
@@ -86,12 +67,7 @@ class Guard:
     def _check_part(self, part: str, old: str, new: str) -> None:
         if not new.strip():
             raise Refused(f"it leaves {part} empty")
-        lost = sorted(placeholders(old) - placeholders(new))
-        lost += [name for name in _positional(part, old) if name not in _positional(part, new)]
-        if lost:
-            raise Refused(f"it drops the placeholder {lost[0]} from {part}")
-        if invented := sorted(placeholders(new) - placeholders(old)):
-            raise Refused(f"it adds the placeholder {invented[0]} to {part}, and nothing would fill it")
+        placeholders.check(part, old, new)
         for passage in self._locked[part]:
             if passage not in _plain(new):
                 raise Refused(f"it changes a locked passage of {part}: {passage[:80]!r}")

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from hyperagents.errors import Refused
 from hyperagents.evaluation.clusters import words_of
-from hyperagents.records import Splits, Task, as_text
+from hyperagents.records import Splits, Task
 
 SHORTEST, LONGEST = 4, 8  # a text of this many words is protected whole; a longer one, by every span of the longest
 _BOILERPLATE = 3  # a span in this many different tasks belongs to none of them
 _IDENTIFIER = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+|(?<![\d.])\d{5,}|\b\d{3}[ -]\d{3,4}[ -]\d{4}\b")
+_ANSWER_KEYS = ("expected", "answer")
 _Span = tuple[str, ...]
 
 
@@ -28,9 +29,15 @@ class Leaks:
         self._held_out = _own_spans(every) - shown
         for text in (text for task in learn for text in _texts(task)):
             self._held_out.difference_update(_spans_in(text))
-        self._answers = {answer for answer in _lone_answers(unsealed) if not _holds(words_of(baseline), answer)}
+        answers = (answer for own in splits.values() if not own.sealed for answer in _lone_answers(own.select))
+        self._answers = {answer for answer in answers if not _holds(words_of(baseline), answer)}
+        self._rows = [row for row in _table_rows(unsealed) if not _has_row(baseline, row)]
         content = (
-            as_text([v for k, v in task.data.items() if k != "question_id"]).replace("\\n", " ") for task in every
+            text
+            for task in every
+            for key, value in task.data.items()
+            if key != "question_id"
+            for text in _leaves(value)
         )
         self._identifiers = {found for text in content for found in _identifiers(text)} - _identifiers(baseline)
 
@@ -38,14 +45,31 @@ class Leaks:
         if self._identifiers & _identifiers(text):
             raise Refused("it copies an address or a long number from a task")
         spans, words = set(_spans_in(text)), words_of(text)
-        if self._known & spans or any(_holds(words, answer) for answer in self._answers):
+        answered = any(_holds(words, answer) for answer in self._answers)
+        if self._known & spans or answered or any(_has_row(text, row) for row in self._rows):
             raise Refused("it copies a task or its answer, and there are too few tasks to test it on others")
         if self._held_out & spans:
             raise Refused("it copies text from a task that is held out for testing")
 
 
+def _leaves(value: object) -> list[str]:
+    if isinstance(value, dict | list):
+        return [leaf for item in (value.values() if isinstance(value, dict) else value) for leaf in _leaves(item)]
+    return [] if value is None or isinstance(value, bool) else [str(value)]
+
+
+def _inputs(task: Task) -> list[str]:
+    """A task with no `input` asks whatever its other keys say."""
+    others = [value for key, value in task.data.items() if key not in (*_ANSWER_KEYS, "question_id", "split")]
+    return _leaves(task.data.get("input") or others)
+
+
+def _answers(task: Task) -> list[str]:
+    return _leaves([task.data.get(key) for key in _ANSWER_KEYS])
+
+
 def _texts(task: Task) -> list[str]:
-    return [task.input, task.expected or ""]
+    return _inputs(task) + _answers(task)
 
 
 def _identifiers(text: str) -> set[str]:
@@ -68,13 +92,28 @@ def _own_spans(tasks: Iterable[Task]) -> set[_Span]:
 
 
 def _lone_answers(tasks: Iterable[Task]) -> set[_Span]:
-    """Short answers that only one task has. One that tasks share is a label, and "no" or "4" could be anything."""
+    """One domain's short answers. Where tasks share answers they are all labels, and "no" or "4" could be anything."""
     holders: dict[_Span, set[str]] = defaultdict(set)
     for task in tasks:
-        answer = (task.expected or "").strip()
-        if len(answer) >= 4 or (len(answer) >= 2 and answer.isdecimal()):
-            holders[words_of(answer)].add(task.cluster)
+        for answer in map(str.strip, _answers(task)):
+            if len(answer) >= 4 or (len(answer) >= 2 and (answer.isdecimal() or not answer.isascii())):
+                holders[words_of(answer)].add(task.cluster)
+    if 3 * sum(len(clusters) > 1 for clusters in holders.values()) >= len(holders):
+        return set()
     return {answer for answer, clusters in holders.items() if len(clusters) == 1 and 0 < len(answer) < SHORTEST}
+
+
+def _table_rows(tasks: Iterable[Task]) -> set[tuple[_Span, _Span]]:
+    """Inputs that are too short to protect alone, each with its answer."""
+    rows = {(words_of(text), words_of(answer)) for task in tasks for text in _inputs(task) for answer in _answers(task)}
+    return {(text, answer) for text, answer in rows if 0 < len(text) < SHORTEST and answer and not _holds(answer, text)}
+
+
+def _has_row(text: str, row: tuple[_Span, _Span]) -> bool:
+    """Whether the answer is on a line with the input, or on the next."""
+    lines = [words for line in text.splitlines() if (words := words_of(line))]
+    near = (a + b for a, b in zip(lines, [*lines[1:], ()], strict=True) if _holds(a, row[0]))
+    return any(_holds(words, row[1]) for words in near)
 
 
 def _holds(words: _Span, span: _Span) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from filelock import FileLock
@@ -11,40 +11,34 @@ from hyperagents.events import Claimed, LedgerEvent, Reviewed, SealedScored, Sea
 from hyperagents.journal import Journal
 from hyperagents.records import Outcome, Pair
 from hyperagents.targets import covers
+from hyperagents.variant import digest_of
 
 
 class Ledger:
     def __init__(self, folder: Path) -> None:
         self._journal: Journal[Stamped] = Journal(folder / "ledger.jsonl", LedgerEvent)
 
-    def claim(self, use: SealedUsed, generation: int, setups: Mapping[str, str]) -> Claimed:
-        """Record the use, and say what has been tried on these tasks before. Claiming again changes nothing."""
+    def claim(self, use: SealedUsed, generation: int) -> Claimed:
+        """Record the use, and say what has been tried on these tasks before. Claiming again changes nothing.
+
+        The same bytes under other conditions cannot be pooled, so they count as another finalist.
+        """
         self._record_once(use)
         events, clusters = self._journal.read(), set(use.clusters)
         uses = [e for e in events if isinstance(e, SealedUsed) and e.baseline == use.baseline]
-        finalists = list(dict.fromkeys(e.finalist for e in uses if not clusters.isdisjoint(e.clusters)))
-        earlier = [
-            pair
-            for event in events
-            if isinstance(event, SealedScored)
-            and (event.baseline, event.finalist) == (use.baseline, use.finalist)
-            and event.run_id != use.run_id
-            for pair in event.pairs
-            if event.setups.get(pair.domain) == setups.get(pair.domain)
-        ]
-        rank = finalists.index(use.finalist) + 1
+        looks = {e.run_id: (e.finalist, digest_of(e.conditions)) for e in uses if not clusters.isdisjoint(e.clusters)}
+        same = {run_id for run_id, look in looks.items() if look == looks[use.run_id]} - {use.run_id}
+        earlier = [pair for e in events if isinstance(e, SealedScored) and e.run_id in same for pair in e.pairs]
+        finalists = list(dict.fromkeys(looks.values()))
+        rank = finalists.index(looks[use.run_id]) + 1
         return Claimed(generation=generation, rank=rank, finalists=len(finalists), earlier=earlier)
 
-    def record_scores(self, use: SealedUsed, setups: Mapping[str, str], pairs: Sequence[Pair]) -> None:
+    def record_scores(self, run_id: str, pairs: Sequence[Pair]) -> None:
         def bare(runs: list[Outcome]) -> list[Outcome]:
             return [Outcome(score=run.score, cost_usd=run.cost_usd, block=run.block) for run in runs]
 
         kept = [p.model_copy(update={"baseline": bare(p.baseline), "finalist": bare(p.finalist)}) for p in pairs]
-        self._record_once(
-            SealedScored(
-                run_id=use.run_id, baseline=use.baseline, finalist=use.finalist, setups=dict(setups), pairs=kept
-            )
-        )
+        self._record_once(SealedScored(run_id=run_id, pairs=kept))
 
     def record_review(self, review: Reviewed) -> None:
         with self._locked():

@@ -52,10 +52,8 @@ class Match:
             return Signal.WAIT
         if failure:
             verdict = Verdict(outcome="rejected", reasons=[f"The finalist could not be scored in {failure}"])
-        elif self._doubted is None:
-            verdict = Verdict(outcome="inconclusive", reasons=["The budget ran out during the verdict."])
         else:
-            verdict = self._rule.judge(self._pooled(self.pairs()), self._pooled(self.pairs(EXTRA_RUNS)))
+            verdict = self._judge()
         return Judged(verdict=verdict.model_copy(update={"generation": self._claim.generation}))
 
     def tell(self, event: Stamped) -> None:
@@ -79,6 +77,22 @@ class Match:
                         Pair(domain=name, task=key, baseline=[b for b, _ in both], finalist=[f for _, f in both])
                     )
         return pairs
+
+    def _judge(self) -> Verdict:
+        """The tasks' order has nothing to do with their scores, so a test on the first ones alone is still fair."""
+        pairs = self.pairs()
+        planned = {name: runs * len(self._tasks[name]) for name, runs in self._planned.items()}
+        made = {name: sum(len(pair.finalist) for pair in pairs if pair.domain == name) for name in planned}
+        if any(2 * made[name] < planned[name] for name in planned):
+            return Verdict(outcome="inconclusive", reasons=["The budget ran out during the verdict."])
+        verdict = self._rule.judge(self._pooled(pairs), self._pooled(self.pairs(EXTRA_RUNS)))
+        notes = [f"The budget ran out after {sum(made.values())} of {sum(planned.values())} pairs of runs."] * (
+            made != planned
+        )
+        notes += ["The same text was tested before, and those results are pooled with these."] * bool(
+            self._claim.earlier
+        )
+        return verdict.model_copy(update={"reasons": [*verdict.reasons, *notes]})
 
     def _pooled(self, pairs: Sequence[Pair]) -> list[Pair]:
         pooled = {(pair.domain, pair.task): pair for pair in pairs}

@@ -180,3 +180,21 @@ def test_a_cap_too_small_to_search_says_what_is_needed(repo):
 
 def test_a_cap_that_cannot_count_a_cost_says_so(repo):
     assert "did not count them" in repo.evolve("--max-cost", 1, "--generations", 1)["warnings"][0]
+
+
+def test_a_failed_job_is_charged_what_it_reserved(repo):
+    repo.add_domain("support", after=f'assert not report["score"]\n{PRICED}')
+    result = repo.evolve("--max-cost", 2)
+    runs = sum(len(call["tasks"]) for call in repo.log("calls"))
+    assert runs <= 200 and result["spent"]["usd"] == pytest.approx(runs / 100)
+
+
+def test_a_capped_run_that_loses_a_verdict_job_is_judged_on_the_rest(repo):
+    repo.add_domain("support", batch_size=5)
+    whole = repo.evolve("--max-task-runs", 130, "--workers", 1)
+    path = repo.root / f"runs/{whole['run_id']}/journal.jsonl"
+    lines = path.read_text().splitlines(keepends=True)
+    path.write_text("".join(lines[: 1 + next(n for n, line in enumerate(lines) if '"purpose":"verdict"' in line)]))
+    repo.git("branch", "-D", whole["promoted_branch"])
+    resumed = repo.evolve("--resume")
+    assert (resumed["verdict"], resumed["gain"]["tasks"], resumed["spent"]["task_runs"]) == ("promoted", 25, 130)

@@ -58,6 +58,7 @@ def test_a_bad_option_writes_nothing(repo):
         ('tasks = json.load(open("support/tasks.json"))[: int(sys.argv[8])]', "", "tasks that it was not given"),
         ("", 'report = {"score": sum(scores.values()) / 90}', "divides by a fixed number"),
         ('answer = lambda t: t["expected"]', 'report = {"score": sum(scores.values()) / 90}', "divides by a fixed"),
+        ("", 'report = {"score": int(100 * sum(scores.values()) / 90) / 100}', "divides by a fixed number"),
         ("tasks = tasks[1:]", "", "no prediction for 1 of 3"),
         ('sys.exit("no module named agent")', "", "no module named agent"),
         ("", 'report = {"accuracy": 1}', 'no "score"'),

@@ -290,3 +290,45 @@ def test_every_parent_selection_finishes_and_a_seed_repeats_it(repo, method):
     runs = [repo.evolve("--parent-selection", method, "--generations", 3, "--seed", 5) for _ in range(2)]
     lineages = [json.dumps([(e["parent"], e["variant"]) for e in repo.events(r["run_id"], "proposed")]) for r in runs]
     assert runs[0]["verdict"] == "promoted" and lineages[0] == lineages[1]
+
+
+MACRO_F1 = """
+def f1(label):
+    hits = sum(row["prediction"] == expected[row["question_id"]] == label for row in rows)
+    return 2 * hits / max(1, sum(row["prediction"] == label for row in rows) + list(expected.values()).count(label))
+report = {"score": sum(f1(f"see topic{n} desk") for n in range(6)) / 6}
+"""
+
+
+def test_macro_f1_is_compared_in_like_blocks_and_is_not_taken_for_a_wrong_divisor(repo):
+    repo.write("prompt.md", "Handle topic0. Handle topic1. Handle topic2. Handle topic3.\n")
+    repo.add_domain("support", make_tasks(120, topics=[f"topic{n}" for n in range(6)]), after=MACRO_F1)
+    repo.set_proposer('text += "Handle topic4. Handle topic5."')
+    repo.run("domain", "check")
+    result = repo.evolve("--generations", 1)
+    assert result["verdict"] == "promoted"
+
+
+def test_a_metric_that_needs_larger_blocks_says_so_and_can_have_them(repo):
+    needs_ten = 'report = {"score": report["score"] ** 2 if len(rows) >= 10 else None}'
+    repo.write("prompt.md", "Handle refunds.\n")
+    repo.add_domain("support", 180, after=needs_ten)
+    assert '"block_size"' in repo.evolve("--generations", 1, code=3)["reasons"][0]
+    repo.add_domain("support", 180, after=needs_ten, block_size=10)
+    assert repo.evolve("--generations", 1)["verdict"] == "promoted"
+
+
+def test_results_are_pooled_only_while_the_scripts_code_is_the_same(repo):
+    repo.write("support/helper.py", "")
+    repo.evolve("--generations", 1)
+    repo.add_domain("support", max_workers=3)
+    assert "pooled" in repo.evolve("--generations", 1)["reasons"][-1]
+    for level, name in ((0.05 / 2, "support/helper.py"), (0.05 / 3, "propose.py")):
+        repo.write(name, repo.read(name) + "# changed")
+        again = repo.evolve("--generations", 1)
+        assert (again["level"], repo.events(again["run_id"], "claimed")[0]["earlier"]) == (level, [])
+
+
+def test_a_branch_that_is_in_the_way_is_found_before_any_spend(repo):
+    repo.git("branch", "hyperagents")
+    assert "Rename" in repo.run("evolve", code=2).stderr and not repo.log("calls")

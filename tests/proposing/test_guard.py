@@ -17,7 +17,7 @@ SEALING = Splits(
     select=[task("my card was declined at the till")],
     sealed=[task("one two three four five six seven eight nine ten eleven"), task("where is my parcel now")],
 )
-KNOWN = [task("what is the capital of France", "Paris"), task("a fee I don't know"), task("another odd fee today")]
+KNOWN = [task("what is the capital of France", "Paris"), task("a fee I don't know", "Ask the bank")]
 
 
 def check(old, new, path="p.md", splits=SEALING):
@@ -53,6 +53,7 @@ def test_refused_additions(added, why):
         pytest.param('Reply like {"a": 1}, or {} or {"b": {"c": 2}}.', id="pitfall 4"),
         "Refunds over $20 or US$5 need approval, 100% of the time.",
         "Input: why was I charged twice this month\nOutput: billing",
+        r"Put it in \boxed{answer}, as \frac{a}{b} or x^{n}. Match \d{4}-\d{2}. Solve $ax+b$; $ref and $HOME stay.",
         "x" * 1990,
     ],
 )
@@ -109,3 +110,41 @@ def test_with_nothing_sealed_tasks_and_answers_may_not_be_copied():
 def test_a_lock_without_an_end_is_an_error():
     with pytest.raises(InputError, match="needs one"):
         check(f"{LOCK}\nHi", "Hello")
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["{{ doc['text'] }}", "{{ q.strip() }}", '{{ q or "x" }}', "{{.Question}}", "{вопрос}", "{% if a\n %}", "$name"],
+)
+def test_less_plain_placeholders_must_stay_too(name):
+    with pytest.raises(Refused, match="drops the placeholder"):
+        check(f"Answer {name} now.", "Answer politely now.")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("Tell %s of %s.", "Tell %s."), ("Hi {}.", "Hi {} {}."), ("Hi $me", "$me $you")]
+)
+def test_a_kind_that_the_baseline_uses_is_held_strictly(old, new):
+    with pytest.raises(Refused, match="placeholder"):
+        check(old, new)
+
+
+@pytest.mark.parametrize(
+    ("data", "added"),
+    [
+        ({"input": "card stolen", "expected": "no"}, "card stolen -> no"),
+        ({"input": "我的信用卡被偷了", "expected": "A"}, "我的信用卡被偷了"),
+        ({"input": "capital of Australia", "expected": ["Canberra"]}, "Say Canberra."),
+        ({"input": {"q": "who wrote the long novel"}, "expected": {"a": 1}}, "Who wrote the long novel?"),
+        ({"question": "who wrote it", "answer": "Tolstoy"}, "It is Tolstoy."),
+    ],
+)
+def test_a_small_set_cannot_be_memorised_whatever_its_shape(data, added):
+    tasks = [Task(key="k", cluster="c", data={"question_id": 1, **data})]
+    with pytest.raises(Refused, match="too few tasks"):
+        check("Hi.\n", f"Hi.\n{added}", splits=Splits(learn=tasks, select=tasks))
+
+
+def test_a_label_may_be_named_even_if_one_task_alone_has_it():
+    tasks = [task(f"a review of film {n}", label) for n, label in enumerate(["positive", "negative"] * 2 + ["neutral"])]
+    assert check("Hi. ", "Say positive, negative or neutral.", splits=Splits(learn=tasks, select=tasks)) is None

@@ -66,3 +66,8 @@ def test_a_note_reaches_the_model(repo, server):
     repo.run("reject", "--note", "Never use the word handle.")
     repo.evolve("--generations", 1)
     assert "Never use the word handle." in json.dumps(server.requests[1])
+
+
+def test_a_cap_with_no_room_for_the_proposers_call_says_so(repo, server):
+    result = repo.evolve("--max-cost", 0.05)
+    assert (result["verdict"], server.requests) == ("inconclusive", []) and "max_tokens" in result["reasons"][0]

@@ -1,0 +1,43 @@
+"""The places in a prompt that a program fills in, told apart from JSON, LaTeX, regular expressions and prices."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+
+from hyperagents.errors import Refused
+
+_NAMED = re.compile(
+    r"""\{\{(?![^{}]*["']\s*:)[^{}]*[^{}\s][^{}]*\}\}  # Jinja, Handlebars and Go, but not JSON with doubled braces
+    | \{%.*?%\}
+    | \$\{\w[^{}\n]*\} | \$ARGUMENTS\b
+    | \{[^\W\d][\w.\[\]-]*(?:![rsa])?(?::[^{}\s"']*)?\}  # str.format
+    | %\(\w+\)[sdrf]""",
+    re.VERBOSE | re.DOTALL,
+)
+_LATEX = re.compile(r"(?:\\[A-Za-z]{2,}|(?<=\w)\^|(?<=\b\w)_)(?:\{[^{}\n]*\})+")
+# These are as often plain text. So they count only where the baseline has one of the kind.
+_DOLLAR_NAME = re.compile(r"(?<![\w$])\$[A-Za-z_]\w+")
+_NUMBERED = re.compile(r"(?<![\])])(?<!\\\w)\{\d\}")
+_ARGUMENT = re.compile(r"(?<![\w$])\$\d(?![\d.,]?\d)")
+_IN_ORDER = re.compile(r"\{\}|%s\b")
+
+
+def named(text: str) -> set[str]:
+    return {"".join(found.split()) for found in _NAMED.findall(_LATEX.sub("", text))}
+
+
+def check(part: str, old: str, new: str) -> None:
+    """`$5` is a placeholder only in a Claude Code command or skill."""
+    takes_arguments = "commands/" in part or part.lower().endswith("skill.md")
+    before, after = Counter(named(old)), Counter(named(new))
+    for kind in (_DOLLAR_NAME, _NUMBERED, *[_ARGUMENT] * takes_arguments):
+        if kind.search(old):
+            before |= Counter(set(kind.findall(old)))
+            after |= Counter(set(kind.findall(new)))
+    for name in set(_IN_ORDER.findall(old)):
+        before[name], after[name] = (_IN_ORDER.findall(text).count(name) for text in (old, new))
+    if lost := sorted(before - after):
+        raise Refused(f"it drops the placeholder {lost[0]} from {part}")
+    if invented := sorted(after - before):
+        raise Refused(f"it adds the placeholder {invented[0]} to {part}, and nothing would fill it")
