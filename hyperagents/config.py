@@ -24,7 +24,7 @@ Text = Annotated[str, Field(min_length=1)]
 OneOrMore = Text | Annotated[list[Text], Field(min_length=1)]
 Command = OneOrMore
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
-Operator = Literal["reflect", "example", "delete", "command"]
+Operator = Literal["reflect", "example", "delete", "command", "mutate"]
 Scoring = Literal["exact", "contains", "regex", "number", "json"]
 
 
@@ -64,7 +64,7 @@ class Price(_Section):
 class DomainConfig(ModelChoice):
     harness: Command | None = None
     reporter: Command | None = None
-    builtin: Literal["prompt"] | None = None
+    builtin: Literal["prompt", "callback"] | None = None  # `callback` is set only by `optimize`
     target: OneOrMore | None = None
     tasks: Text | dict[str, Text] | None = None
     splits: Annotated[list[Text], Field(min_length=1)] | None = None
@@ -117,7 +117,7 @@ class DomainConfig(ModelChoice):
 
     @property
     def uses_model(self) -> bool:
-        return self.gateway or self.builtin is not None
+        return self.gateway or self.builtin == "prompt"
 
     @property
     def split_names(self) -> list[str]:
@@ -141,6 +141,7 @@ class DomainConfig(ModelChoice):
 class ProposerConfig(ModelChoice):
     command: Command | None = None
     operators: Annotated[list[Operator], Field(min_length=1)] | None = None
+    instructions: Text | None = None
     timeout: float = Field(default=600.0, gt=0, le=86_400)
     max_tokens: int = Field(default=8000, ge=1)
 

@@ -6,7 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from hyperagents.records import Cost, Failure, Job, Options, Pair, Record, Result, Standing, Verdict
+from hyperagents.records import Cost, Failure, HunkEffect, Job, Options, Pair, Record, Result, Standing, Verdict
+
+Cause = Literal["generations", "budget", "perfect", "stall"]
 
 
 class Stamped(Record):
@@ -27,6 +29,8 @@ class RunStarted(Stamped):
     fingerprints: dict[str, str]
     conditions: dict[str, str]  # by domain, a digest of its scripts, their code and its model
     notes: list[str]
+    memory: str  # the proposer's notes from the last run on these targets
+    tried: list[str]  # what earlier searches on these targets tried, and how it went
     rejected: list[str]  # variants that the user has turned down
     warnings: list[str]
 
@@ -79,12 +83,32 @@ class Proposed(Decision):
     operator: str
     summary: str
     refusal: str | None = None
+    hunks: list[str] = Field(default_factory=list)  # of a mix that the search made itself
+
+
+class Chosen(Decision):
+    """A pooled search has chosen a mix, and a block of tasks to run it on."""
+
+    event: Literal["chosen"] = "chosen"
+    variant: str
+    hunks: list[str]
+    tasks: dict[str, list[str]]
+    leader: list[str]  # the hunks of the mix that was thought best at the time
+
+
+class Sized(Decision):
+    """How many runs a side the verdict will make of each sealed task, given how noisy the scores are."""
+
+    event: Literal["sized"] = "sized"
+    noise: dict[str, float]  # by domain, the variance of one task's score from run to run
+    repeats: dict[str, int]
+    kept_back: dict[str, int]  # task runs
 
 
 class Dropped(Decision):
     event: Literal["dropped"] = "dropped"
     generation: int
-    stage: Literal["staged", "invalid", "budget"]
+    stage: Literal["staged", "invalid", "budget", "pooled"]  # `pooled`: its hunks go on without it
     reason: str
     standing: Standing | None = None
 
@@ -97,9 +121,12 @@ class Evaluated(Decision):
 
 class SearchEnded(Decision):
     event: Literal["search_ended"] = "search_ended"
-    cause: Literal["generations", "budget", "perfect", "stall"]
+    cause: Cause
     reason: str
     finalists: list[int]  # best first: the first to pass the gates meets the baseline
+    tried: list[str] = Field(default_factory=list)
+    memory: str = ""
+    effects: dict[int, list[HunkEffect]] = Field(default_factory=dict)  # by finalist
 
 
 class Screened(Decision):
@@ -145,6 +172,8 @@ Event = Annotated[
     | Finished
     | Exhausted
     | Proposed
+    | Chosen
+    | Sized
     | Dropped
     | Evaluated
     | SearchEnded
@@ -185,4 +214,14 @@ class Reviewed(Stamped):
     commit: str | None = None
 
 
-LedgerEvent = Annotated[SealedUsed | SealedScored | Reviewed, Field(discriminator="event")]
+class Learned(Stamped):
+    """Written when a search ends, before any sealed task is run, so it can hold nothing of them."""
+
+    event: Literal["learned"] = "learned"
+    run_id: str
+    targets: list[str]
+    tried: list[str]
+    memory: str
+
+
+LedgerEvent = Annotated[SealedUsed | SealedScored | Learned | Reviewed, Field(discriminator="event")]

@@ -42,7 +42,7 @@ def _git(folder: Path, arguments: Sequence[str], stdin: bytes = b"", env: Mappin
     variables = {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", **(env or {})}
     # GitPython can add to the inherited environment but not take from it, hence `env -u`.
     inherited = [name for name in os.environ if name.startswith("GIT_") and name not in (*_KEPT_VARIABLES, *variables)]
-    command = ["env", *(word for name in inherited for word in ("-u", name)), "git"]
+    command = ["env", *(word for name in inherited for word in ("-u", name)), "git"] if inherited else ["git"]
     command += [*(word for setting in _SETTINGS for word in ("-c", setting)), *arguments]
     with tempfile.TemporaryFile() as source:
         source.write(stdin)
@@ -65,6 +65,8 @@ def _git(folder: Path, arguments: Sequence[str], stdin: bytes = b"", env: Mappin
 class Repo:
     def __init__(self, root: Path) -> None:
         self.root = root
+        self._modes: dict[str, str] = {}
+        self._blobs: dict[tuple[str, bytes], str] = {}
 
     @classmethod
     def find(cls, folder: Path) -> Repo:
@@ -136,6 +138,20 @@ class Repo:
         dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"@{int(at)} +0000")
         text = message.replace("\0", "").encode("utf-8", "replace")
         return self._line("commit-tree", tree, *(["-p", parent] if parent else []), stdin=text, env=_IDENTITY | dates)
+
+    def commit_to_branch(self, name: str, parent: str, files: Mapping[str, bytes], message: str, at: float) -> str:
+        """As `commit` and `create_branch`, in far fewer processes. The parent must already hold these files."""
+        text, who = message.replace("\0", "").encode("utf-8", "replace"), "hyperagents <hyperagents@localhost>"
+        stream = f"commit refs/heads/{name}\nmark :1\ncommitter {who} {int(at)} +0000\ndata {len(text)}\n".encode()
+        stream += text + f"\nfrom {parent}\n".encode()
+        for path, data in files.items():
+            if path not in self._modes:
+                self._modes[path] = self._line("ls-tree", parent, "--", path)[:6]
+            if (path, data) not in self._blobs:
+                self._blobs[path, data] = self._line("hash-object", "-w", "--stdin", f"--path={path}", stdin=data)
+            quoted = "".join(f"\\{byte:03o}" for byte in os.fsencode(path))
+            stream += f'M {self._modes[path]} {self._blobs[path, data]} "{quoted}"\n'.encode()
+        return self._line("fast-import", "--quiet", stdin=stream + b"\nget-mark :1\n")
 
     def patch(self, before: Mapping[str, bytes], after: Mapping[str, bytes]) -> bytes:
         trees = self._tree(None, before), self._tree(None, after)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import os
-import tempfile
 import time
+import uuid
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -41,8 +41,8 @@ class Journal(Generic[E]):
                 raise InputError(f"{self.path}: line {number} is damaged: {str(error).splitlines()[0]}") from None
         return events
 
-    def append(self, event: E) -> E:
-        """Returns the event with its time, once it is on disk."""
+    def append(self, event: E, sync: bool = True) -> E:
+        """Returns the event with its time. Without `sync`, it outlives a kill but may not outlive a power cut."""
         event = event.model_copy(update={"at": round(time.time(), 3)})
         line = json.dumps(event.model_dump(), separators=(",", ":")) + "\n"
         with self.path.open("a+b") as file:
@@ -52,22 +52,25 @@ class Journal(Generic[E]):
             header = "" if size else json.dumps({"format": FORMAT}) + "\n"
             file.write((header + line).encode())
             file.flush()
-            os.fsync(file.fileno())
+            if sync:
+                os.fsync(file.fileno())
         return event
 
 
 def write_whole(path: Path, data: bytes) -> None:
     """Replace a file in one step, keeping its permissions. A symlink at `path` is replaced, not written through."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".hyperagents-") as scratch:
-        draft = Path(scratch) / "draft"
-        with draft.open("wb") as file:
+    draft = path.with_name(f".hyperagents-{uuid.uuid4().hex}")
+    try:
+        with draft.open("xb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
         if path.exists():
             draft.chmod(path.stat().st_mode)
         draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 class Blobs:

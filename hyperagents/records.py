@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import json
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from hyperagents.config import Effort, Operator
 from hyperagents.errors import FailureKind
 
 Purpose = Literal["learn", "staged", "full", "gate", "verdict", "evaluate", "control"]
 Role = Literal["learn", "select", "sealed"]
+Goal = Literal["better", "cheaper"]
 ParentSelection = Literal["random", "latest", "best", "score_prop", "score_child_prop", "pareto"]
+
+DEFAULT_GENERATIONS = 20
+COMBINE = "combine"  # the operator of a mix that the search made itself
 
 
 class Record(BaseModel):
@@ -67,15 +71,24 @@ class Splits(Record):
 
 
 class Options(Record):
-    generations: int = 20
+    generations: int | None = Field(
+        default=None, ge=0
+    )  # by default 20 or, for `pooled` under a cap, as many as the cap allows
     stall: int = 10
-    max_cost_usd: float | None = None
-    max_task_runs: int | None = None
-    workers: int = 4
+    max_cost_usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    max_task_runs: int | None = Field(default=None, ge=1)
+    workers: int = Field(default=4, ge=1)
     seed: int = 0
-    strategy: Literal["generational"] = "generational"
+    strategy: Literal["generational", "pooled"] = "generational"
+    goal: Goal = "better"
     parent_selection: ParentSelection = "score_child_prop"
     skip_staged: bool = False
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.goal == "cheaper" and self.strategy != "pooled":
+            raise ValueError('the goal "cheaper" needs the strategy "pooled"')
+        return self
 
 
 class Cost(Record):
@@ -142,9 +155,11 @@ class Proposal(Record):
     operators: list[Operator]  # the first that has anything to offer is used
     examples: list[Example]
     tried: list[str]  # what was tried before, and how it ended
+    memory: str = ""  # the proposer's own notes, as it last wrote them
     seen: list[str]  # variants that must not be proposed again
     then_runs: dict[str, int]  # task runs, by domain, without which the proposal would be wasted
     seed: int
+    hunks: list[str] = []  # the parent's, in a pooled search
     final: Literal[False] = False
 
 
@@ -166,6 +181,7 @@ class Result(Record):
     variant: str | None = None  # a proposal's
     operator: Operator | None = None
     summary: str = ""
+    memory: str | None = None  # the proposer's notes, if it rewrote them
     refusal: str | None = None  # why a proposal was refused, or a check failed
     warnings: list[str] = []
 
@@ -187,6 +203,21 @@ class Gain(Record):
     high: float
     tasks: int
     p: float
+
+
+class HunkEffect(Record):
+    """What a search believes that one hunk adds to fitness, with a 95% interval."""
+
+    id: str
+    path: str
+    old: str
+    new: str
+    generation: int
+    mean: float
+    low: float
+    high: float
+    fixed: list[tuple[str, str]]  # domain and task
+    broken: list[tuple[str, str]]
 
 
 class Pair(Record):

@@ -15,6 +15,8 @@ from hyperagents.formats.files import read_bytes
 from hyperagents.git import Repo
 from hyperagents.variant import Variant
 
+_PROSE = ("", ".md", ".mdx", ".txt", ".prompt", ".j2", ".jinja", ".jinja2", ".hbs", ".tmpl", ".xml")
+
 
 def file_of(target: str) -> str:
     return target.partition("::")[0]
@@ -22,6 +24,11 @@ def file_of(target: str) -> str:
 
 def key_of(target: str) -> str:
     return target.partition("::")[2]
+
+
+def is_prose(part: str) -> bool:
+    """Whether it is a prompt, and not code or data."""
+    return bool(key_of(part)) or PurePosixPath(part).suffix.lower() in _PROSE
 
 
 def covers(target: str, other: str) -> bool:

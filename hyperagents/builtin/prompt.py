@@ -16,6 +16,7 @@ from hyperagents.targets import covers, key_of
 
 class PromptDomain:
     batch_size = 1  # each call is a job, so each paid result is saved as it arrives
+    new_mix_runs = 3.0  # a lost prompt cache
 
     def __init__(self, config: DomainConfig) -> None:
         self._config = config

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from typing import Self
 
@@ -61,7 +62,7 @@ class Progress:
         ranked, runs = state.archive.ranked, state.spent.task_runs
         parts = [f"best {ranked[0].fitness:.3f}"] if ranked and isinstance(self._estimate, Estimate) else []
         parts.append(render.spend(state.spent.model_dump()))
-        if (done := runs - self._first[1]) > 0 and (left := self._runs_left(state)) > 0:
+        if (done := runs - self._first[1]) > 0 and 0 < (left := self._runs_left(state)) < math.inf:
             seconds = (time.monotonic() - self._first[0]) * left / done
             parts.append(f"about {f'{seconds / 60:.0f} min' if seconds > 90 else f'{seconds:.0f} s'} left")
         return ", ".join(parts)
@@ -73,8 +74,10 @@ class Progress:
         if self._search_runs is not None:
             return estimate.verdict - (runs - self._search_runs)
         made = sum(entry.stage != "running" for entry in state.archive.entries.values() if entry.generation)
-        each = max(0, runs - estimate.baseline) / made if made else estimate.proposal
-        left = min(estimate.most - runs, each * (options.generations - made) + estimate.verdict)
+        left = estimate.most - runs if estimate.most else math.inf
+        if options.strategy == "generational" and options.generations is not None:
+            each = max(0, runs - estimate.baseline) / made if made else estimate.proposal
+            left = min(left, each * (options.generations - made) + estimate.verdict)
         if options.max_cost_usd is not None and state.spent.usd:
             return min(left, runs * (options.max_cost_usd / state.spent.usd - 1))
         return left
@@ -86,9 +89,13 @@ def _line(event: Stamped, state: RunState) -> str | None:
             return f"Resuming {state.id}"
         case Proposed(refusal=str(refusal)):
             return f"gen {event.generation}: refused: {refusal}"
+        case Proposed() if state.started.options.strategy == "pooled":
+            return f"gen {event.generation}: {event.summary}"
         case Proposed():
             parent = f"gen {event.parent}" if event.parent else "the baseline"
             return f"gen {event.generation}: from {parent}, {event.summary}"
+        case Dropped(stage="pooled"):
+            return f"gen {event.generation}: its hunks join the pool"
         case Dropped():
             return f"gen {event.generation}: dropped: {event.reason}"
         case Evaluated() if state.started.command == "evolve":

@@ -68,10 +68,12 @@ def plan(preview: Json, dry_run: bool) -> None:
         out.print(plain(f"Domain {name}: tasks: {tasks}{'; model: ' + own['model'] if own['model'] else ''}"))
     by = proposer["model"] or " ".join(listed(proposer["command"])) or "no model"
     out.print(plain(f"Proposer: {by} ({', '.join(proposer['operators'])})"))
-    out.print(
-        f"At most {_count(preview['options']['generations'], 'proposal')} and about {runs['most']} task runs, "
-        f"{runs['verdict']} of them kept for the verdict{caps(preview['options'])}."
+    generations = preview["options"]["generations"]
+    size = (
+        "As many proposals as the cap allows" if generations is None else f"At most {_count(generations, 'proposal')}"
     )
+    size += f", and about {runs['most']} task runs" * bool(runs["most"])
+    out.print(f"{size}{caps(preview['options'])}. At least {runs['verdict']} runs are kept for the verdict.")
     _warnings(out, preview["warnings"])
     out.print("Everything that can be checked for free is in order. Nothing was run." if dry_run else "")
 
@@ -123,6 +125,7 @@ def comparison(compared: Json) -> None:
     out.print(f"\nSize: {chars['before']} to {chars['after']} characters ({chars['after'] - chars['before']:+})")
     if compared["best"]:
         _scores(out, compared["baseline"], compared["best"], compared["gain"])
+    _hunks(out, compared["hunks"])
     for word, colour in (("fixed", "green"), ("broken", "red")):
         out.print(Text(f"{_count(len(compared[word]), 'task')} {word}", f"bold {colour}"))
         for task in compared[word][:TASKS_LISTED]:
@@ -216,6 +219,24 @@ def _scores(out: Console, before: Json, after: Json | None, gain: Json | None, f
     if gain:
         out.print(f"95% interval of the change in fitness: {gain['low']:+.3f} to {gain['high']:+.3f}")
     out.print()
+
+
+def _hunks(out: Console, hunks: Sequence[Json]) -> None:
+    if len(hunks) > 1 and all(hunk["low"] <= 0 <= hunk["high"] for hunk in hunks):
+        out.print(f"The search could not tell the effects of the {len(hunks)} hunks apart.\n")
+    elif hunks:
+        out.print("Each hunk's effect on fitness. This is search evidence: the verdict tested only the whole.")
+        rows = [
+            [
+                one_line(f"+ {hunk['new']}" if hunk["new"].strip() else f"- {hunk['old']}", 50),
+                f"{hunk['mean']:+.3f}",
+                f"{hunk['low']:+.3f} to {hunk['high']:+.3f}",
+                *(one_line(", ".join(hunk[word]), 30) for word in ("fixed", "broken")),
+            ]
+            for hunk in hunks
+        ]
+        _table(out, ["hunk", "effect", "95% interval", "fixed", "broken"], rows)
+        out.print()
 
 
 def _patch(out: Console, patch: str) -> None:

@@ -36,7 +36,10 @@ _generations = click.option(
 @click.option("--max-task-runs", type=COUNT, metavar="N", help="The cap in task runs, the verdict's included.")
 @options.workers
 @_seed
-@click.option("--strategy", type=click.Choice(["generational"]), help="How to search.")
+@click.option(
+    "--strategy", type=click.Choice(["generational", "pooled"]), help="How to search. [default: generational]"
+)
+@click.option("--goal", type=click.Choice(["better", "cheaper"]), help="cheaper: shorter, and no worse by min_gain.")
 @click.option("--parent-selection", type=click.Choice(_PARENT_SELECTIONS), help="[default: score_child_prop]")
 @click.option("--stall", type=COUNT, metavar="N", help="Stop after this many proposals with no gain. [default: 10]")
 @click.option("--skip-staged", is_flag=True, help="Give every proposal a full evaluation.")
@@ -101,7 +104,7 @@ def evaluate(
     from hyperagents.records import Options
 
     project = options.project()
-    setup = Setup.prepare(project, choose(project, targets, domains, Path.cwd(), proposes=False))
+    setup = Setup.prepare(project, choose(project, targets, domains, Path.cwd(), goal=None))
     chosen, variant = with_cap(setup, Options(**options.given(**rest))), engine.variant_at(setup, revision)
     runs = sum(map(len, engine.tasks_of(setup, split).values()))
     options.confirm(f"Run {runs} tasks{render.caps(chosen.model_dump())}?", yes)
@@ -165,8 +168,13 @@ def _start(
     from hyperagents.engine.setup import Setup
     from hyperagents.records import Options
 
-    setup = Setup.prepare(project, choose(project, targets, domains, Path.cwd(), proposes=True))
-    chosen = with_cap(setup, Options(**given))
+    if "parent_selection" in given and given.setdefault("strategy", "generational") != "generational":
+        raise InputError("--parent-selection belongs to the generational strategy")
+    if given.get("goal") == "cheaper" and given.setdefault("strategy", "pooled") != "pooled":
+        raise InputError("--goal cheaper needs the pooled strategy")
+    chosen = Options(**given)
+    setup = Setup.prepare(project, choose(project, targets, domains, Path.cwd(), chosen.goal))
+    chosen = with_cap(setup, chosen)
     plan = preview(setup, chosen)
     if dry_run:
         print_json({"dry_run": True} | plan) if as_json else render.plan(plan, dry_run=True)

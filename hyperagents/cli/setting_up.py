@@ -111,7 +111,7 @@ def check(names: tuple[str, ...], targets: tuple[str, ...], yes: bool, as_json: 
     for name, own in project.config().domains.items():
         groups.setdefault(str(own.target), []).append(name)
     chosen = [[name] for name in names] or ([[]] if targets or not groups else groups.values())
-    setups = [Setup.prepare(project, choose(project, targets, group, Path.cwd(), proposes=False)) for group in chosen]
+    setups = [Setup.prepare(project, choose(project, targets, group, Path.cwd(), goal=None)) for group in chosen]
     options.confirm(f"Run {TASKS} tasks in each of: {', '.join(name for s in setups for name in s.domains)}?", yes)
     findings = [finding for setup in setups for finding in check_domains(setup)]
     ok = not any(finding.problems for finding in findings)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hyperagents.errors import Unscored
-from hyperagents.events import Ended, Failed, Finished, Resumed, Stamped, Started
+from hyperagents.events import Ended, Failed, Finished, Resumed, Sized, Stamped, Started
 from hyperagents.records import Cost, Job, Options, Proposal, Trial
 
 PROPOSER = "the proposer"  # no domain's name has a space
@@ -54,6 +54,8 @@ class Budget:
             match event:
                 case Started():
                     self._open[event.id] = event
+                case Sized():
+                    self._verdict_runs = event.kept_back
                 case Failed():
                     self._settle(event.id, event.cost, typical=False)
                 case Finished():

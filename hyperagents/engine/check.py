@@ -47,8 +47,8 @@ def check_domains(setup: Setup) -> list[Finding]:
     from joblib import Parallel, delayed
 
     with tempfile.TemporaryDirectory(prefix="hyperagents-") as scratch:
-        folder, head = Path(scratch), setup.project.repo.resolve("HEAD")
-        with working(setup, Blobs(folder), folder, head, []) as worker:
+        folder = Path(scratch)
+        with working(setup, Blobs(folder), folder, None) as worker:
             checks = (delayed(_check)(setup, worker, name, folder / name) for name in setup.domains)
             return list(Parallel(n_jobs=min(4, len(setup.domains)), prefer="threads")(checks))
 

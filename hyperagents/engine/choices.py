@@ -11,13 +11,14 @@ from hyperagents.engine.project import Project
 from hyperagents.errors import InputError
 from hyperagents.models.catalog import model_name
 from hyperagents.models.local import is_local
+from hyperagents.records import Goal
 from hyperagents.targets import covers, file_of, key_of, likely_targets, normalize
 
 
 def choose(
-    project: Project, targets: Sequence[str], names: Sequence[str], start: Path | None, proposes: bool
+    project: Project, targets: Sequence[str], names: Sequence[str], start: Path | None, goal: Goal | None
 ) -> Config:
-    """The config with nothing left to resolve, so that a resumed run makes the same choices."""
+    """The config with nothing left to resolve, so a resumed run chooses the same. With no goal, nothing proposes."""
     config, root = project.config(), project.root
     if not config.domains:
         raise InputError(f"{CONFIG_PATH} has no domains. Add one with `hyperagents domain add NAME`.")
@@ -41,7 +42,7 @@ def choose(
     }
     if unused := [name for name in own if name not in domains and (names or not domains)]:
         raise InputError(f"the domain {unused[0]} tests {', '.join(own[unused[0]])}, not {', '.join(chosen)}")
-    proposer = _proposer(config) if proposes else ProposerConfig()
+    proposer = resolve_proposer(config, goal) if goal else ProposerConfig()
     return config.model_copy(update={"target": chosen, "domains": domains, "proposer": proposer})
 
 
@@ -82,15 +83,17 @@ def _with_model(name: str, domain: DomainConfig, config: Config) -> DomainConfig
     return domain.model_copy(update={"model": model_name(domain, config.model, f"the domain {name}")})
 
 
-def _proposer(config: Config) -> ProposerConfig:
+def resolve_proposer(config: Config, goal: Goal) -> ProposerConfig:
     proposer = config.proposer
+    shortening: list[Operator] = ["delete"] if goal == "cheaper" else []
     if proposer.command and not proposer.operators:
-        return proposer.model_copy(update={"operators": ["command"]})
+        return proposer.model_copy(update={"operators": ["command", *shortening]})
     if proposer.operators and "reflect" not in proposer.operators:
         return proposer
     if proposer.command:
         raise InputError(f'{CONFIG_PATH}: proposer: the "reflect" operator needs "model", not "command"')
     model = model_name(proposer, config.model, "the proposer")
     # The embedded model is too small to write edits.
-    operators: list[Operator] = proposer.operators or (["example", "delete"] if is_local(model) else ["reflect"])
+    usual: list[Operator] = (shortening or ["example", "delete"]) if is_local(model) else ["reflect", *shortening]
+    operators = proposer.operators or usual
     return proposer.model_copy(update={"model": model if "reflect" in operators else None, "operators": operators})

@@ -10,6 +10,7 @@ from hyperagents.events import Committed
 from hyperagents.git import Repo
 from hyperagents.journal import Blobs
 from hyperagents.proposing.brief import one_line
+from hyperagents.records import COMBINE
 from hyperagents.search.archive import Entry
 from hyperagents.targets import Snapshot
 
@@ -34,9 +35,9 @@ def commit_proposal(repo: Repo, snapshot: Snapshot, blobs: Blobs, state: RunStat
     assert entry.variant
     message = f"Generation {entry.generation}: {entry.summary}\n\nRun: {state.id}\nOperator: {entry.operator}\n"
     parent, files = state.archive.entries[entry.parent or 0].commit, snapshot.files(blobs.variant(entry.variant))
-    commit = repo.commit(parent, files, message, state.proposed[entry.generation].at)
-    branch = f"{PREFIX}/{state.id}/gen-{entry.generation}"
-    repo.create_branch(branch, commit)
+    branch = f"{PREFIX}/{state.id}/{'mix' if entry.operator == COMBINE else 'gen'}-{entry.generation}"
+    assert parent
+    commit = repo.commit_to_branch(branch, parent, files, message, state.proposed[entry.generation].at)
     return Committed(generation=entry.generation, branch=branch, commit=commit)
 
 
@@ -54,8 +55,9 @@ def evidence(state: RunState) -> str:
     verdict = state.verdict
     assert verdict and verdict.gain and verdict.baseline and verdict.best
     gain, before, after = verdict.gain, verdict.baseline, verdict.best
+    verb = "Shorten" if state.started.options.goal == "cheaper" else "Improve"
     lines = [
-        f"Improve {one_line(', '.join(state.started.targets), 60)}",
+        f"{verb} {one_line(', '.join(state.started.targets), 60)}",
         "",
         *verdict.reasons,
         "",

@@ -11,10 +11,11 @@ from hyperagents.engine.setup import Setup
 from hyperagents.errors import InputError
 from hyperagents.evaluation.splits import MIN_SEALED
 from hyperagents.models.prices import Prices
-from hyperagents.records import Options
+from hyperagents.records import DEFAULT_GENERATIONS, Options
 from hyperagents.search.generational import LEARN_SAMPLE
-from hyperagents.verdict.match import verdict_runs
+from hyperagents.verdict.match import KNOWN_RUNS, verdict_runs
 from hyperagents.verdict.screen import GATE_RUNS
+from hyperagents.verdict.stats import Sample, more_tasks_for_no_worse
 
 DEFAULT_CAP_USD = 10.0
 
@@ -30,6 +31,9 @@ def with_cap(setup: Setup, options: Options) -> Options:
             f'{{"{unknown[0]}": {{"input": 1.0, "output": 5.0}}}} to {CONFIG_PATH}, in dollars per million tokens, '
             "or use --max-task-runs."
         )
+    capped = options.max_cost_usd is not None or options.max_task_runs is not None
+    if options.generations is None and not (capped and options.strategy == "pooled"):
+        options = options.model_copy(update={"generations": DEFAULT_GENERATIONS})
     if options.max_cost_usd is None and any(model not in unknown and not prices.is_free(model) for model in models):
         return options.model_copy(update={"max_cost_usd": DEFAULT_CAP_USD})
     return options
@@ -42,7 +46,7 @@ class Estimate:
     baseline: int
     proposal: int  # one that goes on to a full evaluation
     verdict: int
-    most: int
+    most: int | None  # none where only a cap in dollars bounds it
 
     @classmethod
     def of(cls, setup: Setup, options: Options) -> Estimate:
@@ -59,20 +63,39 @@ class Estimate:
                 f"--max-task-runs {options.max_task_runs} is too small to search. The minimum is {least}: {baseline} "
                 f"for the baseline, {proposal} for one proposal and {verdict} for the verdict."
             )
-        most = baseline + proposal * options.generations + verdict
+        if options.generations is None:
+            return cls(baseline, proposal, verdict, options.max_task_runs)
+        most = baseline + proposal * options.generations + verdict + select * (options.strategy == "pooled")
         return cls(baseline, proposal, verdict, min(most, options.max_task_runs or most))
+
+
+def warnings_for(setup: Setup, options: Options) -> list[str]:
+    """What the verdict will be unable to show, whatever the search finds."""
+    warnings, bar = [], setup.config.bar
+    if unsealed := [name for name, own in setup.splits.items() if own.select and not own.sealed]:
+        warnings.append(
+            f"{', '.join(unsealed)}: fewer than {MIN_SEALED} tasks could be sealed, so none are. "
+            "A gain there can be no more than provisional."
+        )
+    if options.goal == "cheaper":
+        ties = [
+            Sample(name, task.cluster, runs, runs, known=not own.sealed)
+            for name, own in setup.splits.items()
+            for runs in [[1.0] * (1 if own.sealed else KNOWN_RUNS)]
+            for task in own.deciding
+        ]
+        if more := more_tasks_for_no_worse(ties, bar.min_gain, bar.alpha):
+            warnings.append(
+                f"Even equal scores on all {len(ties)} of the verdict's tasks could not prove a prompt no worse. "
+                f"That takes about {more} more of them, or a larger min_gain."
+            )
+    return warnings
 
 
 def preview(setup: Setup, options: Options) -> dict[str, Any]:
     """What `--dry-run` prints, and what a person is asked to agree to."""
     require_free_names(setup.project.repo)
     estimate, config = Estimate.of(setup, options), setup.config
-    warnings = list(setup.warnings)
-    if unsealed := [name for name, own in setup.splits.items() if own.select and not own.sealed]:
-        warnings.append(
-            f"{', '.join(unsealed)}: fewer than {MIN_SEALED} tasks could be sealed, so none are. "
-            "A gain there can be no more than provisional."
-        )
     return {
         "targets": list(setup.snapshot.targets),
         "domains": {
@@ -82,5 +105,5 @@ def preview(setup: Setup, options: Options) -> dict[str, Any]:
         "proposer": config.proposer.model_dump(include={"model", "command", "operators"}),
         "options": options.model_dump(),
         "task_runs": vars(estimate),
-        "warnings": warnings,
+        "warnings": setup.warnings + warnings_for(setup, options),
     }

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from random import Random
 
+from hyperagents.builtin.callback import call_mutate
 from hyperagents.config import ModelChoice, Operator, listed
 from hyperagents.engine.budget import JobAccount
 from hyperagents.engine.fingerprints import Fingerprints
@@ -17,6 +18,7 @@ from hyperagents.engine.setup import Setup
 from hyperagents.errors import Refused, Unscored
 from hyperagents.evaluation.domain import Bench
 from hyperagents.evaluation.workspace import Site, Workspace
+from hyperagents.events import RunStarted
 from hyperagents.journal import Blobs
 from hyperagents.models.meter import Account, Meter
 from hyperagents.models.prices import Prices
@@ -29,19 +31,19 @@ from hyperagents.records import Check, Cost, Failure, Job, Outcome, Proposal, Re
 from hyperagents.targets import clear_path
 from hyperagents.variant import Variant
 
+MEMORY_CHARS = 2000
+SHORTER = "The goal is a shorter prompt that does as well. Cut or condense text, and add none."
 INLINE_CHARS = 2000  # more of an output than this goes to a blob
 
 
 class Worker:
-    def __init__(self, setup: Setup, blobs: Blobs, evaluations: Path, checkout: Path | None, notes: list[str]) -> None:
+    def __init__(
+        self, setup: Setup, blobs: Blobs, evaluations: Path, checkout: Path | None, started: RunStarted | None
+    ) -> None:
         self.children = Children()
-        self._setup, self._blobs, self._evaluations, self._checkout, self._notes = (
-            setup,
-            blobs,
-            evaluations,
-            checkout,
-            notes,
-        )
+        self._setup, self._blobs, self._evaluations, self._checkout = setup, blobs, evaluations, checkout
+        self._notes = started.notes if started else []
+        self._aims = [SHORTER] if started and started.options.goal == "cheaper" else []
         self._config, self._root = setup.config, setup.project.root
         self._site = Site(self._root, setup.snapshot, checkout)
         self._fingerprints = Fingerprints(self._root, setup.fingerprints)
@@ -108,14 +110,18 @@ class Worker:
             examples,
             self._notes,
             job.tried,
-            guard.rules,
+            [*self._aims, *guard.rules],
             lambda v: guard.check(v, parent, job.seen),
             Random(job.seed),
+            job.memory,
         )
         meter = self._meter(config, account, config.timeout)
+        mutate = self._setup.mutate
+        reported: list[float | None] = []
         offers: dict[Operator, Callable[[], Draft | None]] = {
-            "reflect": lambda: reflect(brief, meter, config.max_tokens) if meter else None,
+            "reflect": lambda: reflect(brief, meter, config.max_tokens, self._setup.instructions) if meter else None,
             "command": lambda: run_command(brief, config, self._site, self.children),
+            "mutate": lambda: call_mutate(brief, mutate, reported.append) if mutate else None,
             "example": lambda: operators.add_example(brief),
             "delete": lambda: operators.delete(brief),
         }
@@ -130,9 +136,12 @@ class Worker:
             except Unscored as error:
                 result = Result(failure=_failure(error))
             break
-        unpriced = operator == "command" or (operator == "reflect" and meter is not None and not meter.priced)
-        cost = Cost(proposals=int(not result.failure), unpriced=int(unpriced)) + (meter.cost if meter else Cost())
-        return result.model_copy(update={"cost": cost, "operator": operator})
+        usd = reported[0] if reported else None
+        priced = {"command": False, "mutate": usd is not None, "reflect": meter and meter.priced}.get(operator, True)
+        cost = Cost(usd=usd or 0.0, proposals=int(not result.failure), unpriced=int(not priced))
+        cost += meter.cost if meter else Cost()
+        memory = brief.new_memory[-1][:MEMORY_CHARS] if brief.new_memory else None
+        return result.model_copy(update={"cost": cost, "operator": operator, "memory": memory})
 
     def _whole(self, outcome: Outcome) -> Outcome:
         if not outcome.output_blob:
@@ -157,6 +166,7 @@ class Worker:
 
 def trial_cost(bench: Bench, tasks: int) -> Cost:
     """A script behind the gateway may report the same dollars that the meter saw, so the two are not added."""
+    tasks = bench.runs or tasks
     metered = bench.meter.cost if bench.meter else Cost()
     priced = bench.reported_usd is not None or (bench.meter is not None and bench.meter.priced)
     usd = max(metered.usd, bench.reported_usd or 0.0)
@@ -168,15 +178,15 @@ def _failure(error: Unscored) -> Failure:
 
 
 @contextlib.contextmanager
-def working(setup: Setup, blobs: Blobs, evaluations: Path, commit: str | None, notes: list[str]) -> Iterator[Worker]:
+def working(setup: Setup, blobs: Blobs, evaluations: Path, started: RunStarted | None) -> Iterator[Worker]:
     """A worker with its models loaded. On the way out, whatever it started is ended."""
     for choice in setup.models.values():
         setup.catalog.get(choice.model or "", choice).prepare()
     whole = setup.config.bar.check or any(domain.workspace == "checkout" for domain in setup.config.domains.values())
     with tempfile.TemporaryDirectory(prefix="hyperagents-", ignore_cleanup_errors=True) as scratch:
         if whole:
-            _check_out(setup, commit, Path(scratch))
-        worker = Worker(setup, blobs, evaluations, Path(scratch) if whole else None, notes)
+            _check_out(setup, started.baseline_commit if started else setup.project.repo.resolve("HEAD"), Path(scratch))
+        worker = Worker(setup, blobs, evaluations, Path(scratch) if whole else None, started)
         try:
             yield worker
         finally:

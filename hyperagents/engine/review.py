@@ -76,6 +76,11 @@ class Review:
             "chars": {"before": setup.snapshot.baseline.chars, "after": self._variant(entry).chars},
             "fixed": [change for change in changes if change["after"] > change["before"] + 1e-9],
             "broken": [change for change in changes if change["after"] < change["before"] - 1e-9],
+            "hunks": [
+                effect.model_dump()
+                | {word: [tasks[name][key].id for name, key in getattr(effect, word)] for word in ("fixed", "broken")}
+                for effect in (self.state.search_end.effects.get(entry.generation, []) if self.state.search_end else [])
+            ],
             "patch": self.patch(entry).decode("utf-8", "replace"),
         }
 

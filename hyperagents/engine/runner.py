@@ -13,7 +13,7 @@ from hyperagents.engine.budget import Budget, JobAccount
 from hyperagents.engine.recovery import Recovery
 from hyperagents.errors import HyperagentsError
 from hyperagents.evaluation.evidence import Shape
-from hyperagents.events import Decision, Exhausted, Failed, Finished, RunStarted, Stamped, Started
+from hyperagents.events import Chosen, Decision, Exhausted, Failed, Finished, RunStarted, Stamped, Started
 from hyperagents.journal import Journal
 from hyperagents.plan import Plan, Signal, Step
 from hyperagents.records import Job, Result, Trial
@@ -34,6 +34,7 @@ class Runner:
         """Replays the journal, which must hold the run's first event. `listener` hears the replayed events too."""
         self._journal, self._budget, self._shapes, self._execute = journal, budget, shapes, execute
         self.listeners = [listener]
+        self.before_writing: list[Listener] = []
         self._events = journal.read()
         first, self.has_history = self._events[0], len(self._events) > 1
         assert isinstance(first, RunStarted)
@@ -51,7 +52,9 @@ class Runner:
         self._queue = [n for n, job in self._open.items() if not (isinstance(job, Trial) and job.purpose == "control")]
 
     def record(self, event: Stamped) -> None:
-        event = self._journal.append(event)
+        for prepare in self.before_writing:
+            prepare(event)
+        event = self._journal.append(event, sync=not isinstance(event, Started | Chosen))  # nothing is paid for yet
         self._events.append(event)
         self._hear(event)
 

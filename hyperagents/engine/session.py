@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Literal
 
 from hyperagents.engine import commits
-from hyperagents.engine.budget import Budget
+from hyperagents.engine.budget import PROPOSER, Budget
 from hyperagents.engine.estimate import Estimate
 from hyperagents.engine.fingerprints import Fingerprints
+from hyperagents.engine.ground import GuardedShelf, ground_of, strategy_for
 from hyperagents.engine.jobs import working
 from hyperagents.engine.project import RunFolder
 from hyperagents.engine.runner import Runner
 from hyperagents.engine.setup import Setup
 from hyperagents.engine.state import RunState
 from hyperagents.errors import Paused, Unscored
-from hyperagents.events import Ended, Judged, Proposed, Resumed, RunStarted, SealedUsed, Stamped
-from hyperagents.records import Check, Options, Verdict
-from hyperagents.search.generational import Generational
-from hyperagents.search.strategy import Ground
+from hyperagents.evaluation.evidence import Want, shuffled
+from hyperagents.evaluation.measure import Measure
+from hyperagents.events import Ended, Judged, Learned, Proposed, Resumed, RunStarted, SealedUsed, Stamped
+from hyperagents.records import COMBINE, Check, Options, Verdict
 from hyperagents.verdict.match import Match, verdict_runs
+from hyperagents.verdict.noise import Noise
 from hyperagents.verdict.rule import Rule
 from hyperagents.verdict.screen import Screen
 
@@ -32,6 +35,7 @@ def begin(setup: Setup, options: Options, command: Literal["evolve", "evaluate"]
     project, snapshot = setup.project, setup.snapshot
     rejections = [review for review in project.ledger.reviews(snapshot.targets) if review.decision == "rejected"]
     notes = [f"Rejected ({review.summary}): {review.note}" for review in rejections if review.note]
+    lessons = project.ledger.lessons(snapshot.targets)
     commit, conditions = commits.baseline_commit(project.repo, snapshot), setup.conditions()
     run = project.new_run()
     run.journal.append(
@@ -48,6 +52,8 @@ def begin(setup: Setup, options: Options, command: Literal["evolve", "evaluate"]
             fingerprints=setup.fingerprints,
             conditions=conditions,
             notes=notes[-NOTES_SHOWN:],
+            memory=lessons[-1].memory if lessons else "",
+            tried=[f"In an earlier run: {line}" for lesson in lessons for line in lesson.tried][-NOTES_SHOWN:],
             rejected=[review.variant for review in rejections if review.variant],
             warnings=setup.warnings,
         )
@@ -67,7 +73,7 @@ class Session:
         with self.running(verdict_runs(self._setup.splits)) as runner:
             self._commit_proposals()
             self._screen(self.state.started.baseline, final=False)
-            runner.run(Generational(self._ground()))
+            self._search()
             if not self.state.judged or self.state.claim:
                 self._decide()
             verdict = self.state.verdict
@@ -85,7 +91,7 @@ class Session:
             self.state = RunState.read(run)
             self.state.tell(Ended(status="paused", reason=str(error)))
             raise Paused(str(error)) from None
-        with run.held(), working(setup, run.blobs, run.evaluations, started.baseline_commit, started.notes) as worker:
+        with run.held(), working(setup, run.blobs, run.evaluations, started) as worker:
             self._budget = Budget(started.options, kept_back)
             self._runner = runner = Runner(run.journal, self._budget, setup.shapes, worker.execute, self.state.tell)
             runner.listeners.append(self._hear)
@@ -115,19 +121,28 @@ class Session:
             if entry.variant and not entry.commit:
                 self._runner.record(commits.commit_proposal(repo, snapshot, self._run.blobs, self.state, entry))
 
-    def _ground(self) -> Ground:
-        setup, started = self._setup, self.state.started
-        scored = {name: splits for name, splits in setup.splits.items() if splits.select}
-        return Ground(
-            baseline=started.baseline,
-            learn={name: [task.key for task in splits.learn] for name, splits in scored.items()},
-            select={name: [task.key for task in splits.select] for name, splits in scored.items()},
-            staged={name: setup.config.domains[name].staged_size(len(own.select)) for name, own in scored.items()},
-            shapes=setup.shapes,
-            options=started.options,
-            bar=setup.config.bar,
-            operators=setup.config.proposer.operators or [],
-            rejected=started.rejected,
+    def _search(self) -> None:
+        setup, state, started = self._setup, self.state, self.state.started
+        most = Estimate.of(setup, started.options).most or math.inf
+        self._runner.run(
+            noise := Noise(setup.shapes, setup.splits, started.baseline, started.options, setup.config.bar, most)
+        )
+        assert noise.result
+        self._repeats = noise.result.repeats
+        if not state.search_end:
+            shelf = GuardedShelf(self._run.blobs, setup.guard, setup.snapshot.baseline, started.rejected)
+            self._runner.before_writing.append(shelf.store_for)
+            ground = ground_of(setup, started, shelf)
+            wants = [
+                Want(started.baseline, n, shuffled(keys, started.options.seed), "full")
+                for n, keys in ground.select.items()
+            ]
+            self._runner.run(Measure(setup.shapes, wants, "select"))
+            self._runner.run(strategy_for(ground, state.in_blocks))
+        assert state.search_end
+        end = state.search_end
+        setup.project.ledger.record_lessons(
+            Learned(run_id=state.id, targets=started.targets, tried=end.tried, memory=end.memory)
         )
 
     def _screen(self, variant: str, final: bool) -> Screen:
@@ -167,8 +182,11 @@ class Session:
         if not state.claim:
             self._runner.record(ledger.claim(use, generation))
         assert state.claim
-        rule = Rule(setup.config.bar, setup.splits, state.claim.rank, state.claim.finalists)
-        match = Match(rule, setup.shapes, use.baseline, finalist, state.claim)
+        saved = None
+        if state.started.options.goal == "cheaper":
+            saved = 1 - self._run.blobs.variant(finalist).chars / setup.snapshot.baseline.chars
+        rule = Rule(setup.config.bar, setup.splits, state.claim.rank, state.claim.finalists, saved)
+        match = Match(rule, setup.shapes, use.baseline, finalist, state.claim, self._repeats)
         self._runner.run(match)
         ledger.record_scores(state.id, match.pairs())
 
@@ -176,11 +194,11 @@ class Session:
         archive, end, setup = self.state.archive, self.state.search_end, self._setup
         assert end
         stopped = f"The search stopped: {end.reason}."
-        others = [entry for entry in archive.entries.values() if entry.generation]
+        others = [entry for entry in archive.entries.values() if entry.operator not in ("", COMBINE)]
         if end.cause == "budget" and all(entry.stage == "budget" for entry in others):
             estimate = Estimate.of(setup, Options())
             select = {name: 2 * len(splits.select) for name, splits in setup.splits.items()}
-            usd = self._budget.price_of(select) + self._budget.price_of(verdict_runs(setup.splits))
+            usd = self._budget.price_of(select | {PROPOSER: 1}) + self._budget.price_of(verdict_runs(setup.splits))
             least = f"{estimate.baseline + estimate.proposal + estimate.verdict} task runs"
             least += f", or over ${usd:.2f}" * (usd > 0)
             reason = f"The budget is too small to test one proposal and keep the verdict's share. That takes {least}."
@@ -188,7 +206,9 @@ class Session:
                 reason = f'The budget is too small: {call}. Raise --max-cost, or lower "max_tokens" in the config.'
             return Verdict(outcome="inconclusive", reasons=[reason])
         reasons = [stopped] if not others else [f"Nothing cleared the bar, so no sealed task was used. {stopped}"]
-        if ranked := [entry for entry in archive.ranked if entry.generation]:
+        if self.state.started.options.goal == "cheaper":
+            reasons.append("No variant was both shorter and within half of min_gain of the baseline.")
+        elif ranked := [entry for entry in archive.ranked if entry.generation]:
             gain = ranked[0].fitness - archive.entries[0].fitness
             reasons.append(
                 f"The best variant's gain in the search was {gain:+.3f}; min_gain is {setup.config.bar.min_gain:g}."

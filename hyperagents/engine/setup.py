@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import uuid
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from hyperagents.builtin.callback import CallbackDomain, Evaluate, Mutate
 from hyperagents.builtin.prompt import PromptDomain
 from hyperagents.config import CONFIG_PATH, Config, ModelChoice, listed, parse_config
 from hyperagents.engine import fingerprints
@@ -18,6 +20,7 @@ from hyperagents.evaluation.domain import Domain
 from hyperagents.evaluation.evidence import Shape
 from hyperagents.evaluation.script import ScriptDomain
 from hyperagents.events import RunStarted
+from hyperagents.formats.files import read_bytes
 from hyperagents.models.catalog import Catalog
 from hyperagents.process import argv_of
 from hyperagents.proposing.guard import Guard
@@ -37,6 +40,8 @@ class Setup:
     fingerprints: dict[str, str]
     warnings: list[str] = field(default_factory=list)
     catalog: Catalog = field(default_factory=Catalog)
+    evaluate: Evaluate | None = None  # the functions given to `optimize`
+    mutate: Mutate | None = None
 
     @classmethod
     def prepare(cls, project: Project, config: Config) -> Setup:
@@ -69,6 +74,8 @@ class Setup:
 
     @cached_property
     def domains(self) -> Mapping[str, Domain[Any]]:
+        if self.evaluate:
+            return dict.fromkeys(self.config.domains, CallbackDomain(self.evaluate))
         return {
             name: PromptDomain(config) if config.builtin else ScriptDomain(name, config, self.project.root)
             for name, config in self.config.domains.items()
@@ -81,7 +88,9 @@ class Setup:
             ids = {key: task.id for key, task in self.splits[name].by_key.items()}
             repeated = max(Counter(ids.values()).values()) > 1
             own = self.config.domains[name]
-            shapes[name] = Shape(domain.batch_size, own.max_workers, ids if repeated else None, own.block_size)
+            shapes[name] = Shape(
+                domain.batch_size, own.max_workers, ids if repeated else None, own.block_size, domain.new_mix_runs
+            )
         return shapes
 
     @cached_property
@@ -109,6 +118,8 @@ class Setup:
 
         Scripts may import any code in the repository, unless `depends_on` says which.
         """
+        if self.evaluate:  # nothing is known of a function's code
+            return dict.fromkeys(self.config.domains, uuid.uuid4().hex)
         repo, conditions = self.project.repo, {}
         beside = {file_of(part) for part in self.snapshot.baseline} | {CONFIG_PATH}
         tree = {path: name for path, name in repo.tracked().items() if path not in beside}
@@ -121,8 +132,17 @@ class Setup:
             )
         return conditions
 
+    @cached_property
+    def instructions(self) -> str | None:
+        """The user's own, for the `reflect` operator."""
+        name = self.config.proposer.instructions
+        return read_bytes(self.project.root / name, name).decode("utf-8-sig", "replace") if name else None
+
     def connect(self) -> None:
         """Raises `InputError` for a missing key or extra."""
+        called = any(domain.builtin == "callback" for domain in self.config.domains.values())
+        if (called and not self.evaluate) or ("mutate" in (self.config.proposer.operators or []) and not self.mutate):
+            raise InputError('"callback" and "mutate" stand for Python functions, which only `optimize` can run')
         for choice in self.models.values():
             self.catalog.get(choice.model or "", choice)
 
@@ -138,6 +158,7 @@ class Setup:
         commands += [script for domain in config.domains.values() for script in (domain.harness, domain.reporter)]
         tests = [CONFIG_PATH, *(file for domain in config.domains.values() for file in domain.task_files.values())]
         tests += [file for command in commands for file in fingerprints.script_files(root, command)]
+        tests += listed(config.proposer.instructions)
         inside = [normalize(root, file) for file in tests if (root / file).resolve().is_relative_to(root)]
         if both := [part for part in self.snapshot.baseline if part in inside and not key_of(part)]:
             raise InputError(

@@ -35,6 +35,7 @@ class RunState:
         self.judged: Judged | None = None
         self.promotion: Committed | None = None
         self.proposed: dict[int, Proposed] = {}
+        self.in_blocks = False  # whether the baseline's scores showed that a metric is not a mean over tasks
         self.refused_call: str | None = None
         self.warnings = dict.fromkeys(started.warnings)
         self._budget = Budget(started.options, {})
@@ -62,6 +63,8 @@ class RunState:
                 self.status, self.reason = event.status, event.reason
             case Finished():
                 self.warnings |= dict.fromkeys(event.result.warnings)
+                if self.archive.entries[0].stage == "running":
+                    self.in_blocks |= any(outcome.block for outcome in event.result.outcomes.values())
             case Screened() if event.variant == self.started.baseline:
                 self.warnings |= {
                     f"The baseline would not pass, and a finalist must: {f}": None for f in event.failures
@@ -102,6 +105,10 @@ class RunState:
         if options.max_cost_usd is not None and spent.usd > options.max_cost_usd + 1e-9:
             warnings.append(
                 f"The run passed its cap by ${spent.usd - options.max_cost_usd:.4f}: a job was dearer than expected."
+            )
+        if self.in_blocks and options.strategy == "pooled":
+            warnings.append(
+                "A metric is not a mean over tasks, so results could not be pooled: the search was generational."
             )
         if spent.unpriced and options.max_cost_usd is not None:
             warnings.append(

@@ -25,6 +25,7 @@ class Bench:
     folder: Path  # for the trial's own files, which are kept. It is not made until a domain needs it.
     as_block: bool = False
     reported_usd: float | None = None  # what the domain says that it spent, apart from the meter
+    runs: int | None = None  # the tasks that were attempted, if not all were
     opened_target: bool | None = None  # none if it cannot be told
 
 
@@ -32,6 +33,7 @@ class Domain(Protocol[Outputs]):
     """Both steps raise `Unscored` where there is no measurement. A wrong answer is a measurement."""
 
     batch_size: int
+    new_mix_runs: float  # what starting on another prompt costs, in task runs
 
     def validate(self, tasks: Sequence[Task]) -> None:
         """Raise `InputError` for anything that can be seen to be wrong without running a task."""
@@ -39,4 +41,4 @@ class Domain(Protocol[Outputs]):
     def produce(self, bench: Bench, tasks: Sequence[Task]) -> Outputs: ...
 
     def score(self, bench: Bench, tasks: Sequence[Task], outputs: Outputs) -> dict[str, Outcome]:
-        """An outcome for every task, by its key."""
+        """An outcome for every task, by its key. Tasks that are left out are asked for again."""

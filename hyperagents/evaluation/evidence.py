@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from random import Random
 from statistics import fmean
 
 from hyperagents.events import Exhausted, Failed, Finished, Stamped, Started
@@ -22,6 +23,7 @@ class Shape:
     max_workers: int | None = None
     ids: Mapping[str, str] | None = None  # by task key, where two tasks share an id and so cannot share a trial
     block: int | None = None  # the user's own size for blocks
+    new_mix_runs: float = 0.0  # what it costs, in task runs, to start on a prompt that has not been run
 
     def block_size(self, tasks: int) -> int:
         return self.block or min(self.batch_size, max(2, tasks // MIN_BLOCKS))
@@ -126,6 +128,11 @@ class Evidence:
         domains = {domain: fmean(values) for domain, values in scores.items()}
         tasks = len({(want.domain, key) for want in wants for key in want.tasks[: want.count]})
         return Standing(fitness=fmean(domains.values()), domains=domains, split=split, tasks=tasks)
+
+
+def shuffled(keys: Sequence[str], seed: object) -> list[str]:
+    """Plans that take tasks in this order share their first results."""
+    return Random(str(seed)).sample(list(keys), len(keys))
 
 
 def _slot(trial: Trial) -> _Slot:

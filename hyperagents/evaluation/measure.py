@@ -1,4 +1,4 @@
-"""The plan of `evaluate`: one variant, one split, no search."""
+"""The plan that scores one variant on one split: `evaluate`, and the baseline before a search."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from hyperagents.plan import Signal, Step
 
 class Measure:
     def __init__(self, shapes: Mapping[str, Shape], wants: Sequence[Want], split: str) -> None:
-        self._evidence = Evidence(shapes, ["evaluate"])
+        self._evidence = Evidence(shapes, [wants[0].purpose])
         self._wants, self._split, self._over = wants, split, False
 
     @property

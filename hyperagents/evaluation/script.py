@@ -28,6 +28,8 @@ WRONG_DIVISOR = (
 
 
 class ScriptDomain:
+    new_mix_runs = 5.0  # a start of the harness, and a lost prompt cache
+
     def __init__(self, name: str, config: DomainConfig, root: Path) -> None:
         self.batch_size = config.batch_size
         self._name, self._config, self._root = name, config, root

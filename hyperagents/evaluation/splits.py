@@ -28,14 +28,19 @@ class Listing:
 
 
 def load(root: Path, config: DomainConfig) -> Listing:
+    return assign(config, {split: (file, read_tasks(root / file, file)) for split, file in config.task_files.items()})
+
+
+def assign(config: DomainConfig, files: Mapping[str | None, tuple[str, list[dict[str, Any]]]]) -> Listing:
+    """`files` gives the name and the tasks of each split's file."""
     names = config.split_names
     roles: dict[str, Role] = {"learn": "learn", "select": "select", "sealed": "sealed"}
     for place, listed in enumerate(names):
         roles[listed] = "learn" if place == 0 else "sealed" if place == len(names) - 1 else "select"
     tasks, warnings = [], []
-    for split, file in config.task_files.items():
+    for split, (file, listed_tasks) in files.items():
         unlisted: Counter[str] = Counter()
-        for task in read_tasks(root / file, file):
+        for task in listed_tasks:
             name = task.get("split") or split
             if name and name not in roles:
                 unlisted[name] += 1

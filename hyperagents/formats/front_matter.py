@@ -31,6 +31,10 @@ def raw_fields(text: str) -> dict[str, str]:
     return fields
 
 
+def repeated_keys(text: str) -> set[str]:
+    return {name for name, lines in raw_fields(text).items() if sum(bool(_KEY.match(x)) for x in lines_of(lines)) > 1}
+
+
 def strict_fields(text: str) -> dict[object, object] | None:
     """The front matter as YAML, or none if it is absent or is not a valid YAML mapping."""
     block = _BLOCK.match(text)

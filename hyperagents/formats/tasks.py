@@ -13,7 +13,10 @@ _OUR_KEYS = ("question_id", "input", "expected", "split", "must_pass")
 
 
 def read_tasks(path: Path, name: str) -> list[dict[str, Any]]:
-    tasks = read_json(path, name)
+    return checked_tasks(read_json(path, name), name)
+
+
+def checked_tasks(tasks: object, name: str) -> list[dict[str, Any]]:
     if not isinstance(tasks, list):
         raise InputError(f'{name}: expected a list of tasks, each {{"question_id", "input", "expected"}}')
     if not tasks:
@@ -32,7 +35,7 @@ def _problem(task: object) -> str | None:
     if not isinstance(task, dict):
         return "is not an object"
     for key in task:
-        if (ours := key.strip().lower()) in _OUR_KEYS and ours not in task:
+        if (ours := str(key).strip().lower()) in _OUR_KEYS and ours not in task:
             return f'has the key "{key}", which must be spelled "{ours}"'
     identifier = task.get("question_id")
     if isinstance(identifier, bool) or not isinstance(identifier, str | int) or not str(identifier).strip():
@@ -45,6 +48,8 @@ def _problem(task: object) -> str | None:
         json.dumps(task, ensure_ascii=False, allow_nan=False).encode()
     except UnicodeEncodeError:
         return "holds half of a Unicode surrogate pair"
+    except TypeError as error:
+        return f"cannot be stored as JSON: {error}"
     except ValueError:
         return "holds NaN or Infinity, which JSON does not allow"
     return None

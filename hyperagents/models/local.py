@@ -44,7 +44,9 @@ def _requirement() -> str:
         origin = {}
     if "url" not in origin:
         return "PATH/TO/YOUR/CLONE[local]"
-    return f"hyperagents[local] @ {'git+' if 'vcs_info' in origin else ''}{origin['url']}"
+    # Older versions of pip refuse a git URL with no host.
+    url = f"git+{origin['url']}".replace("file:///", "file://localhost/") if "vcs_info" in origin else origin["url"]
+    return f"hyperagents[local] @ {url}"
 
 
 class LocalModel:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from random import Random
 
 from hyperagents.records import Outcome, Task
@@ -28,6 +28,8 @@ class Brief:
     rules: Sequence[str]  # what the guard will hold the proposal to, in words
     check: Callable[[Variant], None]  # the guard, which raises `Refused`
     rng: Random
+    memory: str = ""  # the proposer's own notes, as it last wrote them
+    new_memory: list[str] = field(default_factory=list)  # it adds them here, so that they outlive a refusal
 
 
 @dataclass(frozen=True)

@@ -24,12 +24,16 @@ def run_command(brief: Brief, config: ProposerConfig, site: Site, children: Chil
         )
         arguments = ["--agent-path", str(workspace.agent_path), "--feedback", str(feedback)]
         variables = workspace.variables | {"HYPERAGENTS_SEED": str(brief.rng.getrandbits(31))}
+        variables["HYPERAGENTS_MEMORY"] = str(memory := workspace.scratch / "memory.txt")
+        memory.write_bytes(brief.memory.encode("utf-8", "replace"))
         variables["HYPERAGENTS_TARGET_TEXT"] = None  # an edit to that copy would be lost
         done = children.run([*argv_of(config.command, site.root), *arguments], site.root, config.timeout, variables)
         if done.timed_out:
             raise Unscored("crash", f"the proposer's command did not finish within {config.timeout:g} s")
         if done.code:
             raise Unscored("crash", f"the proposer's command exited with status {done.code}{done.tail()}")
+        if memory.is_file() and (notes := memory.read_bytes().decode("utf-8", "replace")) != brief.memory:
+            brief.new_memory.append(notes)
         variant = site.snapshot.read_edited(workspace.folder)
     brief.check(variant)
     return Draft(variant, describe(brief.parent, variant))

@@ -11,7 +11,7 @@ from hyperagents.formats import front_matter, strings
 from hyperagents.proposing import placeholders
 from hyperagents.proposing.leaks import Leaks
 from hyperagents.records import Splits
-from hyperagents.targets import Snapshot, key_of
+from hyperagents.targets import Snapshot, is_prose, key_of
 from hyperagents.variant import Variant
 
 LOCK, UNLOCK = "<!-- hyperagents:lock -->", "<!-- /hyperagents:lock -->"
@@ -48,10 +48,9 @@ class Guard:
     def check(self, variant: Variant, parent: Variant, seen: Collection[str] = ()) -> None:
         if variant.keys() != self._baseline.keys():
             raise Refused("it adds or removes a file: only the targets' present files may change")
-        if any(_words(variant) == _words(other) for other in (parent, self._baseline)) and _same_binaries(
-            variant, parent
-        ):
-            raise Refused("it changes nothing" if _words(variant) == _words(parent) else "it restores the baseline")
+        for other, refusal in ((parent, "it changes nothing"), (self._baseline, "it restores the baseline")):
+            if all(_alike(part, variant[part], other[part]) for part in variant):
+                raise Refused(refusal)
         if variant.digest in seen:
             raise Refused("the same text was already tried")
         if variant.chars > self._max_chars:
@@ -86,13 +85,9 @@ def _plain(text: str) -> str:
     return text.replace("\r\n", "\n")
 
 
-def _words(variant: Variant) -> dict[str, list[str]]:
+def _alike(part: str, a: bytes, b: bytes) -> bool:
     """Spacing alone is no change to a prompt. In code and data it may be."""
-    return {part: [text] if strings.holds_strings(part) else text.split() for part, text in variant.texts.items()}
-
-
-def _same_binaries(a: Variant, b: Variant) -> bool:
-    return all(a[part] == b[part] for part in a if part not in a.texts)
+    return a == b or (is_prose(part) and a.split() == b.split())
 
 
 def _locked_in(part: str, text: str, configured: list[str]) -> list[str]:
@@ -109,6 +104,8 @@ def _check_front_matter(part: str, old: str, new: str) -> None:
     before, after = front_matter.strict_fields(old), front_matter.strict_fields(new)
     if before is not None and after is None:
         raise Refused(f"the front matter of {part} is no longer valid YAML")
+    if twice := front_matter.repeated_keys(new) - front_matter.repeated_keys(old):
+        raise Refused(f'it gives "{min(twice)}" twice in the front matter of {part}')
     for name in FIXED_FIELDS:
         written = front_matter.raw_fields(old).get(name) != front_matter.raw_fields(new).get(name)
         if written or (before is not None and after is not None and before.get(name) != after.get(name)):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 
 from hyperagents.errors import Refused
 from hyperagents.evaluation.clusters import words_of
@@ -29,6 +30,7 @@ class Leaks:
         self._held_out = _own_spans(every) - shown
         for text in (text for task in learn for text in _texts(task)):
             self._held_out.difference_update(_spans_in(text))
+        self._openings = {span[:SHORTEST] for span in self._known | self._held_out}
         answers = (answer for own in splits.values() if not own.sealed for answer in _lone_answers(own.select))
         self._answers = {answer for answer in answers if not _holds(words_of(baseline), answer)}
         self._rows = [row for row in _table_rows(unsealed) if not _has_row(baseline, row)]
@@ -42,14 +44,23 @@ class Leaks:
         self._identifiers = {found for text in content for found in _identifiers(text)} - _identifiers(baseline)
 
     def check(self, text: str) -> None:
-        if self._identifiers & _identifiers(text):
+        lines = [_read_line(line) for line in text.split("\n")]
+        if any(not self._identifiers.isdisjoint(found) for _, found in lines):
             raise Refused("it copies an address or a long number from a task")
-        spans, words = set(_spans_in(text)), words_of(text)
+        words = tuple(word for own, _ in lines for word in own)
+        starts = [n for n in range(len(words)) if words[n : n + SHORTEST] in self._openings]
+        spans = {words[start : start + size] for start in starts for size in range(SHORTEST, LONGEST + 1)}
         answered = any(_holds(words, answer) for answer in self._answers)
         if self._known & spans or answered or any(_has_row(text, row) for row in self._rows):
             raise Refused("it copies a task or its answer, and there are too few tasks to test it on others")
         if self._held_out & spans:
             raise Refused("it copies text from a task that is held out for testing")
+
+
+@lru_cache(maxsize=20_000)
+def _read_line(line: str) -> tuple[_Span, set[str]]:
+    """A run's variants share most of their lines."""
+    return words_of(line), _identifiers(line)
 
 
 def _leaves(value: object) -> list[str]:

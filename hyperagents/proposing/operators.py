@@ -11,13 +11,12 @@ from hyperagents.errors import Refused
 from hyperagents.formats.front_matter import body_start
 from hyperagents.proposing.brief import Brief, Draft, describe, one_line
 from hyperagents.proposing.edits import Edit, apply_edits
-from hyperagents.targets import key_of
+from hyperagents.targets import is_prose, key_of
 from hyperagents.variant import Variant
 
 HEADING = "Examples:"
 _EXAMPLE = re.compile(r"(?:\r?\n)*^Input: (?:.*\S.*\n)+?Output: .*\S(?:\r?\n.*\S)*", re.MULTILINE)
 _PASSAGE = re.compile(r"^(```|~~~).*?^\1[^\n]*\n?|^[^\n]*\S[^\n]*\n?", re.MULTILINE | re.DOTALL)
-_PROSE = ("", ".md", ".mdx", ".txt", ".prompt", ".j2", ".jinja", ".jinja2", ".hbs", ".tmpl", ".xml")
 
 
 def add_example(brief: Brief) -> Draft | None:
@@ -59,7 +58,7 @@ def delete(brief: Brief) -> Draft | None:
 
 def _prose(variant: Variant) -> list[tuple[str, str]]:
     """The parts that are prompts and not code, a skill's main file first."""
-    parts = [(p, text) for p, text in variant.texts.items() if key_of(p) or PurePosixPath(p).suffix.lower() in _PROSE]
+    parts = [(p, text) for p, text in variant.texts.items() if is_prose(p)]
     return sorted(parts, key=lambda part: PurePosixPath(part[0]).name.lower() != "skill.md")
 
 

@@ -24,11 +24,15 @@ _IN_ORDER = re.compile(r"\{\}|%s\b")
 
 
 def named(text: str) -> set[str]:
-    return {"".join(found.split()) for found in _NAMED.findall(_LATEX.sub("", text))}
+    if "{" in text:
+        text = _LATEX.sub("", text)
+    return {"".join(found.split()) for found in _NAMED.findall(text)}
 
 
 def check(part: str, old: str, new: str) -> None:
     """`$5` is a placeholder only in a Claude Code command or skill."""
+    if not any(mark in text for mark in "{$%" for text in (old, new)):
+        return
     takes_arguments = "commands/" in part or part.lower().endswith("skill.md")
     before, after = Counter(named(old)), Counter(named(new))
     for kind in (_DOLLAR_NAME, _NUMBERED, *[_ARGUMENT] * takes_arguments):

@@ -20,14 +20,16 @@ def _object(**properties: Body) -> Body:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
-_SCHEMA = _object(summary=_TEXT, edits={"type": "array", "items": _object(path=_TEXT, old=_TEXT, new=_TEXT)})
+_SCHEMA = _object(
+    summary=_TEXT, edits={"type": "array", "items": _object(path=_TEXT, old=_TEXT, new=_TEXT)}, memory=_TEXT
+)
 
 
-def reflect(brief: Brief, meter: Meter, max_tokens: int) -> Draft:
+def reflect(brief: Brief, meter: Meter, max_tokens: int, instructions: str | None) -> Draft:
     """A reply that cannot be used, or that the guard refuses, gets one chance of repair."""
     request: Body = {
         "max_tokens": max_tokens,
-        "system": cached_system(resources.files(__package__).joinpath("instructions.md").read_text("utf-8")),
+        "system": cached_system(f"{(instructions or _text('instructions.md')).strip()}\n\n{_text('reply.md')}"),
         "output_config": {"format": {"type": "json_schema", "schema": _SCHEMA}},
         "messages": [{"role": "user", "content": _question(brief)}],
     }
@@ -46,6 +48,10 @@ def reflect(brief: Brief, meter: Meter, max_tokens: int) -> Draft:
     return _draft(brief, meter.complete(request))
 
 
+def _text(name: str) -> str:
+    return resources.files(__package__).joinpath(name).read_text("utf-8")
+
+
 def _draft(brief: Brief, reply: Body) -> Draft:
     if reply.get("stop_reason") != "end_turn":
         raise Refused(f"the reply was not finished: it stopped on {reply.get('stop_reason')}")
@@ -57,9 +63,11 @@ def _draft(brief: Brief, reply: Body) -> Draft:
             raise TypeError
     except (ValueError, KeyError, TypeError, RecursionError):
         raise Refused('the reply is not a JSON object with "edits", each with "path", "old" and "new"') from None
+    brief.new_memory.extend([str(answer["memory"])] if answer.get("memory") else [])
     variant = apply_edits(brief.parent, edits)
     brief.check(variant)
-    return Draft(variant, one_line(str(answer.get("summary") or "")) or describe(brief.parent, variant))
+    summary = one_line(str(answer.get("summary") or "")) or describe(brief.parent, variant)
+    return Draft(variant, summary)
 
 
 def _thinks_aloud(reply: Body) -> bool:
@@ -77,6 +85,7 @@ def _question(brief: Brief) -> str:
             *files,
             *map(_result, brief.examples),
             *(_tag(name, _bullets(lines)) for name, lines in lists.items() if lines),
+            *[_tag("memory", brief.memory)] * bool(brief.memory),
         ]
     )
 

@@ -7,13 +7,13 @@ from collections import Counter
 from random import Random
 from statistics import fmean, variance
 
-from hyperagents.evaluation.evidence import SEARCH, Evidence, Want
+from hyperagents.evaluation.evidence import SEARCH, Evidence, Want, shuffled
 from hyperagents.events import Dropped, Evaluated, SearchEnded, Stamped
 from hyperagents.plan import Signal, Step
-from hyperagents.records import Example
+from hyperagents.records import DEFAULT_GENERATIONS, Example
 from hyperagents.search.archive import Entry
 from hyperagents.search.parents import Parent, weights
-from hyperagents.search.strategy import PERFECT, Ground, Strategy, shuffled
+from hyperagents.search.strategy import MAX_FINALISTS, PERFECT, Ground, Strategy
 
 LEARN_SAMPLE = 10  # more `learn` tasks are run on a parent for each child, so that each is shown something new
 MIN_FAILURES = 3
@@ -92,18 +92,22 @@ class Generational(Strategy):
     def _ending(self) -> SearchEnded | None:
         options, ranked = self.ground.options, self.archive.ranked
         if ranked and ranked[0].fitness >= PERFECT:
-            if ranked[0].generation:
-                return SearchEnded(cause="perfect", reason="a variant has a perfect score", finalists=self.finalists())
-            return SearchEnded(cause="perfect", reason="there is no headroom: the baseline is perfect", finalists=[])
+            return self.end("perfect", self._finalists())
         if self.exhausted:
-            return SearchEnded(cause="budget", reason="its share of the budget is spent", finalists=self.finalists())
-        if len(self.asked) >= options.generations:
-            reason = f"it made the {options.generations} proposal{'s' * (options.generations != 1)} allowed"
-            return SearchEnded(cause="generations", reason=reason, finalists=self.finalists())
+            return self.end("budget", self._finalists())
+        if len(self.asked) >= (DEFAULT_GENERATIONS if options.generations is None else options.generations):
+            return self.end("generations", self._finalists())
         if ranked and len(self.asked) - ranked[0].generation >= options.stall:
-            reason = f"{options.stall} proposals in a row brought no gain"
-            return SearchEnded(cause="stall", reason=reason, finalists=self.finalists())
+            return self.end("stall", self._finalists())
         return None
+
+    def _finalists(self) -> list[int]:
+        """The best first, except that one under which a domain fell goes last."""
+        baseline = self.archive.entries[0]
+        worthy = [
+            entry for entry in self.archive.ranked if self.worth_a_verdict(entry, entry.fitness - baseline.fitness)
+        ]
+        return [entry.generation for entry in sorted(worthy, key=self.falls)[:MAX_FINALISTS]]
 
     def _propose(self, rng: Random) -> Step:
         entries = self.archive.at("evaluated")

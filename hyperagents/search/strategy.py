@@ -4,18 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from random import Random
+from typing import Protocol
 
 from hyperagents.config import Bar, Operator
 from hyperagents.evaluation.evidence import Shape
-from hyperagents.events import Exhausted, Finished, Proposed, SearchEnded, Stamped, Started
-from hyperagents.records import Example, Options, Proposal
+from hyperagents.events import Cause, Exhausted, Finished, Proposed, SearchEnded, Stamped, Started
+from hyperagents.records import COMBINE, Example, Options, Proposal
 from hyperagents.search.archive import Archive, Entry
+from hyperagents.variant import Variant
 
 PERFECT = 1 - 1e-9
 MAX_FINALISTS = 3
+CHEAPER_TRADE = 1  # saving all of the text would be worth this many times `min_gain`
 FAILURES_SHOWN, PASSES_SHOWN, HISTORY_SHOWN = 8, 2, 12
 _OPERATOR_WEIGHTS: Mapping[Operator, float] = {"delete": 0.2}  # the others weigh 1
+
+
+class Shelf(Protocol):
+    """Variants by their content. The same question always has the same answer, so a plan that asks stays pure."""
+
+    def load(self, digest: str) -> Variant: ...
+
+    def offer(self, variant: Variant) -> str | None:
+        """Its digest, or none if the guard refuses it."""
 
 
 @dataclass(frozen=True)
@@ -30,11 +43,12 @@ class Ground:
     options: Options
     bar: Bar
     operators: Sequence[Operator]
+    shelf: Shelf
+    texts: Mapping[str, Mapping[str, str]]  # each task's input and expected answer
+    kept_back: Mapping[str, int]  # task runs for the verdict
+    memory: str = ""
+    tried: Sequence[str] = ()  # in earlier runs
     rejected: Sequence[str] = ()  # variants that the user has turned down
-
-
-def shuffled(keys: Sequence[str], seed: object) -> list[str]:
-    return Random(str(seed)).sample(list(keys), len(keys))
 
 
 class Strategy:
@@ -44,7 +58,7 @@ class Strategy:
         self.ground = ground
         self.archive = Archive(ground.baseline)
         self.ended: SearchEnded | None = None
-        self.exhausted = False
+        self.exhausted, self._memory = False, ground.memory
         self.asked: dict[int, Proposal] = {}  # by job id
         self.awaited: set[int] = set()
         self._answered: dict[int, Proposed] = {}  # by generation, until it is in the archive
@@ -57,6 +71,7 @@ class Strategy:
                 self.awaited.add(event.id)
             case Finished(result=result) if event.id in self.awaited:
                 self.awaited.remove(event.id)
+                self._memory = self._memory if result.memory is None else result.memory
                 proposal = self.asked[event.id]
                 self._answered[proposal.generation] = Proposed(
                     generation=proposal.generation,
@@ -87,41 +102,71 @@ class Strategy:
         assert parent.variant
         failures = [example for example in results if example.outcome.score < PERFECT]
         passes = [example for example in results if example.outcome.score >= PERFECT]
-        history = [entry for entry in self.archive.entries.values() if entry.generation and entry.stage != "running"]
+        weights = _OPERATOR_WEIGHTS if self.ground.options.goal == "better" else {}
         return Proposal(
             generation=len(self.asked) + 1,
             parent=parent.generation,
             variant=parent.variant,
-            operators=sorted(self.ground.operators, key=lambda name: rng.expovariate(_OPERATOR_WEIGHTS.get(name, 1))),
+            operators=sorted(self.ground.operators, key=lambda name: rng.expovariate(weights.get(name, 1))),
             examples=rng.sample(failures, min(len(failures), FAILURES_SHOWN))
             + rng.sample(passes, min(len(passes), PASSES_SHOWN)),
-            tried=[self._account_of(entry) for entry in history[-HISTORY_SHOWN:]],
+            tried=[*self.ground.tried, *self._history()][-HISTORY_SHOWN:],
+            memory=self._memory,
             seen=self._seen(),
             then_runs=then_runs,
             seed=rng.getrandbits(32),
         )
 
-    def finalists(self) -> list[int]:
-        """Variants that are worth a use of the sealed tasks. One under which no domain fell goes first."""
-        baseline, bar = self.archive.entries[0].standing, self.ground.bar
-        if not baseline:
-            return []
+    def end(self, cause: Cause, finalists: Sequence[int] = ()) -> SearchEnded:
+        reasons = {
+            "budget": "its share of the budget is spent",
+            "perfect": "a variant has a perfect score"
+            if self.asked
+            else "there is no headroom: the baseline is perfect",
+            "generations": f"it made the {len(self.asked)} proposal{'s' * (len(self.asked) != 1)} allowed",
+            "stall": f"{self.ground.options.stall} proposals in a row brought nothing",
+        }
+        return SearchEnded(
+            cause=cause, reason=reasons[cause], finalists=list(finalists), tried=self._history(), memory=self._memory
+        )
 
-        def fell(entry: Entry) -> bool:
-            assert entry.standing
-            drops = [score - entry.standing.domains[name] for name, score in baseline.domains.items()]
-            return max(drops) > bar.max_domain_drop + 1e-9
+    def change_by(self, entry: Entry) -> float | None:
+        """How much a proposal is thought to have changed fitness."""
+        parent = self.archive.entries[entry.parent or 0]
+        return entry.fitness - parent.fitness if entry.stage == parent.stage == "evaluated" else None
 
-        better = [e for e in self.archive.ranked if e.fitness - baseline.fitness > max(1e-9, bar.min_gain / 2 - 1e-9)]
-        return [entry.generation for entry in sorted(better, key=fell)[:MAX_FINALISTS]]
+    def worth_a_verdict(self, entry: Entry, gain: float) -> bool:
+        """Sealed tasks are not spent on a variant that the search itself does not believe in."""
+        margin = self.ground.bar.min_gain / 2
+        if self.ground.options.goal == "cheaper":
+            return gain >= -margin - 1e-9 and self.chars(entry) < self.chars(self.archive.entries[0])
+        return gain > max(1e-9, margin - 1e-9)
+
+    def falls(self, entry: Entry) -> bool:
+        """Whether a domain fell by more than the bar allows."""
+        before, after = self.archive.entries[0].standing, entry.standing
+        drops = [score - after.domains[name] for name, score in before.domains.items()] if before and after else [0.0]
+        return max(drops) > self.ground.bar.max_domain_drop + 1e-9
+
+    def chars(self, entry: Entry) -> int:
+        return self.ground.shelf.load(entry.variant or "").chars
+
+    @cached_property
+    def char_price(self) -> float:
+        """The fitness that the search will give up to save one character."""
+        if self.ground.options.goal == "better":
+            return 0.0
+        return CHEAPER_TRADE * self.ground.bar.min_gain / max(1, self.chars(self.archive.entries[0]))
 
     def _seen(self) -> list[str]:
         return [*(entry.variant for entry in self.archive.entries.values() if entry.variant), *self.ground.rejected]
 
+    def _history(self) -> list[str]:
+        over = [e for e in self.archive.entries.values() if e.operator not in ("", COMBINE) and e.stage != "running"]
+        return [self._account_of(entry) for entry in over[-HISTORY_SHOWN:]]
+
     def _account_of(self, entry: Entry) -> str:
-        parent = self.archive.entries[entry.parent or 0]
-        if entry.stage == "evaluated" and parent.stage == "evaluated":
-            return f"{entry.summary}: fitness changed by {entry.fitness - parent.fitness:+.2f}"
-        return (
-            f"{entry.summary or 'a proposal'}: {'refused' if entry.stage == 'refused' else 'dropped'}, {entry.reason}"
-        )
+        if (change := self.change_by(entry)) is not None:
+            return f"{entry.summary}: fitness changed by about {change:+.2f}"
+        fate = "refused" if entry.stage == "refused" else "dropped"
+        return f"{entry.summary or 'a proposal'}: {fate}{entry.reason and ', '}{entry.reason}"

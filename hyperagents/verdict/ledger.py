@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from hyperagents.events import Claimed, LedgerEvent, Reviewed, SealedScored, SealedUsed, Stamped
+from hyperagents.events import Claimed, Learned, LedgerEvent, Reviewed, SealedScored, SealedUsed, Stamped
 from hyperagents.journal import Journal
 from hyperagents.records import Outcome, Pair
 from hyperagents.targets import covers
@@ -44,20 +44,27 @@ class Ledger:
         with self._locked():
             self._journal.append(review)
 
+    def record_lessons(self, lessons: Learned) -> None:
+        self._record_once(lessons)
+
     def reviews(self, targets: Sequence[str] | None = None) -> list[Reviewed]:
         """Oldest first. With `targets`, only the reviews of runs that shared one of them."""
         return [
-            event
-            for event in self._journal.read()
-            if isinstance(event, Reviewed)
-            and (targets is None or any(covers(a, b) or covers(b, a) for a in targets for b in event.targets))
+            e for e in self._journal.read() if isinstance(e, Reviewed) and (not targets or _share(targets, e.targets))
         ]
+
+    def lessons(self, targets: Sequence[str]) -> list[Learned]:
+        return [e for e in self._journal.read() if isinstance(e, Learned) and _share(targets, e.targets)]
 
     def _locked(self) -> FileLock:
         self._journal.path.parent.mkdir(exist_ok=True)
         return FileLock(self._journal.path.with_suffix(".lock"))
 
-    def _record_once(self, event: SealedUsed | SealedScored) -> None:
+    def _record_once(self, event: SealedUsed | SealedScored | Learned) -> None:
         with self._locked():
             if not any(isinstance(e, type(event)) and e.run_id == event.run_id for e in self._journal.read()):
                 self._journal.append(event)
+
+
+def _share(some: Sequence[str], others: Sequence[str]) -> bool:
+    return any(covers(a, b) or covers(b, a) for a in some for b in others)

@@ -16,13 +16,14 @@ KNOWN_RUNS = 5  # a side, on each known task. With fewer, one task alone could h
 EXTRA_RUNS = 2  # a side, in a domain that seems to have fallen
 
 
-def runs_a_side(splits: Splits) -> int:
-    return 1 if splits.sealed else KNOWN_RUNS
+def _runs_a_side(splits: Mapping[str, Splits], repeats: Mapping[str, int] | None) -> dict[str, int]:
+    return {name: (repeats or {}).get(name, 1) if own.sealed else KNOWN_RUNS for name, own in splits.items()}
 
 
-def verdict_runs(splits: Mapping[str, Splits]) -> dict[str, int]:
+def verdict_runs(splits: Mapping[str, Splits], repeats: Mapping[str, int] | None = None) -> dict[str, int]:
     """The task runs to keep back for the verdict. With several domains, that includes a second look at any one."""
-    runs = {name: 2 * runs_a_side(s) * len(s.deciding) + GATE_RUNS * len(s.gates) for name, s in splits.items()}
+    sides = _runs_a_side(splits, repeats)
+    runs = {name: 2 * sides[name] * len(s.deciding) + GATE_RUNS * len(s.gates) for name, s in splits.items()}
     scored = {name: len(own.deciding) for name, own in splits.items() if own.deciding}
     if len(scored) > 1:
         largest = max(scored, key=scored.__getitem__)
@@ -31,11 +32,19 @@ def verdict_runs(splits: Mapping[str, Splits]) -> dict[str, int]:
 
 
 class Match:
-    def __init__(self, rule: Rule, shapes: Mapping[str, Shape], baseline: str, finalist: str, claim: Claimed) -> None:
+    def __init__(
+        self,
+        rule: Rule,
+        shapes: Mapping[str, Shape],
+        baseline: str,
+        finalist: str,
+        claim: Claimed,
+        repeats: Mapping[str, int] | None = None,
+    ) -> None:
         self._rule, self._sides, self._claim = rule, (baseline, finalist), claim
         self._evidence = Evidence(shapes, ["verdict"])
         self._tasks = {name: [t.key for t in s.deciding] for name, s in rule.splits.items() if s.deciding}
-        self._planned = {name: runs_a_side(rule.splits[name]) for name in self._tasks}
+        self._planned = {name: runs for name, runs in _runs_a_side(rule.splits, repeats).items() if name in self._tasks}
         self._doubted: list[str] | None = None
         self._exhausted = self._over = False
 
@@ -86,12 +95,11 @@ class Match:
         if any(2 * made[name] < planned[name] for name in planned):
             return Verdict(outcome="inconclusive", reasons=["The budget ran out during the verdict."])
         verdict = self._rule.judge(self._pooled(pairs), self._pooled(self.pairs(EXTRA_RUNS)))
-        notes = [f"The budget ran out after {sum(made.values())} of {sum(planned.values())} pairs of runs."] * (
-            made != planned
-        )
-        notes += ["The same text was tested before, and those results are pooled with these."] * bool(
-            self._claim.earlier
-        )
+        notes = []
+        if made != planned:
+            notes.append(f"The budget ran out after {sum(made.values())} of {sum(planned.values())} pairs of runs.")
+        if self._claim.earlier:
+            notes.append("The same text was tested before, and those results are pooled with these.")
         return verdict.model_copy(update={"reasons": [*verdict.reasons, *notes]})
 
     def _pooled(self, pairs: Sequence[Pair]) -> list[Pair]:

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from hyperagents.config import Bar
 from hyperagents.records import Gain, Outcome, Pair, Splits, Standing, Verdict
-from hyperagents.verdict.stats import Sample, estimate, more_tasks
+from hyperagents.verdict.stats import Sample, estimate, more_tasks, more_tasks_for_no_worse, no_worse
 
 _TIE = 1e-9
 
@@ -26,6 +26,7 @@ class Rule:
     splits: Mapping[str, Splits]
     rank: int = 1  # the finalist is the k-th to be tested on these tasks
     finalists: int = 1
+    saved: float | None = None  # where the goal is a cheaper prompt, the share of its text that the finalist saves
 
     @property
     def level(self) -> float:
@@ -34,7 +35,7 @@ class Rule:
     def doubted(self, pairs: Sequence[Pair]) -> list[str]:
         """The domains that are worth more runs: they fell, and the finalist would otherwise be promoted."""
         samples = self._samples(pairs)
-        if not self._clears(estimate(samples)):
+        if not self._clears(self._estimate(samples)):
             return []
         falls = {name: self._fall(name, samples) for name in self._domains(pairs)}
         if any(veto and veto.proven for veto in falls.values()):
@@ -44,7 +45,7 @@ class Rule:
     def judge(self, pairs: Sequence[Pair], with_extra: Sequence[Pair] | None = None) -> Verdict:
         """Extra runs were bought because of how the first ones came out, so only the vetoes may use them."""
         samples = self._samples(pairs)
-        gain = estimate(samples)
+        gain = self._estimate(samples)
         repeated = self._samples(with_extra) if with_extra else samples
         vetoes = [veto for name in self._domains(pairs) if (veto := self._fall(name, repeated))]
         vetoes += filter(None, [self._cost_growth(pairs)])
@@ -64,26 +65,24 @@ class Rule:
         outcome, more = "rejected", None
         if proven := [veto.reason for veto in vetoes if veto.proven]:
             reasons = [*proven, f"{measured}."]
-        elif gain.mean <= _TIE:
-            reasons = [f"{measured}: the search's gain did not hold."]
-        elif gain.high < self.bar.min_gain:
-            reasons = [f"{measured}, and by at most {gain.high:+.3f}: less than min_gain, {self.bar.min_gain:g}."]
         elif not self._clears(gain):
-            small = gain.mean < self.bar.min_gain - _TIE
-            difference = max(self.bar.min_gain - gain.mean, self.bar.min_gain / 2) if small else gain.mean
-            outcome, more = "inconclusive", more_tasks(gain, difference, self.level)
-            why = (
-                f"under min_gain, {self.bar.min_gain:g}, but may truly be above it" if small else f"not proven ({test})"
-            )
-            reasons = [f"{measured}, which is {why}.", *(veto.reason for veto in vetoes)]
+            why, difference = self._shortfall(gain, test)
+            reasons = [f"{measured}{why}.", *(veto.reason for veto in vetoes)]
+            if difference is not None:
+                outcome, more = "inconclusive", more_tasks(gain, difference, self.level)
+                if self.saved is not None:
+                    more = more_tasks_for_no_worse(samples, self.bar.min_gain, self.level)
         elif vetoes:
             outcome, more = "inconclusive", max((veto.more_tasks or 0 for veto in vetoes), default=0) or None
             reasons = [*(veto.reason for veto in vetoes), f"{measured} ({test})."]
         else:
-            outcome = (
-                "promoted" if not known or self._clears(estimate(_without_known_gains(samples))) else "provisional"
+            on_new_tasks = not known or (
+                self.saved is None and self._clears(self._estimate(_without_known_gains(samples)))
             )
+            outcome = "promoted" if on_new_tasks else "provisional"
             reasons = [f"{measured} ({test}), and no veto fired."]
+            if self.saved is not None:
+                reasons += [f"It is {self.saved:.0%} shorter, and proven no worse by more than {self.bar.min_gain:g}."]
             reasons += [
                 f"{name} fell at first, but by no more than max_domain_drop over more runs."
                 for name in self._domains(pairs)
@@ -100,8 +99,26 @@ class Rule:
             ]
         return found.model_copy(update={"outcome": outcome, "reasons": reasons, "more_tasks": more})
 
+    def _estimate(self, samples: Sequence[Sample]) -> Gain:
+        return estimate(samples) if self.saved is None else no_worse(samples, self.bar.min_gain)
+
     def _clears(self, gain: Gain) -> bool:
-        return gain.mean >= self.bar.min_gain - _TIE and gain.p <= self.level
+        return (self.saved is not None or gain.mean >= self.bar.min_gain - _TIE) and gain.p <= self.level
+
+    def _shortfall(self, gain: Gain, test: str) -> tuple[str, float | None]:
+        """Why a gain does not clear the bar and, if more tasks could change that, the difference they must show."""
+        least = self.bar.min_gain
+        if self.saved is not None:
+            if gain.mean <= -least + _TIE:
+                return f": a loss of min_gain, {least:g}, or more", None
+            return f", which does not rule out a loss of min_gain, {least:g} ({test})", gain.mean + least
+        if gain.mean <= _TIE:
+            return ": the search's gain did not hold", None
+        if gain.high < least:
+            return f", and by at most {gain.high:+.3f}: less than min_gain, {least:g}", None
+        if gain.mean < least - _TIE:
+            return f", which is under min_gain, {least:g}, but may truly be above it", max(least - gain.mean, least / 2)
+        return f", which is not proven ({test})", gain.mean
 
     def _domains(self, pairs: Sequence[Pair]) -> list[str]:
         return list(dict.fromkeys(pair.domain for pair in pairs))
@@ -119,9 +136,12 @@ class Rule:
         )
 
     def _cost_growth(self, pairs: Sequence[Pair]) -> _Veto | None:
+        unpriced = [p.domain for p in pairs if any(run.cost_usd is None for run in (*p.baseline, *p.finalist))]
         if (allowed := self.bar.max_cost_growth) is None:
-            return None
-        if unpriced := [p.domain for p in pairs if any(run.cost_usd is None for run in (*p.baseline, *p.finalist))]:
+            if self.saved is None or unpriced:
+                return None
+            allowed = 0.0  # a shorter prompt that makes the model say more is not cheaper
+        if unpriced:
             return _Veto(False, f"max_cost_growth cannot be checked: {unpriced[0]} does not report its cost.")
         # As one domain, since dollars add up whichever domain spends them.
         costs = [replace(s, domain="") for s in self._samples(pairs, lambda run: run.cost_usd or 0.0)]

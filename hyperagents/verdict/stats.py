@@ -72,6 +72,38 @@ def estimate(samples: Sequence[Sample]) -> Gain:
     )
 
 
+def no_worse(samples: Sequence[Sample], margin: float) -> Gain:
+    """The same estimate, with the p-value for "the finalist is worse by `margin`, or more".
+
+    Ties cannot show this: a loss of 5% may be one task in twenty that fails outright, and a small sample may lack it.
+    So the variance is taken to be at least what such a loss would give, and half a task is given away.
+    """
+    gain = estimate(samples)
+    least, half_task = _floors(samples, margin)
+    return gain.model_copy(update={"p": NormalDist().cdf(-(gain.mean + margin - half_task) / max(least, _error(gain)))})
+
+
+def more_tasks_for_no_worse(samples: Sequence[Sample], margin: float, level: float) -> int:
+    """How many more tasks that come out as these did would pass that test. It is 0 if these do."""
+    gain, (least, half_task), z = estimate(samples), _floors(samples, margin), NormalDist().inv_cdf(1 - level)
+    room, error = max(gain.mean + margin, 0.001), z * max(least, _error(gain))
+    growth = ((error + math.sqrt(error**2 + 4 * room * half_task)) / (2 * room)) ** 2
+    return max(0, math.ceil(gain.tasks * (growth - 1)))
+
+
+def _floors(samples: Sequence[Sample], margin: float) -> tuple[float, float]:
+    sizes = Counter(sample.domain for sample in samples)
+    units: dict[str, float] = defaultdict(float)
+    for sample in samples:
+        runs = len(sample.finalist) if sample.known else 1
+        units[sample.unit] += 1 / (len(sizes) * sizes[sample.domain] * math.sqrt(runs))
+    return math.sqrt(margin * (1 - margin) * sum(share**2 for share in units.values())), max(units.values()) / 2
+
+
+def _error(gain: Gain) -> float:
+    return max(gain.high - gain.mean, gain.mean - gain.low) / NormalDist().inv_cdf(0.975)
+
+
 def _new_units(samples: Sequence[Sample], weights: dict[str, float], rng: np.random.Generator) -> _Part:
     means = {name: fmean(s.gain for s in samples if s.domain == name) for name in {s.domain for s in samples}}
     units: dict[str, NDArray[np.float64]] = defaultdict(lambda: np.zeros(3))
@@ -107,6 +139,5 @@ def _known_units(samples: Sequence[Sample], weights: dict[str, float], rng: np.r
 def more_tasks(gain: Gain, difference: float, level: float) -> int:
     """About how many more tasks like these would show a true difference of this size, four times in five."""
     normal = NormalDist()
-    error = max(gain.high - gain.mean, gain.mean - gain.low) / normal.inv_cdf(0.975)
-    growth = ((normal.inv_cdf(1 - level) + normal.inv_cdf(POWER)) * error / max(difference, 0.01)) ** 2
+    growth = ((normal.inv_cdf(1 - level) + normal.inv_cdf(POWER)) * _error(gain) / max(difference, 0.01)) ** 2
     return max(1, math.ceil(gain.tasks * (growth - 1)))

@@ -71,3 +71,15 @@ def test_a_note_reaches_the_model(repo, server):
 def test_a_cap_with_no_room_for_the_proposers_call_says_so(repo, server):
     result = repo.evolve("--max-cost", 0.05)
     assert (result["verdict"], server.requests) == ("inconclusive", []) and "max_tokens" in result["reasons"][0]
+
+
+def test_the_models_own_notes_carry_over_and_its_instructions_can_be_replaced(repo, server):
+    server.answers(json.dumps(json.loads(FIX) | {"memory": "Short rules work."}))
+    repo.evolve("--generations", 1)
+    repo.write("mine.md", "Write in French.")
+    repo.configure(proposer=repo.config["proposer"] | {"instructions": "mine.md"})
+    repo.evolve("--generations", 1)
+    system, question = server.requests[1]["system"][0]["text"], server.requests[1]["messages"][0]["content"]
+    assert system.startswith("Write in French.\n\nReply with one JSON object")
+    assert "<memory>\nShort rules work.\n</memory>" in question and "sealed" not in question
+    assert "part of the test" in repo.run("evolve", "--target", "mine.md", code=2).stderr

@@ -93,7 +93,9 @@ def test_pitfall_19_fair_coins_are_promoted_within_the_stated_rate():
     for seed in range(1000):
         rng = Random(seed)
         options = Options(generations=3, seed=seed)
-        ground = Ground("old", {"d": keys}, {"d": keys}, {"d": 12}, {"d": Shape(20)}, options, Bar(), ["command"])
+        ground = Ground(
+            "old", {"d": keys}, {"d": keys}, {"d": 12}, {"d": Shape(20)}, options, Bar(), ["command"], None, {}, {}
+        )
         coin = lambda trial, key, rng=rng: float(rng.random() < 0.5)  # noqa: E731
         ended, _ = drive(Generational(ground), coin, rng)
         assert isinstance(ended, SearchEnded)

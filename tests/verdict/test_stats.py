@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from hyperagents.verdict.stats import Sample, estimate, more_tasks
+from hyperagents.verdict.stats import Sample, estimate, more_tasks, more_tasks_for_no_worse, no_worse
 
 scores = st.sampled_from([0.0, 0.25, 1.0])
 
@@ -52,3 +52,10 @@ def test_the_tasks_asked_for_do_bring_the_power_promised():
     tasks = 40 + more_tasks(first, first.mean, 0.05)
     draws = np.random.default_rng(1).multinomial(tasks, [9 / 40, 5 / 40, 26 / 40], 200)
     assert 0.7 < np.mean([estimate(paired(*draw)).p <= 0.05 for draw in draws]) < 0.95
+
+
+@pytest.mark.parametrize("tasks", [30, 55])
+def test_ties_prove_no_loss_only_with_as_many_tasks_as_are_asked_for(tasks):
+    needed = tasks + more_tasks_for_no_worse(paired(0, 0, tasks), 0.05, 0.05)
+    assert no_worse(paired(0, 0, tasks), 0.05).p > 0.05 >= no_worse(paired(0, 0, needed), 0.05).p
+    assert 0.95**needed < 0.05 and needed < 80

@@ -1,0 +1,125 @@
+"""The library's domain and proposer: the caller's own Python functions."""
+
+from __future__ import annotations
+
+import copy
+import numbers
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hyperagents.errors import InputError, Unscored
+from hyperagents.evaluation.domain import Bench
+from hyperagents.formats.results import read_cost, read_score
+from hyperagents.proposing.brief import Brief, Draft, describe
+from hyperagents.records import Outcome, Task
+
+Files = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Score:
+    """What `evaluate` returns. The proposer is shown `feedback` and `output`."""
+
+    score: float  # 0 to 1
+    feedback: str = ""
+    cost_usd: float | None = None
+    output: str = ""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What `mutate` returns. A file that is left out stays as it was."""
+
+    files: Mapping[str, str]
+    cost_usd: float | None = None
+
+
+@dataclass(frozen=True)
+class Example:
+    """What `mutate` is given: a result on one `learn` task."""
+
+    task: dict[str, Any]
+    score: float
+    output: str
+    feedback: str
+
+
+Evaluate = Callable[[Files, dict[str, Any]], Score | float]
+Mutate = Callable[[Files, list[Example]], Proposal | Mapping[str, str]]
+
+
+class CallbackDomain:
+    batch_size = 5
+    new_mix_runs = 0.0
+
+    def __init__(self, evaluate: Evaluate) -> None:
+        self._evaluate = evaluate
+
+    def validate(self, tasks: Sequence[Task]) -> None:
+        pass
+
+    def produce(self, bench: Bench, tasks: Sequence[Task]) -> list[Outcome]:
+        """If a call raises, the results before it are kept, and the plan asks again for the rest."""
+        outcomes: list[Outcome] = []
+        for bench.runs, task in enumerate(tasks, 1):
+            try:
+                answer = self._evaluate(dict(bench.workspace.variant.texts), copy.deepcopy(task.data))
+            except Exception as error:
+                if outcomes:
+                    break
+                raise Unscored("crash", _raised("evaluate", error)) from error
+            outcomes.append(outcome := _outcome(answer, task))
+            if outcome.cost_usd is not None:
+                bench.reported_usd = (bench.reported_usd or 0.0) + outcome.cost_usd
+        return outcomes
+
+    def score(self, bench: Bench, tasks: Sequence[Task], outputs: list[Outcome]) -> dict[str, Outcome]:
+        return {task.key: outcome for task, outcome in zip(tasks, outputs, strict=False)}
+
+
+def call_mutate(brief: Brief, mutate: Mutate, report_cost: Callable[[float | None], None]) -> Draft:
+    examples = [
+        Example(copy.deepcopy(shown.task.data), shown.outcome.score, shown.outcome.output, shown.outcome.feedback)
+        for shown in brief.examples
+    ]
+    try:
+        answer = mutate(dict(brief.parent.texts), examples)
+    except Exception as error:
+        raise Unscored("crash", _raised("mutate", error)) from error
+    proposal = answer if isinstance(answer, Proposal) else Proposal(answer)
+    try:
+        report_cost(read_cost(_plain(proposal.cost_usd), "the cost_usd that mutate returned"))
+    except InputError as error:
+        raise Unscored("contract", str(error)) from None
+    files: object = proposal.files
+    if not isinstance(files, Mapping) or not all(isinstance(item, str) for pair in files.items() for item in pair):
+        raise Unscored("contract", f"mutate must return a Proposal or a dict of path to text, not {answer!r:.60}")
+    variant = brief.parent.with_texts(files)
+    brief.check(variant)
+    return Draft(variant, describe(brief.parent, variant))
+
+
+def _outcome(answer: object, task: Task) -> Outcome:
+    given = answer if isinstance(answer, Score) else Score(answer)  # type: ignore[arg-type]
+    name = f'that evaluate returned for task "{task.id}"'
+    try:
+        score = read_score(_plain(given.score), f"the score {name}", [0.0, 1.0])
+        cost = read_cost(_plain(given.cost_usd), f"the cost_usd {name}")
+    except InputError as error:
+        raise Unscored("contract", str(error).partition(". For another")[0]) from None
+    if score is None:
+        raise Unscored("null", f"the score {name} is None")
+    return Outcome(score=score, feedback=str(given.feedback or ""), output=str(given.output or ""), cost_usd=cost)
+
+
+def _plain(value: object) -> object:
+    """True, and NumPy's numbers, as a float. Anything else but none becomes text, for the error that follows."""
+    value = value.item() if type(value).__module__ == "numpy" and getattr(value, "size", 0) == 1 else value  # type: ignore[attr-defined]
+    return float(value) if isinstance(value, numbers.Real) else value if value is None else repr(value)
+
+
+def _raised(name: str, error: Exception) -> str:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{name} raised {error!r} at {place.filename}:{place.lineno}"

@@ -1,0 +1,151 @@
+"""`hyperagents.optimize`: a whole run from Python, with functions in place of scripts."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from filelock import FileLock
+from pydantic import ValidationError
+
+from hyperagents.builtin.callback import Evaluate, Mutate
+from hyperagents.config import Config, parse_config
+from hyperagents.engine.choices import resolve_proposer
+from hyperagents.engine.estimate import Estimate, warnings_for, with_cap
+from hyperagents.engine.project import Project, RunFolder
+from hyperagents.engine.session import Session, begin
+from hyperagents.engine.setup import Setup
+from hyperagents.engine.state import RunState
+from hyperagents.errors import InputError
+from hyperagents.evaluation import splits
+from hyperagents.formats.tasks import checked_tasks
+from hyperagents.git import Repo
+from hyperagents.records import Options
+from hyperagents.targets import Snapshot
+from hyperagents.variant import Variant
+
+DOMAIN = "tasks"
+REPOSITORY = "hyperagents-repository"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    files: dict[str, str]
+    fitness: float | None  # on the verdict's tasks if there was a finalist, and else on the search's
+    commit: str | None
+
+
+@dataclass(frozen=True)
+class Result:
+    verdict: str  # promoted, provisional, inconclusive or rejected
+    reasons: list[str]
+    baseline: Candidate
+    best: Candidate  # the finalist, whatever its verdict; with none, the baseline
+    summary: dict[str, Any]  # all that `hyperagents status --json` prints
+    repository: Path
+
+
+def optimize(
+    *,
+    files: Mapping[str, str],
+    tasks: Sequence[Mapping[str, Any]],
+    evaluate: Evaluate,
+    mutate: Mutate | None = None,
+    model: str | None = None,
+    max_cost_usd: float | None = None,
+    max_task_runs: int | None = None,
+    generations: int | None = None,
+    strategy: str = "pooled",
+    goal: str = "better",
+    bar: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    workers: int = 1,
+    root: str | os.PathLike[str] | None = None,
+) -> Result:
+    """Search for better `files`, and test the best found against them on tasks that the search never saw.
+
+    `evaluate(files, task)` gives a `Score`, or a number from 0 to 1. `mutate(files, examples)` gives a `Proposal`, or
+    a dict of files; without it, `model` proposes. `workers` bounds all calls in flight. The run is recorded in a git
+    repository under `root`, by default a new temporary folder. Adopt `result.best.files` if `result.verdict` is
+    "promoted".
+
+    Raises `InputError` for a bad argument or return value, and `Paused` if a function or a model keeps failing.
+    """
+    caps = {"max_cost_usd": max_cost_usd, "max_task_runs": max_task_runs, "generations": generations}
+    try:
+        options = Options.model_validate(caps | {"strategy": strategy, "goal": goal, "seed": seed, "workers": workers})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"{''.join(map(str, problem['loc'])) or 'optimize'}: {problem['msg']}") from None
+    if not callable(evaluate) or not (mutate is None or callable(mutate)):
+        raise InputError("evaluate and mutate must be functions")
+    baseline, config = _baseline(files), _config(list(files), mutate, model, bar, options)
+    listing = splits.assign(config.domains[DOMAIN], {None: ("tasks", checked_tasks(_listed(tasks), "tasks"))})
+    snapshot = Snapshot(list(files), baseline, Variant({}))
+    project = _project(Path(root or tempfile.mkdtemp(prefix="hyperagents-")), snapshot)
+    setup = Setup(project, config, snapshot, splits.resolve({DOMAIN: listing}), {}, listing.warnings)
+    setup.evaluate, setup.mutate = evaluate, mutate
+    setup.connect()
+    options = with_cap(setup, options)
+    Estimate.of(setup, options)  # refuses a cap that is too small
+    setup.warnings += warnings_for(setup, options)
+    setup.guard  # noqa: B018  # refuses a baseline that could not pass
+    session = Session(setup, run := begin(setup, options))
+    session.evolve()
+    return _result(project, run, session.state)
+
+
+def _listed(tasks: object) -> object:
+    if isinstance(tasks, Sequence) and not isinstance(tasks, str):
+        return [dict(task) if isinstance(task, Mapping) else task for task in tasks]
+    return tasks
+
+
+def _baseline(files: Mapping[str, str]) -> Variant:
+    if (
+        not isinstance(files, Mapping)
+        or not files
+        or not all(isinstance(x, str) for pair in files.items() for x in pair)
+    ):
+        raise InputError("files: expected a dict of path to text, with at least one file")
+    baseline = Variant({}).with_texts(files)
+    for name in files:
+        path = PurePosixPath(name)
+        inside = path.parts and str(path) == name and not path.is_absolute() and not {"..", ".git"} & set(path.parts)
+        if not inside or "::" in name or "\0" in name or any(str(above) in files for above in path.parents):
+            raise InputError(f"files: {name!r} is not a plain relative path")
+        if name not in baseline.texts:
+            raise InputError(f"files: {name} is not UTF-8 text")
+    return baseline
+
+
+def _config(targets: list[str], mutate: Mutate | None, model: str | None, bar: object, options: Options) -> Config:
+    domain = {"builtin": "callback", "tasks": "tasks", "target": targets, "staged_eval_samples": 5}
+    proposer = {"operators": ["mutate", *["delete"] * (options.goal == "cheaper")]} if mutate else {"model": model}
+    given = {"target": targets, "domains": {DOMAIN: domain}, "proposer": proposer, "bar": bar or {}}
+    config = parse_config(given, "optimize")
+    return config.model_copy(update={"proposer": resolve_proposer(config, options.goal)})
+
+
+def _project(root: Path, snapshot: Snapshot) -> Project:
+    """Later calls with the same root share its ledger, so that rerunning is not a way to win."""
+    folder = root.resolve() / REPOSITORY
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if (folder / ".git").exists():
+            return Project(Repo(folder))
+        snapshot.write(snapshot.baseline, folder, folder)
+        return Project(Repo.create(folder, "Add the files to improve"))
+
+
+def _result(project: Project, run: RunFolder, state: RunState) -> Result:
+    summary = state.summary()
+    baseline, best = (
+        Candidate(dict(run.blobs.variant(variant or "").texts), summary[side]["fitness"], summary[side]["commit"])
+        for side, variant in (("baseline", state.started.baseline), ("best", state.best.variant))
+    )
+    return Result(summary["verdict"], summary["reasons"], baseline, best, summary, project.root)

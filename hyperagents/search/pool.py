@@ -1,0 +1,114 @@
+"""A search's hunks, prompts and results, tied to the model that pools them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hyperagents.evaluation.evidence import shuffled
+from hyperagents.records import Outcome
+from hyperagents.search.likeness import Likeness
+from hyperagents.search.posterior import MAX_HUNKS, Array, Posterior
+from hyperagents.search.strategy import Ground
+from hyperagents.search.weave import Weave
+
+MAX_TASKS = 300  # more tasks than this add little, and slow every step
+Mix = frozenset[str]
+NOTHING: Mix = frozenset()
+TaskId = tuple[str, str]  # domain and key
+
+
+@dataclass
+class Prompt:
+    mix: Mix
+    variant: str
+    row: int  # in the model
+    asked: set[int] = field(default_factory=set)  # tasks that have been run on it, or are being
+    scores: dict[int, float] = field(default_factory=dict)
+
+
+class Pool:
+    def __init__(self, ground: Ground) -> None:
+        self.weave = Weave(ground.shelf.load(ground.baseline))
+        share, seed = MAX_TASKS // (2 * len(ground.select)), ground.options.seed
+        learn, select = (
+            [(name, key) for name, keys in role.items() for key in shuffled(keys, seed)[: max(share, 10)]]
+            for role in (ground.learn, ground.select)
+        )
+        self.tasks: list[TaskId] = list(dict.fromkeys(select + learn))
+        self.numbers = {task: number for number, task in enumerate(self.tasks)}
+        self.learn, self.select = ({self.numbers[task] for task in role} for role in (learn, select))
+        self.domains = list(ground.select)
+        self.model = Posterior([self.domains.index(name) for name, _ in self.tasks])
+        self.weights: Array = 1 / (np.bincount(self.model.domains) * len(self.domains))[self.model.domains]
+        self.likeness = Likeness([ground.texts[name][key] for name, key in self.tasks])
+        self.hunks: list[str] = []  # in the model's order
+        self.places: dict[str, int] = {}
+        self.origins: dict[str, int] = {}  # the generation that each hunk came from
+        self.revision = 0  # goes up with each change to the model
+        self.rivals: dict[str, set[str]] = {}
+        self.prompts: dict[Mix, Prompt] = {}
+        self.latest: dict[int, Outcome] = {}  # each `learn` task's last result
+        self._prompted_by: dict[str, set[int]] = {}
+        self.prompt(NOTHING, ground.baseline)
+
+    def prompt(self, mix: Mix, variant: str) -> Prompt:
+        if mix not in self.prompts:
+            self.revision += 1
+            self.prompts[mix] = Prompt(mix, variant, self.model.add_prompt(self.vector(mix), len(mix)))
+        return self.prompts[mix]
+
+    def admit(self, mix: Mix, generation: int, failures: Sequence[int]) -> None:
+        """Give the model a proposal's new hunks."""
+        self.revision += 1
+        for name in sorted(mix - self.origins.keys()):
+            piece = self.weave.pieces[name]
+            self.model.add_hunk(self.likeness.reach(f"{piece.context}\n{piece.old}\n{piece.new}", failures))
+            self.rivals[name] = {other for other in self.hunks if piece.rivals(self.weave.pieces[other])}
+            for other in self.rivals[name]:
+                self.rivals[other].add(name)
+            self.places[name], self.origins[name] = len(self.hunks), generation
+            self.hunks.append(name)
+            # A hunk may merely have memorised the failures that led to it, so they say nothing of its worth.
+            inherited = (task for other in piece.replaces for task in self._prompted_by.get(other, ()))
+            self._prompted_by[name] = {*failures, *inherited} - self.select
+
+    def observe(self, prompt: Prompt, domain: str, outcomes: Mapping[str, Outcome]) -> None:
+        found = {
+            self.numbers[domain, key]: outcome for key, outcome in outcomes.items() if (domain, key) in self.numbers
+        }
+        self.latest |= {task: outcome for task, outcome in found.items() if task in self.learn}
+        prompt.scores |= {task: outcome.score for task, outcome in found.items()}
+        prompt.asked |= found.keys()
+        if found and self.allows(prompt.mix):
+            self.revision += 1
+            self.model.observe(prompt.row, list(found), [outcome.score for outcome in found.values()])
+
+    def vector(self, mix: Collection[str]) -> Array:
+        """A hunk that grew out of another starts from that one's effect."""
+        vector = np.zeros(len(self.hunks))
+        names = (other for name in mix for other in (name, *self.weave.pieces[name].replaces))
+        vector[[self.places[name] for name in names if name in self.places]] = 1
+        return vector
+
+    def unspent(self, mix: Mix) -> set[int]:
+        """The tasks that could still tell something of this mix."""
+        asked = self.prompts[mix].asked if mix in self.prompts else ()
+        return set(range(len(self.tasks))).difference(asked, *(self._prompted_by.get(name, ()) for name in mix))
+
+    def allows(self, mix: Mix) -> bool:
+        return mix <= self.places.keys()
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.hunks) > MAX_HUNKS
+
+    def trim(self, promise: Array, keep: Mix) -> None:
+        """Make room in the model by retiring the hunks with the least promise."""
+        order = np.argsort(promise + 1e6 * self.vector(keep), kind="stable")
+        self.model.retire(gone := order[: MAX_HUNKS // 4].tolist())
+        self.hunks = [name for place, name in enumerate(self.hunks) if place not in gone]
+        self.places = {name: place for place, name in enumerate(self.hunks)}
+        self.revision += 1

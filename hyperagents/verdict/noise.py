@@ -1,0 +1,78 @@
+"""The plan that sizes the verdict, by running the baseline twice on a few `select` tasks."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from random import Random
+from statistics import fmean
+
+from hyperagents.config import Bar
+from hyperagents.evaluation.evidence import SEARCH, Evidence, Shape, Want, shuffled
+from hyperagents.events import Exhausted, Finished, Sized, Stamped
+from hyperagents.plan import Signal, Step
+from hyperagents.records import Cost, Options, Splits
+from hyperagents.verdict.match import verdict_runs
+
+PROBE_TASKS = 20
+MOST_REPEATS = 4
+MOST_SHARE = 0.2  # of the run, for the verdict's planned runs
+NOISE_ALLOWED = 2 / 3  # the standard error that noise alone may add to the gain, as a share of `min_gain`
+
+
+class Noise:
+    """The first run is part of the baseline's evaluation. The second is bought only if the run could afford repeats."""
+
+    def __init__(
+        self,
+        shapes: Mapping[str, Shape],
+        splits: Mapping[str, Splits],
+        baseline: str,
+        options: Options,
+        bar: Bar,
+        most_runs: float,
+    ) -> None:
+        self.result: Sized | None = None
+        self._evidence, self._splits, self._baseline = Evidence(shapes, SEARCH), splits, baseline
+        self._options, self._bar, self._most_runs = options, bar, most_runs
+        self._tasks = {
+            name: shuffled([t.key for t in own.select], options.seed) for name, own in splits.items() if own.sealed
+        }
+        self._spent, self._exhausted = Cost(), False
+
+    def ask(self, rng: Random) -> Step:
+        if self.result:
+            return Signal.DONE
+        for repeat in range(2):
+            wants = [Want(self._baseline, n, keys, "full", repeat, PROBE_TASKS) for n, keys in self._tasks.items()]
+            if self._exhausted or self._affordable() < 2:
+                return (
+                    Sized(noise={}, repeats={}, kept_back=verdict_runs(self._splits))
+                    if self._evidence.idle
+                    else Signal.WAIT
+                )
+            if not self._evidence.has(wants):
+                return self._evidence.next_trial(wants) or Signal.WAIT
+        noise = {name: self._noise(name) for name in self._tasks}
+        allowed = len(noise) * (NOISE_ALLOWED * max(self._bar.min_gain, 0.02)) ** 2
+        needed = {name: 2 * noise[name] / len(self._splits[name].sealed) / allowed for name in noise}
+        repeats = {name: max(1, min(math.ceil(count), self._affordable())) for name, count in needed.items()}
+        return Sized(noise=noise, repeats=repeats, kept_back=verdict_runs(self._splits, repeats))
+
+    def tell(self, event: Stamped) -> None:
+        self._evidence.tell(event)
+        if isinstance(event, Finished):
+            self._spent += event.result.cost
+        self._exhausted |= isinstance(event, Exhausted)
+        self.result = event if isinstance(event, Sized) else self.result
+
+    def _affordable(self) -> int:
+        runs, cap = self._most_runs, self._options.max_cost_usd
+        if cap is not None and self._spent.usd:
+            runs = min(runs, cap * self._spent.task_runs / self._spent.usd)
+        once = 2 * sum(len(own.sealed) for own in self._splits.values())
+        return int(min(MOST_REPEATS, MOST_SHARE * runs / once + 1e-6)) if once else 0
+
+    def _noise(self, name: str) -> float:
+        first, second = (self._evidence.results(self._baseline, name, repeat) for repeat in range(2))
+        return fmean((first[key].score - second[key].score) ** 2 / 2 for key in self._tasks[name][:PROBE_TASKS])
