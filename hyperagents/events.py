@@ -94,6 +94,7 @@ class Chosen(Decision):
     hunks: list[str]
     tasks: dict[str, list[str]]
     leader: list[str]  # the hunks of the mix that was thought best at the time
+    believed: float  # what that mix was thought to gain
 
 
 class Sized(Decision):

@@ -13,7 +13,7 @@ from rich.text import Text
 from hyperagents.cli import render
 from hyperagents.engine.estimate import Estimate
 from hyperagents.engine.state import RunState
-from hyperagents.events import Claimed, Dropped, Evaluated, Failed, Proposed, Resumed, SearchEnded, Stamped
+from hyperagents.events import Chosen, Claimed, Dropped, Evaluated, Failed, Proposed, Resumed, SearchEnded, Stamped
 
 QUIET_SECONDS = 30  # when piped, the longest time between lines while results are coming in
 
@@ -27,6 +27,7 @@ class Progress:
         self._first: tuple[float, int] | None = None  # the time and the task runs at this process's first event
         self._spoke = time.monotonic()
         self._search_runs: int | None = None
+        self._believed: float | None = None
         self._warned: set[str] = set()
 
     def __enter__(self) -> Self:
@@ -41,6 +42,7 @@ class Progress:
         self._first = self._first or (time.monotonic(), state.spent.task_runs)
         if state.search_end and self._search_runs is None:
             self._search_runs = state.spent.task_runs
+        self._believed = event.believed if isinstance(event, Chosen) else self._believed
         for warning in state.warnings:
             if warning not in self._warned and warning not in state.started.warnings:
                 self._warned.add(warning)
@@ -61,6 +63,8 @@ class Progress:
         assert self._first
         ranked, runs = state.archive.ranked, state.spent.task_runs
         parts = [f"best {ranked[0].fitness:.3f}"] if ranked and isinstance(self._estimate, Estimate) else []
+        if self._believed is not None and not state.search_end and len(ranked) == 1:
+            parts = [f"best about {min(1.0, ranked[0].fitness + self._believed):.2f}"]
         parts.append(render.spend(state.spent.model_dump()))
         if (done := runs - self._first[1]) > 0 and 0 < (left := self._runs_left(state)) < math.inf:
             seconds = (time.monotonic() - self._first[0]) * left / done

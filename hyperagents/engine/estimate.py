@@ -13,6 +13,7 @@ from hyperagents.evaluation.splits import MIN_SEALED
 from hyperagents.models.prices import Prices
 from hyperagents.records import DEFAULT_GENERATIONS, Options
 from hyperagents.search.generational import LEARN_SAMPLE
+from hyperagents.search.pace import CLOSING_EVALUATIONS
 from hyperagents.verdict.match import KNOWN_RUNS, verdict_runs
 from hyperagents.verdict.screen import GATE_RUNS
 from hyperagents.verdict.stats import Sample, more_tasks_for_no_worse
@@ -65,7 +66,8 @@ class Estimate:
             )
         if options.generations is None:
             return cls(baseline, proposal, verdict, options.max_task_runs)
-        most = baseline + proposal * options.generations + verdict + select * (options.strategy == "pooled")
+        most = baseline + proposal * options.generations + verdict
+        most += CLOSING_EVALUATIONS * select * (options.strategy == "pooled")
         return cls(baseline, proposal, verdict, min(most, options.max_task_runs or most))
 
 

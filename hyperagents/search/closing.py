@@ -12,7 +12,7 @@ from hyperagents.search.pool import Mix
 from hyperagents.search.strategy import MAX_FINALISTS
 
 CAUTION = 0.25  # standard errors by which a hunk must be worth its place
-MAX_EVALUATIONS = 8
+MAX_EVALUATIONS = 16
 
 
 @dataclass(frozen=True)
@@ -31,16 +31,26 @@ class Closing:
         return (mix for mix in mixes if mix and mix not in self.tried and mixer.variant(mix))
 
     def _neighbours(self, best: Mix) -> list[Mix]:
-        """One hunk fewer or, where the goal is a cheaper prompt, one cut more."""
+        """Fewer hunks or, where the goal is a cheaper prompt, one cut more."""
         pool, view, fell = self.mixer.pool, self.mixer.view, self.falls(self.tried[best])
         if self.minimal or fell:
             least = dict(zip(pool.hunks, view.means - 2 * view.errors, strict=True))
             least |= {name: -math.inf for name in best if pool.rivals[name] & best}
-            return [best - {name} for name in sorted(sorted(best), key=least.__getitem__) if fell or least[name] < 0]
+            doubtful = [name for name in sorted(sorted(best), key=least.__getitem__) if fell or least[name] < 0]
+            doubtful = [name for name in doubtful if fell or name not in self._needed()]
+            # Many at once is the quicker way, until that has failed.
+            missed = min((len(best - mix) for mix in self.tried if mix < best), default=len(best))
+            half = min(len(doubtful), missed) // 2
+            return [best - set(doubtful[:half])] * (half > 1) + [best - {name} for name in doubtful]
         most = dict(zip(pool.hunks, view.means + 2 * view.errors, strict=True))
         cuts = [name for name in pool.hunks if len(pool.weave.pieces[name].new) < len(pool.weave.pieces[name].old)]
         cuts = [name for name in cuts if most[name] > 0 and pool.rivals[name].isdisjoint(best)]
         return [best | {name} for name in sorted(cuts, key=lambda name: -view.means[pool.places[name]])]
+
+    def _needed(self) -> set[str]:
+        """The hunks that, taken out alone, have lowered a full score."""
+        scores = {mix: entry.fitness for mix, entry in self.tried.items() if entry.standing}
+        return {name for mix in scores for name in mix if scores.get(mix - {name}, math.inf) < scores[mix] - 1e-9}
 
     def ranked(self) -> list[Mix]:
         """As the model has them, except that a leaner prompt goes first if it did as well when both ran in full."""

@@ -9,6 +9,7 @@ from hyperagents.records import DEFAULT_GENERATIONS, Cost, Proposal
 from hyperagents.search.strategy import Ground
 
 PROPOSING = 0.7  # the share of the search during which it asks for proposals
+CLOSING_EVALUATIONS = 4  # on top of the search's own runs, where no cap forbids
 LEAST_RUNS = 15  # task runs between two proposals
 PROPOSALS_PER_TASK = 3  # at most, for each `select` task: few tasks cannot tell many hunks apart
 RUNS_PER_PRICE = 1.5  # the same, as a multiple of what a proposal costs
@@ -59,6 +60,11 @@ class Pace:
     def runs_left(self) -> float:
         """Before the finalist's full evaluation. With no cap, as many as fully evaluating every proposal would take."""
         return min(self.capped_runs - self._select, self.generations * self._select - self._runs)
+
+    @property
+    def closing_runs(self) -> float:
+        """What is left for full evaluations at the end."""
+        return min(self.capped_runs, (self.generations + CLOSING_EVALUATIONS) * self._select - self._runs)
 
     @property
     def progress(self) -> float:

@@ -11,10 +11,11 @@ from hyperagents.evaluation.evidence import shuffled
 from hyperagents.records import Outcome
 from hyperagents.search.likeness import Likeness
 from hyperagents.search.posterior import MAX_HUNKS, Array, Posterior
-from hyperagents.search.strategy import Ground
+from hyperagents.search.strategy import PERFECT, Ground
 from hyperagents.search.weave import Weave
 
 MAX_TASKS = 300  # more tasks than this add little, and slow every step
+SPOTLESS = 10
 Mix = frozenset[str]
 NOTHING: Mix = frozenset()
 TaskId = tuple[str, str]  # domain and key
@@ -97,6 +98,12 @@ class Pool:
         """The tasks that could still tell something of this mix."""
         asked = self.prompts[mix].asked if mix in self.prompts else ()
         return set(range(len(self.tasks))).difference(asked, *(self._prompted_by.get(name, ()) for name in mix))
+
+    def left_to_prove_perfect(self, mix: Mix) -> set[int]:
+        """If it has passed every task so far, and enough of them: the `select` tasks that it has not been run on."""
+        scores = self.prompts[mix].scores.values() if mix in self.prompts else []
+        spotless = len(scores) >= min(SPOTLESS, len(self.select) // 2) and min(scores, default=0) >= PERFECT
+        return self.unspent(mix) & self.select if spotless else set()
 
     def allows(self, mix: Mix) -> bool:
         return mix <= self.places.keys()

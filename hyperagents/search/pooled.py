@@ -27,6 +27,7 @@ FAILURES_SHOWN, LEARN_STEP = 4, 10
 RACING = 0.9  # after this share of the search, only whole prompts are compared
 SETTLED = 1e-4  # in fitness: a race with less than this at stake is over
 FRESH_TRIES = 6
+LIKELY_FIXED = 0.7  # the expected score at which an earlier failure is no longer taken for one of the parent's
 
 
 class Pooled(Strategy):
@@ -191,6 +192,9 @@ class Pooled(Strategy):
 
     def _search(self) -> Step | None:
         rng, pace = Random(f"{self.ground.options.seed} {self._steps}"), self._pace
+        leader = self._mixer.around
+        if self.ground.options.goal == "better" and (tasks := self._pool.left_to_prove_perfect(leader)):
+            return self._block_of(leader, leader, rng.sample(sorted(tasks), min(len(tasks), self._block)))
         may_propose = len(self.asked) < pace.generations and self._barren < self.ground.options.stall
         if may_propose and pace.proposal_due(len(self.asked), 1 + self._mixer.view.wholeness):
             return self._propose(rng)
@@ -204,10 +208,6 @@ class Pooled(Strategy):
         pool, mixer, view = self._pool, self._mixer, self._mixer.view
         draws, contenders = np.random.default_rng(rng.getrandbits(64)), mixer.contenders()
         leader = contenders[0]
-        scores = pool.prompts[leader].scores.values() if leader in pool.prompts else []
-        spotless = len(scores) >= min(2 * BLOCK, len(pool.select) // 2) and min(scores, default=0) >= PERFECT
-        if spotless and (tasks := pool.unspent(leader) & pool.select):
-            return self._block_of(leader, leader, view.telling_tasks(leader, tasks, self._block, draws))
         sampled = (mixer.allowed(view.best_mix(draws, 1 + tries / 2)) for tries in range(FRESH_TRIES))
         mix = next((mix for mix in sampled if mix not in pool.prompts), None)
         if mix is None or self._pace.progress >= RACING or rng.random() < view.wholeness:
@@ -224,18 +224,28 @@ class Pooled(Strategy):
             by_domain[name].append(key)
         variant = variant or self._mixer.variant(mix)
         assert variant
-        return Chosen(variant=variant, hunks=sorted(mix), tasks=by_domain, leader=sorted(leader))
+        return Chosen(
+            variant=variant,
+            hunks=sorted(mix),
+            tasks=by_domain,
+            leader=sorted(leader),
+            believed=round(self._mixer.view.gain(leader), 3),
+        )
 
     def _propose(self, rng: Random) -> Step:
         """From the leader, with each `learn` task's latest result."""
         pool, parent = self._pool, self._mixer.contenders()[0]
         failures = [task for task, outcome in pool.latest.items() if outcome.score < PERFECT]
-        if len(failures) < FAILURES_SHOWN:
+        passes = [task for task in pool.latest if task not in failures]
+        expected, own = self._mixer.view.scores(parent), pool.prompts[parent].scores if parent in pool.prompts else {}
+        stale = {task for task in failures if own.get(task, expected[task] / LIKELY_FIXED) >= PERFECT}
+        if len(failures) - len(stale) < FAILURES_SHOWN:  # a proposal is dear, so look for real failures first
             if not self._evidence.idle:
                 return Signal.WAIT
-            if unseen := sorted((pool.learn - pool.latest.keys()) & pool.unspent(parent)):
+            if unseen := sorted((pool.learn - pool.latest.keys() | stale) & pool.unspent(parent)):
                 return self._block_of(parent, parent, rng.sample(unseen, min(len(unseen), LEARN_STEP)))
-        shown = self._alike(failures, parent, rng) + [task for task in pool.latest if task not in failures]
+            failures = [task for task in failures if task not in stale]
+        shown = self._alike(failures, parent, rng) + passes
         results = [Example(domain=pool.tasks[n][0], task=pool.tasks[n][1], outcome=pool.latest[n]) for n in shown]
         variant = self._mixer.variant(parent)
         generation = next((e.generation for e in self.archive.entries.values() if e.variant == variant), 0)
@@ -261,7 +271,7 @@ class Pooled(Strategy):
             missing = sum(
                 key not in self._evidence.results(variant, w.domain) for w in self._full(variant) for key in w.tasks
             )
-            if not closing.tried or (not self.exhausted and missing <= self._pace.capped_runs):
+            if not closing.tried or (not self.exhausted and missing <= self._pace.closing_runs):
                 origins = ", ".join(map(str, sorted({self._pool.origins[name] for name in mix})))
                 summary = f"combine {len(mix)} hunk{'s' * (len(mix) > 1)} from gen {origins}"
                 number = max(len(self.asked), *self.archive.entries) + 1

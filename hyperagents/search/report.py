@@ -32,17 +32,18 @@ def hunk_effects(pool: Pool, mix: Mix) -> list[HunkEffect]:
     by_hunks = expit(model.logits(vector, len(mix))) - expit(model.logits(pool.vector(NOTHING), 0))
     explained = pool.weights @ by_hunks >= pool.weights @ (expit(model.logits(vector, len(mix), rows[0])) - bare) / 2
     as_wholes = np.array([[row is not None or not explained] for row in rows[2:]])
-    losses = []
+    by_task = []
     for theta in model.draws(DRAWS):
         wholes = np.array([[model.draw_whole(row, theta, rng)] for row in rows])
         with_all = model.logits(vector, len(mix), theta=theta) + wholes[0]
         without = model.logits(vector, len(mix) - 1, theta=theta) - own @ model.effects(theta)
-        losses.append((expit(with_all) - expit(without + np.where(as_wholes, wholes[2:], wholes[0]))) @ pool.weights)
+        by_task.append(expit(with_all) - expit(without + np.where(as_wholes, wholes[2:], wholes[0])))
+    losses, believed, seen = np.array(by_task) @ pool.weights, np.mean(by_task, axis=0), _changes(pool, names)
+    # A hunk that often ran beside a good one looks good too, so the model must agree.
+    agreed = np.where(believed * np.sign(seen) > TELLING_CHANGE / 2, seen, 0.0)
     lows, highs = np.quantile(losses, [0.025, 0.975], axis=0)
     effects = []
-    for name, mean, low, high, changes in zip(
-        names, np.mean(losses, axis=0), lows, highs, _changes(pool, names), strict=True
-    ):
+    for name, mean, low, high, changes in zip(names, np.mean(losses, axis=0), lows, highs, agreed, strict=True):
         piece = pool.weave.pieces[name]
         effects.append(
             HunkEffect(

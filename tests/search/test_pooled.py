@@ -146,3 +146,15 @@ def test_a_flat_search_on_few_cheap_tasks_ends(run):
     mutate = in_turn(*(f"Rule {n}.\n" for n in range(100)))
     result = run(lambda files, task: ha.Score(0.5, cost_usd=0.0001), mutate, tasks=3, max_cost_usd=10)
     assert (result.verdict, result.summary["spent"]["proposals"]) == ("rejected", 20)
+
+
+def test_a_perfect_mix_ends_the_search_and_sheds_its_many_idle_hunks(run):
+    def mutate(files, examples):
+        fixes = [f"Handle {example.task['topic']}.\n" for example in examples if example.score < 1]
+        return {
+            "p.md": files["p.md"] + f"Smile {len(files['p.md'])}.\nWave {len(files['p.md'])}.\n" + "".join(fixes[:1])
+        }
+
+    result = run(by_topic, mutate, max_task_runs=900)
+    assert sorted(result.best.files["p.md"].splitlines(keepends=True)[1:]) == sorted(RULES)
+    assert result.summary["spent"]["proposals"] <= 6
