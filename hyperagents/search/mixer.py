@@ -40,12 +40,12 @@ class Mixer:
         return self.view.contenders([self.allowed(self.view.best_mix(caution=caution))])
 
     def variant(self, mix: Mix) -> str | None:
-        """None if the guard refuses it."""
+        """None if the guard refuses it, or if its text is already known as something else."""
         if mix in self.pool.prompts:
             return None if mix in self.barred else self.pool.prompts[mix].variant
         if mix not in self._offered:
             self._offered[mix] = self._shelf.offer(self.pool.weave.render(mix))
-        return self._offered[mix]
+        return None if self._offered[mix] in self.pool.mixes else self._offered[mix]
 
     def allowed(self, hunks: list[str]) -> Mix:
         """As many of these, the best first, as the guard lets through."""

@@ -51,6 +51,7 @@ class Pool:
         self.revision = 0  # goes up with each change to the model
         self.rivals: dict[str, set[str]] = {}
         self.prompts: dict[Mix, Prompt] = {}
+        self.mixes: dict[str, Mix] = {}  # by variant. Other sets of hunks may give the same text, and are never used.
         self.latest: dict[int, Outcome] = {}  # each `learn` task's last result
         self._prompted_by: dict[str, set[int]] = {}
         self.prompt(NOTHING, ground.baseline)
@@ -58,6 +59,7 @@ class Pool:
     def prompt(self, mix: Mix, variant: str) -> Prompt:
         if mix not in self.prompts:
             self.revision += 1
+            self.mixes[variant] = mix
             self.prompts[mix] = Prompt(mix, variant, self.model.add_prompt(self.vector(mix), len(mix)))
         return self.prompts[mix]
 

@@ -17,7 +17,7 @@ from hyperagents.search.archive import Entry
 from hyperagents.search.closing import Closing
 from hyperagents.search.mixer import Mixer
 from hyperagents.search.pace import Pace
-from hyperagents.search.pool import NOTHING, Mix, Pool
+from hyperagents.search.pool import Mix, Pool
 from hyperagents.search.report import hunk_effects
 from hyperagents.search.staging import Staging
 from hyperagents.search.strategy import MAX_FINALISTS, PERFECT, Ground, Strategy
@@ -38,7 +38,7 @@ class Pooled(Strategy):
         self._select = {name: shuffled(keys, ground.options.seed) for name, keys in ground.select.items()}
         self._new_mix_runs = max(shape.new_mix_runs for shape in ground.shapes.values())
         self._block = BLOCK + round(self._new_mix_runs)
-        self._mixes: dict[str, Mix] = {ground.baseline: NOTHING}  # by variant
+        self._mixes = self._pool.mixes
         self._staging: dict[str, Staging] = {}  # by variant
         self._steps_taken: dict[int, tuple[Mix, Mix]] = {}  # by generation: from what, to what
         self._blocks: list[Want] = []  # those whose results are not all in
@@ -76,6 +76,9 @@ class Pooled(Strategy):
         with self._threads.limit(limits=1):
             return self.arrival() or self._unfinished() or self._next()
 
+    def has_tried(self, variant: str) -> bool:
+        return variant in self._mixes or super().has_tried(variant)
+
     def change_by(self, entry: Entry) -> float | None:
         if entry.stage != "pooled":
             return None
@@ -89,8 +92,8 @@ class Pooled(Strategy):
             for key, outcome in result.outcomes.items():
                 staging.weigh(outcome.score, expected[pool.numbers[trial.domain, key]])
             staging.results.append((trial.domain, result.outcomes))
-        elif variant in self._mixes:
-            pool.observe(pool.prompt(self._mixes[variant], variant), trial.domain, result.outcomes)
+        elif self._mixes.get(variant) in pool.prompts:
+            pool.observe(pool.prompts[self._mixes[variant]], trial.domain, result.outcomes)
             self._mixer.barred |= {self._mixes[variant]} if result.failure else set()
         self._blocks = [
             w for w in self._blocks if not self._evidence.has([w]) and w.variant not in self._evidence.failures
@@ -100,12 +103,13 @@ class Pooled(Strategy):
         if not event.variant:
             self._barren += 1
         elif event.operator == COMBINE:
-            self._mixes[event.variant] = frozenset(event.hunks)
+            self._pool.prompt(frozenset(event.hunks), event.variant)
         else:
             proposal = next(asked for asked in self.asked.values() if asked.generation == event.generation)
             mix = self._pool.weave.absorb(proposal.hunks, self.ground.shelf.load(event.variant))
             self._barren = self._barren + 1 if mix <= self._pool.origins.keys() else 0
             self._steps_taken[event.generation] = frozenset(proposal.hunks), mix
+            self._mixes[event.variant] = mix
             self._staging[event.variant] = Staging(mix, frozenset(proposal.hunks), self._failures_in(proposal))
 
     def _take_block(self, event: Chosen) -> None:
@@ -118,12 +122,8 @@ class Pooled(Strategy):
         if staging:
             staging.wants, staging.blocks = staging.wants + wants, staging.blocks + 1
             return
-        mix = self._mixes[event.variant] = frozenset(event.hunks)
-        prompt = pool.prompt(mix, event.variant)
-        for want in wants:  # another mix may have had the very same text
-            known = self._evidence.results(want.variant, want.domain)
-            prompt.asked |= {pool.numbers[want.domain, key] for key in want.tasks}
-            prompt.scores |= {pool.numbers[want.domain, key]: known[key].score for key in want.tasks if key in known}
+        prompt = pool.prompt(frozenset(event.hunks), event.variant)
+        prompt.asked |= {pool.numbers[want.domain, key] for want in wants for key in want.tasks}
 
     def _end_staging(self, event: Dropped) -> None:
         pool, variant = self._pool, self.archive.entries[event.generation].variant or ""
@@ -131,7 +131,6 @@ class Pooled(Strategy):
             if pool.is_full:
                 pool.trim(self._mixer.view.means + self._mixer.view.errors, self._mixer.around | staging.mix)
             pool.admit(staging.mix, event.generation, staging.prompted_by)
-            self._mixes[variant] = staging.mix
             for domain, outcomes in staging.results:
                 pool.observe(pool.prompt(staging.mix, variant), domain, outcomes)
 

@@ -92,7 +92,7 @@ class Strategy:
     def arrival(self) -> Proposed | None:
         """A proposal that has come back. Two that were in flight together may have had the same idea."""
         for proposed in self._answered.values():
-            if proposed.variant and proposed.variant in self._seen():
+            if proposed.variant and self.has_tried(proposed.variant):
                 return proposed.model_copy(update={"variant": None, "refusal": "the same text was already tried"})
             return proposed
         return None
@@ -129,6 +129,9 @@ class Strategy:
         return SearchEnded(
             cause=cause, reason=reasons[cause], finalists=list(finalists), tried=self._history(), memory=self._memory
         )
+
+    def has_tried(self, variant: str) -> bool:
+        return variant in self._seen()
 
     def change_by(self, entry: Entry) -> float | None:
         """How much a proposal is thought to have changed fitness."""

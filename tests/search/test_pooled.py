@@ -158,3 +158,17 @@ def test_a_perfect_mix_ends_the_search_and_sheds_its_many_idle_hunks(run):
     result = run(by_topic, mutate, max_task_runs=900)
     assert sorted(result.best.files["p.md"].splitlines(keepends=True)[1:]) == sorted(RULES)
     assert result.summary["spent"]["proposals"] <= 6
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_proposer_that_rewords_back_and_forth_never_gives_one_text_two_names(run, seed):
+    rng = Random(seed)
+
+    def mutate(files, examples):
+        lines = files["p.md"].splitlines(keepends=True)
+        lines[rng.randrange(2)] = f"Be {rng.choice(['kind', 'brief', 'clear'])}.\n"
+        return {"p.md": "".join(lines) + rng.choice(["", *RULES[:2]])}
+
+    result = run(by_topic, mutate, "Be kind.\nBe brief.\n", max_task_runs=600, seed=seed)
+    named = events(result, "chosen") + [event for event in events(result, "proposed") if event["hunks"]]
+    assert len({event["variant"] for event in named}) == len({(e["variant"], *e["hunks"]) for e in named})
