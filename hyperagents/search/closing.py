@@ -26,6 +26,9 @@ class Closing:
         """The mixes that are worth a full evaluation, the most worthy first."""
         mixer = self.mixer
         mixes = [mixer.perfect() or mixer.contenders(CAUTION)[0]] if len(self.tried) < MAX_FINALISTS else []
+        if not self.tried and not any(mixes) and len(mixer.pool.domains) > 1:
+            # Hunks that came together share the blame for a domain's fall. Taking them out one by one clears the rest.
+            mixes = [max(filter(mixer.pool.allows, mixer.pool.prompts), key=mixer.view.gain)]
         if (ranked := self.ranked()) and len(self.tried) < MAX_EVALUATIONS:
             mixes += self._neighbours(ranked[0])
         return (mix for mix in mixes if mix and mix not in self.tried and mixer.variant(mix))

@@ -26,9 +26,11 @@ class Staging:
     wants: list[Want] = field(default_factory=list)
     results: list[tuple[str, Mapping[str, Outcome]]] = field(default_factory=list)
     blocks: int = 0
+    _surplus: float = 0.0  # its scores, less those expected of its parent
     _log_odds: float = math.log(WRECKED_ODDS)
 
     def weigh(self, score: float, expected: float) -> None:
+        self._surplus += score - expected
         usual = min(max(expected, 0.02), 0.95)
         wrecked = max(usual * WRECK / (usual * WRECK + 1 - usual), 0.02)
         self._log_odds += score * math.log(wrecked / usual) + (1 - score) * math.log((1 - wrecked) / (1 - usual))
@@ -39,4 +41,5 @@ class Staging:
 
     @property
     def wrecked(self) -> bool:
-        return self._log_odds > 0
+        """One that loses some tasks and wins as many is no wreck."""
+        return self._log_odds > 0 and self._surplus < 0

@@ -53,12 +53,13 @@ def test_a_variant_that_cannot_be_scored_is_never_mixed(repo):
     assert "shipping" not in repo.git("show", f"{result['promoted_branch']}:prompt.md")
 
 
-def test_a_hunk_that_sinks_one_domain_is_left_out(repo):
+@pytest.mark.parametrize("seed", range(3))
+def test_a_hunk_that_sinks_one_domain_is_left_out(repo, seed):
     falls = 'answer = lambda t: "unsafe" if "Handle refunds" in prompt and t["topic"] == "refunds" else t["expected"]'
     repo.add_domain("support", make_tasks(120, topics=["refunds", "refunds", "refunds", "shipping"]))
     repo.add_domain("safety", before=falls)
     repo.set_proposer('text += "Handle refunds.\\nHandle shipping.\\n" * ("Handle" not in text)')
-    result = repo.evolve(*POOLED, "--generations", 4)
+    result = repo.evolve(*POOLED, "--generations", 4, "--workers", 1, "--seed", seed)
     assert (result["verdict"], result["best"]["domains"]["safety"]) == ("promoted", 1)
 
 
