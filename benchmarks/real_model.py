@@ -1,21 +1,26 @@
 """`pooled`, `generational` and GEPA on the embedded model, with the same proposer and budget, scored on `final.json`.
 
 Each folder holds `tasks.json`, which an optimizer may use, and `final.json`, which it may not. A run takes minutes, so
-each result is appended to a file as it comes, and a run that is already there is not made again.
+each result is appended to a file as it comes, and a run that is already there is not made again. The model
+decodes greedily, so its scores are kept beside that file too. An optimizer pays for one each time it asks.
 """
 
 from __future__ import annotations
 
 import argparse
 import json
+import string
 import tempfile
 from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from itertools import product
 from pathlib import Path
 from random import Random
 from statistics import fmean, stdev
 from typing import Any
+
+from joblib import Memory
 
 import hyperagents
 from hyperagents.builtin.scoring import exact
@@ -24,10 +29,20 @@ from hyperagents.models.messages import text_of
 
 TASK_USD, PROPOSAL_USD = 0.01, 0.10  # made-up prices, so that both kinds of call draw on one budget
 Task = dict[str, Any]
+Scorer = Callable[[str, str, str], float]
+MODEL = LocalModel("local")
+
+
+def score(prompt: str, message: str, label: str) -> float:
+    """A reply is given up at its first letter that the label lacks. That saves a third of the time, and no right one."""
+    turn = {"role": "user", "content": f"Message: {message}\nCategory:"}
+    hopeless = [letter for letter in string.ascii_letters if letter.lower() not in label.lower()]
+    reply = MODEL.complete({"system": prompt, "max_tokens": 8, "messages": [turn], "stop_sequences": hopeless}, 600)
+    return 0.0 if reply["stop_sequence"] else exact(text_of(reply["content"]), label, 0)[0]
 
 
 class Problem:
-    def __init__(self, model: LocalModel, folder: Path, seed: int) -> None:
+    def __init__(self, model: Scorer, folder: Path, seed: int) -> None:
         self.tasks, self._final = (json.loads((folder / name).read_bytes()) for name in ("tasks.json", "final.json"))
         labels = ", ".join(sorted({task["expected"] for task in self.tasks}))
         self.prompt = (
@@ -38,9 +53,7 @@ class Problem:
 
     def run(self, prompt: str, task: Task) -> float:
         self.usd += TASK_USD
-        turn = {"role": "user", "content": f"Message: {task['input']}\nCategory:"}
-        reply = self._model.complete({"system": prompt, "max_tokens": 8, "messages": [turn]}, 600)
-        return exact(text_of(reply["content"]), task["expected"], 0)[0]
+        return self._model(prompt, task["input"], task["expected"])
 
     def propose(self, prompt: str, failed: list[Task]) -> str:
         """Add one or two failed tasks as worked examples."""
@@ -108,12 +121,12 @@ def peer(problem: Problem, usd: float) -> tuple[str, bool]:
     return best, best != problem.prompt
 
 
-def play(model: LocalModel, folder: Path, optimizer: str, seed: int, usd: float) -> dict[str, Any]:
+def play(model: Scorer, folder: Path, optimizer: str, seed: int, usd: float) -> dict[str, Any]:
     problem, prompt, shipped = Problem(model, folder, seed), None, False
     if optimizer != "none":
         prompt, shipped = peer(problem, usd) if optimizer == "gepa" else ours(problem, usd, optimizer)
     found = {"key": [folder.name, optimizer, seed, usd], "shipped": shipped, "usd": round(problem.usd, 2)}
-    return found | {"final": problem.final_score(prompt or problem.prompt)}
+    return found | {"final": problem.final_score(prompt or problem.prompt), "prompt": prompt}
 
 
 def report(results: list[dict[str, Any]]) -> None:
@@ -144,7 +157,8 @@ def main() -> None:
     results = [json.loads(line) for line in arguments.results.read_text().splitlines()]
     runs = [(0, folder, "none") for folder in arguments.folders]
     runs += product(range(arguments.seeds), arguments.folders, arguments.optimizers)
-    done, model = [result["key"] for result in results], LocalModel("local")
+    done = [result["key"] for result in results]
+    model = Memory(arguments.results.parent / "scores", verbose=0).cache(score)
     with ThreadPoolExecutor(arguments.jobs) as pool, arguments.results.open("a") as file:
         missing = [
             (folder, name, seed) for seed, folder, name in runs if [folder.name, name, seed, arguments.usd] not in done

@@ -22,11 +22,16 @@ _SETTINGS = (
     "maintenance.auto=false",
 )
 _KEPT_VARIABLES = ("GIT_EXEC_PATH", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+_NAME, _EMAIL = "hyperagents", "hyperagents@localhost"
 _IDENTITY = {
     f"GIT_{who}_{what}": value
     for who in ("AUTHOR", "COMMITTER")
-    for what, value in (("NAME", "hyperagents"), ("EMAIL", "hyperagents@localhost"))
+    for what, value in (("NAME", _NAME), ("EMAIL", _EMAIL))
 }
+
+
+def _encoded(message: str) -> bytes:
+    return message.replace("\0", "").encode("utf-8", "replace")
 
 
 class GitError(HyperagentsError):
@@ -136,12 +141,12 @@ class Repo:
         if parent and tree == self._line("rev-parse", f"{parent}^{{tree}}"):
             return parent
         dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"@{int(at)} +0000")
-        text = message.replace("\0", "").encode("utf-8", "replace")
+        text = _encoded(message)
         return self._line("commit-tree", tree, *(["-p", parent] if parent else []), stdin=text, env=_IDENTITY | dates)
 
     def commit_to_branch(self, name: str, parent: str, files: Mapping[str, bytes], message: str, at: float) -> str:
         """As `commit` and `create_branch`, in far fewer processes. The parent must already hold these files."""
-        text, who = message.replace("\0", "").encode("utf-8", "replace"), "hyperagents <hyperagents@localhost>"
+        text, who = _encoded(message), f"{_NAME} <{_EMAIL}>"
         stream = f"commit refs/heads/{name}\nmark :1\ncommitter {who} {int(at)} +0000\ndata {len(text)}\n".encode()
         stream += text + f"\nfrom {parent}\n".encode()
         for path, data in files.items():
@@ -183,7 +188,7 @@ class Repo:
             identity = {}
         except GitError:
             identity = _IDENTITY
-        text = message.encode("utf-8", "replace")
+        text = _encoded(message)
         self._line("commit", "--quiet", "--only", "--file=-", "--", *paths, stdin=text, env=identity)
         return self._line("rev-parse", "HEAD")
 

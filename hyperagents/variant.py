@@ -6,12 +6,9 @@ import difflib
 import hashlib
 import json
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-
-from hyperagents.errors import Refused
 
 
 def digest(data: bytes) -> str:
@@ -77,60 +74,22 @@ class Variant(Mapping[str, bytes]):
 
 
 @dataclass(frozen=True)
-class Hunk:
-    """One run of changed lines, placed by the line above it so that edits elsewhere do not change its id."""
+class Change:
+    """One run of changed lines. The hunks that a search can mix are in `search.weave`."""
 
     path: str
-    anchor: str  # empty at the top of the part
-    occurrence: int  # which line with the anchor's text, from 1
     old: tuple[str, ...]
     new: tuple[str, ...]
 
-    @property
-    def id(self) -> str:
-        return digest_of([self.path, self.anchor, self.occurrence, self.old, self.new])[:12]
 
-
-def diff(before: Variant, after: Variant) -> list[Hunk]:
-    """The hunks between two variants that have the same paths."""
-    hunks = []
+def diff(before: Variant, after: Variant) -> list[Change]:
+    """Between two variants that have the same paths."""
+    changes = []
     for path in before:
         if before[path] == after[path]:
             continue
         old, new = lines_of(_decode(before[path])), lines_of(_decode(after[path]))
-        for change, i, j, k, m in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-            if change != "equal":
-                anchor = old[i - 1] if i else ""
-                hunks.append(Hunk(path, anchor, old[:i].count(anchor), tuple(old[i:j]), tuple(new[k:m])))
-    return hunks
-
-
-def apply(baseline: Variant, hunks: Iterable[Hunk]) -> Variant:
-    """All of the hunks, or `Refused` if one does not fit or two overlap. Insertions at one place keep their order."""
-    unique = list(dict.fromkeys(hunks))
-    parts = dict(baseline)
-    for path in {hunk.path for hunk in unique}:
-        if path not in baseline:
-            raise Refused(f"a hunk names {path}, which is not a target")
-        parts[path] = _encode(_patched(_decode(baseline[path]), [hunk for hunk in unique if hunk.path == path]))
-    return Variant(parts)
-
-
-def _patched(text: str, hunks: list[Hunk]) -> str:
-    lines, seen = lines_of(text), Counter[str]()
-    starts = {("", 0): 0}
-    for number, line in enumerate(lines, 1):
-        seen[line] += 1
-        starts[line, seen[line]] = number
-    placed = [(starts.get((hunk.anchor, hunk.occurrence), -1), hunk) for hunk in hunks]
-    result: list[str] = []
-    done = 0
-    for start, hunk in sorted(placed, key=lambda pair: (pair[0], len(pair[1].old))):
-        if start < done or tuple(lines[start : start + len(hunk.old)]) != hunk.old:
-            raise Refused(f"hunk {hunk.id} of {hunk.path} conflicts with the text or with another hunk")
-        result += [*lines[done:start], *hunk.new]
-        done = start + len(hunk.old)
-    result += lines[done:]
-    if not all(line.endswith("\n") for line in result[:-1]):
-        raise Refused(f"two hunks of {hunks[0].path} conflict: they would join two lines")
-    return "".join(result)
+        for kind, i, j, k, m in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+            if kind != "equal":
+                changes.append(Change(path, tuple(old[i:j]), tuple(new[k:m])))
+    return changes

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import string
 from collections.abc import Collection, Mapping
 
 from hyperagents.config import CONFIG_PATH, Config
@@ -16,6 +17,7 @@ from hyperagents.variant import Variant
 
 LOCK, UNLOCK = "<!-- hyperagents:lock -->", "<!-- /hyperagents:lock -->"
 FIXED_FIELDS = ("name", "tools", "allowed-tools", "disallowedTools", "permissionMode", "hooks", "mcpServers")
+_SPACES = string.whitespace.encode()
 _MARKER = re.compile(r"^[ \t]*(<!--.*?-->)[ \t]*\r?$", re.MULTILINE)
 
 
@@ -87,7 +89,9 @@ def _plain(text: str) -> str:
 
 def _alike(part: str, a: bytes, b: bytes) -> bool:
     """Spacing alone is no change to a prompt. In code and data it may be."""
-    return a == b or (is_prose(part) and a.split() == b.split())
+    return a == b or (
+        is_prose(part) and a.translate(None, _SPACES) == b.translate(None, _SPACES) and a.split() == b.split()
+    )
 
 
 def _locked_in(part: str, text: str, configured: list[str]) -> list[str]:

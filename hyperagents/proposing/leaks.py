@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
+from itertools import chain, compress, count
 
 from hyperagents.errors import Refused
 from hyperagents.evaluation.clusters import words_of
@@ -47,8 +48,9 @@ class Leaks:
         lines = [_read_line(line) for line in text.split("\n")]
         if any(not self._identifiers.isdisjoint(found) for _, found in lines):
             raise Refused("it copies an address or a long number from a task")
-        words = tuple(word for own, _ in lines for word in own)
-        starts = [n for n in range(len(words)) if words[n : n + SHORTEST] in self._openings]
+        words = tuple(chain.from_iterable(own for own, _ in lines))
+        openings = zip(*(words[n:] for n in range(SHORTEST)), strict=False)
+        starts = compress(count(), map(self._openings.__contains__, openings))
         spans = {words[start : start + size] for start in starts for size in range(SHORTEST, LONGEST + 1)}
         answered = any(_holds(words, answer) for answer in self._answers)
         if self._known & spans or answered or any(_has_row(text, row) for row in self._rows):

@@ -25,7 +25,7 @@ class Closing:
     def wanted(self) -> Iterator[Mix]:
         """The mixes that are worth a full evaluation, the most worthy first."""
         mixer = self.mixer
-        mixes = [mixer.perfect() or mixer.contenders(CAUTION)[0]] if len(self.tried) < MAX_FINALISTS else []
+        mixes = [mixer.pool.perfect or mixer.contenders(CAUTION)[0]] if len(self.tried) < MAX_FINALISTS else []
         if not self.tried and not any(mixes) and len(mixer.pool.domains) > 1:
             # Hunks that came together share the blame for a domain's fall. Taking them out one by one clears the rest.
             mixes = [max(filter(mixer.pool.allows, mixer.pool.prompts), key=mixer.view.gain)]
@@ -40,7 +40,8 @@ class Closing:
             least = dict(zip(pool.hunks, view.means - 2 * view.errors, strict=True))
             least |= {name: -math.inf for name in best if pool.rivals[name] & best}
             doubtful = [name for name in sorted(sorted(best), key=least.__getitem__) if fell or least[name] < 0]
-            doubtful = [name for name in doubtful if fell or name not in self._needed()]
+            needed = set() if fell else self._needed()
+            doubtful = [name for name in doubtful if name not in needed]
             # Many at once is the quicker way, until that has failed.
             missed = min((len(best - mix) for mix in self.tried if mix < best), default=len(best))
             half = min(len(doubtful), missed) // 2

@@ -9,7 +9,7 @@ import numpy as np
 from hyperagents.search.outlook import Outlook, chance
 from hyperagents.search.pool import NOTHING, Mix, Pool
 from hyperagents.search.posterior import Array
-from hyperagents.search.strategy import PERFECT, Shelf
+from hyperagents.search.strategy import Shelf
 
 HUNK_PRICE = 0.002  # the fitness that a hunk must add to be worth its place
 HARM_PRICE = 4.0  # a fall in one domain counts this many times over, since the verdict would veto it
@@ -73,8 +73,3 @@ class Mixer:
             (drops @ np.eye(len(self.pool.domains))[model.domains]).max(axis=1) - self._max_drop / 2, 0
         )
         return result
-
-    def perfect(self) -> Mix | None:
-        select = self.pool.select
-        prompts = (p for p in self.pool.prompts.values() if p.mix and len(p.scores) >= len(select))
-        return next((p.mix for p in prompts if all(p.scores.get(task, 0) >= PERFECT for task in select)), None)

@@ -13,7 +13,6 @@ from hyperagents.search.posterior import Array
 
 CONTENDERS = 12
 LOOK_AHEAD = 3  # blocks
-BOLDNESS = 1.0
 RACE_SCALE = 0.5
 EXPLORE_FLOOR = 0.02
 
@@ -68,7 +67,7 @@ class Outlook:
         values = self.means - caution * self.errors
         if rng:
             values, crowding = (
-                values + BOLDNESS * boldness * self.errors * rng.standard_normal(len(values)),
+                values + boldness * self.errors * rng.standard_normal(len(values)),
                 crowding + doubt * rng.standard_normal(),
             )
         chosen: list[str] = []

@@ -15,6 +15,7 @@ from hyperagents.search.strategy import PERFECT, Ground
 from hyperagents.search.weave import Weave
 
 MAX_TASKS = 300  # more tasks than this add little, and slow every step
+MAX_PROMPTS = 900  # past this, those whose results the model has forgotten are forgotten too
 SPOTLESS = 10
 Mix = frozenset[str]
 NOTHING: Mix = frozenset()
@@ -53,6 +54,7 @@ class Pool:
         self.prompts: dict[Mix, Prompt] = {}
         self.mixes: dict[str, Mix] = {}  # by variant. Other sets of hunks may give the same text, and are never used.
         self.latest: dict[int, Outcome] = {}  # each `learn` task's last result
+        self.perfect: Mix | None = None  # the first to pass every `select` task
         self._prompted_by: dict[str, set[int]] = {}
         self.prompt(NOTHING, ground.baseline)
 
@@ -85,9 +87,13 @@ class Pool:
         self.latest |= {task: outcome for task, outcome in found.items() if task in self.learn}
         prompt.scores |= {task: outcome.score for task, outcome in found.items()}
         prompt.asked |= found.keys()
+        if prompt.mix and not self.perfect and all(prompt.scores.get(task, 0) >= PERFECT for task in self.select):
+            self.perfect = prompt.mix
         if found and self.allows(prompt.mix):
             self.revision += 1
             self.model.observe(prompt.row, list(found), [outcome.score for outcome in found.values()])
+        if len(self.prompts) > MAX_PROMPTS:
+            self._forget_prompts()
 
     def vector(self, mix: Collection[str]) -> Array:
         """A hunk that grew out of another starts from that one's effect."""
@@ -120,4 +126,12 @@ class Pool:
         self.model.retire(gone := order[: MAX_HUNKS // 4].tolist())
         self.hunks = [name for place, name in enumerate(self.hunks) if place not in gone]
         self.places = {name: place for place, name in enumerate(self.hunks)}
+        self.revision += 1
+
+    def _forget_prompts(self) -> None:
+        prompts = list(self.prompts.values())
+        busy = [p.row for p in prompts if p.mix in (NOTHING, self.perfect) or not p.scores or p.asked - p.scores.keys()]
+        self.prompts = {prompts[row].mix: prompts[row] for row in self.model.forget_prompts(busy)}
+        for row, prompt in enumerate(self.prompts.values()):
+            prompt.row = row
         self.revision += 1

@@ -181,7 +181,7 @@ class Pooled(Strategy):
         if better and baseline.fitness >= PERFECT:
             return self.end("perfect")
         tried = {self._mixes[e.variant or ""]: e for e in self.archive.entries.values() if e.operator == COMBINE}
-        perfect = better and self._mixer.perfect()
+        perfect = better and self._pool.perfect
         if not (self.exhausted or tried or perfect) and (step := self._search()):
             return step
         if self.awaited or self.archive.at("running") or not self._evidence.idle:

@@ -21,7 +21,7 @@ from scipy.sparse import csr_array
 from scipy.special import expit
 
 Array = NDArray[np.float64]
-MAX_HUNKS = 160  # beyond this, the least promising are fixed at their estimates, so that each step stays quick
+MAX_HUNKS = 128  # beyond this, the least promising are fixed at their estimates, so that each step stays quick
 MAX_RESULTS = 4000  # likewise, older results than these are forgotten
 REFIT_GROWTH, REFIT_LEAST, REFIT_MOST = 0.15, 10, 400  # results between refits: a share of all so far, within limits
 _SHARED_VARIANCES = (0.05, 0.25, 0.5)  # of the average hunk's general and local effect, and of the cost of size
@@ -71,9 +71,9 @@ class Posterior:
         self._covariance[:known, :known], self._covariance[known:, known:] = old, np.diag(self._prior()[known:])
 
     def add_prompt(self, mix: Array, size: int) -> int:
-        self.mixes, self._sizes = np.vstack([self.mixes, mix]), np.append(self._sizes, size)
+        self.mixes, self._sizes = _with_row(self.mixes, mix), np.append(self._sizes, size)
         self._precision, self._shift = np.append(self._precision, 1 / self.spread.whole), np.append(self._shift, 0.0)
-        self._coupling = np.vstack([self._coupling, np.zeros(len(self.mean))])
+        self._coupling = _with_row(self._coupling, 0.0)
         return len(self._sizes) - 1
 
     def observe(self, prompt: int, tasks: Sequence[int], scores: Sequence[float]) -> None:
@@ -109,6 +109,15 @@ class Posterior:
         self.basis = np.delete(self.basis, hunks, 0)
         self.mixes = np.delete(self.mixes, hunks, 1)
         self.refit()
+
+    def forget_prompts(self, keep: Sequence[int]) -> list[int]:
+        """Drop every other prompt that has no result left. Returns the old numbers of the rest, in their new order."""
+        prompts = self._results[:, 0].astype(int)
+        rest = np.union1d(prompts, keep)
+        self._results[:, 0] = np.searchsorted(rest, prompts)
+        self.mixes, self._sizes, self._coupling = self.mixes[rest], self._sizes[rest], self._coupling[rest]
+        self._precision, self._shift = self._precision[rest], self._shift[rest]
+        return [int(number) for number in rest]
 
     def refit(self) -> None:
         self._results, self._fitted_at = self._results[-MAX_RESULTS:], self._seen
@@ -282,6 +291,15 @@ class Posterior:
                 self._dispersion[domain] = np.clip(
                     (np.sum((scores[own] - fitted[own]) ** 2) + 0.1) / (expected + 0.1), 0.02, 1
                 )
+
+
+def _with_row(matrix: Array, row: Array | float) -> Array:
+    """The matrix with one more row. It is the top of a larger one, so that most calls copy nothing."""
+    count, room = len(matrix), matrix.base
+    if not (isinstance(room, np.ndarray) and room.shape[1:] == matrix.shape[1:] and len(room) > count):
+        room = np.concatenate([matrix, np.empty((32, matrix.shape[1]))])
+    room[count] = row
+    return room[: count + 1]
 
 
 def _inverse(matrix: Array) -> Array:
