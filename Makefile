@@ -20,7 +20,7 @@ lint: .venv/dev
 	@touch $@
 
 .venv/dev: .venv/local
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[local,dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[local,dask,dev]"
 	@touch $@
 
 # Pins whatever is installed now.

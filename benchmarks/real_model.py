@@ -34,7 +34,7 @@ MODEL = LocalModel("local")
 
 
 def score(prompt: str, message: str, label: str) -> float:
-    """A reply is given up at its first letter that the label lacks. That saves a third of the time, and no right one."""
+    """A reply is given up at its first letter that the label lacks. That saves time, and changes no score."""
     turn = {"role": "user", "content": f"Message: {message}\nCategory:"}
     hopeless = [letter for letter in string.ascii_letters if letter.lower() not in label.lower()]
     reply = MODEL.complete({"system": prompt, "max_tokens": 8, "messages": [turn], "stop_sequences": hopeless}, 600)

@@ -48,8 +48,15 @@ class _Section(BaseModel):
 class ModelChoice(_Section):
     model: Text | None = None
     effort: Effort | None = None
+    api: Literal["messages", "openai"] = "messages"
     base_url: Annotated[str, Field(pattern="^https?://.")] | None = None
     api_key_env: Text | None = None
+
+    @model_validator(mode="after")
+    def _has_endpoint(self) -> Self:
+        if self.api == "openai" and not self.base_url:
+            raise ValueError('"api": "openai" needs "base_url", such as "http://localhost:11434/v1"')
+        return self
 
 
 class Price(_Section):
@@ -76,6 +83,7 @@ class DomainConfig(ModelChoice):
     staged_eval_samples: int | None = Field(default=None, ge=1)
     eval_timeout: float = Field(default=120.0, gt=0, le=86_400)
     max_workers: int | None = Field(default=None, ge=1)
+    max_task_cost_usd: float | None = Field(default=None, ge=0)
     batch_size: int = Field(default=20, ge=1)
     block_size: int | None = Field(default=None, ge=2)
     workspace: Literal["repo", "checkout"] = "repo"
@@ -144,6 +152,7 @@ class ProposerConfig(ModelChoice):
     instructions: Text | None = None
     timeout: float = Field(default=600.0, gt=0, le=86_400)
     max_tokens: int = Field(default=8000, ge=1)
+    max_proposal_cost_usd: float | None = Field(default=None, ge=0)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -32,8 +32,9 @@ class Refused(HyperagentsError):
 class Unscored(HyperagentsError):
     """A job ended without a measurement. This is never a score of 0.
 
-    - outage: the provider failed, and may recover by itself.
-    - blocked: the provider will not serve us until a person acts (a bad key, a spend limit).
+    - outage: the provider or a cluster's worker failed, and may recover by itself.
+    - blocked: the provider will not serve us until a person acts (a bad key, a spend limit), or has been down
+      for longer than the run will wait.
     - crash, null, timeout: a script or a request failed, perhaps because of the variant.
     - contract: a script broke the contract, so none of its scores can be trusted.
     - budget: a call could have passed the cap.
@@ -41,7 +42,6 @@ class Unscored(HyperagentsError):
     - cancelled: the run was interrupted.
     """
 
-    def __init__(self, kind: FailureKind, message: str, retry_after: float = 0.0) -> None:
+    def __init__(self, kind: FailureKind, message: str) -> None:
         super().__init__(message)
         self.kind: FailureKind = kind
-        self.retry_after = retry_after

@@ -37,6 +37,7 @@ class RunStarted(Stamped):
 
 class Resumed(Stamped):
     event: Literal["resumed"] = "resumed"
+    options: Options
 
 
 class Started(Stamped):
@@ -46,6 +47,14 @@ class Started(Stamped):
     id: int
     job: Job
     reserved: Cost
+
+
+class Held(Stamped):
+    """Written before a model call that could take a job past its reservation. A lost job is charged this."""
+
+    event: Literal["held"] = "held"
+    id: int
+    usd: float
 
 
 class Failed(Stamped):
@@ -62,6 +71,17 @@ class Finished(Stamped):
     event: Literal["finished"] = "finished"
     id: int
     result: Result
+
+
+class Tally(Stamped):
+    """All that `status` needs of the jobs so far, so that it can pass over their events."""
+
+    event: Literal["tally"] = "tally"
+    spent: Cost
+    open: dict[int, Cost]
+    warnings: list[str]
+    in_blocks: bool
+    refused_call: str | None
 
 
 class Exhausted(Stamped):
@@ -169,6 +189,8 @@ Event = Annotated[
     RunStarted
     | Resumed
     | Started
+    | Held
+    | Tally
     | Failed
     | Finished
     | Exhausted

@@ -6,10 +6,11 @@ import contextlib
 import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from hyperagents.errors import HyperagentsError, InputError
-from hyperagents.variant import digest
+from hyperagents.variant import file_digest
 
 _SETTINGS = (
     "core.hooksPath=/dev/null",
@@ -91,7 +92,7 @@ class Repo:
         repo._line("commit", "--quiet", "--message", message, env=_IDENTITY)
         return repo
 
-    @property
+    @cached_property
     def shared_folder(self) -> Path:
         """The git folder that all linked worktrees have in common."""
         return self.root / self._line("rev-parse", "--git-common-dir")
@@ -118,7 +119,7 @@ class Repo:
         entries = (entry.split("\t", 1) for entry in self._paths("ls-files", "-z", "--stage"))
         names = {path: fields.split()[1] for fields, path in entries}
         for path in self._paths("ls-files", "-z", "--modified"):
-            names[path] = digest((self.root / path).read_bytes()) if (self.root / path).is_file() else ""
+            names[path] = file_digest(self.root / path) if (self.root / path).is_file() else ""
         return names
 
     def read(self, commit: str, path: str) -> bytes | None:
@@ -169,6 +170,12 @@ class Repo:
     def create_branch(self, name: str, commit: str) -> None:
         if self.resolve(f"refs/heads/{name}") != commit:
             self._line("update-ref", f"refs/heads/{name}", commit, "")
+
+    def unlock_branches(self, name: str) -> None:
+        """Remove the locks that a killed git left on this branch, or on those under it. They must be ours alone."""
+        path = self.shared_folder / "refs" / "heads" / name
+        for lock in (path.with_name(f"{path.name}.lock"), *path.glob("*.lock")):
+            lock.unlink(missing_ok=True)
 
     def delete_branch(self, name: str, commit: str) -> None:
         self._line("update-ref", "-d", f"refs/heads/{name}", commit)

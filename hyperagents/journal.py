@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import time
 import uuid
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -16,6 +18,8 @@ from hyperagents.events import Stamped
 from hyperagents.variant import Variant, digest
 
 FORMAT = 1
+_HEADER = json.dumps({"format": FORMAT}).encode() + b"\n"
+_LINE = re.compile(rb"\n([^\n]*+)(?=\n)")
 E = TypeVar("E", bound=Stamped)
 
 
@@ -28,33 +32,60 @@ class Journal(Generic[E]):
 
     def read(self) -> list[E]:
         """Every whole event. A torn last line was never acknowledged, and is ignored; other damage is an error."""
-        lines = self.path.read_bytes().split(b"\n")[:-1] if self.path.exists() else []
-        events = []
-        for number, line in enumerate(lines, 1):
-            try:
-                value = json.loads(line)
-                if number > 1:
-                    events.append(self._adapter.validate_python(value))
-                elif value["format"] > FORMAT:
-                    raise InputError(f"{self.path} has format {value['format']}: it needs a newer hyperagents")
-            except (ValueError, ValidationError, KeyError, TypeError) as error:
-                raise InputError(f"{self.path}: line {number} is damaged: {str(error).splitlines()[0]}") from None
-        return events
+        data = self._bytes()
+        return self._parsed(data, _LINE.finditer(data))
+
+    def skim(self, summary: str, summed_up: Collection[str]) -> list[E]:
+        """As `read`, less the events of the `summed_up` kinds that come before the last `summary` event."""
+        data = self._bytes()
+        cut = data.rfind(f',"event":"{summary}",'.encode(), 0, data.rfind(b"\n") + 1)
+        cut = max(0, data.rfind(b"\n", 0, max(0, cut)))
+        others = re.compile(rf'\n(?!{{"at":[\d.]+,"event":"(?:{"|".join([summary, *summed_up])})")([^\n]*)'.encode())
+        return self._parsed(data, [*others.finditer(data, 0, cut), *_LINE.finditer(data, cut)])
+
+    def begin(self, event: E) -> None:
+        """The first event is written whole or not at all, so that a run which has a journal can be resumed."""
+        write_whole(self.path, _HEADER + _line_of(_stamped(event)))
 
     def append(self, event: E, sync: bool = True) -> E:
         """Returns the event with its time. Without `sync`, it outlives a kill but may not outlive a power cut."""
-        event = event.model_copy(update={"at": round(time.time(), 3)})
-        line = json.dumps(event.model_dump(), separators=(",", ":")) + "\n"
+        event = _stamped(event)
         with self.path.open("a+b") as file:
             size = file.seek(0, os.SEEK_END)
             if size and os.pread(file.fileno(), 1, size - 1) != b"\n":
                 size = file.truncate(self.path.read_bytes().rfind(b"\n") + 1)
-            header = "" if size else json.dumps({"format": FORMAT}) + "\n"
-            file.write((header + line).encode())
+            file.write((b"" if size else _HEADER) + _line_of(event))
             file.flush()
             if sync:
                 os.fsync(file.fileno())
         return event
+
+    def _bytes(self) -> bytes:
+        data = self.path.read_bytes() if self.path.exists() else b""
+        try:
+            if (end := data.find(b"\n")) >= 0 and (found := json.loads(data[:end])["format"]) > FORMAT:
+                raise InputError(f"{self.path} has format {found}: it needs a newer hyperagents")
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{self.path}: line 1 is damaged: it does not give the format") from None
+        return data
+
+    def _parsed(self, data: bytes, lines: Iterable[re.Match[bytes]]) -> list[E]:
+        events = []
+        for line in lines:
+            try:
+                events.append(self._adapter.validate_python(json.loads(line[1])))
+            except (ValueError, ValidationError) as error:
+                number = data.count(b"\n", 0, line.end()) + 1
+                raise InputError(f"{self.path}: line {number} is damaged: {str(error).splitlines()[0]}") from None
+        return events
+
+
+def _stamped(event: E) -> E:
+    return event.model_copy(update={"at": round(time.time(), 3)})
+
+
+def _line_of(event: Stamped) -> bytes:
+    return json.dumps(event.model_dump(), separators=(",", ":")).encode() + b"\n"
 
 
 def write_whole(path: Path, data: bytes) -> None:

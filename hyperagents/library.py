@@ -15,16 +15,16 @@ from pydantic import ValidationError
 from hyperagents.builtin.callback import Evaluate, Mutate
 from hyperagents.config import Config, parse_config
 from hyperagents.engine.choices import resolve_proposer
-from hyperagents.engine.estimate import Estimate, warnings_for, with_cap
+from hyperagents.engine.forecast import prepared
 from hyperagents.engine.project import Project, RunFolder
 from hyperagents.engine.session import Session, begin
 from hyperagents.engine.setup import Setup
-from hyperagents.engine.state import RunState
+from hyperagents.engine.state import RunState, find_run
 from hyperagents.errors import InputError
 from hyperagents.evaluation import splits
 from hyperagents.formats.tasks import checked_tasks
 from hyperagents.git import Repo
-from hyperagents.records import Options
+from hyperagents.records import ADJUSTABLE, Options
 from hyperagents.targets import Snapshot
 from hyperagents.variant import Variant
 
@@ -55,8 +55,10 @@ def optimize(
     tasks: Sequence[Mapping[str, Any]],
     evaluate: Evaluate,
     mutate: Mutate | None = None,
-    model: str | None = None,
+    model: str | Mapping[str, Any] | None = None,
     max_cost_usd: float | None = None,
+    max_task_cost_usd: float | None = None,
+    max_proposal_cost_usd: float | None = None,
     max_task_runs: int | None = None,
     generations: int | None = None,
     strategy: str = "pooled",
@@ -65,13 +67,14 @@ def optimize(
     seed: int = 0,
     workers: int = 1,
     root: str | os.PathLike[str] | None = None,
+    resume: bool = False,
 ) -> Result:
     """Search for better `files`, and test the best found against them on tasks that the search never saw.
 
     `evaluate(files, task)` gives a `Score`, or a number from 0 to 1. `mutate(files, examples)` gives a `Proposal`, or
     a dict of files; without it, `model` proposes. `workers` bounds all calls in flight. The run is recorded in a git
     repository under `root`, by default a new temporary folder. Adopt `result.best.files` if `result.verdict` is
-    "promoted".
+    "promoted". With `resume`, an unfinished run under `root` is taken up where it stopped.
 
     Raises `InputError` for a bad argument or return value, and `Paused` if a function or a model keeps failing.
     """
@@ -83,18 +86,25 @@ def optimize(
         raise InputError(f"{''.join(map(str, problem['loc'])) or 'optimize'}: {problem['msg']}") from None
     if not callable(evaluate) or not (mutate is None or callable(mutate)):
         raise InputError("evaluate and mutate must be functions")
-    baseline, config = _baseline(files), _config(list(files), mutate, model, bar, options)
+    if resume and root is None:
+        raise InputError("resume needs the root of the run to take up")
+    baseline, proposer = (
+        _baseline(files),
+        _proposer(mutate, model, options) | {"max_proposal_cost_usd": max_proposal_cost_usd},
+    )
+    config = _config(list(files), proposer, max_task_cost_usd, bar, options)
     listing = splits.assign(config.domains[DOMAIN], {None: ("tasks", checked_tasks(_listed(tasks), "tasks"))})
     snapshot = Snapshot(list(files), baseline, Variant({}))
     project = _project(Path(root or tempfile.mkdtemp(prefix="hyperagents-")), snapshot)
     setup = Setup(project, config, snapshot, splits.resolve({DOMAIN: listing}), {}, listing.warnings)
     setup.evaluate, setup.mutate = evaluate, mutate
     setup.connect()
-    options = with_cap(setup, options)
-    Estimate.of(setup, options)  # refuses a cap that is too small
-    setup.warnings += warnings_for(setup, options)
+    options = prepared(setup, options)
     setup.guard  # noqa: B018  # refuses a baseline that could not pass
-    session = Session(setup, run := begin(setup, options))
+    if run := _unfinished(setup, options) if resume else None:
+        session = Session(setup, run, resumed={"workers": workers})
+    else:
+        session = Session(setup, run := begin(setup, options))
     session.evolve()
     return _result(project, run, session.state)
 
@@ -123,9 +133,16 @@ def _baseline(files: Mapping[str, str]) -> Variant:
     return baseline
 
 
-def _config(targets: list[str], mutate: Mutate | None, model: str | None, bar: object, options: Options) -> Config:
-    domain = {"builtin": "callback", "tasks": "tasks", "target": targets, "staged_eval_samples": 5}
-    proposer = {"operators": ["mutate", *["delete"] * (options.goal == "cheaper")]} if mutate else {"model": model}
+def _proposer(mutate: Mutate | None, model: str | Mapping[str, Any] | None, options: Options) -> dict[str, Any]:
+    if mutate:
+        return {"operators": ["mutate", *["delete"] * (options.goal == "cheaper")]}
+    return dict(model) if isinstance(model, Mapping) else {"model": model}
+
+
+def _config(targets: list[str], proposer: object, bound: float | None, bar: object, options: Options) -> Config:
+    domain: dict[str, Any] = {"builtin": "callback", "tasks": "tasks", "target": targets, "staged_eval_samples": 5}
+    # Calls in a batch are made in turn, so with several workers each call is a job.
+    domain |= {"max_task_cost_usd": bound, "batch_size": 5 if options.workers == 1 else 1}
     given = {"target": targets, "domains": {DOMAIN: domain}, "proposer": proposer, "bar": bar or {}}
     config = parse_config(given, "optimize")
     return config.model_copy(update={"proposer": resolve_proposer(config, options.goal)})
@@ -140,6 +157,26 @@ def _project(root: Path, snapshot: Snapshot) -> Project:
             return Project(Repo(folder))
         snapshot.write(snapshot.baseline, folder, folder)
         return Project(Repo.create(folder, "Add the files to improve"))
+
+
+def _unfinished(setup: Setup, options: Options) -> RunFolder | None:
+    """The latest run, if it is unfinished. It must have been begun with the same arguments."""
+    if not setup.project.runs():
+        return None
+    run, state = find_run(setup.project, None)
+    if state.status == "finished":
+        return None
+    then, settings = Setup.restore(setup.project, run, state.started), {"domains": {DOMAIN: {"batch_size"}}}
+    same = {
+        "files": then.snapshot.baseline == setup.snapshot.baseline,
+        "tasks": then.splits == setup.splits,
+        "bar, bounds or proposer": then.config.model_dump(exclude=settings)
+        == setup.config.model_dump(exclude=settings),
+        **{name: value == getattr(options, name) for name, value in state.options if name not in ADJUSTABLE},
+    }
+    if changed := [name for name, is_same in same.items() if not is_same]:
+        raise InputError(f"the run {run.id} cannot be resumed with other {changed[0]} than it began with")
+    return run
 
 
 def _result(project: Project, run: RunFolder, state: RunState) -> Result:

@@ -24,3 +24,22 @@ class Plan(Protocol):
 
     def tell(self, event: Stamped) -> None:
         """Learn of an event, live or replayed. A plan hears other plans' events too, and ignores them."""
+
+
+class Together:
+    """Several plans at once, so that none leaves workers idle at its end. The earlier ones are served first."""
+
+    def __init__(self, *plans: Plan) -> None:
+        self._plans = plans
+
+    def ask(self, rng: Random) -> Step:
+        signal = Signal.DONE
+        for plan in self._plans:
+            if not isinstance(step := plan.ask(rng), Signal):
+                return step
+            signal = step if step is Signal.WAIT else signal
+        return signal
+
+    def tell(self, event: Stamped) -> None:
+        for plan in self._plans:
+            plan.tell(event)

@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
-import re
 import shutil
 import signal
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
+import uuid
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from hyperagents.errors import InputError, Unscored
+from hyperagents.masking import Secrets
+from hyperagents.strays import MARK, end_strays, find_strays
 
 OUTPUT_BYTES = 64 * 1024
 _GRACE_SECONDS = 1.0
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
+_TICK = 0.1  # seconds
 # Set when we are started from a git hook or alias, and would point a script's git at the user's index.
 _GIT_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 
@@ -58,53 +61,73 @@ def argv_of(command: str | Sequence[str], folder: Path) -> list[str]:
     return [str(path), *arguments]
 
 
-def mask_secrets(text: str, environment: Mapping[str, str]) -> str:
-    for name, value in environment.items():
-        if len(value) >= 12 and _SECRET_NAME.search(name):
-            text = text.replace(value, f"[{name}]")
-    return text
-
-
 class Children:
-    """The programs that one run has going, so that an interrupt can end them all."""
+    """The programs that one run has going, so that an interrupt, or the run's next process, can end them all."""
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._running: set[subprocess.Popen[bytes]] = set()
-        self._cancelled = False
+    def __init__(self, secrets: Secrets, tag: str | None = None, register: Path | None = None) -> None:
+        """`tag` marks the run's processes. `register` is a file in which they are listed as they start."""
+        self.cancelled = threading.Event()
+        self.secrets, self._tag, self._register = secrets, tag or uuid.uuid4().hex, register
+        self._lock, self._numbers = threading.Lock(), itertools.count()
+        self._running: dict[subprocess.Popen[bytes], float] = {}
+        self._used = False
 
-    def run(self, argv: Sequence[str], cwd: Path, timeout: float, env: Mapping[str, str | None] | None = None) -> Exit:
-        """Run with the user's environment plus `env`, in which `None` removes a variable."""
+    def run(
+        self,
+        argv: Sequence[str],
+        cwd: Path,
+        timeout: float,
+        env: Mapping[str, str | None] | None = None,
+        excused: Callable[[], bool] = lambda: False,
+    ) -> Exit:
+        """Run with the user's environment plus `env`, in which `None` removes a variable.
+
+        The deadline's clock stops while `excused`, and while this process is suspended.
+        """
+        mark = f"{self._tag}.{os.getpid()}.{next(self._numbers)}."
         # Byte code written beside a user's modules would show in their `git status`.
         merged = {**os.environ, **dict.fromkeys(_GIT_LOCATIONS), "PYTHONDONTWRITEBYTECODE": "1", **(env or {})}
-        environment = {name: value for name, value in merged.items() if value is not None} | {"PWD": str(cwd)}
-        child = self._start(argv, cwd, environment)
+        environment = {name: value for name, value in merged.items() if value is not None}
+        child = self._start(argv, cwd, environment | {"PWD": str(cwd), MARK: mark})
         tail = bytearray()
         reader = threading.Thread(target=_keep_tail, args=(child.stdout, tail), daemon=True)
-        waiter = threading.Thread(target=child.wait, daemon=True)  # `wait(timeout)` polls, up to 50 ms late
         try:
             reader.start()
-            waiter.start()
-            waiter.join(timeout)
-            timed_out = waiter.is_alive()
+            if timed_out := not _ends_within(child, timeout, excused):
+                tree = find_strays(mark, {child.pid: self._running[child]})  # while the script still links them
+                _terminate(child)
+                end_strays(mark, {}, tree)
         finally:
-            _end_group(child)
+            _signal_group(child, signal.SIGKILL)  # also after a clean exit: what it left behind could go on spending
             with self._lock:
-                self._running.discard(child)
-        reader.join(_GRACE_SECONDS)
-        if self._cancelled:
+                del self._running[child]
+        reader.join(_TICK)
+        if reader.is_alive():  # something outside the group holds the pipe
+            end_strays(mark, {})
+            reader.join(_GRACE_SECONDS)
+        if self.cancelled.is_set():
             raise Unscored("cancelled", "the run was interrupted")
-        return Exit(child.wait(), mask_secrets(tail.decode("utf-8", "replace"), environment), timed_out)
+        return Exit(child.wait(), self.secrets.mask(tail.decode("utf-8", "replace")), timed_out)
 
     def cancel(self) -> None:
         with self._lock:
-            self._cancelled = True
+            self.cancelled.set()
+            if self._used:
+                end_strays(f"{self._tag}.", {child.pid: began for child, began in self._running.items()})
             for child in self._running:
                 _signal_group(child, signal.SIGKILL)
+            if self._register:
+                self._register.unlink(missing_ok=True)
+
+    def end_orphans(self) -> None:
+        """End what an earlier process of this run left going."""
+        rows = self._register.read_bytes().split(b"\n")[:-1] if self._register and self._register.exists() else []
+        pairs = [pair for row in rows if len(pair := row.split()) == 2 and all(map(bytes.isdigit, pair))]
+        end_strays(f"{self._tag}.", {int(pid): int(began) / 1000 for pid, began in pairs})
 
     def _start(self, argv: Sequence[str], cwd: Path, environment: dict[str, str]) -> subprocess.Popen[bytes]:
         with self._lock:
-            if self._cancelled:
+            if self.cancelled.is_set():
                 raise Unscored("cancelled", "the run was interrupted")
             try:
                 child = subprocess.Popen(
@@ -119,8 +142,21 @@ class Children:
                 )
             except OSError as error:
                 raise Unscored("crash", f"could not start {argv[0]}: {error.strerror}") from None
-            self._running.add(child)
+            self._running[child], self._used = time.time(), True
+            if self._register:
+                with self._register.open("a") as register:
+                    register.write(f"{child.pid} {round(1000 * self._running[child])}\n")
             return child
+
+
+def _ends_within(child: subprocess.Popen[bytes], seconds: float, excused: Callable[[], bool]) -> bool:
+    waiter = threading.Thread(target=child.wait, daemon=True)  # `wait(timeout)` polls, up to 50 ms late
+    waiter.start()
+    while seconds > 0 and waiter.is_alive():
+        began = time.monotonic()
+        waiter.join(min(seconds, _TICK))
+        seconds -= 0 if excused() else min(time.monotonic() - began, 3 * _TICK)
+    return not waiter.is_alive()
 
 
 def _keep_tail(pipe: IO[bytes], tail: bytearray) -> None:
@@ -135,11 +171,8 @@ def _signal_group(child: subprocess.Popen[bytes], number: int) -> None:
         os.killpg(child.pid, number)
 
 
-def _end_group(child: subprocess.Popen[bytes]) -> None:
-    """Also after a clean exit: what the leader left behind could go on spending."""
-    if child.returncode is None:
-        _signal_group(child, signal.SIGTERM)
-        deadline = time.monotonic() + _GRACE_SECONDS
-        while child.poll() is None and time.monotonic() < deadline:
-            time.sleep(0.01)
-    _signal_group(child, signal.SIGKILL)
+def _terminate(child: subprocess.Popen[bytes]) -> None:
+    _signal_group(child, signal.SIGTERM)
+    deadline = time.monotonic() + _GRACE_SECONDS
+    while child.poll() is None and time.monotonic() < deadline:
+        time.sleep(0.01)

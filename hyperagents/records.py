@@ -16,6 +16,7 @@ Goal = Literal["better", "cheaper"]
 ParentSelection = Literal["random", "latest", "best", "score_prop", "score_child_prop", "pareto"]
 
 DEFAULT_GENERATIONS = 20
+ADJUSTABLE = ("workers", "patience", "cluster")  # the options that a resumed run may change
 COMBINE = "combine"  # the operator of a mix that the search made itself
 
 
@@ -77,7 +78,11 @@ class Options(Record):
     stall: int = 10
     max_cost_usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     max_task_runs: int | None = Field(default=None, ge=1)
+    max_unpriced_runs: int | None = None  # stands in for the dollar cap where nobody reports a cost
     workers: int = Field(default=4, ge=1)
+    patience: float = Field(default=60.0, ge=0, allow_inf_nan=False)  # seconds to wait out an outage before pausing
+    cluster: str | None = None
+    no_cache: bool = False
     seed: int = 0
     strategy: Literal["generational", "pooled"] = "generational"
     goal: Goal = "better"
@@ -96,11 +101,28 @@ class Cost(Record):
     task_runs: int = 0
     proposals: int = 0
     unpriced: int = 0  # task runs and proposals whose cost nobody reported, and which `usd` leaves out
+    assumed_usd: float = 0.0  # the part of `usd` that was not measured: bounds, for calls lost or not reported
+    cached: int = 0  # results from the cache, which are not in `task_runs`
+    saved_usd: float = 0.0  # what those cost when they were bought
     input_tokens: int = 0
     output_tokens: int = 0
 
     def __add__(self, other: Cost) -> Cost:
-        return Cost(**{name: getattr(self, name) + getattr(other, name) for name in Cost.model_fields})
+        return Cost(**{name: getattr(self, name) + getattr(other, name) for name in _COST_FIELDS})
+
+    @property
+    def usual_usd(self) -> float:
+        """What the same work would cost if no call were lost."""
+        measured = self.usd - self.assumed_usd
+        return measured if measured > 1e-12 else self.usd
+
+    @property
+    def usd_a_run(self) -> float:
+        """For the costs of trials alone. It is 0 until one is known."""
+        return self.usual_usd / self.task_runs if self.task_runs else self.saved_usd / max(1, self.cached)
+
+
+_COST_FIELDS = tuple(Cost.model_fields)
 
 
 class Outcome(Record):
@@ -119,7 +141,6 @@ class Outcome(Record):
 class Failure(Record):
     kind: FailureKind
     message: str
-    retry_after: float = 0.0
 
 
 class Cell(Record):
@@ -176,6 +197,7 @@ Job = Annotated[Trial | Proposal | Check, Field(discriminator="kind")]
 
 class Result(Record):
     cost: Cost = Cost()
+    seconds: float = 0.0
     failure: Failure | None = None
     outcomes: dict[str, Outcome] = {}  # a trial's, by task key
     variant: str | None = None  # a proposal's

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from hyperagents import limits
 from hyperagents.errors import InputError, Refused
 from hyperagents.formats import strings
 from hyperagents.formats.files import read_bytes
@@ -58,6 +59,13 @@ class Snapshot:
     baseline: Variant
     hosts: Variant  # the whole files that string targets live in
 
+    def __post_init__(self) -> None:
+        if (chars := self.baseline.chars) > limits.TARGET_CHARS:
+            raise InputError(
+                f"{', '.join(self.targets)}: {chars:,} characters of text, and the limit for a target is "
+                f"{limits.TARGET_CHARS:,}. Name only the files that should change."
+            )
+
     @classmethod
     def take(cls, repo: Repo, targets: Sequence[str]) -> Snapshot:
         parts, hosts = {}, {}
@@ -77,6 +85,7 @@ class Snapshot:
                 parts[target] = strings.read_string(name, hosts[name], key).encode("utf-8", "surrogatepass")
             else:
                 files = [f for f in repo.files(name) if _is_plain(repo.root / f)] if path.is_dir() else [name]
+                _require_few(name, [repo.root / file for file in files])
                 parts |= {file: read_bytes(repo.root / file, file) for file in files}
             if not any(covers(target, part) for part in Variant(parts).texts):
                 raise InputError(f"the target {target} holds no UTF-8 text")
@@ -115,7 +124,7 @@ class Snapshot:
         if added := sorted(f for f in extra if any(covers(target, f) for target in self.targets)):
             raise Refused(f"it adds the file {added[0]}: only the targets' present files may change")
         try:
-            variant = self.read(lambda f: (folder / f).read_bytes() if _is_plain(folder / f) else None, "any more")
+            variant = self.read(lambda f: read_bytes(folder / f, f) if _is_plain(folder / f) else None, "any more")
             files = self.files(variant)
             for name in self.hosts:
                 if strings.meaning(name, files[name]) != strings.meaning(name, (folder / name).read_bytes()):
@@ -123,6 +132,13 @@ class Snapshot:
         except (InputError, UnicodeDecodeError) as error:
             raise Refused(str(error)) from None
         return variant
+
+
+def _require_few(target: str, files: Sequence[Path]) -> None:
+    if len(files) > limits.TARGET_FILES:
+        raise InputError(f"the target {target} has {len(files):,} files, and the limit is {limits.TARGET_FILES:,}")
+    if sum(file.stat().st_size for file in files) > limits.FILE_BYTES:
+        raise InputError(f"the target {target} is over the limit of {limits.FILE_BYTES // limits.MB} MB")
 
 
 def _is_plain(path: Path) -> bool:

@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from hyperagents.engine import recovery
+from hyperagents.models import throttle
 from tests.support.repository import Repository
 from tests.support.server import Server
 
@@ -19,7 +19,7 @@ def clean_environment(monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
-    monkeypatch.setattr(recovery, "FIRST_WAIT", 0.001)
+    monkeypatch.setattr(throttle, "FIRST_WAIT", 0.001)
 
 
 @pytest.fixture

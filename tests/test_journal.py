@@ -1,20 +1,20 @@
 import pytest
 
 from hyperagents.errors import InputError
-from hyperagents.events import Ended, Event, Resumed
+from hyperagents.events import Ended, Event
 from hyperagents.journal import Blobs, Journal
 
 
 def test_a_write_torn_at_any_byte_loses_only_itself(tmp_path):
     journal = Journal(tmp_path / "j", Event)
-    journal.append(Resumed())
+    journal.append(Ended(status="failed"))
     first = len(journal.path.read_bytes())
     journal.append(Ended(status="paused", reason="日本語\n\u2028"))
     whole = journal.path.read_bytes()
     for size in range(len(whole)):
         journal.path.write_bytes(whole[:size])
         journal.append(Ended(status="finished"))
-        assert [event.event for event in journal.read()] == ["resumed"] * (size >= first) + ["ended"]
+        assert [event.status for event in journal.read()] == ["failed"] * (size >= first) + ["finished"]
 
 
 @pytest.mark.parametrize(

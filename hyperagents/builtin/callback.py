@@ -9,9 +9,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hyperagents.errors import InputError, Unscored
+from hyperagents.errors import FailureKind, InputError, Unscored
 from hyperagents.evaluation.domain import Bench
 from hyperagents.formats.results import read_cost, read_score
+from hyperagents.models.faults import refusal
 from hyperagents.proposing.brief import Brief, Draft, describe
 from hyperagents.records import Outcome, Task
 
@@ -51,10 +52,10 @@ Mutate = Callable[[Files, list[Example]], Proposal | Mapping[str, str]]
 
 
 class CallbackDomain:
-    batch_size = 5
     new_mix_runs = 0.0
 
-    def __init__(self, evaluate: Evaluate) -> None:
+    def __init__(self, evaluate: Evaluate, batch_size: int) -> None:
+        self.batch_size = batch_size
         self._evaluate = evaluate
 
     def validate(self, tasks: Sequence[Task]) -> None:
@@ -67,10 +68,12 @@ class CallbackDomain:
             try:
                 answer = self._evaluate(dict(bench.workspace.variant.texts), copy.deepcopy(task.data))
             except Exception as error:
+                bench.unreported += 1
                 if outcomes:
                     break
-                raise Unscored("crash", _raised("evaluate", error)) from error
+                raise _raised("evaluate", error) from error
             outcomes.append(outcome := _outcome(answer, task))
+            bench.unreported += outcome.cost_usd is None
             if outcome.cost_usd is not None:
                 bench.reported_usd = (bench.reported_usd or 0.0) + outcome.cost_usd
         return outcomes
@@ -87,7 +90,7 @@ def call_mutate(brief: Brief, mutate: Mutate, report_cost: Callable[[float | Non
     try:
         answer = mutate(dict(brief.parent.texts), examples)
     except Exception as error:
-        raise Unscored("crash", _raised("mutate", error)) from error
+        raise _raised("mutate", error) from error
     proposal = answer if isinstance(answer, Proposal) else Proposal(answer)
     try:
         report_cost(read_cost(_plain(proposal.cost_usd), "the cost_usd that mutate returned"))
@@ -120,6 +123,10 @@ def _plain(value: object) -> object:
     return float(value) if isinstance(value, numbers.Real) else value if value is None else repr(value)
 
 
-def _raised(name: str, error: Exception) -> str:
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{name} raised {error!r} at {place.filename}:{place.lineno}"
+def _raised(name: str, error: Exception) -> Unscored:
+    """The SDKs' errors have a `status_code`, which tells an outage from a fault in the function or the prompt."""
+    place, status = traceback.extract_tb(error.__traceback__)[-1], getattr(error, "status_code", None)
+    kind: FailureKind = refusal(name, status, str(error), {}).kind if isinstance(status, int) else "crash"
+    if any("Connect" in base.__name__ for base in type(error).__mro__):
+        kind = "outage"
+    return Unscored(kind, f"{name} raised {error!r} at {place.filename}:{place.lineno}")

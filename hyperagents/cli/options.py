@@ -35,6 +35,13 @@ max_cost = click.option(
     "--max-cost", "max_cost_usd", type=_Dollars(min=0), help="The cap in dollars. [default: 10 for a paid model]"
 )
 workers = click.option("--workers", type=COUNT, metavar="N", help="Jobs at a time. [default: 4]")
+cluster = click.option("--cluster", metavar="ADDRESS", help="Run scripts on this Dask scheduler's workers.")
+patience = click.option(
+    "--patience",
+    type=click.FloatRange(0, 1e9),
+    metavar="SECONDS",
+    help="How long to wait out an outage before pausing. [default: 60]",
+)
 
 
 def project() -> Project:

@@ -68,7 +68,7 @@ class Progress:
         parts.append(render.spend(state.spent.model_dump()))
         if (done := runs - self._first[1]) > 0 and 0 < (left := self._runs_left(state)) < math.inf:
             seconds = (time.monotonic() - self._first[0]) * left / done
-            parts.append(f"about {f'{seconds / 60:.0f} min' if seconds > 90 else f'{seconds:.0f} s'} left")
+            parts.append(f"about {render.duration(seconds)} left")
         return ", ".join(parts)
 
     def _runs_left(self, state: RunState) -> float:

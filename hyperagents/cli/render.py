@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 TASKS_LISTED = 10
 _COLOURS = {"promoted": "green", "provisional": "cyan", "inconclusive": "yellow", "rejected": "red"}
 _ROLES = ("learn", "select", "sealed", "gates")
+_SOURCES = {"measured": "earlier runs", "tokens": "a guess at token counts", "declared": "declared bounds"}
 Json = dict[str, Any]
 
 
@@ -47,10 +48,23 @@ def standing(scores: Standing) -> str:
 
 def spend(spent: Json) -> str:
     usd = spent["usd"] or 0.0
-    dollars = f"${usd:.4f}" if 0 < usd < 0.01 else f"${usd:.2f}"
+    dollars = _dollars(usd)
     if spent["unpriced"]:
         dollars = f"{dollars} and some unreported cost" if usd else "cost not reported"
-    return f"{_count(spent['task_runs'], 'task run')}, {dollars}"
+    elif spent["assumed_usd"] >= 0.005:
+        dollars += f", of which ${spent['assumed_usd']:.2f} is assumed for calls lost or not reported"
+    cached = f" and {spent['cached']} from the cache" * bool(spent["cached"])
+    return f"{_count(spent['task_runs'], 'task run')}{cached}, {dollars}"
+
+
+def duration(seconds: float) -> str:
+    return (
+        f"{seconds / 3600:.1f} h"
+        if seconds > 5400
+        else f"{seconds / 60:.0f} min"
+        if seconds > 90
+        else f"{seconds:.0f} s"
+    )
 
 
 def caps(options: Json) -> str:
@@ -74,6 +88,7 @@ def plan(preview: Json, dry_run: bool) -> None:
     )
     size += f", and about {runs['most']} task runs" * bool(runs["most"])
     out.print(f"{size}{caps(preview['options'])}. At least {runs['verdict']} runs are kept for the verdict.")
+    _estimate(out, preview["estimate"], preview["options"])
     _warnings(out, preview["warnings"])
     out.print("Everything that can be checked for free is in order. Nothing was run." if dry_run else "")
 
@@ -111,6 +126,9 @@ def outcome(state: RunState, patch: str = "", program: str = "hyperagents", deci
 def evaluation(result: Json) -> None:
     out = console()
     _scores(out, result, None, None, first=result["revision"] or "on disk")
+    if result["repeats"] > 1:
+        flaky = one_line(", ".join(f"{task['domain']} {task['question_id']}" for task in result["flaky"]), 400)
+        out.print(plain(f"Flaky over {result['repeats']} repeats: {flaky or 'no task'}"))
     _warnings(out, result["warnings"])
     out.print(f"Run {result['run_id']}: {spend(result['spent'])}")
 
@@ -203,6 +221,26 @@ def findings(found: Sequence[Finding]) -> None:
             out.print(plain(f"  Note: {note}"))
     if not any(finding.problems for finding in found):
         out.print("Next: hyperagents evolve")
+
+
+def _estimate(out: Console, estimate: Json, options: Json) -> None:
+    usd, seconds, unpriced = estimate["usd"], estimate["seconds"], estimate["unpriced"]
+    figures = [] if usd is None else [f"{_dollars(usd)}{' and more' * bool(unpriced)}"]
+    figures += [] if seconds is None else [f"{duration(seconds)} with {_count(options['workers'], 'worker')}"]
+    sources = {_SOURCES[rate["source"]]: None for rate in estimate["rates"].values() if rate["usd"]}
+    if figures:
+        basis = f", from {' and '.join(sources)}" * bool(sources)
+        out.print(f"Estimate for {_count(estimate['proposals'], 'proposal')}: about {' and '.join(figures)}{basis}.")
+    if seconds is None:
+        out.print("The scripts have not been timed yet. After `hyperagents domain check`, time is estimated too.")
+    if unpriced:
+        most = options["max_unpriced_runs"]
+        capped = f" Task runs that report none are capped at {most}." * bool(most)
+        out.print(plain(f"The cost of {' and '.join(unpriced)} is unknown.{capped}"))
+
+
+def _dollars(usd: float) -> str:
+    return f"${usd:.4f}" if 0 < usd < 0.01 else f"${usd:.2f}"
 
 
 def _scores(out: Console, before: Json, after: Json | None, gain: Json | None, first: str = "baseline") -> None:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from hyperagents.engine.project import Project, RunFolder
     from hyperagents.engine.setup import Setup
     from hyperagents.engine.state import RunState
+    from hyperagents.records import Options
 
 _PARENT_SELECTIONS = ["random", "latest", "best", "score_prop", "score_child_prop", "pareto"]
 _seed = click.option(
@@ -35,6 +36,9 @@ _generations = click.option(
 @options.max_cost
 @click.option("--max-task-runs", type=COUNT, metavar="N", help="The cap in task runs, the verdict's included.")
 @options.workers
+@options.cluster
+@options.patience
+@click.option("--no-cache", is_flag=True, help="Buy every result afresh, even one that an earlier run has.")
 @_seed
 @click.option(
     "--strategy", type=click.Choice(["generational", "pooled"]), help="How to search. [default: generational]"
@@ -78,8 +82,11 @@ def evolve(
 @options.targets
 @options.domains
 @click.option("--split", default="select", show_default=True, help="learn, select, sealed, all, or a name such as val.")
+@click.option("--repeats", type=COUNT, default=1, metavar="N", help="Run each task N times, and name the flaky ones.")
 @options.max_cost
 @options.workers
+@options.cluster
+@options.patience
 @options.yes
 @options.as_json
 def evaluate(
@@ -87,6 +94,7 @@ def evaluate(
     targets: tuple[str, ...],
     domains: tuple[str, ...],
     split: str,
+    repeats: int,
     yes: bool,
     as_json: bool,
     **rest: Any,
@@ -105,16 +113,11 @@ def evaluate(
 
     project = options.project()
     setup = Setup.prepare(project, choose(project, targets, domains, Path.cwd(), goal=None))
-    chosen, variant = with_cap(setup, Options(**options.given(**rest))), engine.variant_at(setup, revision)
-    runs = sum(map(len, engine.tasks_of(setup, split).values()))
+    chosen = with_cap(setup, _with_cluster(setup, Options(**options.given(**rest))))
+    variant, runs = engine.variant_at(setup, revision), repeats * sum(map(len, engine.tasks_of(setup, split).values()))
     options.confirm(f"Run {runs} tasks{render.caps(chosen.model_dump())}?", yes)
     with Progress(runs) as progress:
-        state = engine.evaluate(setup, variant, split, chosen, progress.watch)
-    summary, standing = state.summary(), state.archive.entries[0].standing
-    assert standing
-    result = {"run_id": state.id, "revision": revision, **standing.model_dump()} | {
-        k: summary[k] for k in ("spent", "warnings")
-    }
+        result = engine.evaluate(setup, variant, split, repeats, chosen, progress.watch) | {"revision": revision}
     print_json(result) if as_json else render.evaluation(result)
 
 
@@ -163,7 +166,7 @@ def _start(
 ) -> RunState | None:
     from hyperagents.cli import render
     from hyperagents.engine.choices import choose
-    from hyperagents.engine.estimate import preview, with_cap
+    from hyperagents.engine.forecast import prepared, preview
     from hyperagents.engine.session import begin
     from hyperagents.engine.setup import Setup
     from hyperagents.records import Options
@@ -174,7 +177,7 @@ def _start(
         raise InputError("--goal cheaper needs the pooled strategy")
     chosen = Options(**given)
     setup = Setup.prepare(project, choose(project, targets, domains, Path.cwd(), chosen.goal))
-    chosen = with_cap(setup, chosen)
+    chosen = prepared(setup, _with_cluster(setup, chosen))
     plan = preview(setup, chosen)
     if dry_run:
         print_json({"dry_run": True} | plan) if as_json else render.plan(plan, dry_run=True)
@@ -182,6 +185,16 @@ def _start(
     render.plan(plan, dry_run=False)
     options.confirm("Start?", yes)
     return _drive(setup, begin(setup, chosen), as_json)
+
+
+def _with_cluster(setup: Setup, chosen: Options) -> Options:
+    """Unless the user says otherwise, a run keeps the whole cluster busy."""
+    if not chosen.cluster:
+        return chosen
+    from hyperagents.engine.workshop import check_cluster
+
+    threads = check_cluster(setup, chosen)
+    return chosen if "workers" in chosen.model_fields_set else chosen.model_copy(update={"workers": threads + 1})
 
 
 def _resume(
@@ -195,13 +208,14 @@ def _resume(
 ) -> RunState:
     from hyperagents.engine.setup import Setup
     from hyperagents.engine.state import find_run
+    from hyperagents.records import ADJUSTABLE
     from hyperagents.targets import normalize
 
     run, state = find_run(project, name, unfinished=True)
     started = state.started
     if started.command != "evolve":
         raise InputError(f"{run.id} is a run of `{started.command}`, which cannot be resumed")
-    changed = [key for key, value in given.items() if getattr(started.options, key) != value]
+    changed = [key for key, value in given.items() if key not in ADJUSTABLE and getattr(started.options, key) != value]
     changed += ["target"] * bool(
         targets and [normalize(project.root, t, Path.cwd()) for t in targets] != started.targets
     )
@@ -213,20 +227,22 @@ def _resume(
         return state
     setup = Setup.restore(project, run, started)
     setup.connect()
-    return _drive(setup, run, as_json)
+    return _drive(setup, run, as_json, resumed=given)
 
 
-def _drive(setup: Setup, run: RunFolder, as_json: bool) -> RunState:
+def _drive(setup: Setup, run: RunFolder, as_json: bool, resumed: dict[str, Any] | None = None) -> RunState:
     from hyperagents.cli.progress import Progress
     from hyperagents.engine.estimate import Estimate
     from hyperagents.engine.session import Session
 
-    session = Session(setup, run)
+    session = Session(setup, run, resumed=resumed)
     try:
         with Progress(Estimate.of(setup, session.state.started.options)) as progress:
             session.watcher = progress.watch
             session.evolve()
     except BaseException:
+        if not session.has_held:
+            raise
         if as_json and session.state.status != "running":
             print_json(session.state.summary())
         if session.state.status in ("paused", "interrupted"):

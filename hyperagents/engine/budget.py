@@ -1,141 +1,204 @@
-"""What a run has spent and may still spend. It is rebuilt from the journal, so a resumed run keeps its cap."""
+"""What a run may still spend. It is rebuilt from the journal, so a resumed run keeps its cap."""
 
 from __future__ import annotations
 
+import math
 import threading
-from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from hyperagents.errors import Unscored
-from hyperagents.events import Ended, Failed, Finished, Resumed, Sized, Stamped, Started
-from hyperagents.records import Cost, Job, Options, Proposal, Trial
+from hyperagents.events import Ended, Failed, Finished, Held, Resumed, Sized, Stamped, Started
+from hyperagents.records import Cost, Job, Options, Proposal, Result, Trial
+from hyperagents.spending import Spending
 
 PROPOSER = "the proposer"  # no domain's name has a space
 _SLACK = 1e-9
 _GROWTH = 1.5  # the finalist may cost more to run than the average variant did
+Units = Mapping[str, int]  # by payer: a domain's task runs, or the proposer's proposals
+
+
+@dataclass(frozen=True)
+class Terms:
+    bounds: Mapping[str, float] = field(default_factory=dict)  # by payer, the most that the user says one unit costs
+    verdict: Units = field(default_factory=dict)  # kept back
+    least: Units = field(default_factory=dict)  # the smallest run that is a search
 
 
 @dataclass
 class _Rate:
-    """Dollars for one task run of a domain, or for one proposal."""
+    """Dollars for one unit."""
 
+    bound: float | None = None
     usd: float = 0.0
     units: int = 0
     largest: float = 0.0
     priced: bool = False
 
     @property
+    def most(self) -> float:
+        return max(self.bound or 0.0, self.largest)
+
+    @property
     def likely(self) -> float:
-        return min(self.largest, _GROWTH * self.usd / self.units) if self.units else 0.0
+        return min(self.largest, _GROWTH * self.usd / self.units) if self.units else self.most
 
 
-def _payer(job: Job) -> tuple[str, int]:
+def payer_of(job: Job) -> tuple[str, int]:
     if isinstance(job, Trial):
         return job.domain, len(job.tasks)
     return (PROPOSER, 1) if isinstance(job, Proposal) else ("the check", 0)
 
 
 class Budget:
-    """A job reserves the most that one like it has cost. Within a job, each model call is held at its upper bound."""
+    """A job reserves its declared bound, or else the most that one like it has cost.
 
-    def __init__(self, options: Options, verdict_runs: Mapping[str, int]) -> None:
-        self.spent = Cost()
-        self._max_usd, self._max_runs, self._verdict_runs = options.max_cost_usd, options.max_task_runs, verdict_runs
-        self._rates: dict[str, _Rate] = defaultdict(_Rate)
-        self._open: dict[int, Started] = {}
-        self._metered: dict[int, float] = defaultdict(float)  # what open jobs' finished calls have cost
-        self._held = self._largest_hold = 0.0
+    Within a job, each model call is held at its own upper bound.
+    """
+
+    def __init__(self, options: Options, terms: Terms) -> None:
+        self._options, self._terms, self._verdict = options, terms, terms.verdict
+        self._cap = math.inf if options.max_cost_usd is None else options.max_cost_usd + _SLACK
+        self._spending = Spending()
+        self._rates = defaultdict(_Rate, {payer: _Rate(bound) for payer, bound in terms.bounds.items()})
+        self._jobs: dict[int, Job] = {}
+        self._calls: dict[int, float] = defaultdict(float)  # by open job: its finished calls' costs, and its holds
+        self._holds, self._waiting = Counter[int](), Counter[int]()
+        self._largest_hold, self._has_proposed = 0.0, False
         self._changed = threading.Condition()
 
     def tell(self, event: Stamped) -> None:
         with self._changed:
+            self._spending.tell(event)
             match event:
                 case Started():
-                    self._open[event.id] = event
+                    self._jobs[event.id] = event.job
+                    self._has_proposed |= isinstance(event.job, Proposal)
                 case Sized():
-                    self._verdict_runs = event.kept_back
+                    self._verdict = event.kept_back
                 case Failed():
                     self._settle(event.id, event.cost, typical=False)
                 case Finished():
                     self._settle(event.id, event.result.cost, typical=not event.result.failure)
-                case Ended() | Resumed():  # nobody knows what a lost job spent
-                    for number, started in list(self._open.items()):
-                        self._settle(number, started.reserved, typical=False)
+                case Ended() | Resumed():
+                    self._jobs.clear()
+                    self._calls.clear()
             self._changed.notify_all()
 
     def reservation(self, job: Job) -> Cost:
-        name, units = _payer(job)
-        rate = self._rates[name]
-        count = {"task_runs" if isinstance(job, Trial) else "proposals": units}
-        return Cost(usd=rate.largest * units, unpriced=0 if rate.priced else units, **count)
+        name, units = payer_of(job)
+        rate, count = self._rates[name], {"task_runs" if isinstance(job, Trial) else "proposals": units}
+        return Cost(usd=rate.most * units, unpriced=0 if rate.priced or rate.bound is not None else units, **count)
 
-    def charge_for_failure(self, number: int, cost: Cost) -> Cost:
-        """A job that failed before it could report its cost is charged what it reserved."""
-        reserved = self._open[number].reserved
-        if not cost.unpriced or reserved.unpriced:
-            return cost
-        return cost.model_copy(update={"usd": max(cost.usd, reserved.usd), "unpriced": 0})
+    def charged(self, number: int, result: Result) -> Result:
+        """The result with its full cost: what it did not report is charged at the rate that it reserved."""
+        (name, units), cost = payer_of(self._jobs[number]), result.cost
+        rate, warnings = self._rates[name], list(result.warnings)
+        key = "max_proposal_cost_usd" if name == PROPOSER else "max_task_cost_usd"
+        if rate.bound is not None and cost.usd - cost.assumed_usd > rate.bound * units + _SLACK:
+            warnings.append(f'{name} cost more than its "{key}", so the cap is not hard for it.')
+        if cost.unpriced and (rate.priced or rate.bound is not None):
+            more = rate.most * cost.unpriced
+            cost += Cost(usd=more, assumed_usd=more, unpriced=-cost.unpriced)
+        return result.model_copy(update={"cost": cost, "warnings": warnings})
 
     def admits(self, job: Job) -> Literal["yes", "wait", "no"]:
         """A job waits while others are open, since they may cost less than they reserved, or show what one costs."""
         with self._changed:
-            name, units = _payer(job)
-            untried = self._max_usd is not None and units and not self._rates[name].units
-            if untried and any(_payer(started.job)[0] == name for started in self._open.values()):
+            name, units = payer_of(job)
+            rate = self._rates[name]
+            untried = self._cap < math.inf and units and rate.bound is None and not rate.units
+            if self._waiting.total() or (untried and any(payer_of(job)[0] == name for job in self._jobs.values())):
                 return "wait"
-            later: list[Mapping[str, int]] = [job.then_runs] if isinstance(job, Proposal) else []
-            later += [] if job.final else [self._verdict_runs]
-            need = sum((started.reserved for started in self._open.values()), self.spent + self.reservation(job))
-            runs = need.task_runs + sum(sum(runs.values()) for runs in later)
-            usd = need.usd + sum(map(self._price, later))
-            if (self._max_runs is None or runs <= self._max_runs) and (
-                self._max_usd is None or usd <= self._max_usd + _SLACK
-            ):
-                return "yes"
-            return "wait" if self._open else "no"
+            return "yes" if self._fits(job) else "wait" if self._jobs else "no"
 
-    def hold(self, number: int, usd: float) -> None:
+    def trimmed(self, job: Job) -> Job:
+        """As much of a batch as the cap has room for. A loose bound may leave room for few tasks at a time."""
+        if isinstance(job, Trial) and not job.as_block and self._rates[job.domain].bound is not None:
+            with self._changed:
+                parts = (job.model_copy(update={"tasks": job.tasks[:size]}) for size in range(len(job.tasks), 0, -1))
+                return next(filter(self._fits, parts), job)
+        return job
+
+    def hold(self, number: int, usd: float) -> Held | None:
+        """Waits while another call or job could free some room. Returns what the journal must be told, if anything."""
         with self._changed:
-            job = self._open[number].job
-            if isinstance(job, Trial):
-                self._largest_hold = max(self._largest_hold, usd)
-            while self._max_usd is not None and usd:
-                taken = self.spent.usd + self._metered[number]
-                taken += sum(max(s.reserved.usd, self._metered[n]) for n, s in self._open.items() if n != number)
-                if not job.final:  # the verdict's last call must find room for its bound too
-                    taken += self._price(self._verdict_runs) + self._largest_hold * bool(self._verdict_runs)
-                if taken + self._held + usd <= self._max_usd + _SLACK:
-                    break
-                if self._held < _SLACK:
-                    raise Unscored("budget", f"a model call could cost ${usd:.4f}, which the cap has no room for")
-                self._changed.wait()
-            self._held += usd
+            self._waiting[number] += 1
+            try:
+                while not self._has_room(number, usd):
+                    if not self._holds.total() and all(self._waiting[other] for other in self._jobs):
+                        raise Unscored("budget", f"a model call could cost ${usd:.4f}, which the cap has no room for")
+                    self._changed.wait()
+            finally:
+                self._waiting[number] -= 1
+            self._holds[number] += 1
+            self._calls[number] += usd
+            if self._calls[number] <= self._spending.open[number].usd:
+                return None
+            self._spending.tell(held := Held(id=number, usd=self._calls[number]))
+            return held
 
     def release(self, number: int, held: float, usd: float) -> None:
         with self._changed:
-            self._held -= held
-            self._metered[number] += usd
+            self._holds[number] -= 1
+            self._calls[number] += usd - held
             self._changed.notify_all()
 
-    def price_of(self, runs: Mapping[str, int]) -> float:
-        """What these task runs, by domain, are likely to cost, as far as is known yet."""
+    def lose(self, number: int) -> None:
+        """The job will never settle, so no call should wait for it. Its reservation stands."""
         with self._changed:
-            return self._price(runs)
+            del self._jobs[number]
+            self._changed.notify_all()
 
-    def _price(self, runs: Mapping[str, int]) -> float:
-        return sum(self._rates[name].likely * count for name, count in runs.items())
+    @property
+    def least_usd(self) -> float:
+        """What the smallest search would cost, at the average prices so far."""
+        rates = ((self._rates[name], units) for name, units in self._terms.least.items())
+        return sum(rate.usd / rate.units * units for rate, units in rates if rate.units)
+
+    def _fits(self, job: Job) -> bool:
+        own, options, spending = self.reservation(job), self._options, self._spending
+        later: list[Units] = [job.then_runs] if isinstance(job, Proposal) else []
+        later += [] if job.final else [self._verdict]
+        runs = own.task_runs + sum(sum(units.values()) for units in later)
+        usd = spending.committed("usd") + own.usd + sum(map(self._price, later)) + self._headroom(job)
+        hopeless = not self._has_proposed and self.least_usd - spending.spent.saved_usd > self._cap
+        return (
+            usd <= self._cap
+            and not hopeless
+            and spending.committed("task_runs") + runs <= (options.max_task_runs or math.inf)
+            and (not own.unpriced or spending.committed("unpriced") + runs <= (options.max_unpriced_runs or math.inf))
+        )
+
+    def _has_room(self, number: int, usd: float) -> bool:
+        if not (job := self._jobs.get(number)):
+            raise Unscored("cancelled", "the run was interrupted")
+        if isinstance(job, Trial):
+            self._largest_hold = max(self._largest_hold, usd)
+        more = self._calls[number] + usd - self._spending.open[number].usd
+        kept = 0.0 if job.final else self._price(self._verdict) + self._headroom(job)
+        return more <= 0 or self._spending.committed("usd") + more + kept <= self._cap
+
+    def _headroom(self, job: Job) -> float:
+        """The verdict's last call must find room for its bound, and not only for its likely cost."""
+        if job.final or not self._verdict:
+            return 0.0
+        rates = [self._rates[name] for name in self._verdict]
+        return max([self._largest_hold, *(rate.most - rate.likely for rate in rates if rate.bound is not None)])
+
+    def _price(self, units: Units) -> float:
+        return sum(self._rates[name].likely * count for name, count in units.items())
 
     def _settle(self, number: int, cost: Cost, typical: bool) -> None:
-        self.spent += cost
-        self._metered.pop(number, None)
-        if started := self._open.pop(number, None):
-            name, units = _payer(started.job)
-            if units and (typical or cost.usd):
-                rate = self._rates[name]
-                rate.usd, rate.units = rate.usd + cost.usd, rate.units + units
-                rate.largest, rate.priced = max(rate.largest, cost.usd / units), rate.priced or not cost.unpriced
+        self._calls.pop(number, None)
+        if job := self._jobs.pop(number, None):
+            name, units = payer_of(job)
+            rate, usd, units = self._rates[name], cost.usual_usd + cost.saved_usd, cost.task_runs or units
+            if units and ((typical and not cost.cached) or (usd and not cost.assumed_usd)):
+                rate.usd, rate.units = rate.usd + usd, rate.units + units
+                rate.largest, rate.priced = max(rate.largest, usd / units), rate.priced or not cost.unpriced
 
 
 @dataclass(frozen=True)
@@ -144,9 +207,15 @@ class JobAccount:
 
     budget: Budget
     number: int
+    note: Callable[[Held], None]
 
     def hold(self, usd: float) -> None:
-        self.budget.hold(self.number, usd)
+        if held := self.budget.hold(self.number, usd):
+            try:
+                self.note(held)
+            except BaseException:
+                self.settle(usd, 0.0)
+                raise
 
     def settle(self, held: float, usd: float) -> None:
         self.budget.release(self.number, held, usd)

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import tempfile
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from hyperagents.engine.estimate import DEFAULT_CAP_USD
-from hyperagents.engine.jobs import Worker, trial_cost, working
+from hyperagents.engine.forecast import keep_rate
+from hyperagents.engine.jobs import Worker
 from hyperagents.engine.setup import Setup
+from hyperagents.engine.workshop import working
 from hyperagents.errors import Unscored
 from hyperagents.evaluation.domain import Bench
 from hyperagents.evaluation.script import WRONG_DIVISOR, ScriptDomain
+from hyperagents.evaluation.trial import trial_cost
 from hyperagents.formats.results import Predictions, Row
-from hyperagents.journal import Blobs
-from hyperagents.records import Cost, Task
+from hyperagents.records import Cost, Options, Task
 
 TASKS = 3
+PATIENCE = 3.0  # seconds: someone is watching
 
 
 @dataclass
@@ -27,6 +31,7 @@ class Finding:
     notes: list[str] = field(default_factory=list)
     tasks: list[dict[str, Any]] = field(default_factory=list)
     cost: Cost = field(default_factory=Cost)
+    seconds: float = 0.0
 
 
 class _Allowance:
@@ -46,11 +51,18 @@ class _Allowance:
 def check_domains(setup: Setup) -> list[Finding]:
     from joblib import Parallel, delayed
 
-    with tempfile.TemporaryDirectory(prefix="hyperagents-") as scratch:
-        folder = Path(scratch)
-        with working(setup, Blobs(folder), folder, None) as worker:
-            checks = (delayed(_check)(setup, worker, name, folder / name) for name in setup.domains)
-            return list(Parallel(n_jobs=min(4, len(setup.domains)), prefer="threads")(checks))
+    with (
+        tempfile.TemporaryDirectory(prefix="hyperagents-") as scratch,
+        working(setup, Options(patience=PATIENCE)) as worker,
+    ):
+        checks = (delayed(_check)(setup, worker, name, Path(scratch) / name) for name in setup.domains)
+        findings: list[Finding] = Parallel(n_jobs=min(4, len(setup.domains)), prefer="threads")(checks)
+    for finding in findings:
+        if finding.tasks:
+            keep_rate(setup, finding.domain, finding.cost, finding.seconds)
+        finding.problems = [setup.secrets.mask(problem) for problem in finding.problems]
+        finding.tasks = [setup.secrets.mask_values(task) for task in finding.tasks]
+    return findings
 
 
 def _check(setup: Setup, worker: Worker, name: str, folder: Path) -> Finding:
@@ -59,8 +71,9 @@ def _check(setup: Setup, worker: Worker, name: str, folder: Path) -> Finding:
     tasks = list({task.id: task for task in sorted(splits.learn or splits.gates, key=lambda t: t.id)}.values())[-TASKS:]
     with worker.bench(name, setup.snapshot.baseline, folder, _Allowance()) as bench:
         try:
-            outputs = domain.produce(bench, tasks)
+            began, outputs = time.monotonic(), domain.produce(bench, tasks)
             outcomes = domain.score(bench, tasks, outputs)
+            finding.seconds = round(time.monotonic() - began, 3)
             finding.tasks = [
                 {"question_id": t.id} | outcomes[t.key].model_dump(include={"score", "output"}) for t in tasks
             ]
@@ -78,8 +91,8 @@ def _check(setup: Setup, worker: Worker, name: str, folder: Path) -> Finding:
             "the harness ignores the prompt: it never opened the --agent-path file ($4), so every variant would score "
             "the same. It must read the prompt from there, not from the repository"
         )
-    if finding.cost.unpriced and not finding.problems:
-        finding.notes.append("it reports no cost, so --max-cost cannot count it. --max-task-runs can")
+    if finding.cost.unpriced and not finding.problems and name not in setup.bounds:
+        finding.notes.append('it reports no cost, so --max-cost cannot count it. Set "max_task_cost_usd", and it can')
     return finding
 
 

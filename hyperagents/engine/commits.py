@@ -25,6 +25,11 @@ def require_free_names(repo: Repo) -> None:
             )
 
 
+def unlock_branches(repo: Repo, run_id: str) -> None:
+    for name in (f"{PREFIX}/{run_id}", f"{PREFIX}/promoted/{run_id}"):
+        repo.unlock_branches(name)
+
+
 def baseline_commit(repo: Repo, snapshot: Snapshot) -> str:
     """HEAD, or where the targets differ from it, a commit on top of it that no branch of the user's holds."""
     message = "Record the targets as they were on disk\n\nThis is the baseline of a hyperagents run.\n"

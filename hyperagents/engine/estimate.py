@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 from hyperagents.config import CONFIG_PATH
-from hyperagents.engine.commits import require_free_names
+from hyperagents.engine.budget import PROPOSER
 from hyperagents.engine.setup import Setup
 from hyperagents.errors import InputError
 from hyperagents.evaluation.splits import MIN_SEALED
-from hyperagents.models.prices import Prices
 from hyperagents.records import DEFAULT_GENERATIONS, Options
 from hyperagents.search.generational import LEARN_SAMPLE
 from hyperagents.search.pace import CLOSING_EVALUATIONS
@@ -22,10 +20,11 @@ DEFAULT_CAP_USD = 10.0
 
 
 def with_cap(setup: Setup, options: Options) -> Options:
-    """A model that costs money is never used without a cap, and a cap is never taken that could not be kept."""
-    prices = Prices(setup.config.prices)
-    models = [choice.model for choice in setup.models.values() if choice.model]
-    unknown = [model for model in models if prices.of(model, {}) is None]
+    """What costs money is never used without a cap, and a cap is never taken that could not be kept."""
+    tariffs = {role: setup.tariff(choice) for role, choice in setup.models.items()}
+    unknown = [
+        setup.models[role].model for role, tariff in tariffs.items() if not (tariff.known or role in setup.bounds)
+    ]
     if unknown and options.max_cost_usd is not None:
         raise InputError(
             f'the price of {unknown[0]} is unknown, so --max-cost could not be kept. Add "prices": '
@@ -35,9 +34,36 @@ def with_cap(setup: Setup, options: Options) -> Options:
     capped = options.max_cost_usd is not None or options.max_task_runs is not None
     if options.generations is None and not (capped and options.strategy == "pooled"):
         options = options.model_copy(update={"generations": DEFAULT_GENERATIONS})
-    if options.max_cost_usd is None and any(model not in unknown and not prices.is_free(model) for model in models):
-        return options.model_copy(update={"max_cost_usd": DEFAULT_CAP_USD})
-    return options
+    paid = any(setup.bounds.values()) or any(tariff.known and not tariff.free for tariff in tariffs.values())
+    return (
+        options.model_copy(update={"max_cost_usd": DEFAULT_CAP_USD})
+        if paid and options.max_cost_usd is None
+        else options
+    )
+
+
+def for_search(setup: Setup, options: Options) -> Options:
+    """As `with_cap`. Task runs whose cost nobody reports are capped too, at twice what the search should take."""
+    options = with_cap(setup, options)
+    if options.max_task_runs is not None or not set(unpriced_roles(setup)) - {PROPOSER}:
+        return options
+    generations = DEFAULT_GENERATIONS if options.generations is None else options.generations
+    usual = Estimate.of(setup, options.model_copy(update={"generations": generations}))
+    learn = sum(len(own.learn) for own in setup.splits.values())
+    return options.model_copy(update={"max_unpriced_runs": 2 * (usual.most or 0) + learn})
+
+
+def unpriced_roles(setup: Setup) -> list[str]:
+    """Those whose cost will be unknown unless they report it."""
+    priced = {*setup.bounds, *(role for role, choice in setup.models.items() if setup.tariff(choice).known)}
+    spends = {"command", "mutate", "reflect"} & set(setup.config.proposer.operators or [])
+    return [role for role in (*setup.config.domains, *[PROPOSER] * bool(spends)) if role not in priced]
+
+
+def least_search(setup: Setup) -> dict[str, int]:
+    """By role: the baseline, one proposal with its full evaluation, and the verdict."""
+    verdict = verdict_runs(setup.splits)
+    return {name: 2 * len(own.select) + verdict[name] for name, own in setup.splits.items()} | {PROPOSER: 1}
 
 
 @dataclass(frozen=True)
@@ -92,20 +118,3 @@ def warnings_for(setup: Setup, options: Options) -> list[str]:
                 f"That takes about {more} more of them, or a larger min_gain."
             )
     return warnings
-
-
-def preview(setup: Setup, options: Options) -> dict[str, Any]:
-    """What `--dry-run` prints, and what a person is asked to agree to."""
-    require_free_names(setup.project.repo)
-    estimate, config = Estimate.of(setup, options), setup.config
-    return {
-        "targets": list(setup.snapshot.targets),
-        "domains": {
-            name: {role: len(tasks) for role, tasks in own} | {"model": config.domains[name].model}
-            for name, own in setup.splits.items()
-        },
-        "proposer": config.proposer.model_dump(include={"model", "command", "operators"}),
-        "options": options.model_dump(),
-        "task_runs": vars(estimate),
-        "warnings": setup.warnings + warnings_for(setup, options),
-    }

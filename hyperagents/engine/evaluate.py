@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+from hyperagents.engine.budget import Terms
 from hyperagents.engine.project import RunFolder
 from hyperagents.engine.session import Session, Watcher, begin
 from hyperagents.engine.setup import Setup
-from hyperagents.engine.state import RunState
 from hyperagents.errors import HyperagentsError, InputError
 from hyperagents.evaluation.evidence import Want
 from hyperagents.evaluation.measure import Measure
@@ -43,18 +45,25 @@ def tasks_of(setup: Setup, split: str) -> dict[str, list[Task]]:
     return found
 
 
-def evaluate(setup: Setup, variant: Variant, split: str, options: Options, watcher: Watcher | None) -> RunState:
+def evaluate(
+    setup: Setup, variant: Variant, split: str, repeats: int, options: Options, watcher: Watcher | None
+) -> dict[str, Any]:
+    """Every run is fresh: whoever asks for a score wants it measured now."""
     tasks = tasks_of(setup, split)
     run = begin(setup, options, "evaluate")
     digest = run.blobs.put(variant.dump())
     session = Session(setup, run, watcher)
-    with session.running({}) as runner:
+    keys = {name: [task.key for task in own] for name, own in tasks.items()}
+    with session.running(Terms(setup.bounds)) as runner:
         _claim_sealed(setup, run, tasks, digest)
-        wants = [Want(digest, name, [task.key for task in own], "evaluate") for name, own in tasks.items()]
+        wants = [Want(digest, name, own, "evaluate", repeat) for repeat in range(repeats) for name, own in keys.items()]
         runner.run(plan := Measure(setup.shapes, wants, split))
-        if not session.state.archive.entries[0].standing:
+        if not (standing := session.state.archive.entries[0].standing):
             raise HyperagentsError(plan.failure or "the budget ran out before every task had a score")
-    return session.state
+    summary, by_key = session.state.summary(), {name: splits.by_key for name, splits in setup.splits.items()}
+    flaky = [{"domain": name, "question_id": by_key[name][key].id} for name, key in plan.flaky()]
+    measured = {"run_id": run.id, **standing.model_dump(), "repeats": repeats, "flaky": flaky}
+    return measured | {key: summary[key] for key in ("spent", "warnings")}
 
 
 def _claim_sealed(setup: Setup, run: RunFolder, tasks: dict[str, list[Task]], variant: str) -> None:

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from hyperagents.config import SCRIPT_SUFFIXES, Command, DomainConfig, listed
 from hyperagents.errors import InputError, Unscored
-from hyperagents.formats.files import read_bytes
 from hyperagents.git import Repo
-from hyperagents.variant import digest
+from hyperagents.variant import file_digest
 
 
 def script_files(root: Path, command: Command | None) -> list[str]:
@@ -20,8 +19,11 @@ def script_files(root: Path, command: Command | None) -> list[str]:
 
 
 def domain_files(repo: Repo, name: str, config: DomainConfig) -> list[str]:
-    """Its scripts, and what it says that they depend on."""
+    """Its scripts, the code beside them if they have a folder of their own, and what it says that they depend on."""
     files = script_files(repo.root, config.harness) + script_files(repo.root, config.reporter)
+    for folder in {(repo.root / script).parent for script in files} - {repo.root}:
+        if any((repo.root / tasks).parent == folder for tasks in config.task_files.values()):  # the domain's own folder
+            files += [os.path.relpath(path, repo.root) for path in _code_in(folder)]
     for path in config.depends_on:
         if not (repo.root / path).exists():
             raise InputError(f'the domain {name} "depends_on" {path}, which does not exist')
@@ -32,14 +34,19 @@ def domain_files(repo: Repo, name: str, config: DomainConfig) -> list[str]:
 def helpers(repo: Repo, scripts: Iterable[str], except_for: Collection[str]) -> dict[str, str]:
     """The digests of code that lies beside these scripts, whether or not it is tracked."""
     folders = {(repo.root / script).parent for script in scripts}
-    found = (
-        path for folder in folders for path in folder.iterdir() if path.suffix in SCRIPT_SUFFIXES and path.is_file()
-    )
+    found = (path for folder in folders for path in _code_in(folder))
     return take(repo.root, {os.path.relpath(path, repo.root) for path in found}.difference(except_for))
 
 
+def _code_in(folder: Path) -> list[Path]:
+    return [path for path in folder.iterdir() if path.suffix in SCRIPT_SUFFIXES and path.is_file()]
+
+
 def take(root: Path, files: Iterable[str]) -> dict[str, str]:
-    return {name: digest(read_bytes(root / name, name)) for name in files}
+    try:
+        return {name: file_digest(root / name) for name in files}
+    except OSError as error:
+        raise InputError(f"{os.path.relpath(error.filename, root)}: {str(error.strerror).lower()}") from None
 
 
 class Fingerprints:
@@ -50,13 +57,18 @@ class Fingerprints:
         self._checked: dict[str, tuple[int, int, int]] = {}
 
     def check(self) -> None:
-        for name, expected in self._expected.items():
-            try:
-                status = (self._root / name).stat()
-                stamp = status.st_size, status.st_mtime_ns, status.st_ctime_ns
-                same = self._checked.get(name) == stamp or digest((self._root / name).read_bytes()) == expected
-            except OSError:
-                same = False
-            if not same:
-                raise Unscored("changed", f"{name} has changed since the run began. Put it back, or start a new run")
-            self._checked[name] = stamp
+        if changed := [name for name in self._expected if not self._is_same(name)]:
+            names = ", ".join(changed[:5]) + f" and {len(changed) - 5} more" * (len(changed) > 5)
+            has, it = ("has", "it") if len(changed) == 1 else ("have", "them")
+            raise Unscored("changed", f"{names} {has} changed since the run began. Put {it} back, or start a new run")
+
+    def _is_same(self, name: str) -> bool:
+        try:
+            status = (self._root / name).stat()
+            stamp = status.st_size, status.st_mtime_ns, status.st_ctime_ns
+            if self._checked.get(name) != stamp and file_digest(self._root / name) != self._expected[name]:
+                return False
+        except OSError:
+            return False
+        self._checked[name] = stamp
+        return True

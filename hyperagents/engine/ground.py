@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from random import Random
 
 from hyperagents.engine.setup import Setup
 from hyperagents.errors import Refused
-from hyperagents.events import Chosen, Proposed, RunStarted, Stamped, Started
+from hyperagents.events import Chosen, Evaluated, Finished, Proposed, RunStarted, Stamped, Started
 from hyperagents.journal import Blobs
-from hyperagents.plan import Plan
+from hyperagents.plan import Plan, Step
 from hyperagents.proposing.guard import Guard
-from hyperagents.records import Proposal
+from hyperagents.records import Options, Proposal
 from hyperagents.search.generational import Generational
 from hyperagents.search.strategy import Ground, Shelf
 from hyperagents.variant import Variant
@@ -41,7 +42,7 @@ class GuardedShelf:
             self._blobs.put(self._offered.pop(named.variant).dump())
 
 
-def ground_of(setup: Setup, started: RunStarted, shelf: Shelf) -> Ground:
+def ground_of(setup: Setup, started: RunStarted, options: Options, shelf: Shelf) -> Ground:
     scored = {name: splits for name, splits in setup.splits.items() if splits.select}
     return Ground(
         baseline=started.baseline,
@@ -49,7 +50,7 @@ def ground_of(setup: Setup, started: RunStarted, shelf: Shelf) -> Ground:
         select={name: [task.key for task in own.select] for name, own in scored.items()},
         staged={name: setup.config.domains[name].staged_size(len(own.select)) for name, own in scored.items()},
         shapes=setup.shapes,
-        options=started.options,
+        options=options,
         bar=setup.config.bar,
         operators=setup.config.proposer.operators or [],
         shelf=shelf,
@@ -64,10 +65,27 @@ def ground_of(setup: Setup, started: RunStarted, shelf: Shelf) -> Ground:
     )
 
 
-def strategy_for(ground: Ground, in_blocks: bool) -> Plan:
-    """Pooling needs a score for each task."""
-    if ground.options.strategy == "generational" or in_blocks:
-        return Generational(ground)
-    from hyperagents.search.pooled import Pooled  # late, because it imports SciPy
+def strategy_for(ground: Ground) -> Plan:
+    return Generational(ground) if ground.options.strategy == "generational" else _PooledIfPossible(ground)
 
-    return Pooled(ground)
+
+class _PooledIfPossible:
+    """Pooling needs a score for each task. Whether the scripts give one shows in the baseline's first results."""
+
+    def __init__(self, ground: Ground) -> None:
+        from hyperagents.search.pooled import Pooled  # late, because it imports SciPy
+
+        self._plan: Plan = Pooled(ground)
+        self._spare: Plan | None = Generational(ground)
+
+    def ask(self, rng: Random) -> Step:
+        return self._plan.ask(rng)
+
+    def tell(self, event: Stamped) -> None:
+        match event:
+            case Started(job=Proposal()) | Evaluated():
+                self._spare = None
+            case Finished(result=result) if self._spare and any(run.block for run in result.outcomes.values()):
+                self._plan, self._spare = self._spare, None
+        for plan in filter(None, (self._plan, self._spare)):
+            plan.tell(event)

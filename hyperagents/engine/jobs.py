@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import shutil
-import tempfile
+import time
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
+from typing import TYPE_CHECKING
 
 from hyperagents.builtin.callback import call_mutate
 from hyperagents.config import ModelChoice, Operator, listed
@@ -17,41 +18,48 @@ from hyperagents.engine.fingerprints import Fingerprints
 from hyperagents.engine.setup import Setup
 from hyperagents.errors import Refused, Unscored
 from hyperagents.evaluation.domain import Bench
+from hyperagents.evaluation.trial import attempt, failure_of
 from hyperagents.evaluation.workspace import Site, Workspace
-from hyperagents.events import RunStarted
 from hyperagents.journal import Blobs
-from hyperagents.models.meter import Account, Meter
-from hyperagents.models.prices import Prices
+from hyperagents.models.meter import Account, Meter, Waiting
 from hyperagents.process import Children, argv_of
 from hyperagents.proposing import operators
 from hyperagents.proposing.brief import Brief, Draft, Shown
 from hyperagents.proposing.command import run_command
 from hyperagents.proposing.reflect import reflect
-from hyperagents.records import Check, Cost, Failure, Job, Outcome, Proposal, Result, Trial
-from hyperagents.targets import clear_path
+from hyperagents.records import Check, Cost, Job, Options, Outcome, Proposal, Result, Trial
 from hyperagents.variant import Variant
+
+if TYPE_CHECKING:
+    from hyperagents.cluster.driver import Cluster
 
 MEMORY_CHARS = 2000
 SHORTER = "The goal is a shorter prompt that does as well. Cut or condense text, and add none."
 INLINE_CHARS = 2000  # more of an output than this goes to a blob
 
 
+@dataclass(frozen=True)
+class Workshop:
+    """Where jobs are done, and where what they make is kept."""
+
+    site: Site
+    children: Children
+    blobs: Blobs
+    evaluations: Path
+    cluster: Cluster | None = None
+
+
 class Worker:
-    def __init__(
-        self, setup: Setup, blobs: Blobs, evaluations: Path, checkout: Path | None, started: RunStarted | None
-    ) -> None:
-        self.children = Children()
-        self._setup, self._blobs, self._evaluations, self._checkout = setup, blobs, evaluations, checkout
-        self._notes = started.notes if started else []
-        self._aims = [SHORTER] if started and started.options.goal == "cheaper" else []
-        self._config, self._root = setup.config, setup.project.root
-        self._site = Site(self._root, setup.snapshot, checkout)
-        self._fingerprints = Fingerprints(self._root, setup.fingerprints)
-        self._prices = Prices(setup.config.prices)
+    def __init__(self, setup: Setup, shop: Workshop, options: Options, notes: list[str]) -> None:
+        self._setup, self._shop, self._notes, self._patience = setup, shop, notes, options.patience
+        self._site, self._blobs, self.children = shop.site, shop.blobs, shop.children
+        self._aims = [SHORTER] * (options.goal == "cheaper")
+        self._config = setup.config
+        self._fingerprints = Fingerprints(setup.project.root, setup.fingerprints)
         self._tasks = {name: splits.by_key for name, splits in setup.splits.items()}
 
     def execute(self, job: Job, account: JobAccount) -> Result:
-        result = Result()
+        result, began = Result(), time.monotonic()
         try:
             self._fingerprints.check()
             if isinstance(job, Trial):
@@ -60,51 +68,60 @@ class Worker:
                 result = self._propose(job, account) if isinstance(job, Proposal) else self._check(job)
             self._fingerprints.check()
         except Unscored as error:
-            return Result(cost=result.cost, failure=_failure(error))
-        return result
+            result = Result(cost=result.cost, failure=failure_of(error))
+        return self.stored(result.model_copy(update={"seconds": round(time.monotonic() - began, 3)}))
+
+    def stored(self, result: Result) -> Result:
+        """As the journal holds it: with no secret, and no long text."""
+        mask, cost = self.children.secrets.mask, result.cost
+        each = None if cost.unpriced or not cost.task_runs else cost.usual_usd / cost.task_runs
+        outcomes = {}
+        for key, outcome in result.outcomes.items():
+            output = mask(outcome.output)
+            whole = self._blobs.put(output.encode("utf-8", "replace")) if len(output) > INLINE_CHARS else None
+            outcomes[key] = outcome.model_copy(
+                update={
+                    "output": output[:INLINE_CHARS],
+                    "output_blob": whole,
+                    "feedback": mask(outcome.feedback)[: 2 * INLINE_CHARS],
+                    "trace": mask(outcome.trace)[-2 * INLINE_CHARS :],
+                    "cost_usd": each if outcome.cost_usd is None else outcome.cost_usd,
+                }
+            )
+        texts = {"summary": result.summary, "memory": result.memory, "refusal": result.refusal}
+        changes: dict[str, object] = {name: mask(text)[:MEMORY_CHARS] for name, text in texts.items() if text}
+        if failure := result.failure:
+            changes["failure"] = failure.model_copy(update={"message": mask(failure.message)[: INLINE_CHARS // 2]})
+        return result.model_copy(update=changes | {"outcomes": outcomes})
+
+    def whole(self, outcome: Outcome) -> Outcome:
+        if not outcome.output_blob:
+            return outcome
+        return outcome.model_copy(update={"output": self._blobs.get(outcome.output_blob).decode()})
 
     @contextlib.contextmanager
     def bench(self, name: str, variant: Variant, folder: Path, account: Account) -> Iterator[Bench]:
-        config, view = self._config.domains[name], self._setup.views[name]
-        site, whole = Site(self._root, view, self._checkout), config.workspace == "checkout"
-        with Workspace(site, Variant({**view.baseline, **variant}), view.targets, whole, config.carry) as workspace:
+        config, site = self._config.domains[name], replace(self._site, snapshot=self._setup.views[name])
+        with Workspace.of(site, variant, config) as workspace:
             yield Bench(workspace, self._meter(config, account, config.eval_timeout), self.children, folder)
 
     def _trial(self, job: Trial, account: JobAccount) -> Result:
-        domain, tasks = self._setup.domains[job.domain], [self._tasks[job.domain][key] for key in job.tasks]
+        tasks, variant = [self._tasks[job.domain][key] for key in job.tasks], self._blobs.variant(job.cell.variant)
         # Each attempt has a folder of its own, so that it can never read what an earlier one left.
         names = (f"{account.number:05}-{job.domain}-{job.purpose}{f'-{n}' * (n > 1)}" for n in itertools.count(1))
-        folder = next(path for name in names if not (path := self._evaluations / name).exists())
-        with self.bench(job.domain, self._blobs.variant(job.cell.variant), folder, account) as bench:
-            bench.as_block = job.as_block
-            try:
-                outcomes = domain.score(bench, tasks, domain.produce(bench, tasks))
-            except Unscored as error:
-                return Result(cost=trial_cost(bench, len(tasks)), failure=_failure(error))
-        cost = trial_cost(bench, len(tasks))
-        each = None if cost.unpriced else cost.usd / len(tasks)
-        unread = f"{job.domain}: the harness never opened --agent-path, so it may be testing some other prompt"
-        return Result(
-            cost=cost,
-            outcomes={key: self._stored(outcome, each) for key, outcome in outcomes.items()},
-            warnings=[unread] * (bench.opened_target is False),
-        )
-
-    def _stored(self, outcome: Outcome, usd: float | None) -> Outcome:
-        long = len(outcome.output) > INLINE_CHARS
-        return outcome.model_copy(
-            update={
-                "output": outcome.output[:INLINE_CHARS],
-                "output_blob": self._blobs.put(outcome.output.encode("utf-8", "replace")) if long else None,
-                "feedback": outcome.feedback[: 2 * INLINE_CHARS],
-                "trace": outcome.trace[-2 * INLINE_CHARS :],
-                "cost_usd": usd if outcome.cost_usd is None else outcome.cost_usd,
-            }
-        )
+        folder = next(path for name in names if not (path := self._shop.evaluations / name).exists())
+        try:
+            if (cluster := self._shop.cluster) and cluster.serves(job.domain):
+                return cluster.attempt(job, variant, tasks, folder)
+            with self.bench(job.domain, variant, folder, account) as bench:
+                bench.as_block = job.as_block
+                return attempt(job.domain, self._setup.domains[job.domain], bench, tasks)
+        finally:
+            self.children.secrets.mask_files(folder)
 
     def _propose(self, job: Proposal, account: Account) -> Result:
         config, guard, parent = self._config.proposer, self._setup.guard, self._blobs.variant(job.variant)
-        examples = [Shown(e.domain, self._tasks[e.domain][e.task], self._whole(e.outcome)) for e in job.examples]
+        examples = [Shown(e.domain, self._tasks[e.domain][e.task], self.whole(e.outcome)) for e in job.examples]
         brief = Brief(
             parent,
             examples,
@@ -130,23 +147,23 @@ class Worker:
             try:
                 if not (draft := offers[operator]()):
                     continue
+                if self._secrets_in(draft.variant) - self._secrets_in(parent):
+                    raise Refused("it copies a key or another secret into the prompt")
                 result = Result(variant=self._blobs.put(draft.variant.dump()), summary=draft.summary)
             except Refused as refusal:
                 result = Result(refusal=str(refusal))
             except Unscored as error:
-                result = Result(failure=_failure(error))
+                result = Result(failure=failure_of(error))
             break
         usd = reported[0] if reported else None
         priced = {"command": False, "mutate": usd is not None, "reflect": meter and meter.priced}.get(operator, True)
         cost = Cost(usd=usd or 0.0, proposals=int(not result.failure), unpriced=int(not priced))
         cost += meter.cost if meter else Cost()
-        memory = brief.new_memory[-1][:MEMORY_CHARS] if brief.new_memory else None
+        memory = brief.new_memory[-1] if brief.new_memory else None
         return result.model_copy(update={"cost": cost, "operator": operator, "memory": memory})
 
-    def _whole(self, outcome: Outcome) -> Outcome:
-        if not outcome.output_blob:
-            return outcome
-        return outcome.model_copy(update={"output": self._blobs.get(outcome.output_blob).decode()})
+    def _secrets_in(self, variant: Variant) -> set[str]:
+        return self.children.secrets.found_in("\n".join(variant.texts.values()))
 
     def _check(self, job: Check) -> Result:
         bar, variant = self._config.bar, self._blobs.variant(job.variant)
@@ -161,44 +178,5 @@ class Worker:
     def _meter(self, choice: ModelChoice, account: Account, timeout: float) -> Meter | None:
         if not choice.model:
             return None
-        return Meter(self._setup.catalog.get(choice.model, choice), choice.effort, self._prices, account, timeout)
-
-
-def trial_cost(bench: Bench, tasks: int) -> Cost:
-    """A script behind the gateway may report the same dollars that the meter saw, so the two are not added."""
-    tasks = bench.runs or tasks
-    metered = bench.meter.cost if bench.meter else Cost()
-    priced = bench.reported_usd is not None or (bench.meter is not None and bench.meter.priced)
-    usd = max(metered.usd, bench.reported_usd or 0.0)
-    return metered.model_copy(update={"usd": usd, "task_runs": tasks, "unpriced": 0 if priced else tasks})
-
-
-def _failure(error: Unscored) -> Failure:
-    return Failure(kind=error.kind, message=str(error), retry_after=error.retry_after)
-
-
-@contextlib.contextmanager
-def working(setup: Setup, blobs: Blobs, evaluations: Path, started: RunStarted | None) -> Iterator[Worker]:
-    """A worker with its models loaded. On the way out, whatever it started is ended."""
-    for choice in setup.models.values():
-        setup.catalog.get(choice.model or "", choice).prepare()
-    whole = setup.config.bar.check or any(domain.workspace == "checkout" for domain in setup.config.domains.values())
-    with tempfile.TemporaryDirectory(prefix="hyperagents-", ignore_cleanup_errors=True) as scratch:
-        if whole:
-            _check_out(setup, started.baseline_commit if started else setup.project.repo.resolve("HEAD"), Path(scratch))
-        worker = Worker(setup, blobs, evaluations, Path(scratch) if whole else None, started)
-        try:
-            yield worker
-        finally:
-            worker.children.cancel()
-
-
-def _check_out(setup: Setup, commit: str | None, folder: Path) -> None:
-    """The commit's tree, with the scripts and tasks as they are on disk: they need not be committed."""
-    repo = setup.project.repo
-    if commit:
-        repo.export(commit, folder)
-    for name in {*setup.fingerprints, *repo.files(".hyperagents")}:
-        source = repo.root / name
-        if source.is_file() and not Path(name).is_absolute() and ".." not in Path(name).parts:
-            shutil.copy2(source, clear_path(folder, name))
+        waiting = Waiting(timeout, self._patience, self.children.cancelled)
+        return Meter(self._setup.catalog.get(choice), choice.effort, self._setup.tariff(choice), account, waiting)

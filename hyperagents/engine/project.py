@@ -13,11 +13,13 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from hyperagents.config import CONFIG_PATH, Config, parse_config
+from hyperagents.engine.cache import Cache
 from hyperagents.errors import HyperagentsError, InputError
 from hyperagents.events import Event, Stamped
 from hyperagents.formats.files import read_json
 from hyperagents.git import Repo
 from hyperagents.journal import Blobs, Journal
+from hyperagents.variant import digest_of
 from hyperagents.verdict.ledger import Ledger
 
 RUNS = "runs"
@@ -30,6 +32,8 @@ class RunFolder:
         self.journal: Journal[Stamped] = Journal(path / JOURNAL, Event)
         self.blobs = Blobs(path / "blobs")
         self.evaluations = path / "evaluations"
+        self.children = path / "children"  # the scripts that its live process has started
+        self.tag = digest_of(str(path))[:16]  # marks its processes and its temporary files
 
     @contextlib.contextmanager
     def held(self, wait: float = 2.0) -> Iterator[None]:
@@ -74,6 +78,10 @@ class Project:
     @cached_property
     def ledger(self) -> Ledger:
         return Ledger(self.repo.shared_folder / "hyperagents")
+
+    @cached_property
+    def cache(self) -> Cache:
+        return Cache(self.repo.shared_folder / "hyperagents")
 
     def runs(self) -> list[RunFolder]:
         """Oldest first. `runs/` may also hold other tools' folders, and those are never touched."""

@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 
 from hyperagents.errors import HyperagentsError, InputError, Paused
 from hyperagents.events import Failed, Finished, Stamped
+from hyperagents.models.throttle import backoff
 from hyperagents.records import Cell, Cost, Job, Outcome, Result, Trial
 
 CRASH_TRIES = 3
-OUTAGE_TRIES = 7
-FIRST_WAIT, LONGEST_WAIT = 0.5, 60.0  # seconds; the wait doubles with each try
 BASELINE_TIMEOUTS = 3
 
 
@@ -20,13 +19,13 @@ class Response:
     events: list[Stamped]
     again: list[int] = field(default_factory=list)  # open jobs to start
     control: Trial | None = None
-    wait: float = 0.0  # before any job starts
+    wait: float = 0.0  # before the job is tried again
     stop: HyperagentsError | None = None
 
 
 class Recovery:
-    def __init__(self, baseline: str) -> None:
-        self._baseline = baseline
+    def __init__(self, baseline: str, patience: float) -> None:
+        self._baseline, self._patience = baseline, patience
         self._tries: Counter[tuple[int, bool]] = Counter()  # by job, and by whether it was an outage
         self._controlled: set[int] = set()
         self._suspects: dict[int, int] = {}  # for each control, the job that it was run for
@@ -59,16 +58,15 @@ class Recovery:
         outage = failure.kind == "outage"
         self._tries[number, outage] += 1
         tries = self._tries[number, outage]
-        if outage and tries < OUTAGE_TRIES:
-            wait = min(LONGEST_WAIT, max(failure.retry_after, FIRST_WAIT * 2 ** (tries - 1)))
-            return Response([failed], again=[number], wait=wait)
+        if outage and sum(map(backoff, range(1, tries))) < self._patience:
+            return Response([failed], again=[number], wait=backoff(tries))
         if not outage and isinstance(job, Trial) and job.cell.variant != self._baseline:
             if number in self._controlled or job.cell.variant in self._invalid:
                 return Response([Finished(id=number, result=result)])
             if tries >= CRASH_TRIES:
                 return self._control(number, job, failed, next_id)
         if not outage and tries < CRASH_TRIES:
-            return Response([failed], again=[number])
+            return Response([failed], again=[number], wait=backoff(tries))
         who = "the baseline has no score in " if isinstance(job, Trial) and not outage else ""
         return Response([failed], stop=Paused(f"{who}{where}{failure.message} (tried {tries} times)"))
 

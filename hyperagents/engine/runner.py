@@ -1,7 +1,8 @@
-"""The one loop that drives any plan. It alone owns concurrency, retries and pauses."""
+"""The one loop that drives any plan. It alone starts jobs, starts them again, and pauses."""
 
 from __future__ import annotations
 
+import contextlib
 import queue
 import threading
 import time
@@ -11,21 +12,24 @@ from random import Random
 
 from hyperagents.engine.budget import Budget, JobAccount
 from hyperagents.engine.recovery import Recovery
-from hyperagents.errors import HyperagentsError
+from hyperagents.errors import HyperagentsError, Unscored
 from hyperagents.evaluation.evidence import Shape
-from hyperagents.events import Chosen, Decision, Exhausted, Failed, Finished, RunStarted, Stamped, Started
+from hyperagents.events import Decision, Ended, Exhausted, Failed, Finished, Held, RunStarted, Stamped, Started
 from hyperagents.journal import Journal
 from hyperagents.plan import Plan, Signal, Step
-from hyperagents.records import Job, Result, Trial
+from hyperagents.records import Cost, Job, Options, Result, Trial
 
 Execute = Callable[[Job, JobAccount], Result]
+Recall = Callable[[Job], tuple[Job, Result] | None]  # a part of the job that need not be run, and its result
 Listener = Callable[[Stamped], None]
+SYNC_SECONDS = 0.5  # results that come faster than this share one flush to the disk
 
 
 class Runner:
     def __init__(
         self,
         journal: Journal[Stamped],
+        options: Options,
         budget: Budget,
         shapes: Mapping[str, Shape],
         execute: Execute,
@@ -33,30 +37,36 @@ class Runner:
     ) -> None:
         """Replays the journal, which must hold the run's first event. `listener` hears the replayed events too."""
         self._journal, self._budget, self._shapes, self._execute = journal, budget, shapes, execute
-        self.listeners = [listener]
+        self._options, self._listener = options, listener
+        self.listeners: list[Listener] = []
         self.before_writing: list[Listener] = []
+        self.recall: Recall = lambda job: None
         self._events = journal.read()
-        first, self.has_history = self._events[0], len(self._events) > 1
+        first = self._events[0]
         assert isinstance(first, RunStarted)
-        self._options, self._recovery = first.options, Recovery(first.baseline)
+        self._recovery = Recovery(first.baseline, options.patience)
         self._plan: Plan | None = None
         self._open: dict[int, Job] = {}
         self._next_id = self._decisions = 0
         self._flying: set[int] = set()
         self._done: queue.SimpleQueue[tuple[int, Result | BaseException]] = queue.SimpleQueue()
-        self._not_before = 0.0
+        self._waits: dict[int, float] = {}  # by job, before its next attempt
         self._starved: Counter[int] = Counter()  # by job, how often the cap refused one of its calls
         self._stop: BaseException | None = None
+        self._writing, self._closed, self._synced = threading.RLock(), threading.Event(), 0.0
         for event in self._events:
             self._hear(event)
         self._queue = [n for n, job in self._open.items() if not (isinstance(job, Trial) and job.purpose == "control")]
 
     def record(self, event: Stamped) -> None:
-        for prepare in self.before_writing:
-            prepare(event)
-        event = self._journal.append(event, sync=not isinstance(event, Started | Chosen))  # nothing is paid for yet
-        self._events.append(event)
-        self._hear(event)
+        with self._writing:
+            for prepare in self.before_writing:
+                prepare(event)
+            paid = isinstance(event, Finished | Failed) and time.monotonic() - self._synced > SYNC_SECONDS
+            self._synced = time.monotonic() if paid else self._synced
+            event = self._journal.append(event, sync=paid or isinstance(event, Ended))
+            self._events.append(event)
+            self._hear(event)
 
     def run(self, plan: Plan) -> None:
         """Until the plan is done. Unless it is interrupted, jobs in flight are recorded before it raises."""
@@ -64,22 +74,30 @@ class Runner:
             plan.tell(event)
         self._plan = plan
         while True:
-            pause = max(0.0, self._not_before - time.monotonic())
             if not self._stop and len(self._flying) < self._options.workers:
                 step = plan.ask(Random(f"{self._options.seed} {self._decisions}"))
                 if step is Signal.DONE and not self._flying:
                     return
-                if self._take(step if step is not Signal.DONE else Signal.WAIT, held=pause > 0):
+                if self._take(step):
                     continue
-            if not self._flying and (self._stop or not pause):
+            if not self._flying:
                 raise self._stop or self._recovery.stuck() or HyperagentsError("the run is waiting for nothing")
-            try:
-                self._land(*self._done.get(timeout=pause or None))
-            except queue.Empty:
-                continue
+            self._land(*self._done.get())
 
-    def _take(self, step: Step, held: bool) -> bool:
-        """Whether anything was done. Open jobs go before new steps, and while `held` no job starts."""
+    def close(self, ending: Ended) -> None:
+        """Record the results that have come in, and then the end. Any job still going is lost."""
+        with self._writing:
+            self._closed.set()
+            self._plan, self.listeners, self.before_writing = None, [], []
+            with contextlib.suppress(queue.Empty):
+                while True:
+                    number, result = self._done.get_nowait()
+                    if isinstance(result, Result) and not result.failure:
+                        self.record(Finished(id=number, result=self._budget.charged(number, result)))
+            self.record(ending)
+
+    def _take(self, step: Step) -> bool:
+        """Whether anything was done. Open jobs go before new steps."""
         number = next((n for n in self._queue if self._has_worker(self._open[n])), None)
         if number is None and isinstance(step, Decision):
             self.record(step)
@@ -87,16 +105,20 @@ class Runner:
         job = step if number is None else self._open[number]
         if isinstance(job, Signal | Decision) or not self._has_worker(job):
             return False
-        if held:
-            return False
+        if (known := self.recall(job)) and (number is None or known[0] == job):
+            number = self._open_job(number, known[0], Cost())
+            self._respond(number, known[1])
+            return True
         answer = self._budget.admits(job)
+        if number is None and answer != "yes":
+            answer = self._budget.admits(job := self._budget.trimmed(job))
         if number is not None and self._starved[number]:  # it gets one more try, once others have settled
             answer = "wait" if self._flying else "no" if self._starved[number] > 1 else answer
         if answer == "no":
             self._queue.clear()
             self.record(Exhausted(final=job.final))
         elif answer == "yes":
-            self._start(self._next_id if number is None else number, job)
+            self._start(self._open_job(number, job, self._budget.reservation(job)), job)
         return answer != "wait"
 
     def _has_worker(self, job: Job) -> bool:
@@ -105,32 +127,50 @@ class Runner:
         jobs = (self._open[number] for number in self._flying)
         return sum(isinstance(other, Trial) and other.domain == job.domain for other in jobs) < most
 
+    def _open_job(self, number: int | None, job: Job, reserved: Cost) -> int:
+        if number is None:
+            number = self._next_id
+        else:
+            self._queue.remove(number)
+        self.record(Started(id=number, job=job, reserved=reserved))
+        return number
+
     def _start(self, number: int, job: Job) -> None:
+        wait = self._waits.pop(number, 0.0)  # spent in its worker's place, so an outage lowers the load
+
         def work() -> None:
             try:
-                self._done.put((number, self._execute(job, JobAccount(self._budget, number))))
+                if not (wait and self._closed.wait(wait)):
+                    self._done.put((number, self._execute(job, JobAccount(self._budget, number, self._note))))
             except BaseException as error:
                 if self._options.workers == 1:
                     raise
                 self._done.put((number, error))
 
-        if number in self._queue:
-            self._queue.remove(number)
-        self.record(Started(id=number, job=job, reserved=self._budget.reservation(job)))
         self._flying.add(number)
         if self._options.workers == 1:
             work()
         else:  # a daemon, so that an interrupt need not wait for a slow model
             threading.Thread(target=work, daemon=True).start()
 
+    def _note(self, held: Held) -> None:
+        """Called by workers. No plan needs to hear of it."""
+        with self._writing:
+            if self._closed.is_set():
+                raise Unscored("cancelled", "the run was interrupted")
+            self._listener(self._journal.append(held, sync=False))
+
     def _land(self, number: int, result: Result | BaseException) -> None:
         self._flying.remove(number)
         if isinstance(result, BaseException):
             self._stop = self._stop or result
+            self._budget.lose(number)
             return
-        if result.failure:
-            self._starved[number] += result.failure.kind == "budget"
-            result = result.model_copy(update={"cost": self._budget.charge_for_failure(number, result.cost)})
+        if result.failure and result.failure.kind == "budget":
+            self._starved[number] += 1
+        self._respond(number, self._budget.charged(number, result))
+
+    def _respond(self, number: int, result: Result) -> None:
         response = self._recovery.respond(number, self._open[number], result, self._next_id)
         for event in response.events:
             self.record(event)
@@ -139,7 +179,7 @@ class Runner:
             self._queue.insert(0, self._next_id)
             self._next_id += 1
         self._queue += response.again
-        self._not_before = max(self._not_before, time.monotonic() + response.wait)
+        self._waits |= {number: response.wait} if response.wait else {}
         self._stop = self._stop or response.stop
 
     def _hear(self, event: Stamped) -> None:
@@ -161,5 +201,5 @@ class Runner:
         self._budget.tell(event)
         if self._plan:
             self._plan.tell(event)
-        for listener in self.listeners:
+        for listener in (self._listener, *self.listeners):
             listener(event)

@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import math
+import os
 from collections.abc import Callable, Iterator, Mapping
-from typing import Literal
+from typing import Any, Literal
 
 from hyperagents.engine import commits
-from hyperagents.engine.budget import PROPOSER, Budget
-from hyperagents.engine.estimate import Estimate
+from hyperagents.engine.budget import Budget, Terms
+from hyperagents.engine.estimate import Estimate, least_search
 from hyperagents.engine.fingerprints import Fingerprints
 from hyperagents.engine.ground import GuardedShelf, ground_of, strategy_for
-from hyperagents.engine.jobs import working
 from hyperagents.engine.project import RunFolder
+from hyperagents.engine.reuse import Reuse
 from hyperagents.engine.runner import Runner
 from hyperagents.engine.setup import Setup
 from hyperagents.engine.state import RunState
+from hyperagents.engine.unproven import no_finalist
+from hyperagents.engine.workshop import clear_up, working
 from hyperagents.errors import Paused, Unscored
-from hyperagents.evaluation.evidence import Want, shuffled
-from hyperagents.evaluation.measure import Measure
-from hyperagents.events import Ended, Judged, Learned, Proposed, Resumed, RunStarted, SealedUsed, Stamped
-from hyperagents.records import COMBINE, Check, Options, Verdict
+from hyperagents.events import Ended, Finished, Judged, Learned, Proposed, Resumed, RunStarted, SealedUsed, Stamped
+from hyperagents.git import GitError
+from hyperagents.plan import Plan, Together
+from hyperagents.records import Check, Options, Verdict
 from hyperagents.verdict.match import Match, verdict_runs
 from hyperagents.verdict.noise import Noise
 from hyperagents.verdict.rule import Rule
@@ -29,6 +33,8 @@ from hyperagents.verdict.screen import Screen
 
 Watcher = Callable[[Stamped, RunState], None]
 NOTES_SHOWN = 10
+JOBS_A_TALLY = 200
+_NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
 
 
 def begin(setup: Setup, options: Options, command: Literal["evolve", "evaluate"] = "evolve") -> RunFolder:
@@ -38,7 +44,7 @@ def begin(setup: Setup, options: Options, command: Literal["evolve", "evaluate"]
     lessons = project.ledger.lessons(snapshot.targets)
     commit, conditions = commits.baseline_commit(project.repo, snapshot), setup.conditions()
     run = project.new_run()
-    run.journal.append(
+    run.journal.begin(
         RunStarted(
             run_id=run.id,
             command=command,
@@ -64,13 +70,19 @@ def begin(setup: Setup, options: Options, command: Literal["evolve", "evaluate"]
 class Session:
     """One process's turn at a run. Starting and resuming are the same thing: every plan is told the whole journal."""
 
-    def __init__(self, setup: Setup, run: RunFolder, watcher: Watcher | None = None) -> None:
-        self._setup, self._run, self.watcher = setup, run, watcher
-        self.state = RunState(RunState.read(run).started)
+    def __init__(
+        self, setup: Setup, run: RunFolder, watcher: Watcher | None = None, resumed: Mapping[str, Any] | None = None
+    ) -> None:
+        """`resumed` is given for a run that this process did not begin, and holds the options to change."""
+        self._setup, self._run, self.watcher, self._resumed = setup, run, watcher, resumed is not None
+        self.state = RunState.read(run)
+        self.options = Options.model_validate(self.state.options.model_dump() | dict(resumed or {}))
+        self._finished, self.has_held = 0, False
 
     def evolve(self) -> None:
         """Raises `Paused` or another error once the journal says so."""
-        with self.running(verdict_runs(self._setup.splits)) as runner:
+        setup = self._setup
+        with self.running(Terms(setup.bounds, verdict_runs(setup.splits), least_search(setup))) as runner:
             self._commit_proposals()
             self._screen(self.state.started.baseline, final=False)
             self._search()
@@ -78,42 +90,63 @@ class Session:
                 self._decide()
             verdict = self.state.verdict
             if verdict and verdict.outcome in ("promoted", "provisional") and not self.state.promotion:
-                repo, snapshot = self._setup.project.repo, self._setup.snapshot
-                runner.record(commits.commit_promotion(repo, snapshot, self._run.blobs, self.state))
+                runner.record(commits.commit_promotion(setup.project.repo, setup.snapshot, self._run.blobs, self.state))
 
     @contextlib.contextmanager
-    def running(self, kept_back: Mapping[str, int]) -> Iterator[Runner]:
+    def running(self, terms: Terms) -> Iterator[Runner]:
         """However the block ends, the journal says how."""
         setup, run, started = self._setup, self._run, self.state.started
+        with run.held(), contextlib.ExitStack() as stack:
+            self.has_held = True
+            self._take_over()
+            worker = stack.enter_context(working(setup, self.options, (run, started)))
+            reuse = stack.enter_context(contextlib.closing(Reuse(setup, started, worker, self._resumed)))
+            self.state, self._budget = RunState(started), Budget(self.options, terms)
+            runner = Runner(run.journal, self.options, self._budget, setup.shapes, worker.execute, self.state.tell)
+            self._runner, runner.listeners = runner, [reuse.hear, self._hear]
+            if not self.options.no_cache:
+                runner.recall = reuse.recall
+            try:
+                if self._resumed:
+                    runner.record(Resumed(options=self.options))
+                yield runner
+                runner.close(Ended(status="finished"))
+            except BaseException as error:
+                full = isinstance(error, OSError | GitError) and any(words in str(error) for words in _NO_ROOM)
+                reason = setup.secrets.mask(f"the disk is full: {error}" if full else str(error))
+                status: Literal["paused", "failed", "interrupted"] = "failed"
+                if full or isinstance(error, Paused | KeyboardInterrupt):
+                    status = "interrupted" if isinstance(error, KeyboardInterrupt) else "paused"
+                try:
+                    runner.close(Ended(status=status, reason=reason))
+                except OSError:
+                    self._budget.tell(ended := Ended(status=status, reason=reason))
+                    self.state.tell(ended)
+                if full:
+                    raise Paused(reason) from None
+                raise
+
+    def _take_over(self) -> None:
+        """A dead process's scripts may still be spending, so they are ended even if the run cannot go on."""
+        setup = self._setup
+        if self._resumed:
+            clear_up(setup, self._run)
+            commits.unlock_branches(setup.project.repo, self._run.id)
         try:
             Fingerprints(setup.project.root, setup.fingerprints).check()
         except Unscored as error:
-            self.state = RunState.read(run)
             self.state.tell(Ended(status="paused", reason=str(error)))
             raise Paused(str(error)) from None
-        with run.held(), working(setup, run.blobs, run.evaluations, started) as worker:
-            self._budget = Budget(started.options, kept_back)
-            self._runner = runner = Runner(run.journal, self._budget, setup.shapes, worker.execute, self.state.tell)
-            runner.listeners.append(self._hear)
-            try:
-                if runner.has_history:
-                    runner.record(Resumed())
-                yield runner
-            except BaseException as error:
-                status: Literal["paused", "failed", "interrupted"] = "failed"
-                if isinstance(error, Paused | KeyboardInterrupt):
-                    status = "paused" if isinstance(error, Paused) else "interrupted"
-                worker.children.cancel()
-                with contextlib.suppress(OSError):  # the disk may be full
-                    runner.record(Ended(status=status, reason=str(error)))
-                raise
-            runner.record(Ended(status="finished"))
 
     def _hear(self, event: Stamped) -> None:
         if self.watcher:
             self.watcher(event, self.state)
         if isinstance(event, Proposed):
             self._commit_proposals()
+        elif isinstance(event, Finished):
+            self._finished += 1
+            if self._finished % JOBS_A_TALLY == 0:
+                self._runner.record(self.state.tally())
 
     def _commit_proposals(self) -> None:
         repo, snapshot = self._setup.project.repo, self._setup.snapshot
@@ -124,22 +157,15 @@ class Session:
     def _search(self) -> None:
         setup, state, started = self._setup, self.state, self.state.started
         most = Estimate.of(setup, started.options).most or math.inf
-        self._runner.run(
-            noise := Noise(setup.shapes, setup.splits, started.baseline, started.options, setup.config.bar, most)
-        )
-        assert noise.result
-        self._repeats = noise.result.repeats
+        noise = Noise(setup.shapes, setup.splits, started.baseline, started.options, setup.config.bar, most)
+        plans: list[Plan] = [noise]
         if not state.search_end:
             shelf = GuardedShelf(self._run.blobs, setup.guard, setup.snapshot.baseline, started.rejected)
             self._runner.before_writing.append(shelf.store_for)
-            ground = ground_of(setup, started, shelf)
-            wants = [
-                Want(started.baseline, n, shuffled(keys, started.options.seed), "full")
-                for n, keys in ground.select.items()
-            ]
-            self._runner.run(Measure(setup.shapes, wants, "select"))
-            self._runner.run(strategy_for(ground, state.in_blocks))
-        assert state.search_end
+            plans.append(strategy_for(ground_of(setup, started, self.options, shelf)))
+        self._runner.run(Together(*plans))
+        assert noise.result and state.search_end
+        self._repeats = noise.result.repeats
         end = state.search_end
         setup.project.ledger.record_lessons(
             Learned(run_id=state.id, targets=started.targets, tried=end.tried, memory=end.memory)
@@ -165,9 +191,9 @@ class Session:
             if not screened.failures:
                 return self._meet_baseline(generation, variant)
             vetoes += [f"Generation {generation} was vetoed: {failure}." for failure in screened.failures]
-        return self._runner.record(
-            Judged(verdict=Verdict(outcome="rejected", reasons=vetoes) if vetoes else self._no_finalist())
-        )
+        if vetoes:
+            return self._runner.record(Judged(verdict=Verdict(outcome="rejected", reasons=vetoes)))
+        return self._runner.record(Judged(verdict=no_finalist(self._setup, self.state, self._budget.least_usd)))
 
     def _meet_baseline(self, generation: int, finalist: str) -> None:
         setup, state, ledger = self._setup, self.state, self._setup.project.ledger
@@ -189,33 +215,3 @@ class Session:
         match = Match(rule, setup.shapes, use.baseline, finalist, state.claim, self._repeats)
         self._runner.run(match)
         ledger.record_scores(state.id, match.pairs())
-
-    def _no_finalist(self) -> Verdict:
-        archive, end, setup = self.state.archive, self.state.search_end, self._setup
-        assert end
-        stopped = f"The search stopped: {end.reason}."
-        others = [entry for entry in archive.entries.values() if entry.operator not in ("", COMBINE)]
-        if end.cause == "budget" and all(entry.stage == "budget" for entry in others):
-            estimate = Estimate.of(setup, Options())
-            select = {name: 2 * len(splits.select) for name, splits in setup.splits.items()}
-            usd = self._budget.price_of(select | {PROPOSER: 1}) + self._budget.price_of(verdict_runs(setup.splits))
-            least = f"{estimate.baseline + estimate.proposal + estimate.verdict} task runs"
-            least += f", or over ${usd:.2f}" * (usd > 0)
-            reason = f"The budget is too small to test one proposal and keep the verdict's share. That takes {least}."
-            if call := self.state.refused_call:
-                reason = f'The budget is too small: {call}. Raise --max-cost, or lower "max_tokens" in the config.'
-            return Verdict(outcome="inconclusive", reasons=[reason])
-        reasons = [stopped] if not others else [f"Nothing cleared the bar, so no sealed task was used. {stopped}"]
-        if self.state.started.options.goal == "cheaper":
-            reasons.append("No variant was both shorter and within half of min_gain of the baseline.")
-        elif ranked := [entry for entry in archive.ranked if entry.generation]:
-            gain = ranked[0].fitness - archive.entries[0].fitness
-            reasons.append(
-                f"The best variant's gain in the search was {gain:+.3f}; min_gain is {setup.config.bar.min_gain:g}."
-            )
-        for stage, words in (("refused", "refused"), ("invalid", "invalid"), ("staged", "dropped")):
-            if entries := archive.at(stage):
-                reasons.append(
-                    f"{len(entries)} of {len(others)} proposals were {words}. The last: {entries[-1].reason}."
-                )
-        return Verdict(outcome="rejected", reasons=reasons)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import uuid
 from collections import Counter
 from collections.abc import Mapping
@@ -13,6 +14,7 @@ from hyperagents.builtin.callback import CallbackDomain, Evaluate, Mutate
 from hyperagents.builtin.prompt import PromptDomain
 from hyperagents.config import CONFIG_PATH, Config, ModelChoice, listed, parse_config
 from hyperagents.engine import fingerprints
+from hyperagents.engine.budget import PROPOSER
 from hyperagents.engine.project import Project, RunFolder
 from hyperagents.errors import InputError
 from hyperagents.evaluation import splits as splitting
@@ -21,7 +23,9 @@ from hyperagents.evaluation.evidence import Shape
 from hyperagents.evaluation.script import ScriptDomain
 from hyperagents.events import RunStarted
 from hyperagents.formats.files import read_bytes
+from hyperagents.masking import Secrets
 from hyperagents.models.catalog import Catalog
+from hyperagents.models.prices import Tariff
 from hyperagents.process import argv_of
 from hyperagents.proposing.guard import Guard
 from hyperagents.records import Splits
@@ -29,6 +33,7 @@ from hyperagents.targets import Snapshot, covers, file_of, key_of, normalize
 from hyperagents.variant import Variant, digest_of
 
 _SCHEDULING = {"max_workers", "batch_size", "staged_eval_samples", "staged_eval_fraction", "can_ensemble"}
+_SCHEDULING |= {"max_task_cost_usd"}
 
 
 @dataclass
@@ -75,7 +80,7 @@ class Setup:
     @cached_property
     def domains(self) -> Mapping[str, Domain[Any]]:
         if self.evaluate:
-            return dict.fromkeys(self.config.domains, CallbackDomain(self.evaluate))
+            return {name: CallbackDomain(self.evaluate, own.batch_size) for name, own in self.config.domains.items()}
         return {
             name: PromptDomain(config) if config.builtin else ScriptDomain(name, config, self.project.root)
             for name, config in self.config.domains.items()
@@ -110,8 +115,23 @@ class Setup:
     @property
     def models(self) -> dict[str, ModelChoice]:
         """By the role that calls it."""
-        roles: dict[str, ModelChoice] = {**self.config.domains, "the proposer": self.config.proposer}
+        roles: dict[str, ModelChoice] = {**self.config.domains, PROPOSER: self.config.proposer}
         return {role: choice for role, choice in roles.items() if choice.model}
+
+    @property
+    def bounds(self) -> dict[str, float]:
+        """By role, the most that the user says one task run or proposal costs."""
+        bounds = {name: domain.max_task_cost_usd for name, domain in self.config.domains.items()}
+        bounds[PROPOSER] = self.config.proposer.max_proposal_cost_usd
+        return {role: usd for role, usd in bounds.items() if usd is not None}
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        roles = [*self.config.domains.values(), self.config.proposer]
+        return Secrets(role.api_key_env for role in roles if role.api_key_env)
+
+    def tariff(self, choice: ModelChoice) -> Tariff:
+        return Tariff(choice, self.config.prices)
 
     def conditions(self) -> dict[str, str]:
         """For each domain, a digest of all but the variant and the task that a score depends on.
@@ -122,14 +142,15 @@ class Setup:
             return dict.fromkeys(self.config.domains, uuid.uuid4().hex)
         repo, conditions = self.project.repo, {}
         beside = {file_of(part) for part in self.snapshot.baseline} | {CONFIG_PATH}
-        tree = {path: name for path, name in repo.tracked().items() if path not in beside}
+        imports = any(not (domain.builtin or domain.depends_on) for domain in self.config.domains.values())
+        tree = digest_of({path: name for path, name in repo.tracked().items() if path not in beside}) if imports else ""
         for name, domain in self.config.domains.items():
             files = self._files_of(name)
-            code = {} if domain.builtin or domain.depends_on else tree | fingerprints.helpers(repo, files, beside)
-            settings = domain.model_dump(exclude=_SCHEDULING)
-            conditions[name] = digest_of(
-                [settings, [self.fingerprints[file] for file in files], code, self.snapshot.hosts.digest]
-            )
+            code = None if domain.builtin or domain.depends_on else [tree, fingerprints.helpers(repo, files, beside)]
+            commit = repo.resolve("HEAD") if code and domain.workspace == "checkout" else None
+            server = os.environ.get("ANTHROPIC_BASE_URL") if domain.model and not domain.base_url else None
+            settings, own = domain.model_dump(exclude=_SCHEDULING), fingerprints.take(repo.root, files)
+            conditions[name] = digest_of([settings, own, code, commit, server, self.snapshot.hosts.digest])
         return conditions
 
     @cached_property
@@ -144,7 +165,7 @@ class Setup:
         if (called and not self.evaluate) or ("mutate" in (self.config.proposer.operators or []) and not self.mutate):
             raise InputError('"callback" and "mutate" stand for Python functions, which only `optimize` can run')
         for choice in self.models.values():
-            self.catalog.get(choice.model or "", choice)
+            self.catalog.get(choice)
 
     def _files_of(self, name: str) -> list[str]:
         targets = {file_of(part) for part in self.snapshot.baseline}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from hyperagents.engine.budget import Budget
 from hyperagents.engine.project import Project, RunFolder
 from hyperagents.errors import InputError
 from hyperagents.events import (
@@ -20,9 +19,14 @@ from hyperagents.events import (
     Screened,
     SearchEnded,
     Stamped,
+    Started,
+    Tally,
 )
-from hyperagents.records import Cost, Standing, Verdict
+from hyperagents.records import Cost, Proposal, Standing, Verdict
 from hyperagents.search.archive import Archive, Entry
+from hyperagents.spending import Spending
+
+JOB_EVENTS = ("started", "held", "failed", "finished", "chosen")  # a tally stands for those before it
 
 
 class RunState:
@@ -36,14 +40,16 @@ class RunState:
         self.promotion: Committed | None = None
         self.proposed: dict[int, Proposed] = {}
         self.in_blocks = False  # whether the baseline's scores showed that a metric is not a mean over tasks
+        self._has_proposed = False
         self.refused_call: str | None = None
         self.warnings = dict.fromkeys(started.warnings)
-        self._budget = Budget(started.options, {})
+        self.options = started.options  # a resumed run may have changed some
+        self._spending = Spending()
 
     @classmethod
     def read(cls, run: RunFolder) -> RunState:
         live = run.is_live
-        events = run.journal.read()
+        events = run.journal.skim("tally", JOB_EVENTS)
         if not events or not isinstance(events[0], RunStarted):
             raise InputError(f"{run.journal.path} does not begin with the start of a run")
         state = cls(events[0])
@@ -55,15 +61,20 @@ class RunState:
 
     def tell(self, event: Stamped) -> None:
         self.archive.tell(event)
-        self._budget.tell(event)
+        self._spending.tell(event)
         match event:
             case Resumed():
-                self.status, self.reason = "running", ""
+                self.status, self.reason, self.options = "running", "", event.options
+            case Tally():
+                self.warnings |= dict.fromkeys(event.warnings)
+                self.in_blocks, self.refused_call = event.in_blocks, event.refused_call
             case Ended():
                 self.status, self.reason = event.status, event.reason
+            case Started(job=Proposal()):
+                self._has_proposed = True
             case Finished():
                 self.warnings |= dict.fromkeys(event.result.warnings)
-                if self.archive.entries[0].stage == "running":
+                if self.archive.entries[0].stage == "running" and not self._has_proposed:
                     self.in_blocks |= any(outcome.block for outcome in event.result.outcomes.values())
             case Screened() if event.variant == self.started.baseline:
                 self.warnings |= {
@@ -82,9 +93,18 @@ class RunState:
             case Committed(generation=None):
                 self.promotion = event
 
+    def tally(self) -> Tally:
+        return Tally(
+            spent=self.spent,
+            open=self._spending.open,
+            warnings=list(self.warnings),
+            in_blocks=self.in_blocks,
+            refused_call=self.refused_call,
+        )
+
     @property
     def spent(self) -> Cost:
-        return self._budget.spent
+        return self._spending.spent
 
     @property
     def verdict(self) -> Verdict | None:
@@ -112,7 +132,8 @@ class RunState:
             )
         if spent.unpriced and options.max_cost_usd is not None:
             warnings.append(
-                f"{spent.unpriced} task runs and proposals reported no cost, so the dollar cap did not count them."
+                f"{spent.unpriced} task runs and proposals reported no cost, so the dollar cap did not count them. "
+                'With "max_task_cost_usd" and "max_proposal_cost_usd", it can.'
             )
         return {
             "run_id": self.id,
@@ -140,7 +161,10 @@ def _scores(standing: Standing | None) -> dict[str, Any]:
 
 
 def find_run(project: Project, name: str | None, unfinished: bool = False) -> tuple[RunFolder, RunState]:
-    """The run with this id, or the one id that starts or ends so. With no name, the latest `evolve` run."""
+    """The run with this id, or the one id that starts or ends so. With no name, the latest `evolve` run.
+
+    With `unfinished`, one that can be resumed goes first.
+    """
     runs = project.runs()
     if name:
         name = name.removeprefix("hyperagents/promoted/")
@@ -152,7 +176,7 @@ def find_run(project: Project, name: str | None, unfinished: bool = False) -> tu
         return found[0], RunState.read(found[0])
     for run in reversed(runs):
         state = RunState.read(run)
-        if state.started.command == "evolve" and not (unfinished and state.status == "finished"):
+        if state.started.command == "evolve" and not (unfinished and state.status in ("finished", "running")):
             return run, state
     if unfinished and runs:
         return find_run(project, None)

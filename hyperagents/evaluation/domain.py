@@ -25,6 +25,7 @@ class Bench:
     folder: Path  # for the trial's own files, which are kept. It is not made until a domain needs it.
     as_block: bool = False
     reported_usd: float | None = None  # what the domain says that it spent, apart from the meter
+    unreported: int = 0  # the attempted tasks that `reported_usd` leaves out
     runs: int | None = None  # the tasks that were attempted, if not all were
     opened_target: bool | None = None  # none if it cannot be told
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from hyperagents.config import Command, DomainConfig
@@ -30,7 +30,7 @@ def run_harness(config: DomainConfig, name: str, bench: Bench, tasks: Sequence[T
     arguments += ["--output-dir", bench.folder, "--num-samples", str(len(tasks))]
     watched = _forget_reads(workspace.target_files, workspace.scratch)
     seconds = config.eval_timeout * len(tasks)
-    done = _run(config, name, config.harness, arguments, bench, seconds)
+    done = _run(name, config.harness, arguments, bench, seconds)
     (bench.folder / "harness.log").write_bytes(done.output.encode())
     if done.timed_out:
         raise Unscored("timeout", f"the harness did not finish {len(tasks)} tasks within {seconds:g} s")
@@ -52,7 +52,7 @@ def run_harness(config: DomainConfig, name: str, bench: Bench, tasks: Sequence[T
 
 def run_reporter(config: DomainConfig, name: str, bench: Bench, folder: Path, tasks: int) -> Report:
     assert config.reporter
-    done = _run(config, name, config.reporter, ["--output-dir", folder], bench, max(60, config.eval_timeout * tasks))
+    done = _run(name, config.reporter, ["--output-dir", folder], bench, max(60, config.eval_timeout * tasks))
     (folder / "reporter.log").write_bytes(done.output.encode())
     if done.timed_out:
         raise Unscored("crash", "the reporter timed out")
@@ -60,30 +60,21 @@ def run_reporter(config: DomainConfig, name: str, bench: Bench, folder: Path, ta
         return read_report(folder / REPORT, config.score_key, config.score_range)
 
 
-def _run(
-    config: DomainConfig, name: str, script: Command, arguments: Sequence[object], bench: Bench, seconds: float
-) -> Exit:
+def _run(name: str, script: Command, arguments: Sequence[object], bench: Bench, seconds: float) -> Exit:
     argv = [*argv_of(script, bench.workspace.cwd), *map(str, arguments)]
     variables = bench.workspace.variables | {"HYPERAGENTS_DOMAIN": name}
-    with _model_access(config, bench) as access:
-        return bench.children.run(argv, bench.workspace.cwd, seconds, {**variables, **access})
-
-
-@contextlib.contextmanager
-def _model_access(config: DomainConfig, bench: Bench) -> Iterator[Mapping[str, str | None]]:
-    if not bench.meter:
-        yield {"HYPERAGENTS_MODEL": None}
-        return
-    with gateway.serve(bench.meter) as served:
-        hidden = dict.fromkeys(filter(None, [config.api_key_env]))
-        direct = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy") or os.environ.get("NO_PROXY")]))
-        yield hidden | served.variables | {"no_proxy": direct, "NO_PROXY": direct}
+    children, meter, cwd = bench.children, bench.meter, bench.workspace.cwd
+    if not meter:
+        return children.run(argv, cwd, seconds, variables | {"HYPERAGENTS_MODEL": None})
+    with gateway.serve(meter, children.secrets) as served:
+        return children.run(argv, cwd, seconds, variables | served.variables, meter.is_waiting)
 
 
 @contextlib.contextmanager
 def _as_crash(config: DomainConfig, script: str, done: Exit, output: Path) -> Iterator[None]:
     if done.code not in config.ok_exit_codes:
-        raise Unscored("crash", f"the {script} exited with status {done.code}{done.tail()}")
+        message = f"the {script} exited with status {done.code}{done.tail()}"
+        raise Unscored("outage" if done.code == os.EX_TEMPFAIL else "crash", message)
     if not output.is_file():
         raise Unscored("crash", f"the {script} did not write {output.name} in its --output-dir{done.tail()}")
     try:

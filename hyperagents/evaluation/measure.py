@@ -1,7 +1,8 @@
-"""The plan that scores one variant on one split: `evaluate`, and the baseline before a search."""
+"""The plan that scores one variant on one split: `evaluate`."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from random import Random
 
@@ -18,6 +19,14 @@ class Measure:
     @property
     def failure(self) -> str | None:
         return next((f"there is no score in {failure}" for failure in self._evidence.failures.values()), None)
+
+    def flaky(self) -> list[tuple[str, str]]:
+        """The domain and key of each task whose repeats disagree."""
+        scores = defaultdict(set)
+        for want in self._wants:
+            for key, outcome in self._evidence.results(want.variant, want.domain, want.repeat).items():
+                scores[want.domain, key].add(outcome.score)
+        return [task for task, seen in scores.items() if len(seen) > 1]
 
     def ask(self, rng: Random) -> Step:
         if self._over or self.failure:

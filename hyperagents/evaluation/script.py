@@ -101,6 +101,7 @@ class ScriptDomain:
         costs = [read_cost(self._entry(task, outputs, report).get("cost_usd"), "a task's cost_usd") for task in tasks]
         if report.cost_usd is not None or any(cost is not None for cost in costs):
             bench.reported_usd = max(report.cost_usd or 0.0, sum(cost or 0.0 for cost in costs))
+            bench.unreported = costs.count(None) * (report.cost_usd is None)
         return costs
 
     def _entry(self, task: Task, outputs: Predictions, report: Report) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from hyperagents.config import DomainConfig
 from hyperagents.targets import Snapshot, clear_path, covers, file_of, key_of
 from hyperagents.variant import Variant
 
@@ -20,6 +21,7 @@ class Site:
 
     root: Path  # the user's repository
     snapshot: Snapshot
+    scratch: Path  # where they are made
     checkout: Path | None = None  # the baseline's whole tree, where anything needs one
 
 
@@ -33,6 +35,12 @@ class Workspace:
         self._site, self._whole, self._carry = site, whole, carry
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
 
+    @classmethod
+    def of(cls, site: Site, variant: Variant, config: DomainConfig) -> Self:
+        """For a domain, whose own targets may be more than those that the run changes."""
+        whole = config.workspace == "checkout"
+        return cls(site, Variant({**site.snapshot.baseline, **variant}), site.snapshot.targets, whole, config.carry)
+
     def __enter__(self) -> Self:
         return self
 
@@ -43,7 +51,7 @@ class Workspace:
     @property
     def scratch(self) -> Path:
         if not self._scratch:
-            self._scratch = tempfile.TemporaryDirectory(prefix="hyperagents-", ignore_cleanup_errors=True)
+            self._scratch = tempfile.TemporaryDirectory(dir=self._site.scratch, ignore_cleanup_errors=True)
             self._lay_out()
         return Path(self._scratch.name)
 

@@ -3,20 +3,29 @@
 from __future__ import annotations
 
 import json
+import stat
 from pathlib import Path
 from typing import Any
 
+from hyperagents import limits
 from hyperagents.errors import InputError
 
 
-def read_bytes(path: Path, name: str) -> bytes:
+def read_bytes(path: Path, name: str, most: int = limits.FILE_BYTES) -> bytes:
     try:
+        status = path.stat()
+        if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
+            raise InputError(f"{name}: not a plain file")  # reading a pipe or a device might never end
+        if status.st_size > most:
+            raise InputError(
+                f"{name}: it has {-(-status.st_size // limits.MB)} MB, and the limit is {most // limits.MB} MB"
+            )
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"{name}: {(error.strerror or 'cannot be read').lower()}") from None
 
 
-def read_json(path: Path, name: str) -> Any:
+def read_json(path: Path, name: str, most: int = limits.FILE_BYTES) -> Any:
     """JSON in any Unicode encoding. A repeated key is an error, since one of its values would be lost."""
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -27,7 +36,7 @@ def read_json(path: Path, name: str) -> Any:
             found[key] = value
         return found
 
-    data = read_bytes(path, name)
+    data = read_bytes(path, name, most)
     if not data.strip():
         raise InputError(f"{name}: the file is empty")
     try:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hyperagents import limits
 from hyperagents.errors import InputError
 from hyperagents.formats.files import read_bytes, read_json
 
@@ -43,13 +44,17 @@ class Report:
 
 
 def read_predictions(path: Path) -> Predictions:
-    text = read_bytes(path, PREDICTIONS).decode("utf-8-sig", "surrogateescape")
+    text = read_bytes(path, PREDICTIONS, limits.TABLE_BYTES).decode("utf-8-sig", "surrogateescape")
     lines = list(io.StringIO(text, newline=""))
     reader = csv.reader(lines, skipinitialspace=True)
     records, done = [], 0
     for cells in reader:
         raw = "".join(lines[done : reader.line_num]).encode("utf-8", "surrogateescape")
         done = reader.line_num
+        if max(map(len, cells), default=0) > limits.FIELD_CHARS:
+            raise InputError(
+                f"{PREDICTIONS}: line {done}: a field has over {limits.FIELD_CHARS:,} characters, the limit"
+            )
         if any(cell.strip() for cell in cells):
             records.append(([c.encode("utf-8", "surrogateescape").decode("utf-8", "replace") for c in cells], raw))
     if not records:

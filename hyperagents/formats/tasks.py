@@ -6,6 +6,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from hyperagents import limits
 from hyperagents.errors import InputError
 from hyperagents.formats.files import read_json
 
@@ -13,7 +14,7 @@ _OUR_KEYS = ("question_id", "input", "expected", "split", "must_pass")
 
 
 def read_tasks(path: Path, name: str) -> list[dict[str, Any]]:
-    return checked_tasks(read_json(path, name), name)
+    return checked_tasks(read_json(path, name, limits.TABLE_BYTES), name)
 
 
 def checked_tasks(tasks: object, name: str) -> list[dict[str, Any]]:
@@ -21,6 +22,8 @@ def checked_tasks(tasks: object, name: str) -> list[dict[str, Any]]:
         raise InputError(f'{name}: expected a list of tasks, each {{"question_id", "input", "expected"}}')
     if not tasks:
         raise InputError(f"{name}: the list has no tasks")
+    if len(tasks) > limits.TASKS:
+        raise InputError(f"{name}: it has {len(tasks):,} tasks, and the limit is {limits.TASKS:,}. Use a sample.")
     seen: dict[tuple[str, object], int] = {}
     for number, task in enumerate(tasks, 1):
         if problem := _problem(task):

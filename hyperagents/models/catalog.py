@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 import threading
+from dataclasses import dataclass, field
 
 from hyperagents.config import CONFIG_PATH, ModelChoice
 from hyperagents.errors import InputError
 from hyperagents.models.local import LocalModel, is_local
 from hyperagents.models.messages import Model
+from hyperagents.models.throttle import Throttle
 
 DEFAULT_MODEL = "claude-sonnet-5-6"
 
@@ -30,8 +32,15 @@ def model_name(choice: ModelChoice, shared: str | None, role: str) -> str:
         f"{role} has no model. Do one of these, in the environment or in {CONFIG_PATH}:\n"
         f"  - set ANTHROPIC_API_KEY, to use {DEFAULT_MODEL}\n"
         '  - set "model" and "base_url", to use any server that speaks the Messages API\n'
+        '  - set "model", "base_url" and "api": "openai", to use Ollama, vLLM or the like\n'
         f'  - set "model": "local", to try the tool on the small embedded model, with no key{command}'
     )
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    model: Model
+    throttle: Throttle = field(default_factory=Throttle)
 
 
 class Catalog:
@@ -39,26 +48,32 @@ class Catalog:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._models: dict[tuple[str, str | None, str | None], Model] = {}
+        self._endpoints: dict[tuple[str | None, ...], Endpoint] = {}
 
-    def get(self, name: str, choice: ModelChoice) -> Model:
+    def get(self, choice: ModelChoice) -> Endpoint:
+        assert choice.model
         with self._lock:
-            key = name, choice.base_url, choice.api_key_env
-            if key not in self._models:
-                self._models[key] = LocalModel(name) if is_local(name) else _hosted(name, choice)
-            return self._models[key]
+            key = choice.model, choice.api, choice.base_url, choice.api_key_env
+            if key not in self._endpoints:
+                self._endpoints[key] = Endpoint(_connect(choice.model, choice))
+            return self._endpoints[key]
 
 
-def _hosted(name: str, choice: ModelChoice) -> Model:
+def _connect(name: str, choice: ModelChoice) -> Model:
+    if is_local(name):
+        return LocalModel(name)
+    key = os.environ.get(choice.api_key_env or "", "").strip()
+    if choice.api_key_env and not key:
+        raise InputError(f"{name} needs a key in {choice.api_key_env}, which is not set")
+    if choice.api == "openai":
+        from hyperagents.models.chat import ChatModel
+
+        return ChatModel(name, choice.base_url or "", key)
     from hyperagents.models.hosted import HostedModel
 
-    if choice.api_key_env:
-        if not (key := os.environ.get(choice.api_key_env)):
-            raise InputError(f"{name} needs a key in {choice.api_key_env}, which is not set")
-        return HostedModel(name, choice.base_url, key)
     # A server that the config names never gets the user's Anthropic key unless `api_key_env` says so.
-    if choice.base_url or (os.environ.get("ANTHROPIC_BASE_URL") and not has_api_key()):
-        return HostedModel(name, choice.base_url, "no-key")
+    if key or choice.base_url or (os.environ.get("ANTHROPIC_BASE_URL") and not has_api_key()):
+        return HostedModel(name, choice.base_url, key or "no-key")
     if not has_api_key():
         raise InputError(f'{name} needs ANTHROPIC_API_KEY. To try the tool with no key, use the model "local".')
     return HostedModel(name, None, None)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
 import secrets
+import select
 import socket
 import threading
 from collections.abc import Iterator
@@ -12,12 +14,15 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any
 
+from hyperagents import limits
 from hyperagents.errors import Unscored
+from hyperagents.masking import Secrets
+from hyperagents.models import streams
 from hyperagents.models.messages import Body, text_of
 from hyperagents.models.meter import Meter
-from hyperagents.variant import digest_of
 
-MAX_REQUEST_BYTES = 32 * 1024 * 1024
+PING_SECONDS = 10.0
+_STREAM = "text/event-stream"
 _REPLIES = {
     "outage": (529, "overloaded_error"),
     "timeout": (504, "timeout_error"),
@@ -29,31 +34,34 @@ _REPLIES = {
 class Gateway(ThreadingTCPServer):
     request_queue_size = 128
 
-    def __init__(self, meter: Meter) -> None:
+    def __init__(self, meter: Meter, hidden: Secrets) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.meter = meter
+        self.meter, self.secrets = meter, hidden
         self.key = f"hyperagents-{secrets.token_urlsafe(24)}"
-        self.failures: dict[str, Unscored] = {}  # by request, until the script repeats it with success
+        self.failures: list[Unscored] = []
 
     @property
     def variables(self) -> dict[str, str | None]:
         """The script's environment: this endpoint and its key, in place of the user's own."""
-        return {
+        direct = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy") or os.environ.get("NO_PROXY")]))
+        return dict.fromkeys(self.secrets.key_holders) | {
+            "no_proxy": direct,
+            "NO_PROXY": direct,
             "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{self.server_address[1]}",
             "ANTHROPIC_API_KEY": self.key,
-            "ANTHROPIC_AUTH_TOKEN": None,
+            "ANTHROPIC_CUSTOM_HEADERS": None,
             "HYPERAGENTS_MODEL": self.meter.model.name,
         }
 
 
 @contextlib.contextmanager
-def serve(meter: Meter) -> Iterator[Gateway]:
+def serve(meter: Meter, hidden: Secrets) -> Iterator[Gateway]:
     """On the way out, waits for calls in flight, so that each is counted.
 
-    Then raises any failure that the script did not recover from: a script that swallows an error would otherwise
-    turn an outage into wrong answers.
+    Then raises any failure that reached the script: one that swallows an error would otherwise turn an outage into
+    wrong answers.
     """
-    gateway, closing = Gateway(meter), threading.Event()
+    gateway, closing = Gateway(meter, hidden), threading.Event()
 
     def listen() -> None:
         while not closing.is_set():
@@ -70,58 +78,98 @@ def serve(meter: Meter) -> Iterator[Gateway]:
         listener.join()
         gateway.server_close()
     if gateway.failures:
-        raise min(gateway.failures.values(), key=lambda failure: failure.kind in ("crash", "timeout"))
+        raise min(gateway.failures, key=lambda failure: failure.kind in ("crash", "timeout"))
 
 
 class _Handler(BaseHTTPRequestHandler):
     server: Gateway
     timeout = 30
+    _streaming = False  # whether the headers of a stream have gone
 
     def do_POST(self) -> None:
         length = self.headers.get("content-length", "")
-        if not length.isdecimal() or int(length) > MAX_REQUEST_BYTES:
-            return self._error(413, "request_too_large", f"send a Content-Length of at most {MAX_REQUEST_BYTES}")
+        if not length.isdecimal() or int(length) > limits.MESSAGE_BYTES:
+            self.close_connection = True
+            return self._refuse(
+                Unscored("crash", f"a request needs a Content-Length of at most {limits.MESSAGE_BYTES}")
+            )
         data = self.rfile.read(int(length))
-        offered = self.headers.get("x-api-key", ""), self.headers.get("authorization", "").removeprefix("Bearer ")
-        if not any(secrets.compare_digest(key.encode(), self.server.key.encode()) for key in offered):
+        if not self._is_ours():
             return self._error(401, "authentication_error", "use the key in ANTHROPIC_API_KEY")
         if self.path.partition("?")[0] != "/v1/messages":
             return self._error(404, "not_found_error", "the gateway serves only POST /v1/messages")
+        if doomed := [failure for failure in self.server.failures if failure.kind != "crash"]:
+            return self._refuse(doomed[0])  # the evaluation will be made again, so nothing more is bought for this one
         try:
-            request = _parsed(data)
+            request = _parsed(data) | {"betas": self.headers.get("anthropic-beta")}
         except ValueError as error:
-            self.server.failures["unreadable"] = Unscored("crash", f"the harness sent a bad request: {error}")
-            return self._error(400, "invalid_request_error", str(error))
-        streamed, name = request.pop("stream", False), digest_of(request)
+            return self._refuse(Unscored("crash", f"the harness sent a bad request: {error}"))
         try:
-            reply = self.server.meter.complete(request)
+            with self._pinging() if request.get("stream") else contextlib.nullcontext():
+                reply = self.server.meter.complete(request, self._has_hung_up)
+            if request.get("stream"):
+                return self._send(200, _STREAM, streams.encode(streams.events_of(reply)))
+            return self._send(200, "application/json", json.dumps(reply).encode())
         except Unscored as error:
-            self.server.failures[name] = error
-            return self._error(*_REPLIES.get(error.kind, (400, "invalid_request_error")), str(error))
+            return self._refuse(error)
         except Exception as error:  # a fault of ours must not pass for a wrong answer either
-            self.server.failures[name] = Unscored("blocked", f"the gateway failed: {error!r}")
-            return self._error(500, "api_error", repr(error))
-        self.server.failures.pop(name, None)
-        if not streamed:
-            return self._send(200, "application/json", json.dumps(reply))
-        events = (f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in _stream_of(reply))
-        return self._send(200, "text/event-stream", "".join(events))
+            return self._refuse(Unscored("blocked", f"the gateway failed: {error!r}"))
 
     def log_message(self, format: str, *args: Any) -> None:
         pass
 
+    def _is_ours(self) -> bool:
+        offered = self.headers.get("x-api-key", ""), self.headers.get("authorization", "").removeprefix("Bearer ")
+        return any(secrets.compare_digest(key.encode(), self.server.key.encode()) for key in offered)
+
+    def _has_hung_up(self) -> bool:
+        poll = select.poll()
+        poll.register(self.connection, select.POLLIN)
+        try:
+            return bool(poll.poll(0)) and not self.connection.recv(1, socket.MSG_PEEK)
+        except OSError:
+            return True
+
+    @contextlib.contextmanager
+    def _pinging(self) -> Iterator[None]:
+        """A reply is passed on only when it is whole, so that a broken one can be asked for again unseen."""
+        done = threading.Event()
+
+        def ping() -> None:
+            while not done.wait(PING_SECONDS):
+                self._send(200, _STREAM, streams.encode([{"type": "ping"}]))
+
+        pinger = threading.Thread(target=ping, daemon=True)
+        pinger.start()
+        try:
+            yield
+        finally:
+            done.set()
+            pinger.join()
+
+    def _refuse(self, failure: Unscored) -> None:
+        if self._is_ours():
+            self.server.failures.append(failure)
+        status, kind = _REPLIES.get(failure.kind, (400, "invalid_request_error"))
+        self._error(status, kind, self.server.secrets.mask(str(failure)))
+
     def _error(self, status: int, kind: str, message: str) -> None:
+        error = {"type": "error", "error": {"type": kind, "message": message}}
         self._send(
-            status, "application/json", json.dumps({"type": "error", "error": {"type": kind, "message": message}})
+            status, "application/json", streams.encode([error]) if self._streaming else json.dumps(error).encode()
         )
 
-    def _send(self, status: int, content_type: str, text: str) -> None:
+    def _send(self, status: int, content_type: str, body: bytes) -> None:
         with contextlib.suppress(OSError):  # the script may be gone
-            self.send_response(status)
-            self.send_header("Content-Type", content_type)
-            self.send_header("Content-Length", str(len(text.encode())))
-            self.end_headers()
-            self.wfile.write(text.encode())
+            if not self._streaming:
+                self._streaming = content_type == _STREAM
+                self.send_response(status)
+                self.send_header("Content-Type", content_type)
+                self.send_header("x-should-retry", "false")
+                if not self._streaming:
+                    self.send_header("Content-Length", str(len(body)))
+                self.end_headers()
+            self.wfile.write(body)
 
 
 def _parsed(data: bytes) -> Body:
@@ -135,23 +183,3 @@ def _parsed(data: bytes) -> Body:
     except (KeyError, TypeError, AttributeError):
         raise ValueError('"messages" must be a list of {"role", "content"}') from None
     return request
-
-
-def _stream_of(reply: Body) -> Iterator[Body]:
-    """A finished reply as the events of a stream."""
-    yield {"type": "message_start", "message": {**reply, "content": [], "stop_reason": None}}
-    for index, block in enumerate(reply["content"]):
-        empty: Body = {}
-        delta = None
-        if block["type"] in ("text", "thinking"):
-            kind = block["type"]
-            empty, delta = {kind: ""}, {"type": f"{kind}_delta", kind: block[kind]}
-        elif "input" in block:
-            empty, delta = {"input": {}}, {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
-        yield {"type": "content_block_start", "index": index, "content_block": block | empty}
-        if delta:
-            yield {"type": "content_block_delta", "index": index, "delta": delta}
-        yield {"type": "content_block_stop", "index": index}
-    ending = {key: reply.get(key) for key in ("stop_reason", "stop_sequence")}
-    yield {"type": "message_delta", "delta": ending, "usage": reply.get("usage") or {"output_tokens": 0}}
-    yield {"type": "message_stop"}

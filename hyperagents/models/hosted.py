@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import json
+
 import anthropic
+import httpx2
 
 from hyperagents.errors import Unscored
+from hyperagents.models import streams
+from hyperagents.models.faults import Outage, refusal
 from hyperagents.models.messages import Body
+from hyperagents.models.wire import Exchange
 
-_SPEND_LIMITS = ("usage limits", "credit balance", "enforced_spend_limit_reached")
+_LONGEST_UNSTREAMED = 21_333  # tokens. A longer reply may outlast an idle connection.
+_NOT_IN_BODY = ("model", "max_tokens", "messages", "betas")
 
 
 class HostedModel:
@@ -20,35 +27,43 @@ class HostedModel:
         pass
 
     def complete(self, request: Body, timeout: float) -> Body:
-        extra = {key: value for key, value in request.items() if key not in ("model", "max_tokens", "messages")}
+        extra = {key: value for key, value in request.items() if key not in _NOT_IN_BODY}
+        extra |= {"stream": True} if request["max_tokens"] > _LONGEST_UNSTREAMED else {}
+        exchange, broken, streamed = Exchange(self.name, self._client.base_url, timeout), None, False
         try:
-            reply = self._client.messages.with_raw_response.create(
+            with self._client.messages.with_streaming_response.create(
                 model=self.name,
                 max_tokens=request["max_tokens"],
                 messages=request["messages"],
                 extra_body=extra,
-                timeout=anthropic.Timeout(timeout, connect=min(timeout, 10.0)),
-            ).http_response.json()
+                extra_headers={"anthropic-beta": request["betas"]} if request.get("betas") else None,
+                timeout=exchange.timeouts,
+            ) as response:
+                streamed = "event-stream" in response.headers.get("content-type", "")
+                exchange.read(response.http_response)
         except anthropic.APIStatusError as error:
-            raise self._classified(error) from None
-        except anthropic.APIConnectionError as error:
-            if type(error.__cause__).__name__ == "ReadTimeout":
-                raise Unscored("timeout", f"{self.name} did not answer within {timeout:g} s") from None
-            raise Unscored("outage", f"could not reach {self._client.base_url}: {error.__cause__}") from None
-        except ValueError:
-            reply = None
+            raise refusal(self.name, error.status_code, error.body or error.message, error.response.headers) from None
+        except (anthropic.APIConnectionError, httpx2.HTTPError) as error:
+            broken = exchange.broken(error if isinstance(error, httpx2.HTTPError) else error.__cause__)
+        if broken and not streamed:
+            raise broken
+        reply = self._from_stream(exchange, broken) if streamed else exchange.body()
         if not isinstance(reply, dict) or not isinstance(reply.get("content"), list):
-            raise Unscored("outage", f"{self._client.base_url} did not send a Messages reply")
+            raise exchange.garbled()
         return reply
 
-    def _classified(self, error: anthropic.APIStatusError) -> Unscored:
-        status, body = error.status_code, str(error.body or error.message)
-        message = f"{self.name} answered {status}: {(error.api_message or body)[:300]}"
-        if self._client.api_key and len(self._client.api_key) > 8:
-            message = message.replace(self._client.api_key, "[key]")
-        if status in (401, 402, 403, 404) or any(words in body for words in _SPEND_LIMITS):
-            return Unscored("blocked", message)
-        if status in (408, 409, 429) or status >= 500:
-            wait = error.response.headers.get("retry-after", "")
-            return Unscored("outage", message, float(wait) if wait.isdecimal() else 0.0)
-        return Unscored("crash", message)
+    def _from_stream(self, exchange: Exchange, broken: Unscored | None) -> Body:
+        try:
+            events = list(streams.parse(bytes(exchange.received)))
+            reply = streams.assemble(events)
+            errors = [event for event in events if event["type"] == "error"]
+        except (ValueError, KeyError, TypeError):
+            raise exchange.garbled() from None
+        if reply["stop_reason"] and not errors:
+            return reply
+        failure = refusal(self.name, 200, errors[0], {}) if errors else broken or exchange.garbled()
+        if isinstance(failure, Outage):  # no token is shorter than a byte
+            written = len(json.dumps(reply["content"], ensure_ascii=False).encode("utf-8", "replace"))
+            failure.billed = bool(reply.get("usage"))
+            failure.usage = (reply.get("usage") or {}) | {"output_tokens": written}
+        raise failure

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import hashlib
-import importlib.util
-import json
 import os
 import tempfile
 import threading
 import time
 import uuid
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
 from hyperagents.errors import HyperagentsError, InputError, Unscored
+from hyperagents.extras import require_extra
 from hyperagents.models.messages import Body, text_of
 
 DEFAULT_CHECKPOINT = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -31,22 +29,7 @@ def is_local(name: str) -> bool:
 
 
 def require_installed() -> None:
-    if all(importlib.util.find_spec(module) for module in ("ctranslate2", "tokenizers", "huggingface_hub")):
-        return
-    raise InputError(f'the embedded model needs the "local" extra. Install it with: pip install "{_requirement()}"')
-
-
-def _requirement() -> str:
-    """The extra, from wherever this copy was installed: the name on PyPI belongs to someone else."""
-    try:
-        origin = json.loads(metadata.distribution("hyperagents").read_text("direct_url.json") or "{}")
-    except metadata.PackageNotFoundError:
-        origin = {}
-    if "url" not in origin:
-        return "PATH/TO/YOUR/CLONE[local]"
-    # Older versions of pip refuse a git URL with no host.
-    url = f"git+{origin['url']}".replace("file:///", "file://localhost/") if "vcs_info" in origin else origin["url"]
-    return f"hyperagents[local] @ {url}"
+    require_extra("local", "the embedded model", ["ctranslate2", "tokenizers", "huggingface_hub"])
 
 
 class LocalModel:

@@ -8,14 +8,15 @@ Body = dict[str, Any]
 
 
 class Model(Protocol):
-    """Safe to call from many threads. It never retries: it raises `Unscored`, and the runner decides."""
+    """Safe to call from many threads. It never retries: it raises `Unscored`, and its meter decides."""
 
     name: str
 
     def prepare(self) -> None:
         """Do any slow set-up now, so that it does not count against a task's timeout."""
 
-    def complete(self, request: Body, timeout: float) -> Body: ...
+    def complete(self, request: Body, timeout: float) -> Body:
+        """The whole reply, even if the request has `stream`. Its `betas` is the `anthropic-beta` header."""
 
 
 def text_of(content: str | list[Body] | None) -> str:

@@ -1,18 +1,26 @@
-"""One job's use of a model: each call is held against the cap first, and counted after."""
+"""One job's use of a model. Each call is held against the cap first, counted after, and repeated through an outage."""
 
 from __future__ import annotations
 
-import json
+import contextlib
+import itertools
+import random
 import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Protocol
 
 from hyperagents.config import Effort
 from hyperagents.errors import Unscored
-from hyperagents.models.messages import Body, Model
-from hyperagents.models.prices import Prices
+from hyperagents.models.catalog import Endpoint
+from hyperagents.models.faults import Outage
+from hyperagents.models.messages import Body
+from hyperagents.models.prices import Tariff
+from hyperagents.models.throttle import LONGEST_WAIT, backoff
 from hyperagents.records import Cost
 
-_HIDDEN_TOKENS = 1000  # what a provider may add to a request, such as its tool instructions
+_TICK = 0.1  # seconds between looks at whether a wait is still worth it
 
 
 class Account(Protocol):
@@ -22,42 +30,116 @@ class Account(Protocol):
     def settle(self, held: float, usd: float) -> None: ...
 
 
-class Meter:
-    def __init__(self, model: Model, effort: Effort | None, prices: Prices, account: Account, timeout: float) -> None:
-        self.model = model
-        self.cost = Cost()
-        self.priced = prices.of(model.name, {}) is not None
-        self._effort, self._prices, self._account, self._timeout = effort, prices, account, timeout
-        self._lock = threading.Lock()
+@dataclass(frozen=True)
+class Waiting:
+    timeout: float  # seconds for one call
+    patience: float  # seconds of waiting between its tries
+    cancelled: threading.Event
 
-    def complete(self, request: Body) -> Body:
+
+@dataclass
+class _Call:
+    given_up: Callable[[], bool]
+    delay: str | None = None  # why it is late, if that is not the model's own slowness
+
+
+class Meter:
+    def __init__(
+        self, endpoint: Endpoint, effort: Effort | None, tariff: Tariff, account: Account, waiting: Waiting
+    ) -> None:
+        self.model, self.cost, self.priced = endpoint.model, Cost(), tariff.known
+        self._throttle, self._effort, self._tariff = endpoint.throttle, effort, tariff
+        self._account, self._waiting = account, waiting
+        self._lock, self._waits = threading.Lock(), 0
+
+    def is_waiting(self) -> bool:
+        """Whether a call is being held up, by the provider or by the cap. That time is not the variant's doing."""
+        return self._waits > 0
+
+    def complete(self, request: Body, given_up: Callable[[], bool] = lambda: False) -> Body:
+        """`given_up` says that the caller has left. If it left because of a delay, that is an outage."""
         if self._effort:
             request = {**request, "output_config": {**(request.get("output_config") or {}), "effort": self._effort}}
-        held = usd = self._bound(request)
+        call, waited, timed_out = _Call(given_up), 0.0, False
+        for tries in itertools.count(1):
+            try:
+                reply = self._try(request, call)
+                break
+            except Outage as outage:
+                if waited >= self._waiting.patience:
+                    raise Unscored("blocked", f"{outage} (tried {tries} times in {waited:.0f} s)") from None
+                call.delay = str(outage)
+                wait = max(min(outage.retry_after, LONGEST_WAIT), backoff(tries) * random.uniform(0.75, 1.25))
+                waited += wait
+                with self._held_up(call):
+                    self._sleep(wait, call)
+            except Unscored as error:  # a connection that died while the machine slept looks like a slow model
+                if error.kind != "timeout" or timed_out or given_up():
+                    raise
+                timed_out = True
+        self._require_wanted(call)
+        return reply
+
+    def _try(self, request: Body, call: _Call) -> Body:
+        held = usd = self._tariff.bound(request)  # a call that we lose sight of may still be billed in full
         usage: Body = {}
-        self._account.hold(held)
+        with self._held_up(call):
+            self._account.hold(held)
         try:
-            reply = self.model.complete(request, self._timeout)
+            reply = self._send(request, call)
             if usage := reply.get("usage") or {}:
-                usd = self._prices.of(self.model.name, usage) or 0.0
+                usd = self._tariff.of(usage)
             return reply
         except Unscored as error:
-            if error.kind != "timeout":  # a call that we gave up on may still be billed in full
+            if isinstance(error, Outage) and error.billed:
+                usd = min(held, self._tariff.of(error.usage)) if error.usage else held
+            elif error.kind != "timeout":
                 usd = 0.0
             raise
         finally:
             self._account.settle(held, usd)
             read = sum(usage.get(f"{kind}input_tokens") or 0 for kind in ("", "cache_creation_", "cache_read_"))
+            written = usage.get("output_tokens") or 0
             with self._lock:
-                self.cost += Cost(usd=usd, input_tokens=read, output_tokens=usage.get("output_tokens") or 0)
+                self.cost += Cost(usd=usd, assumed_usd=0.0 if usage else usd, input_tokens=read, output_tokens=written)
 
-    def _bound(self, request: Body) -> float:
-        """No token is shorter than a byte, and no input costs more than a cache write."""
-        text = json.dumps(request, ensure_ascii=False)
-        tokens = len(text.encode("utf-8", "replace")) + _HIDDEN_TOKENS
-        usage = {
-            "cache_creation_input_tokens": tokens,
-            "cache_creation": {"ephemeral_1h_input_tokens": tokens * ('"1h"' in text)},
-            "output_tokens": request["max_tokens"],
-        }
-        return self._prices.of(self.model.name, usage) or 0.0
+    def _send(self, request: Body, call: _Call) -> Body:
+        with self._held_up(call):
+            self._require_wanted(call)
+            while (began := self._throttle.enter(_TICK)) is None:
+                call.delay = call.delay or "the provider asked for fewer calls"
+                self._require_wanted(call)
+        reply = None
+        try:
+            return (reply := self.model.complete(request, self._waiting.timeout))
+        except Outage as outage:
+            if outage.crowded:
+                self._throttle.ease(began, outage.retry_after)
+            raise
+        finally:
+            self._throttle.leave(reply is not None)
+
+    @contextlib.contextmanager
+    def _held_up(self, call: _Call) -> Iterator[None]:
+        began = time.monotonic()
+        with self._lock:
+            self._waits += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._waits -= 1
+            if time.monotonic() - began > 5 * _TICK:
+                call.delay = call.delay or "the call had to wait its turn"
+
+    def _sleep(self, seconds: float, call: _Call) -> None:
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0:
+            self._waiting.cancelled.wait(min(left, _TICK))
+            self._require_wanted(call)
+
+    def _require_wanted(self, call: _Call) -> None:
+        if self._waiting.cancelled.is_set():
+            raise Unscored("cancelled", "the run was interrupted")
+        if call.delay and call.given_up():
+            raise Unscored("outage", f"the script stopped waiting for a reply that was late: {call.delay}")

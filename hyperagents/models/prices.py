@@ -2,51 +2,80 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Mapping
+from functools import cached_property
 
-from hyperagents.config import Price
+from hyperagents.config import ModelChoice, Price
 from hyperagents.models.local import is_local
 from hyperagents.models.messages import Body
 
 # List prices of models that the library does not know yet.
 _RECENT = {"claude-sonnet-5-6": Price(input=2, output=10), "claude-opus-5-6": Price(input=4, output=20)}
 _CACHE_READ, _CACHE_WRITE, _CACHE_WRITE_HOUR = 0.1, 1.25, 2.0  # times the input price
+_HIDDEN_TOKENS = 1000  # what a provider may add to a request, such as its tool instructions
+_FETCHED_TOKENS = 200_000  # allowed for where the provider fetches input that the request only names
+_FETCHES = re.compile(r'"type": "(url|file|web_search_\d+|web_fetch_\d+|code_execution_\d+)"')
 
 
-class Prices:
-    def __init__(self, overrides: Mapping[str, Price]) -> None:
-        self._overrides = overrides
+class Tariff:
+    """One model's prices. If they are not `known`, everything comes to 0, and must be reported as unknown."""
 
-    def of(self, model: str, usage: Body) -> float | None:
-        """Dollars for a reply's `usage`, or none if the model's price is unknown."""
-        if is_local(model):
-            return 0.0
+    def __init__(self, choice: ModelChoice, overrides: Mapping[str, Price]) -> None:
+        self._model = choice.model or ""
+        self._own = Price(input=0, output=0) if is_local(self._model) else overrides.get(self._model)
+        # An open model's name says nothing of its price: that depends on whose server it is.
+        self._provider = (
+            {"provider_api_url": choice.base_url} if choice.api == "openai" else {"provider_id": "anthropic"}
+        )
+
+    @cached_property
+    def known(self) -> bool:
+        return self._priced({}) is not None
+
+    @property
+    def free(self) -> bool:
+        return self.known and not self.of({"input_tokens": 1000, "output_tokens": 1000})
+
+    def of(self, usage: Body) -> float:
+        """Dollars for a reply's `usage`."""
+        return self._priced(usage) or 0.0
+
+    def bound(self, request: Body) -> float:
+        """The most that a call can cost. No token is shorter than a byte, and no input is dearer than a cache write."""
+        text = json.dumps(request, ensure_ascii=False)
+        tokens = len(text.encode("utf-8", "replace")) + _HIDDEN_TOKENS + _FETCHED_TOKENS * bool(_FETCHES.search(text))
+        written = {"cache_creation_input_tokens": tokens}
+        hour = {"cache_creation": {"ephemeral_1h_input_tokens": tokens * ('"1h"' in text)}}
+        output = {"output_tokens": request["max_tokens"]}
+        return max(self.of({**written, **hour, **output}), self.of({"input_tokens": tokens, **output}))
+
+    def _priced(self, usage: Body) -> float | None:
         fresh, written, read, output = (
             usage.get(f"{kind}_tokens") or 0 for kind in ("input", "cache_creation_input", "cache_read_input", "output")
         )
         for_hour = (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0
         written += for_hour * (_CACHE_WRITE_HOUR / _CACHE_WRITE - 1)
-        price = self._overrides.get(model)
-        if not price and (listed := _from_library(model, fresh, round(written), read, output)) is not None:
+        if not self._own and (listed := self._from_library(fresh, round(written), read, output)) is not None:
             return listed
-        if not (price := price or _RECENT.get(model)):
+        if not (price := self._own or _RECENT.get(self._model)):
             return None
         read_price = price.input * _CACHE_READ if price.cache_read is None else price.cache_read
         write_price = price.input * _CACHE_WRITE if price.cache_write is None else price.cache_write
         return (fresh * price.input + written * write_price + read * read_price + output * price.output) / 1e6
 
-    def is_free(self, model: str) -> bool:
-        return self.of(model, {"input_tokens": 1000, "output_tokens": 1000}) == 0
+    def _from_library(self, fresh: int, written: int, read: int, output: int) -> float | None:
+        from genai_prices import Usage, calc_price
 
-
-def _from_library(model: str, fresh: int, written: int, read: int, output: int) -> float | None:
-    from genai_prices import Usage, calc_price
-
-    # Unlike the API's, the library's input count includes cached tokens.
-    usage = Usage(
-        input_tokens=fresh + written + read, cache_write_tokens=written, cache_read_tokens=read, output_tokens=output
-    )
-    try:
-        return float(calc_price(usage, model_ref=model, provider_id="anthropic").total_price)
-    except LookupError:
-        return None
+        # Unlike the API's, the library's input count includes cached tokens.
+        usage = Usage(
+            input_tokens=fresh + written + read,
+            cache_write_tokens=written,
+            cache_read_tokens=read,
+            output_tokens=output,
+        )
+        try:
+            return float(calc_price(usage, model_ref=self._model, **self._provider).total_price)
+        except LookupError:
+            return None

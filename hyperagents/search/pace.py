@@ -5,55 +5,67 @@ from __future__ import annotations
 import math
 
 from hyperagents.events import Failed, Finished, Sized, Stamped, Started
-from hyperagents.records import DEFAULT_GENERATIONS, Cost, Proposal
+from hyperagents.records import DEFAULT_GENERATIONS, Cost, Job, Proposal, Trial
 from hyperagents.search.strategy import Ground
+from hyperagents.spending import Spending
 
 PROPOSING = 0.7  # the share of the search during which it asks for proposals
 CLOSING_EVALUATIONS = 4  # on top of the search's own runs, where no cap forbids
 LEAST_RUNS = 15  # task runs between two proposals
 PROPOSALS_PER_TASK = 3  # at most, for each `select` task: few tasks cannot tell many hunks apart
 RUNS_PER_PRICE = 1.5  # the same, as a multiple of what a proposal costs
+IN_FLIGHT = 0.2  # of all the proposals that a search will make, the most that may be made at a time
 
 
 class Pace:
+    """Attempts that were lost or failed count towards a cap and towards nothing else, so they change no choice."""
+
     def __init__(self, ground: Ground) -> None:
         self._options, self._kept_back = ground.options, sum(ground.kept_back.values())
-        self._select = sum(map(len, ground.select.values()))
-        self._trials = self._proposals = Cost()
-        self._open: dict[int, Started] = {}
-        self._opening: int | None = None  # task runs before the first proposal
+        self._select, self._baseline = sum(map(len, ground.select.values())), ground.baseline
+        self._spending = Spending()
+        self._trials = self._proposals = Cost()  # of finished jobs
+        self._open: dict[int, int] = {}  # by job, its part of `_runs`
+        self._runs = 0  # asked for since the first proposal, apart from the baseline's evaluation
+        self._has_proposed = False
 
     def tell(self, event: Stamped) -> None:
+        self._spending.tell(event)
         match event:
             case Sized():
                 self._kept_back = sum(event.kept_back.values())
             case Started():
-                if isinstance(event.job, Proposal) and self._opening is None:
-                    self._opening = self._trials.task_runs
-                if event.id in self._open:  # it was lost, and is charged
-                    self._settle(event.id, self._open[event.id].reserved)
-                self._open[event.id] = event
-            case Failed():
-                self._settle(event.id, event.cost)
-            case Finished():
-                self._settle(event.id, event.result.cost)
+                self._has_proposed |= isinstance(event.job, Proposal)
+                self._count(event.id, event.job)
+            case Failed() if event.parts:
+                self._runs -= self._open.pop(event.id)
+                for number, part in event.parts.items():
+                    self._count(number, part)
+            case Finished(result=result):
+                if asked := self._open.pop(event.id):
+                    self._runs += len(result.outcomes) - asked if result.outcomes else 0
+                if result.outcomes:
+                    self._trials += result.cost
+                elif result.cost.proposals:
+                    self._proposals += result.cost
 
     @property
     def generations(self) -> int:
-        """Unless the user gave a number, a cap that can be counted decides it."""
+        """Unless the user gave a number, a cap that counts everything decides it."""
         options = self._options
         if options.generations is not None:
             return options.generations
-        capped = options.max_task_runs is not None or (options.max_cost_usd is not None and self._trials.usd > 0)
+        counted = self._trials.usd_a_run > 0 and not (self._trials.unpriced or self._proposals.unpriced)
+        capped = options.max_task_runs is not None or (options.max_cost_usd is not None and counted)
         return max(DEFAULT_GENERATIONS, PROPOSALS_PER_TASK * self._select) if capped else DEFAULT_GENERATIONS
 
     @property
     def capped_runs(self) -> float:
         """The task runs that the caps still allow the search."""
-        options, spent = self._options, sum((s.reserved for s in self._open.values()), self._trials + self._proposals)
-        left = math.inf if options.max_task_runs is None else options.max_task_runs - spent.task_runs
-        if options.max_cost_usd is not None and self._run_usd:
-            left = min(left, (options.max_cost_usd - spent.usd) / self._run_usd + 1e-6)
+        options, committed = self._options, self._spending.committed
+        left = math.inf if options.max_task_runs is None else options.max_task_runs - committed("task_runs")
+        if options.max_cost_usd is not None and (usd := self._trials.usd_a_run):
+            left = min(left, (options.max_cost_usd - committed("usd")) / usd + 1e-6)
         return left - self._kept_back
 
     @property
@@ -75,32 +87,37 @@ class Pace:
     def has_room_to_propose(self) -> bool:
         return self.progress < PROPOSING or self.capped_runs > 3 * self._select
 
+    @property
+    def can_afford_haste(self) -> bool:
+        return self.capped_runs > 5 * self._select
+
     def proposal_due(self, made: int, spacing: float) -> bool:
         """`spacing` stretches the time between proposals."""
         if not made:
             return True
         least = min(PROPOSING * self._select, spacing * max(LEAST_RUNS, RUNS_PER_PRICE * self._price))
-        spread_out = PROPOSING * (self._runs + self.runs_left) / self.generations - self._price * (
-            self.capped_runs < math.inf
-        )
-        return self.progress < PROPOSING and self._runs >= made * max(least, spread_out)
+        paid_for = self._price * (self.capped_runs < math.inf)
+        spread_out = PROPOSING * (self._runs + self.runs_left) / self.generations - paid_for
+        # Proposals take long. With many workers, those that will be in flight are asked for that much sooner.
+        lead = min(self._options.workers // 2, self.at_once - 1) * max(0.0, 1 - self.progress / PROPOSING)
+        return self.progress < PROPOSING and self._runs >= (made - lead) * max(least, spread_out)
 
     @property
-    def _runs(self) -> int:
-        runs = self._trials.task_runs + sum(started.reserved.task_runs for started in self._open.values())
-        return 0 if self._opening is None else runs - self._opening
-
-    @property
-    def _run_usd(self) -> float:
-        return self._trials.usd / max(1, self._trials.task_runs)
+    def at_once(self) -> int:
+        """How many proposals may be in flight or being staged. None of them can learn from another."""
+        if not self._proposals.proposals:
+            return 1
+        affordable = PROPOSING * (self._runs + self.runs_left) / (LEAST_RUNS + self._price)
+        return max(1, min(self._options.workers, int(IN_FLIGHT * min(self.generations, affordable))))
 
     @property
     def _price(self) -> float:
         """Of a proposal, in task runs."""
-        return self._proposals.usd / max(1, self._proposals.proposals) / self._run_usd if self._run_usd else 0.0
+        usd = self._trials.usd_a_run
+        return round(self._proposals.usual_usd / max(1, self._proposals.proposals) / usd, 6) if usd else 0.0
 
-    def _settle(self, number: int, cost: Cost) -> None:
-        if (started := self._open.pop(number, None)) and isinstance(started.job, Proposal):
-            self._proposals += cost
-        else:
-            self._trials += cost
+    def _count(self, number: int, job: Job) -> None:
+        if number not in self._open:
+            searches = isinstance(job, Trial) and (job.cell.variant != self._baseline or job.purpose == "learn")
+            self._open[number] = len(job.tasks) if isinstance(job, Trial) and searches and self._has_proposed else 0
+            self._runs += self._open[number]

@@ -10,14 +10,25 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from hyperagents.evaluation.evidence import SEARCH, Evidence, Want, shuffled
-from hyperagents.events import Cause, Chosen, Dropped, Evaluated, Finished, Proposed, SearchEnded, Stamped, Started
+from hyperagents.events import (
+    Cause,
+    Chosen,
+    Dropped,
+    Evaluated,
+    Failed,
+    Finished,
+    Proposed,
+    SearchEnded,
+    Stamped,
+    Started,
+)
 from hyperagents.plan import Signal, Step
 from hyperagents.records import COMBINE, Example, Proposal, Result, Trial
 from hyperagents.search.archive import Entry
 from hyperagents.search.closing import Closing
 from hyperagents.search.mixer import Mixer
 from hyperagents.search.pace import Pace
-from hyperagents.search.pool import Mix, Pool
+from hyperagents.search.pool import NOTHING, Mix, Pool
 from hyperagents.search.report import hunk_effects
 from hyperagents.search.staging import Staging
 from hyperagents.search.strategy import MAX_FINALISTS, PERFECT, Ground, Strategy
@@ -50,15 +61,20 @@ class Pooled(Strategy):
     def tell(self, event: Stamped) -> None:
         if self.ended:
             return
+        again = isinstance(event, Started) and event.id in self.asked
         super().tell(event)
         self._evidence.tell(event)
         self._pace.tell(event)
         match event:
             case Started(job=Trial() as trial) if trial.purpose in SEARCH and not trial.repeat:
                 self._trials[event.id] = trial
-            case Started(job=Proposal() as proposal):
+            case Started(job=Proposal() as proposal) if not again:
                 self._steps += 1
                 self._shown.update(self._failures_in(proposal))
+            case Failed():
+                self._trials |= {
+                    n: part for n, part in event.parts.items() if isinstance(part, Trial) and event.id in self._trials
+                }
             case Finished() if event.id in self._trials:
                 with self._threads.limit(limits=1):
                     self._take_result(self._trials.pop(event.id), event.result)
@@ -74,7 +90,7 @@ class Pooled(Strategy):
         if self.ended:
             return Signal.DONE
         with self._threads.limit(limits=1):
-            return self.arrival() or self._unfinished() or self._next()
+            return self.arrival() or self._head_start() or self._unfinished() or self._next()
 
     def has_tried(self, variant: str) -> bool:
         return variant in self._mixes or super().has_tried(variant)
@@ -133,6 +149,18 @@ class Pooled(Strategy):
             pool.admit(staging.mix, event.generation, staging.prompted_by)
             for domain, outcomes in staging.results:
                 pool.observe(pool.prompt(staging.mix, variant), domain, outcomes)
+
+    def _head_start(self) -> Step | None:
+        """With workers and money to spare, the first proposal is made while the baseline is still being scored."""
+        pool, options = self._pool, self.ground.options
+        if self.asked or self.exhausted or options.workers == 1 or self.archive.entries[0].stage != "running":
+            return None
+        scores = pool.prompts[NOTHING].scores
+        imperfect = any(score < PERFECT and task in pool.select for task, score in scores.items())
+        scored = {pool.tasks[task][0] for task in scores} == set(pool.domains)
+        if not (imperfect and scored and self._pace.generations and self._pace.can_afford_haste):
+            return None
+        return self._evidence.next_trial(self._blocks) or self._propose(Random(f"{options.seed} {self._steps}"))
 
     def _unfinished(self) -> Step | None:
         """The next step of whatever has been begun: a full evaluation, a proposal's staged check, or a block."""
@@ -195,13 +223,15 @@ class Pooled(Strategy):
         if self.ground.options.goal == "better" and (tasks := self._pool.left_to_prove_perfect(leader)):
             return self._block_of(leader, leader, rng.sample(sorted(tasks), min(len(tasks), self._block)))
         may_propose = len(self.asked) < pace.generations and self._barren < self.ground.options.stall
-        if may_propose and pace.proposal_due(len(self.asked), 1 + self._mixer.view.wholeness):
-            return self._propose(rng)
+        has_place = len(self.awaited) + len(self._staging) < pace.at_once
+        due = may_propose and has_place and pace.proposal_due(len(self.asked), 1 + self._mixer.view.wholeness)
+        if due and (step := self._propose(rng)):
+            return step
         if self._pool.hunks and pace.runs_left >= self._block and (block := self._next_block(rng)):
             return block
         if may_propose and pace.has_room_to_propose:  # there is nothing else to learn
-            return Signal.WAIT if self.awaited or self._staging else self._propose(rng)
-        return None
+            return (has_place and self._propose(rng)) or Signal.WAIT
+        return Signal.WAIT if due else None
 
     def _next_block(self, rng: Random) -> Chosen | None:
         pool, mixer, view = self._pool, self._mixer, self._mixer.view
@@ -231,16 +261,16 @@ class Pooled(Strategy):
             believed=round(self._mixer.view.gain(leader), 3),
         )
 
-    def _propose(self, rng: Random) -> Step:
-        """From the leader, with each `learn` task's latest result."""
+    def _propose(self, rng: Random) -> Step | None:
+        """From the leader, with each `learn` task's latest result. None while it waits for results."""
         pool, parent = self._pool, self._mixer.contenders()[0]
         failures = [task for task, outcome in pool.latest.items() if outcome.score < PERFECT]
         passes = [task for task in pool.latest if task not in failures]
         expected, own = self._mixer.view.scores(parent), pool.prompts[parent].scores if parent in pool.prompts else {}
         stale = {task for task in failures if own.get(task, expected[task] / LIKELY_FIXED) >= PERFECT}
         if len(failures) - len(stale) < FAILURES_SHOWN:  # a proposal is dear, so look for real failures first
-            if not self._evidence.idle:
-                return Signal.WAIT
+            if (own_runs := pool.prompts.get(parent)) and pool.learn & (own_runs.asked - own_runs.scores.keys()):
+                return None
             if unseen := sorted((pool.learn - pool.latest.keys() | stale) & pool.unspent(parent)):
                 return self._block_of(parent, parent, rng.sample(unseen, min(len(unseen), LEARN_STEP)))
             failures = [task for task in failures if task not in stale]

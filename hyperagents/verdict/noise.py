@@ -46,11 +46,7 @@ class Noise:
         for repeat in range(2):
             wants = [Want(self._baseline, n, keys, "full", repeat, PROBE_TASKS) for n, keys in self._tasks.items()]
             if self._exhausted or self._affordable() < 2:
-                return (
-                    Sized(noise={}, repeats={}, kept_back=verdict_runs(self._splits))
-                    if self._evidence.idle
-                    else Signal.WAIT
-                )
+                return Sized(noise={}, repeats={}, kept_back=verdict_runs(self._splits))
             if not self._evidence.has(wants):
                 return self._evidence.next_trial(wants) or Signal.WAIT
         noise = {name: self._noise(name) for name in self._tasks}
@@ -61,15 +57,15 @@ class Noise:
 
     def tell(self, event: Stamped) -> None:
         self._evidence.tell(event)
-        if isinstance(event, Finished):
+        if isinstance(event, Finished) and event.result.outcomes and not self.result:
             self._spent += event.result.cost
         self._exhausted |= isinstance(event, Exhausted)
         self.result = event if isinstance(event, Sized) else self.result
 
     def _affordable(self) -> int:
         runs, cap = self._most_runs, self._options.max_cost_usd
-        if cap is not None and self._spent.usd:
-            runs = min(runs, cap * self._spent.task_runs / self._spent.usd)
+        if cap is not None and self._spent.usd_a_run:
+            runs = min(runs, cap / self._spent.usd_a_run)
         once = 2 * sum(len(own.sealed) for own in self._splits.values())
         return int(min(MOST_REPEATS, MOST_SHARE * runs / once + 1e-6)) if once else 0
 

@@ -67,12 +67,12 @@ def test_a_rate_limit_is_waited_out_and_never_scored(prompted, server):
     assert prompted.json("evaluate")["fitness"] == 1
 
 
-@pytest.mark.parametrize(("status", "calls"), [(429, 7), (401, 1)])
+@pytest.mark.parametrize(("status", "calls"), [(429, range(3, 8)), (401, [1])])
 def test_an_outage_that_lasts_pauses_and_resumes(prompted, server, status, calls):
     prompted.write("tasks.json", make_tasks(1))
     server.answers(status)
-    assert str(status) in prompted.evolve("--workers", 1, code=3)["reasons"][0]
-    assert len(server.requests) == calls
+    assert str(status) in prompted.evolve("--workers", 1, "--patience", 0.02, code=3)["reasons"][0]
+    assert len(server.requests) in calls
     server.answer = agent
     assert prompted.evolve("--resume")["verdict"] == "provisional"
 

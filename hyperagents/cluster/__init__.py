@@ -1,0 +1,1 @@
+"""Script evaluations on a Dask cluster, whose workers share no files with the run."""

@@ -1,0 +1,76 @@
+"""Which of a run's results go to the cache, and which of its jobs the cache may answer."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from hyperagents import __version__
+from hyperagents.engine.budget import payer_of
+from hyperagents.engine.forecast import keep_rate
+from hyperagents.engine.jobs import Worker
+from hyperagents.engine.setup import Setup
+from hyperagents.errors import HyperagentsError
+from hyperagents.evaluation.evidence import SEARCH
+from hyperagents.events import Finished, RunStarted, Stamped, Started
+from hyperagents.records import Cost, Job, Result, Trial
+from hyperagents.variant import digest_of
+
+
+class Reuse:
+    """Only a search's first run of a task is ever answered. Repeats, gates, controls and the verdict are fresh."""
+
+    def __init__(self, setup: Setup, started: RunStarted, worker: Worker, resumed: bool) -> None:
+        self._setup, self._started, self._worker, self._cache = setup, started, worker, setup.project.cache
+        self._usable = not setup.evaluate and (not resumed or self._still_valid())
+        self._jobs: dict[int, Job] = {}
+        self._costs: dict[str, Cost] = defaultdict(Cost)
+        self._seconds: dict[str, float] = defaultdict(float)
+
+    def recall(self, job: Job) -> tuple[Job, Result] | None:
+        if not (self._usable and isinstance(job, Trial) and job.purpose in SEARCH and not job.repeat):
+            return None
+        for in_block in (True, False)[: 2 - job.as_block]:
+            keys = {self._key(job, task, in_block): task for task in job.tasks}
+            found = self._cache.outcomes(list(keys), self._started.run_id)
+            if len(found) == len(keys) or (found and not in_block):
+                outcomes = {task: found[key] for key, task in keys.items() if key in found}
+                cost = Cost(cached=len(found), saved_usd=sum(outcome.cost_usd or 0.0 for outcome in found.values()))
+                result = self._worker.stored(Result(cost=cost, outcomes=outcomes))
+                return job.model_copy(update={"tasks": list(outcomes)}), result
+        return None
+
+    def hear(self, event: Stamped) -> None:
+        if isinstance(event, Started):
+            self._jobs[event.id] = event.job
+        elif isinstance(event, Finished) and (job := self._jobs.pop(event.id, None)):
+            result, payer = event.result, payer_of(job)[0]
+            if result.failure or result.cost.cached or any(run.timed_out for run in result.outcomes.values()):
+                return
+            self._costs[payer] += result.cost
+            self._seconds[payer] += result.seconds
+            if self._usable and isinstance(job, Trial) and job.purpose in (*SEARCH, "evaluate") and not job.repeat:
+                runs = result.outcomes.items()
+                kept = {self._key(job, task, bool(run.block)): self._worker.whole(run) for task, run in runs}
+                self._cache.keep(self._started.run_id, kept)
+
+    def close(self) -> None:
+        for payer, cost in self._costs.items():
+            keep_rate(self._setup, payer, cost, self._seconds[payer])
+        if self._usable and self._still_valid():
+            self._cache.forget()
+        self._cache.close()
+
+    def _still_valid(self) -> bool:
+        """If code that the scripts may import has changed under the run, nobody can say which code its results had."""
+        try:
+            valid = self._setup.conditions() == self._started.conditions
+        except (HyperagentsError, OSError):
+            valid = False
+        if not valid:
+            self._cache.forget(self._started.run_id)
+        return valid
+
+    def _key(self, job: Trial, task: str, in_block: bool) -> str:
+        """A task's key is its content. A block's score belongs to those tasks together."""
+        block = sorted(job.tasks) if in_block else None
+        return digest_of([__version__, self._started.conditions[job.domain], job.cell.model_dump(), task, block])

@@ -1,0 +1,90 @@
+"""Getting ready to do jobs, and clearing up after them, and after any process of the run that died."""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hyperagents.engine.jobs import Worker, Workshop
+from hyperagents.engine.project import RunFolder
+from hyperagents.engine.setup import Setup
+from hyperagents.evaluation.workspace import Site
+from hyperagents.events import RunStarted
+from hyperagents.extras import require_extra
+from hyperagents.journal import Blobs
+from hyperagents.process import Children
+from hyperagents.records import Options
+from hyperagents.targets import clear_path
+
+if TYPE_CHECKING:
+    from hyperagents.cluster.driver import Cluster
+
+
+def clear_up(setup: Setup, run: RunFolder) -> None:
+    """After an earlier process of this run. The caller must hold the run."""
+    children = Children(setup.secrets, run.tag, run.children)
+    children.end_orphans()
+    children.cancel()
+    for folder in Path(tempfile.gettempdir()).glob(f"hyperagents-{run.tag}-*"):
+        shutil.rmtree(folder, ignore_errors=True)
+    for folder in run.evaluations.glob("*"):
+        if not (folder / "reporter.log").exists():  # it was cut short, before its files were masked
+            setup.secrets.mask_files(folder)
+
+
+@contextlib.contextmanager
+def working(setup: Setup, options: Options, run: tuple[RunFolder, RunStarted] | None = None) -> Iterator[Worker]:
+    """A worker with its models loaded. With no run, it keeps nothing. On the way out, whatever it started is ended."""
+    for choice in setup.models.values():
+        setup.catalog.get(choice).model.prepare()
+    folder, started = run or (None, None)
+    tag, repo = folder.tag if folder else uuid.uuid4().hex, setup.project.repo
+    with contextlib.ExitStack() as stack:
+        made = tempfile.TemporaryDirectory(prefix=f"hyperagents-{tag}-", ignore_cleanup_errors=True)
+        scratch, checkout = Path(stack.enter_context(made)), None
+        if setup.config.bar.check or any(domain.workspace == "checkout" for domain in setup.config.domains.values()):
+            checkout = scratch / "checkout"
+            _check_out(setup, started.baseline_commit if started else repo.resolve("HEAD"), checkout)
+        children, cluster = Children(setup.secrets, tag, folder.children if folder else None), None
+        if options.cluster:
+            from hyperagents.cluster.packing import kits_for
+
+            cluster = stack.enter_context(connect(options, tag))
+            cluster.send(kits_for(repo, setup.config, setup.views, setup.fingerprints, checkout))
+        stack.callback(children.cancel)
+        blobs, evaluations = (folder.blobs, folder.evaluations) if folder else (Blobs(scratch), scratch)
+        shop = Workshop(Site(repo.root, setup.snapshot, scratch, checkout), children, blobs, evaluations, cluster)
+        yield Worker(setup, shop, options, started.notes if started else [])
+
+
+def check_cluster(setup: Setup, options: Options) -> int:
+    """Raises `InputError` if the run could not use it. Returns how many evaluations it can make at a time."""
+    from hyperagents.cluster.packing import files_to_send
+
+    files_to_send(setup.project.repo, setup.config, setup.fingerprints)
+    with connect(options, uuid.uuid4().hex) as cluster:
+        return cluster.threads
+
+
+def connect(options: Options, tag: str) -> Cluster:
+    require_extra("dask", "--cluster", ["distributed"])
+    from hyperagents.cluster.driver import Cluster
+
+    return Cluster(options.cluster or "", tag, options.patience)
+
+
+def _check_out(setup: Setup, commit: str | None, folder: Path) -> None:
+    """The commit's tree, with the scripts and tasks as they are on disk: they need not be committed."""
+    repo = setup.project.repo
+    folder.mkdir()
+    if commit:
+        repo.export(commit, folder)
+    for name in {*setup.fingerprints, *repo.files(".hyperagents")}:
+        source = repo.root / name
+        if source.is_file() and not Path(name).is_absolute() and ".." not in Path(name).parts:
+            shutil.copy2(source, clear_path(folder, name))

@@ -1,0 +1,12 @@
+"""The largest inputs that are accepted. Each is far above real use, and is checked before the input is read."""
+
+MB = 1024 * 1024
+
+FILE_BYTES = 64 * MB  # the config, a report, or one target
+TARGET_CHARS = 1_000_000  # of text, in all of a run's targets
+TARGET_FILES = 2000
+TABLE_BYTES = 256 * MB  # a task file, or a harness's predictions
+TASKS = 100_000  # in one list
+FIELD_CHARS = 16_000_000  # in one field of a CSV
+MESSAGE_BYTES = 32 * MB  # a request to a model, or its reply
+CLUSTER_BYTES = 512 * MB  # all the files that go to a cluster's workers

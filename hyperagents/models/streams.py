@@ -1,0 +1,77 @@
+"""The Messages API's event streams: from events to a whole reply, and back."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+
+from hyperagents.models.messages import Body
+
+_ENDING = ("stop_reason", "stop_sequence")
+
+
+def parse(data: bytes) -> Iterator[Body]:
+    """The whole events. Only CR and LF end a line: the text may hold other line separators."""
+    for block in re.split(rb"\r?\n\r?\n", data)[:-1]:
+        if lines := [line[5:] for line in block.splitlines() if line.startswith(b"data:")]:
+            yield json.loads(b"\n".join(lines))
+
+
+def encode(events: Iterable[Body]) -> bytes:
+    return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events).encode()
+
+
+def assemble(events: Iterable[Body]) -> Body:
+    """The reply, as far as the events go. It has a `stop_reason` only if they reached their end."""
+    reply: Body = {}
+    blocks: dict[int, Body] = {}
+    inputs: dict[int, str] = {}
+    for event in events:
+        match event:
+            case {"type": "message_start", "message": dict(message)}:
+                reply = dict(message)
+            case {"type": "content_block_start", "index": int(index), "content_block": dict(block)}:
+                blocks[index] = dict(block)
+            case {"index": int(index), "delta": {"partial_json": str(part)}}:
+                inputs[index] = inputs.get(index, "") + part
+            case {"index": int(index), "delta": {"citation": citation}}:
+                blocks[index]["citations"] = [*(blocks[index].get("citations") or []), citation]
+            case {"index": int(index), "delta": dict(delta)}:
+                for key in delta.keys() - {"type"}:
+                    adds = isinstance(delta[key], str) and key != "signature"
+                    blocks[index][key] = (blocks[index].get(key) or "") + delta[key] if adds else delta[key]
+            case {"type": "message_delta", "delta": dict(delta)}:
+                usage = {key: value for key, value in (event.get("usage") or {}).items() if value is not None}
+                reply |= delta | {"usage": (reply.get("usage") or {}) | usage}
+            case {"type": "message_stop"}:
+                for index, text in inputs.items():
+                    blocks[index]["input"] = tool_input(text)
+                return reply | {"content": list(blocks.values())}
+    return reply | {"content": list(blocks.values()), "stop_reason": None}
+
+
+def tool_input(text: str) -> Body:
+    """Empty if it was cut off by the token limit."""
+    try:
+        value = json.loads(text)
+    except ValueError:
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def events_of(reply: Body) -> Iterator[Body]:
+    yield {"type": "message_start", "message": {**reply, "content": [], **dict.fromkeys(_ENDING)}}
+    for index, block in enumerate(reply["content"]):
+        texts = {key: block[key] for key in ("text", "thinking", "signature") if isinstance(block.get(key), str)}
+        deltas = [{"type": f"{key}_delta", key: text} for key, text in texts.items()]
+        empty: Body = dict.fromkeys(texts, "")
+        if "input" in block:
+            empty["input"] = {}
+            deltas.append({"type": "input_json_delta", "partial_json": json.dumps(block["input"])})
+        yield {"type": "content_block_start", "index": index, "content_block": block | empty}
+        yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
+        yield {"type": "content_block_stop", "index": index}
+    ending = {key: reply.get(key) for key in _ENDING}
+    yield {"type": "message_delta", "delta": ending, "usage": reply.get("usage") or {"output_tokens": 0}}
+    yield {"type": "message_stop"}
