@@ -38,6 +38,7 @@ FAILURES_SHOWN, LEARN_STEP = 4, 10
 RACING = 0.9  # after this share of the search, only whole prompts are compared
 SETTLED = 1e-4  # in fitness: a race with less than this at stake is over
 FRESH_TRIES = 6
+UNCOVERED = 0.3
 LIKELY_FIXED = 0.7  # the expected score at which an earlier failure is no longer taken for one of the parent's
 
 
@@ -55,6 +56,7 @@ class Pooled(Strategy):
         self._blocks: list[Want] = []  # those whose results are not all in
         self._trials: dict[int, Trial] = {}
         self._shown = Counter[int]()
+        self._covered = np.zeros(len(self._pool.tasks))  # for each task, its likeness to all the failures shown
         self._steps = self._barren = 0
         self._threads = ThreadpoolController()  # on matrices this small, more threads only get in the workers' way
 
@@ -70,7 +72,8 @@ class Pooled(Strategy):
                 self._trials[event.id] = trial
             case Started(job=Proposal() as proposal) if not again:
                 self._steps += 1
-                self._shown.update(self._failures_in(proposal))
+                self._shown.update(failures := self._failures_in(proposal))
+                self._covered += sum(map(self._pool.likeness.to_task, failures))
             case Failed():
                 self._trials |= {
                     n: part for n, part in event.parts.items() if isinstance(part, Trial) and event.id in self._trials
@@ -282,13 +285,15 @@ class Pooled(Strategy):
         return proposal.model_copy(update={"hunks": sorted(parent)})
 
     def _alike(self, failures: Sequence[int], parent: Mix, rng: Random) -> list[int]:
-        """A few failures that the parent is likely to share and that are alike, so an edit has one cause to fix."""
+        """A few failures that the parent is likely to share and that are alike, so an edit has one cause to fix.
+
+        Those unlike any shown before are favoured: a second edit for one cause seldom adds to the first.
+        """
         if not failures:
             return []
-        misses = 1 - self._mixer.view.scores(parent)
-        odds = {
-            task: misses[task] ** 2 * self._pool.weights[task] / (1 + self._shown[task]) + 1e-12 for task in failures
-        }
+        pool, misses = self._pool, 1 - self._mixer.view.scores(parent)
+        appeal = misses**2 * pool.weights / (UNCOVERED + self._covered)
+        odds = {task: appeal[task] / (1 + self._shown[task]) + 1e-12 for task in failures}
         (first,) = rng.choices(failures, list(odds.values()))
         likeness = self._pool.likeness.to_task(first)
         others = sorted(set(failures) - {first}, key=lambda n: (-(likeness[n] + 0.01) * odds[n] ** 0.25, n))
