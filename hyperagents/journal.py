@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
 import time
 import uuid
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from io import FileIO
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -29,6 +31,8 @@ class Journal(Generic[E]):
     def __init__(self, path: Path, events: Any) -> None:
         self.path = path
         self._adapter: TypeAdapter[E] = TypeAdapter(events)
+        self._file: FileIO | None = None
+        self._ends_whole = False
 
     def read(self) -> list[E]:
         """Every whole event. A torn last line was never acknowledged, and is ignored; other damage is an error."""
@@ -50,15 +54,36 @@ class Journal(Generic[E]):
     def append(self, event: E, sync: bool = True) -> E:
         """Returns the event with its time. Without `sync`, it outlives a kill but may not outlive a power cut."""
         event = _stamped(event)
-        with self.path.open("a+b") as file:
-            size = file.seek(0, os.SEEK_END)
-            if size and os.pread(file.fileno(), 1, size - 1) != b"\n":
-                size = file.truncate(self.path.read_bytes().rfind(b"\n") + 1)
-            file.write((b"" if size else _HEADER) + _line_of(event))
-            file.flush()
+        with self.kept_open():
+            assert self._file
+            line = _line_of(event) if self._ends_whole else self._mend() + _line_of(event)
+            self._ends_whole = False
+            while line:
+                line = line[self._file.write(line) :]
+            self._ends_whole = True
             if sync:
-                os.fsync(file.fileno())
+                os.fsync(self._file.fileno())
         return event
+
+    @contextlib.contextmanager
+    def kept_open(self) -> Iterator[None]:
+        """Makes many appends quicker, for a writer that holds the lock throughout."""
+        if self._file:
+            yield
+            return
+        try:
+            with self.path.open("a+b", buffering=0) as self._file:
+                yield
+        finally:
+            self._file, self._ends_whole = None, False
+
+    def _mend(self) -> bytes:
+        """Cut off a torn last line. Returns what must be written before the next event."""
+        assert self._file
+        size = self._file.seek(0, os.SEEK_END)
+        if size and os.pread(self._file.fileno(), 1, size - 1) != b"\n":
+            size = self._file.truncate(self.path.read_bytes().rfind(b"\n") + 1)
+        return b"" if size else _HEADER
 
     def _bytes(self) -> bytes:
         data = self.path.read_bytes() if self.path.exists() else b""

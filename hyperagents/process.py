@@ -91,13 +91,15 @@ class Children:
         child = self._start(argv, cwd, environment | {"PWD": str(cwd), MARK: mark})
         tail = bytearray()
         reader = threading.Thread(target=_keep_tail, args=(child.stdout, tail), daemon=True)
+        timed_out = True
         try:
             reader.start()
-            if timed_out := not _ends_within(child, timeout, excused):
+            timed_out = not _ends_within(child, timeout, excused)
+        finally:
+            if timed_out:  # or interrupted
                 tree = find_strays(mark, {child.pid: self._running[child]})  # while the script still links them
                 _terminate(child)
                 end_strays(mark, {}, tree)
-        finally:
             _signal_group(child, signal.SIGKILL)  # also after a clean exit: what it left behind could go on spending
             with self._lock:
                 del self._running[child]

@@ -137,7 +137,7 @@ class Snapshot:
 def _require_few(target: str, files: Sequence[Path]) -> None:
     if len(files) > limits.TARGET_FILES:
         raise InputError(f"the target {target} has {len(files):,} files, and the limit is {limits.TARGET_FILES:,}")
-    if sum(file.stat().st_size for file in files) > limits.FILE_BYTES:
+    if len(files) > 1 and sum(file.stat().st_size for file in files) > limits.FILE_BYTES:
         raise InputError(f"the target {target} is over the limit of {limits.FILE_BYTES // limits.MB} MB")
 
 

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from hyperagents.masking import Secrets
@@ -5,9 +7,18 @@ from hyperagents.process import OUTPUT_BYTES, Children
 from tests.support.repository import is_running, wait_until
 
 
-@pytest.mark.parametrize(("ending", "timed_out"), [("wait", True), ("exit 0", False)])
-def test_no_child_outlives_its_script(tmp_path, ending, timed_out):
-    done = Children(Secrets()).run(["sh", "-c", f"sleep 999 & echo $!; {ending}"], tmp_path, 1 if timed_out else 60)
+@pytest.mark.parametrize(
+    ("script", "timed_out"),
+    [
+        ("sleep 999 & echo $!; wait", True),
+        ("sleep 999 & echo $!", False),
+        ("trap '' TERM; ESCAPE env -i sleep 999 & echo $!; wait", True),
+        ("ESCAPE sleep 999 & echo $!; sleep 1", False),
+    ],
+)
+def test_pitfall_33_no_child_outlives_its_script(tmp_path, script, timed_out):
+    escape = f"{sys.executable} -S -c 'import os, sys; os.setsid(); os.execvp(sys.argv[1], sys.argv[1:])'"
+    done = Children(Secrets()).run(["sh", "-c", script.replace("ESCAPE", escape)], tmp_path, 1 if timed_out else 60)
     assert done.timed_out == timed_out
     wait_until(lambda: not is_running(int(done.output.split()[0])))
 

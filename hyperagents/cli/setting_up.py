@@ -116,7 +116,7 @@ def check(names: tuple[str, ...], targets: tuple[str, ...], yes: bool, as_json: 
     findings = [finding for setup in setups for finding in check_domains(setup)]
     ok = not any(finding.problems for finding in findings)
     if as_json:
-        print_json({"ok": ok, "domains": [asdict(f) | {"cost": f.cost.model_dump()} for f in findings]})
+        print_json({"ok": ok, "domains": [finding.as_json() for finding in findings]})
     else:
         render.findings(findings)
     click.get_current_context().exit(0 if ok else 2)

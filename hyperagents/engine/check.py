@@ -31,7 +31,11 @@ class Finding:
     notes: list[str] = field(default_factory=list)
     tasks: list[dict[str, Any]] = field(default_factory=list)
     cost: Cost = field(default_factory=Cost)
+    usual: Cost = field(default_factory=Cost)  # of the tasks alone, without any probing
     seconds: float = 0.0
+
+    def as_json(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "usual"} | {"cost": self.cost.model_dump()}
 
 
 class _Allowance:
@@ -59,7 +63,7 @@ def check_domains(setup: Setup) -> list[Finding]:
         findings: list[Finding] = Parallel(n_jobs=min(4, len(setup.domains)), prefer="threads")(checks)
     for finding in findings:
         if finding.tasks:
-            keep_rate(setup, finding.domain, finding.cost, finding.seconds)
+            keep_rate(setup, finding.domain, finding.usual, finding.seconds)
         finding.problems = [setup.secrets.mask(problem) for problem in finding.problems]
         finding.tasks = [setup.secrets.mask_values(task) for task in finding.tasks]
     return findings
@@ -73,7 +77,7 @@ def _check(setup: Setup, worker: Worker, name: str, folder: Path) -> Finding:
         try:
             began, outputs = time.monotonic(), domain.produce(bench, tasks)
             outcomes = domain.score(bench, tasks, outputs)
-            finding.seconds = round(time.monotonic() - began, 3)
+            finding.seconds, finding.usual = round(time.monotonic() - began, 3), trial_cost(bench, len(tasks))
             finding.tasks = [
                 {"question_id": t.id} | outcomes[t.key].model_dump(include={"score", "output"}) for t in tasks
             ]

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import time
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from hyperagents.engine.state import RunState
 from hyperagents.errors import InputError
-from hyperagents.events import Committed
+from hyperagents.events import Committed, Proposed
 from hyperagents.git import Repo
 from hyperagents.journal import Blobs
 from hyperagents.proposing.brief import one_line
 from hyperagents.records import COMBINE
-from hyperagents.search.archive import Entry
 from hyperagents.targets import Snapshot
 
 PREFIX = "hyperagents"
@@ -36,14 +38,35 @@ def baseline_commit(repo: Repo, snapshot: Snapshot) -> str:
     return repo.commit(repo.resolve("HEAD"), snapshot.files(snapshot.baseline), message, time.time())
 
 
-def commit_proposal(repo: Repo, snapshot: Snapshot, blobs: Blobs, state: RunState, entry: Entry) -> Committed:
-    assert entry.variant
-    message = f"Generation {entry.generation}: {entry.summary}\n\nRun: {state.id}\nOperator: {entry.operator}\n"
-    parent, files = state.archive.entries[entry.parent or 0].commit, snapshot.files(blobs.variant(entry.variant))
-    branch = f"{PREFIX}/{state.id}/{'mix' if entry.operator == COMBINE else 'gen'}-{entry.generation}"
-    assert parent
-    commit = repo.commit_to_branch(branch, parent, files, message, state.proposed[entry.generation].at)
-    return Committed(generation=entry.generation, branch=branch, commit=commit)
+class Committer:
+    """Gives each proposal its branch, in order and in the background, so that no worker waits for git."""
+
+    def __init__(self, repo: Repo, snapshot: Snapshot, blobs: Blobs, state: RunState) -> None:
+        self._repo, self._snapshot, self._blobs, self._state = repo, snapshot, blobs, state
+        self._commits = {number: entry.commit for number, entry in state.archive.entries.items() if entry.commit}
+        self._pool, self._pending = ThreadPoolExecutor(1), deque[Future[Committed]]()
+        for proposed in state.proposed.values():
+            self.add(proposed)
+
+    def add(self, proposed: Proposed) -> None:
+        if proposed.variant and proposed.generation not in self._commits:
+            self._pending.append(self._pool.submit(self._commit, proposed))
+
+    def made(self, wait: bool) -> Iterator[Committed]:
+        while self._pending and (wait or self._pending[0].done()):
+            yield self._pending.popleft().result()
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    def _commit(self, proposed: Proposed) -> Committed:
+        run, number, files = self._state.id, proposed.generation, self._blobs.variant(proposed.variant or "")
+        message = f"Generation {number}: {proposed.summary}\n\nRun: {run}\nOperator: {proposed.operator}\n"
+        branch = f"{PREFIX}/{run}/{'mix' if proposed.operator == COMBINE else 'gen'}-{number}"
+        parent = self._commits[proposed.parent]
+        commit = self._repo.commit_to_branch(branch, parent, self._snapshot.files(files), message, proposed.at)
+        self._commits[number] = commit
+        return Committed(generation=number, branch=branch, commit=commit)
 
 
 def commit_promotion(repo: Repo, snapshot: Snapshot, blobs: Blobs, state: RunState) -> Committed:

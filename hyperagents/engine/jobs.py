@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import time
 from collections.abc import Callable, Iterator
@@ -54,7 +55,7 @@ class Worker:
         self._setup, self._shop, self._notes, self._patience = setup, shop, notes, options.patience
         self._site, self._blobs, self.children = shop.site, shop.blobs, shop.children
         self._aims = [SHORTER] * (options.goal == "cheaper")
-        self._config = setup.config
+        self._config, self._variant = setup.config, functools.lru_cache(16)(shop.blobs.variant)
         self._fingerprints = Fingerprints(setup.project.root, setup.fingerprints)
         self._tasks = {name: splits.by_key for name, splits in setup.splits.items()}
 
@@ -106,7 +107,7 @@ class Worker:
             yield Bench(workspace, self._meter(config, account, config.eval_timeout), self.children, folder)
 
     def _trial(self, job: Trial, account: JobAccount) -> Result:
-        tasks, variant = [self._tasks[job.domain][key] for key in job.tasks], self._blobs.variant(job.cell.variant)
+        tasks, variant = [self._tasks[job.domain][key] for key in job.tasks], self._variant(job.cell.variant)
         # Each attempt has a folder of its own, so that it can never read what an earlier one left.
         names = (f"{account.number:05}-{job.domain}-{job.purpose}{f'-{n}' * (n > 1)}" for n in itertools.count(1))
         folder = next(path for name in names if not (path := self._shop.evaluations / name).exists())

@@ -12,6 +12,7 @@ from random import Random
 
 from hyperagents.engine.budget import Budget, JobAccount
 from hyperagents.engine.recovery import Recovery
+from hyperagents.engine.threads import Threads
 from hyperagents.errors import HyperagentsError, Unscored
 from hyperagents.evaluation.evidence import Shape
 from hyperagents.events import Decision, Ended, Exhausted, Failed, Finished, Held, RunStarted, Stamped, Started
@@ -49,6 +50,7 @@ class Runner:
         self._open: dict[int, Job] = {}
         self._next_id = self._decisions = 0
         self._flying: set[int] = set()
+        self._threads = Threads()
         self._done: queue.SimpleQueue[tuple[int, Result | BaseException]] = queue.SimpleQueue()
         self._waits: dict[int, float] = {}  # by job, before its next attempt
         self._starved: Counter[int] = Counter()  # by job, how often the cap refused one of its calls
@@ -88,6 +90,7 @@ class Runner:
         """Record the results that have come in, and then the end. Any job still going is lost."""
         with self._writing:
             self._closed.set()
+            self._threads.close()
             self._plan, self.listeners, self.before_writing = None, [], []
             with contextlib.suppress(queue.Empty):
                 while True:
@@ -150,8 +153,8 @@ class Runner:
         self._flying.add(number)
         if self._options.workers == 1:
             work()
-        else:  # a daemon, so that an interrupt need not wait for a slow model
-            threading.Thread(target=work, daemon=True).start()
+        else:
+            self._threads.submit(work, len(self._flying))
 
     def _note(self, held: Held) -> None:
         """Called by workers. No plan needs to hear of it."""

@@ -83,9 +83,13 @@ class Session:
         """Raises `Paused` or another error once the journal says so."""
         setup = self._setup
         with self.running(Terms(setup.bounds, verdict_runs(setup.splits), least_search(setup))) as runner:
-            self._commit_proposals()
-            self._screen(self.state.started.baseline, final=False)
-            self._search()
+            committer = commits.Committer(setup.project.repo, setup.snapshot, self._run.blobs, self.state)
+            with contextlib.closing(committer):
+                runner.listeners.append(lambda event: self._commit(committer, event))
+                self._screen(self.state.started.baseline, final=False)
+                self._search()
+                for committed in committer.made(wait=True):
+                    runner.record(committed)
             if not self.state.judged or self.state.claim:
                 self._decide()
             verdict = self.state.verdict
@@ -96,7 +100,7 @@ class Session:
     def running(self, terms: Terms) -> Iterator[Runner]:
         """However the block ends, the journal says how."""
         setup, run, started = self._setup, self._run, self.state.started
-        with run.held(), contextlib.ExitStack() as stack:
+        with run.held(), run.journal.kept_open(), contextlib.ExitStack() as stack:
             self.has_held = True
             self._take_over()
             worker = stack.enter_context(working(setup, self.options, (run, started)))
@@ -141,18 +145,18 @@ class Session:
     def _hear(self, event: Stamped) -> None:
         if self.watcher:
             self.watcher(event, self.state)
-        if isinstance(event, Proposed):
-            self._commit_proposals()
-        elif isinstance(event, Finished):
+        if isinstance(event, Finished):
             self._finished += 1
             if self._finished % JOBS_A_TALLY == 0:
                 self._runner.record(self.state.tally())
 
-    def _commit_proposals(self) -> None:
-        repo, snapshot = self._setup.project.repo, self._setup.snapshot
-        for entry in self.state.archive.entries.values():
-            if entry.variant and not entry.commit:
-                self._runner.record(commits.commit_proposal(repo, snapshot, self._run.blobs, self.state, entry))
+    def _commit(self, committer: commits.Committer, event: Stamped) -> None:
+        """With one worker it waits for each commit, so that the order of the journal is reproducible too."""
+        if isinstance(event, Proposed):
+            committer.add(event)
+        if isinstance(event, Proposed | Finished):
+            for committed in committer.made(wait=self.options.workers == 1):
+                self._runner.record(committed)
 
     def _search(self) -> None:
         setup, state, started = self._setup, self.state, self.state.started

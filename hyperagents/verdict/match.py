@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from random import Random
 
 from hyperagents.evaluation.evidence import Evidence, Shape, Want
-from hyperagents.events import Claimed, Exhausted, Judged, Stamped
+from hyperagents.events import Claimed, Exhausted, Finished, Judged, Stamped
 from hyperagents.plan import Signal, Step
 from hyperagents.records import Pair, Splits, Trial, Verdict
 from hyperagents.verdict.rule import Rule
@@ -46,7 +46,7 @@ class Match:
         self._tasks = {name: [t.key for t in s.deciding] for name, s in rule.splits.items() if s.deciding}
         self._planned = {name: runs for name, runs in _runs_a_side(rule.splits, repeats).items() if name in self._tasks}
         self._doubted: list[str] | None = None
-        self._exhausted = self._over = False
+        self._exhausted = self._over = self._claimed = False
 
     def ask(self, rng: Random) -> Step:
         if self._over:
@@ -69,7 +69,9 @@ class Match:
         self._evidence.tell(event)
         self._exhausted |= isinstance(event, Exhausted) and event.final
         self._over |= isinstance(event, Judged)
-        if self._doubted is None and all(map(self._evidence.has, self._rounds(self._planned))):
+        self._claimed |= isinstance(event, Claimed)
+        settled = isinstance(event, Finished) and self._claimed and self._doubted is None
+        if settled and all(map(self._evidence.has, self._rounds(self._planned))):
             self._doubted = self._rule.doubted(self._pooled(self.pairs()))
 
     def pairs(self, extra: int = 0) -> list[Pair]:

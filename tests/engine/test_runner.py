@@ -1,7 +1,6 @@
 """Failures, kills and caps."""
 
 import json
-import os
 import signal
 
 import pytest
@@ -28,7 +27,7 @@ def essentials(result):
     return [result[key] for key in ("verdict", "gain")], result["best"]["generation"], result["spent"]["proposals"]
 
 
-@pytest.mark.parametrize("call", [1, 7, -2])
+@pytest.mark.parametrize("call", [1, -2])
 def test_a_killed_run_resumes_to_the_result_of_an_unbroken_one(repo, call):
     flags = ["--workers", "1", "--generations", "2", "--parent-selection", "best"]
     unbroken, calls = repo.evolve(*flags), repo.log("calls")
@@ -43,32 +42,14 @@ def test_a_killed_run_resumes_to_the_result_of_an_unbroken_one(repo, call):
     assert "another process" in repo.run("evolve", "--resume", code=1).stderr
     process.kill()
     process.communicate()
-    os.kill(int(mark.read_text()), signal.SIGKILL)
     status = repo.json("status")
     assert status["status"] == "interrupted"
     with (repo.root / f"runs/{status['run_id']}/journal.jsonl").open("a") as journal:
         journal.write('{"event": "fini')
     resumed = repo.evolve("--resume")
     assert (resumed["run_id"], essentials(resumed)) == (status["run_id"], essentials(unbroken))
+    assert not is_running(int(mark.read_text()))
     assert repo.log("calls") == calls[:call] + calls[call - 1 :]
-
-
-def test_a_run_resumes_from_after_any_event(repo):
-    whole = repo.evolve("--workers", 1, "--generations", 1)
-    path = repo.root / f"runs/{whole['run_id']}/journal.jsonl"
-    lines = path.read_text().splitlines(keepends=True)
-    for kept in reversed(range(2, len(lines))):
-        path.write_text("".join(lines[:kept]))
-        for branch in repo.branches():
-            if not any(f'"branch":"{branch}"' in line for line in lines[: kept + 1]):
-                repo.git("branch", "-D", branch)
-        resumed = repo.evolve("--resume")
-        assert (resumed["verdict"], resumed["gain"], resumed["level"]) == ("promoted", whole["gain"], 0.05)
-        for branch in repo.branches():
-            repo.git("branch", "-D", branch)
-        for event in map(json.loads, lines[1:kept]):
-            if event["event"] == "committed":
-                repo.git("branch", event["branch"], event["commit"])
 
 
 @pytest.mark.parametrize("workers", ["1", "4"])

@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
+from tests.support.hosted import MODEL, agent, use_prompt_domain
 from tests.support.repository import make_tasks
-from tests.support.server import edits, message
+from tests.support.server import Fault
 
-MODEL = "claude-sonnet-5-6"
 SDK_HARNESS = """
 import anthropic
 client = anthropic.Anthropic(max_retries=0)
@@ -18,27 +18,13 @@ def answer(task):
             return stream.get_final_text()
     except anthropic.APIError:
         return "swallowed"
-print(os.environ.get("MY_KEY"))
+print(next((name for name, value in os.environ.items() if "a-real-secret" in value), None))
 """
-
-
-def agent(request):
-    system = str(request.get("system"))
-    if "output_config" in request and "format" in request["output_config"]:
-        return edits(("", f"Handle refunds. {len(str(request))}"))
-    topic = request["messages"][0]["content"].split()[-1]
-    return message(f"see {topic} desk" if f"Handle {topic}." in system else "no idea", input_tokens=1000)
 
 
 @pytest.fixture
 def prompted(repo, server):
-    server.answer = agent
-    repo.write("tasks.json", make_tasks(60))
-    hosted = {"model": MODEL, "base_url": server.url}
-    repo.configure(
-        domains={"p": {"builtin": "prompt", "tasks": "tasks.json", "max_tokens": 20, **hosted}}, proposer=hosted
-    )
-    return repo
+    return use_prompt_domain(repo, server)
 
 
 def test_a_prompt_and_a_task_list_need_no_scripts(prompted, server):
@@ -61,14 +47,14 @@ def test_the_cap_is_hard_for_model_calls(prompted, server):
     assert 0.2 < result["spent"]["usd"] <= 0.35
 
 
-def test_a_rate_limit_is_waited_out_and_never_scored(prompted, server):
+def test_pitfall_12_a_rate_limit_is_waited_out_and_never_scored(prompted, server):
     prompted.write("tasks.json", make_tasks(1))
     server.answers(429, 529, "see refunds desk")
     assert prompted.json("evaluate")["fitness"] == 1
 
 
 @pytest.mark.parametrize(("status", "calls"), [(429, range(3, 8)), (401, [1])])
-def test_an_outage_that_lasts_pauses_and_resumes(prompted, server, status, calls):
+def test_pitfall_12_an_outage_that_lasts_pauses_and_resumes(prompted, server, status, calls):
     prompted.write("tasks.json", make_tasks(1))
     server.answers(status)
     assert str(status) in prompted.evolve("--workers", 1, "--patience", 0.02, code=3)["reasons"][0]
@@ -90,14 +76,17 @@ def test_the_users_key_goes_only_where_they_say(prompted, server, monkeypatch):
     assert "the user's own key" not in str(server.headers)
 
 
-def test_the_gateway_meters_a_script_hides_the_key_and_sees_a_swallowed_outage(repo, server, monkeypatch):
+def test_the_gateway_meters_a_script_hides_the_key_and_mends_a_broken_stream(repo, server, monkeypatch):
     monkeypatch.setenv("MY_KEY", "a-real-secret-key")
+    monkeypatch.setenv("A_COPY", "Bearer a-real-secret-key")
     repo.write("prompt.md", "Handle refunds.\n")
     fields = {"gateway": True, "model": MODEL, "base_url": server.url, "api_key_env": "MY_KEY"}
     repo.add_domain("support", 3, before=SDK_HARNESS, **fields)
     repo.write("support/harness.py", repo.read("support/harness.py").replace(f"{sys.executable} -S", sys.executable))
-    server.answer = lambda request: 529 if len(server.requests) <= 3 else agent(request)
+    server.answer = lambda request: Fault("midway") if len(server.requests) <= 3 else agent(request)
     result = repo.json("evaluate")
-    assert (result["fitness"], result["spent"]["usd"]) == pytest.approx((1 / 3, 3 * 0.0021))
+    measured = result["spent"]["usd"] - result["spent"]["assumed_usd"]
+    assert (result["fitness"], measured) == pytest.approx((1 / 3, 3 * 0.0021)) and result["spent"]["assumed_usd"] > 0
+    assert all(request["stream"] for request in server.requests)
     assert {request["model"] for request in server.requests} == {MODEL} and "a-real-secret-key" in server.headers[0]
     assert {log.read_text() for log in repo.root.glob("runs/*/evaluations/*/harness.log")} == {"None\n"}

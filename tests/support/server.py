@@ -1,7 +1,10 @@
 """A loopback server that speaks the Messages API, for the real SDK to call."""
 
 import json
+import socket
+import struct
 import threading
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -22,13 +25,24 @@ def edits(*changes, path="prompt.md"):
     return json.dumps({"summary": "a change", "edits": [{"path": path, "old": a, "new": b} for a, b in changes]})
 
 
+@dataclass
+class Fault:
+    """`how` is an error's status, "reset" or "midway"."""
+
+    how: int | str
+    headers: dict = field(default_factory=dict)
+    message: str = "no"
+
+
 class Server(ThreadingHTTPServer):
-    """`answer(request)` gives a text, a whole reply, or an error's status."""
+    """`answer(request)` gives a text, a whole reply, an error's status or a `Fault`."""
+
+    request_queue_size = 128
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
-        self.requests, self.headers = [], []
+        self.requests, self.headers, self.paths = [], [], []
         self.answer = lambda request: "hello"
 
     def __enter__(self):
@@ -38,6 +52,9 @@ class Server(ThreadingHTTPServer):
     def __exit__(self, *error):
         self.shutdown()
         self.server_close()
+
+    def handle_error(self, *arguments):
+        """Callers hang up, and so do we."""
 
     def answers(self, *replies):
         """Give these in turn, and then the last one for ever."""
@@ -50,15 +67,45 @@ class _Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
         self.server.requests.append(request)
         self.server.headers.append(str(self.headers))
-        reply, status = self.server.answer(request), 200
-        if isinstance(reply, int):
-            reply, status = {"type": "error", "error": {"type": "api_error", "message": "no"}}, reply
-        body = json.dumps(message(reply) if isinstance(reply, str) else reply).encode()
+        self.server.paths.append(self.path)
+        reply = self.server.answer(request)
+        reply = Fault(reply) if isinstance(reply, int) else message(reply) if isinstance(reply, str) else reply
+        if not isinstance(reply, Fault):
+            return self._stream(reply) if request.get("stream") else self._send(200, json.dumps(reply))
+        if reply.how == "reset":
+            self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            return self.connection.close()
+        if reply.how != "midway":
+            error = {"type": "error", "error": {"type": "api_error", "message": reply.message}}
+            return self._send(reply.how, json.dumps(error), reply.headers)
+        if request.get("stream"):
+            return self._stream(message("a wrong beginning"), breaks=True)
+        return self._send(200, '{"content": [', {"content-length": "1000"})
+
+    def _stream(self, reply, breaks=False):
+        text, usage = reply["content"][0]["text"], reply["usage"]
+        start = reply | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 1}}
+        events = [
+            {"type": "message_start", "message": start},
+            {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
+            *({"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": c}} for c in text),
+        ]
+        ending = [
+            {"type": "content_block_stop", "index": 0},
+            {"type": "message_delta", "delta": {"stop_reason": reply["stop_reason"]}, "usage": usage},
+            {"type": "message_stop"},
+        ]
+        events += [{"type": "error", "error": {"type": "overloaded_error", "message": "no"}}] if breaks else ending
+        body = "".join(f"event: {e['type']}\ndata: {json.dumps(e, ensure_ascii=False)}\n\n" for e in events)
+        self._send(200, body, {"content-type": "text/event-stream"})
+
+    def _send(self, status, body, headers=None):
+        usual = {"content-type": "application/json", "content-length": str(len(body.encode()))}
         self.send_response(status)
-        self.send_header("content-type", "application/json")
-        self.send_header("content-length", str(len(body)))
+        for name, value in (usual | (headers or {})).items():
+            self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body)
+        self.wfile.write(body.encode())
 
     def log_message(self, *arguments):
         pass

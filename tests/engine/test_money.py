@@ -1,0 +1,134 @@
+"""One cap over every role, held however many workers there are."""
+
+import threading
+import time
+from random import Random
+
+import pytest
+
+import hyperagents as ha
+from tests.support.hosted import MODEL, TASK_USD, agent, use_gateway, use_prompt_domain
+from tests.support.repository import make_tasks, wait_until
+from tests.support.server import message
+
+PRICED = 'report["cost_usd"] = 0.01 * len(rows)'
+
+
+def bill(server):
+    """Each call may cost next to nothing, or all that it can. Returns the dollars of each call."""
+    rng, calls = Random(0), []
+
+    def answer(request):
+        reply = agent(request)
+        text, dear = (
+            reply if isinstance(reply, str) else reply["content"][0]["text"],
+            len(calls) > 5 and rng.random() < 0.3,
+        )
+        tokens = (1000, request["max_tokens"]) if dear else (10, 1)
+        calls.append((2 * tokens[0] + 10 * tokens[1]) / 1e6)
+        time.sleep(0.01)
+        return message(text, input_tokens=tokens[0], output_tokens=tokens[1])
+
+    server.answer = answer
+    return calls
+
+
+@pytest.mark.parametrize(("use", "cap"), [(use_prompt_domain, 0.05), (use_prompt_domain, 0.15), (use_gateway, 0.12)])
+def test_with_32_workers_model_calls_never_pass_the_cap(repo, server, use, cap):
+    use(repo, server, **({"batch_size": 2} if use is use_gateway else {}))
+    calls = bill(server)
+    result = repo.evolve("--max-cost", cap, "--workers", 32, "--strategy", "pooled")
+    assert cap / 5 < sum(calls) <= cap and result["spent"]["usd"] == pytest.approx(sum(calls))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_with_32_workers_declared_bounds_make_the_cap_hard(tmp_path, seed):
+    rng, calls, lock = Random(seed), [], threading.Lock()
+
+    def charge(most):
+        with lock:  # cheap at first, so that nothing can be learned from the first calls
+            calls.append(usd := most * rng.choice([0.1, 1.0 if len(calls) > 40 else 0.1]))
+        time.sleep(0.005)
+        return usd
+
+    result = ha.optimize(
+        files={"p": "Be kind.\n"},
+        tasks=make_tasks(90, topics=[f"topic{n}" for n in range(9)]),
+        evaluate=lambda files, task: ha.Score(float(task["topic"] in files["p"]), cost_usd=charge(0.02)),
+        mutate=lambda files, shown: ha.Proposal({"p": f"{files['p']}Mind {shown[0].task['topic']}.\n"}, charge(0.3)),
+        max_cost_usd=4,
+        max_task_cost_usd=0.02,
+        max_proposal_cost_usd=0.3,
+        workers=32,
+        root=tmp_path,
+    )
+    assert 2 < sum(calls) <= 4 and result.summary["spent"]["usd"] == pytest.approx(sum(calls))
+    assert result.summary["gain"]["tasks"] == 30
+
+
+def test_pitfall_28_a_cap_of_1_lets_three_calls_bounded_at_030_start(repo):
+    repo.add_domain("support", max_task_cost_usd=0.3)
+    assert "budget ran out" in repo.run("evaluate", "--max-cost", 1, "--workers", 10, code=1).stderr
+    assert sum(len(call["tasks"]) for call in repo.log("calls")) == 3
+
+
+def test_pitfall_28_a_declared_cost_gets_the_default_cap_and_is_charged_if_unreported(repo):
+    repo.add_domain("support", max_task_cost_usd=0.01)
+    repo.configure(proposer={"command": "propose.py", "max_proposal_cost_usd": 0.5})
+    assert repo.evolve("--dry-run")["options"]["max_cost_usd"] == 10
+    spent = repo.evolve("--generations", 1)["spent"]
+    assert spent["usd"] == spent["assumed_usd"] == pytest.approx(spent["task_runs"] / 100 + 0.5)
+
+
+def test_pitfall_28_runs_of_unknown_cost_are_capped_and_it_is_said(repo):
+    log = str(repo.root.parent / "calls.log")
+    repo.add_domain("support", before=f"sys.exit(75) if len(open({log!r}).readlines()) % 5 else None")
+    most = repo.evolve("--dry-run", "--generations", 1)["options"]["max_unpriced_runs"]
+    assert (
+        f"is unknown. Task runs that report none are capped at {most}"
+        in repo.run("evolve", "--dry-run", "--generations", 1).stdout
+    )
+    spent = repo.evolve("--generations", 1, "--workers", 1)["spent"]
+    assert spent["usd"] is None and most / 2 < sum(len(call["tasks"]) for call in repo.log("calls")) <= most
+
+
+def test_a_bound_that_was_wrong_is_reported(repo):
+    repo.add_domain("support", after=PRICED, max_task_cost_usd=0.001)
+    assert "the cap is not hard" in repo.json("evaluate")["warnings"][0]
+
+
+def test_pitfall_29_a_cap_too_small_to_search_is_refused_with_the_minimum(repo, server):
+    repo.add_domain("support", max_task_cost_usd=0.01)
+    assert "The minimum is about $1.20" in repo.run("evolve", "--max-cost", 0.3, code=2).stderr
+    use_prompt_domain(repo, server)
+    assert "too small to search" in repo.run("evolve", "--max-cost", 0.0001, code=2).stderr
+    assert not repo.log("calls") and not server.requests
+
+
+def test_pitfall_29_a_cost_that_shows_only_in_the_first_job_stops_the_run_there(repo):
+    repo.add_domain("support", after=PRICED, batch_size=2)
+    assert "over $1.20" in repo.evolve("--max-cost", 1.1)["reasons"][0] and len(repo.log("calls")) == 1
+
+
+def test_a_dry_run_estimates_dollars_and_time_from_what_it_can_know(repo, server):
+    repo.add_domain("support", after=PRICED)
+    assert [repo.evolve("--dry-run")["estimate"][key] for key in ("usd", "seconds")] == [None, None]
+    repo.run("domain", "check")
+    plan = repo.evolve("--dry-run")
+    assert plan["estimate"]["usd"] == pytest.approx(plan["task_runs"]["most"] / 100) and plan["estimate"]["seconds"] > 0
+    use_prompt_domain(repo, server)
+    assert "from a guess at token counts" in repo.run("evolve", "--dry-run").stdout
+    repo.run("domain", "check")
+    assert repo.evolve("--dry-run")["estimate"]["rates"]["p"]["usd"] == pytest.approx(TASK_USD)
+
+
+def test_what_a_killed_job_spent_through_the_gateway_still_counts(repo, server):
+    use_gateway(repo, server, before="[answer(task) for task in tasks]; time.sleep(300)")
+    process = repo.spawn("evolve", "--workers", "1", "--max-cost", "1")
+    wait_until(lambda: len(server.requests) == 20)
+    process.kill()
+    process.communicate()
+    spent = repo.json("status")["spent"]
+    assert 20 * TASK_USD <= spent["usd"] < 22 * TASK_USD and server.requests[0]["model"] == MODEL
+    repo.write("support/tasks.json", "[]")
+    repo.evolve("--resume", code=3)  # which ends the script
