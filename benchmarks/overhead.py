@@ -7,6 +7,18 @@ import importlib
 import resource
 import sys
 import time
+from collections.abc import Callable
+from typing import Any
+
+
+def clocked(function: Callable[..., Any], seconds: list[float]) -> Callable[..., Any]:
+    def call(*arguments: Any) -> Any:
+        began = time.perf_counter()
+        result = function(*arguments)
+        seconds.append(time.perf_counter() - began)
+        return result
+
+    return call
 
 
 def main() -> None:
@@ -17,11 +29,16 @@ def main() -> None:
     sys.path.insert(0, arguments.arena)
     worlds, entrants = importlib.import_module("world"), importlib.import_module("entrants")
     for usd in arguments.usd:
-        world, began = worlds.World(worlds.WORLDS["rough"], 0), time.perf_counter()
+        world, inside = worlds.World(worlds.WORLDS["rough"], 0), []
+        world.run, world.propose = clocked(world.run, inside), clocked(world.propose, inside)
+        began = time.perf_counter()
         best = entrants.hyperagents(world, usd).best
         seconds, megabytes = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         gain = 100 * (world.truth(best) - world.truth(world.seed_prompt))
-        print(f"${usd:g}: {seconds:.1f} s, {megabytes:.0f} MB at most, ${world.spent_usd:.2f} spent, {gain:.1f} points")
+        print(
+            f"${usd:g}: {seconds - sum(inside):.1f} s of our own and {sum(inside):.1f} s of the simulation's, "
+            f"{megabytes:.0f} MB at most, ${world.spent_usd:.2f} spent, {gain:.1f} points"
+        )
 
 
 if __name__ == "__main__":

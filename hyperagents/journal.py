@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
+import mmap
 import os
 import re
 import time
@@ -13,13 +15,14 @@ from io import FileIO
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from hyperagents.errors import InputError
 from hyperagents.events import Stamped
 from hyperagents.variant import Variant, digest
 
 FORMAT = 1
+_LONG = 8 * 1024 * 1024
 _HEADER = json.dumps({"format": FORMAT}).encode() + b"\n"
 _LINE = re.compile(rb"\n([^\n]*+)(?=\n)")
 E = TypeVar("E", bound=Stamped)
@@ -30,7 +33,7 @@ class Journal(Generic[E]):
 
     def __init__(self, path: Path, events: Any) -> None:
         self.path = path
-        self._adapter: TypeAdapter[E] = TypeAdapter(events)
+        self._events = events
         self._file: FileIO | None = None
         self._ends_whole = False
 
@@ -85,8 +88,11 @@ class Journal(Generic[E]):
             size = self._file.truncate(self.path.read_bytes().rfind(b"\n") + 1)
         return b"" if size else _HEADER
 
-    def _bytes(self) -> bytes:
-        data = self.path.read_bytes() if self.path.exists() else b""
+    def _bytes(self) -> bytes | mmap.mmap:
+        data: bytes | mmap.mmap = b""
+        if self.path.exists() and (size := self.path.stat().st_size):
+            with self.path.open("rb") as file:  # a long journal is mapped, which is quicker than a copy
+                data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if size > _LONG else file.read()
         try:
             if (end := data.find(b"\n")) >= 0 and (found := json.loads(data[:end])["format"]) > FORMAT:
                 raise InputError(f"{self.path} has format {found}: it needs a newer hyperagents")
@@ -94,15 +100,20 @@ class Journal(Generic[E]):
             raise InputError(f"{self.path}: line 1 is damaged: it does not give the format") from None
         return data
 
-    def _parsed(self, data: bytes, lines: Iterable[re.Match[bytes]]) -> list[E]:
-        events = []
+    def _parsed(self, data: bytes | mmap.mmap, lines: Iterable[re.Match[bytes]]) -> list[E]:
+        events, adapter = [], _adapter(self._events)
         for line in lines:
             try:
-                events.append(self._adapter.validate_python(json.loads(line[1])))
+                events.append(adapter.validate_python(json.loads(line[1])))
             except (ValueError, ValidationError) as error:
-                number = data.count(b"\n", 0, line.end()) + 1
+                number = data[: line.end()].count(b"\n") + 1
                 raise InputError(f"{self.path}: line {number} is damaged: {str(error).splitlines()[0]}") from None
         return events
+
+
+@functools.cache
+def _adapter(events: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(events, config=ConfigDict(defer_build=True))
 
 
 def _stamped(event: E) -> E:

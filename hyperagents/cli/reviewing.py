@@ -33,19 +33,18 @@ def _review(name: str | None) -> Review:
 def status(run: str | None, every: bool, as_json: bool) -> None:
     """Show where a RUN stands, by default the latest."""
     from hyperagents.cli import render
-    from hyperagents.engine.state import RunState
+    from hyperagents.engine.state import RunState, find_run
 
+    project = options.project()
+    decisions = {review.run_id: review.decision for review in project.ledger.reviews()}
     if every:
-        project = options.project()
-        decisions = {review.run_id: review.decision for review in project.ledger.reviews()}
         states = [state for state in map(RunState.read, project.runs()) if state.started.command == "evolve"]
         runs = [state.summary() | {"decision": decisions.get(state.id)} for state in states]
         return print_json({"runs": runs}) if as_json else render.runs(runs)
-    review = _review(run)
-    decision = review.decision.decision if review.decision else None
+    _, state = find_run(project, run)
     if as_json:
-        return print_json(review.state.summary() | {"decision": decision})
-    return render.outcome(review.state, decision=decision)
+        return print_json(state.summary() | {"decision": decisions.get(state.id)})
+    return render.outcome(state, decision=decisions.get(state.id))
 
 
 @click.command()

@@ -84,10 +84,6 @@ class Review:
             "patch": self.patch(entry).decode("utf-8", "replace"),
         }
 
-    @property
-    def decision(self) -> Reviewed | None:
-        return next((r for r in reversed(self.project.ledger.reviews()) if r.run_id == self.run.id), None)
-
     def accept(self, commit: bool) -> Reviewed:
         """Write the promoted bytes. They are committed only where that cannot sweep up the user's own work."""
         state, repo = self.state, self.project.repo

@@ -13,16 +13,16 @@ from hyperagents.proposing.brief import Brief, Draft, Shown, describe, one_line
 from hyperagents.proposing.edits import Edit, apply_edits
 
 FIELD_CHARS = 3000
-_TEXT = {"type": "string"}
+_TEXT: Body = {"type": "string"}
 
 
 def _object(**properties: Body) -> Body:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
-_SCHEMA = _object(
-    summary=_TEXT, edits={"type": "array", "items": _object(path=_TEXT, old=_TEXT, new=_TEXT)}, memory=_TEXT
-)
+def _schema(paths: Iterable[str]) -> Body:
+    edit = _object(path=_TEXT | {"enum": list(paths)}, old=_TEXT, new=_TEXT)
+    return _object(summary=_TEXT, edits={"type": "array", "items": edit}, memory=_TEXT)
 
 
 def reflect(brief: Brief, meter: Meter, max_tokens: int, instructions: str | None) -> Draft:
@@ -30,7 +30,7 @@ def reflect(brief: Brief, meter: Meter, max_tokens: int, instructions: str | Non
     request: Body = {
         "max_tokens": max_tokens,
         "system": cached_system(f"{(instructions or _text('instructions.md')).strip()}\n\n{_text('reply.md')}"),
-        "output_config": {"format": {"type": "json_schema", "schema": _SCHEMA}},
+        "output_config": {"format": {"type": "json_schema", "schema": _schema(brief.parent.texts)}},
         "messages": [{"role": "user", "content": _question(brief)}],
     }
     reply = meter.complete(request)
