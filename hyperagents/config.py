@@ -17,6 +17,7 @@ from hyperagents.errors import InputError
 CONFIG_PATH = ".hyperagents/config.json"
 DEFAULT_SPLITS = ["train", "val", "test"]
 SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".ts", ".rb")
+FREE_OPERATORS = ("example", "delete")
 INPUT = "{input}"
 DOMAIN_NAME = re.compile(r"\w[\w.-]*")
 

@@ -38,6 +38,7 @@ class RunStarted(Stamped):
 class Resumed(Stamped):
     event: Literal["resumed"] = "resumed"
     options: Options
+    warnings: list[str]
 
 
 class Started(Stamped):

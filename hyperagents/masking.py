@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +17,17 @@ _ANTHROPIC_KEY = r"sk-ant-[A-Za-z0-9_-]{20,}"  # a script may have read one from
 _SHORTEST_KEY, _SHORTEST_SECRET = 8, 12  # anything shorter is a stand-in, such as "none"
 
 
+def custom_headers() -> dict[str, str]:
+    """Those that the Anthropic SDK reads from the environment."""
+    lines = (line.partition(":") for line in os.environ.get("ANTHROPIC_CUSTOM_HEADERS", "").split("\n"))
+    return {name.strip(): value.strip() for name, colon, value in lines if colon}
+
+
 class Secrets:
     """Model keys, and the value of any variable with a name like `DB_PASSWORD`."""
 
-    def __init__(self, key_variables: Iterable[str] = (), environment: Mapping[str, str] = os.environ) -> None:
-        named = {*_MODEL_KEYS, *key_variables}
+    def __init__(self, key_variables: Iterable[str] = ()) -> None:
+        named, environment = {*_MODEL_KEYS, *key_variables}, os.environ
         keys = {value: name for name in sorted(named) if len(value := environment.get(name, "")) >= _SHORTEST_KEY}
         self.key_holders = named | {name for name, value in environment.items() if any(key in value for key in keys)}
         self._names = {
@@ -29,6 +35,7 @@ class Secrets:
             for name, value in environment.items()
             if len(value) >= _SHORTEST_SECRET and _SECRET_NAME.search(name) and not value.startswith("/")
         } | keys
+        self._names |= {value: name for name, value in custom_headers().items() if len(value) >= _SHORTEST_SECRET}
         longest_first = sorted(self._names, key=len, reverse=True)
         self._pattern = re.compile("|".join([*map(re.escape, longest_first), _ANTHROPIC_KEY]))
 

@@ -40,3 +40,12 @@ def find_strays(mark: str, leaders: Mapping[int, float]) -> list[psutil.Process]
     while more := {process.pid for process, above in kin.items() if above & doomed} - doomed:
         doomed |= more
     return [process for process in kin if process.pid in doomed]
+
+
+def end_ownerless(tag: str) -> None:
+    """A mark is `tag.pid.number.`. Kill the scripts with this tag whose starter has died."""
+    for process in find_strays(f"{tag}.", {}):
+        with contextlib.suppress(psutil.Error, KeyError, IndexError, ValueError):
+            owner = int((mark := process.environ()[MARK]).split(".")[1])
+            if not psutil.pid_exists(owner) or psutil.Process(owner).status() == psutil.STATUS_ZOMBIE:
+                end_strays(mark, {})

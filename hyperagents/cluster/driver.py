@@ -21,6 +21,7 @@ from hyperagents.cluster import remote
 from hyperagents.cluster.packing import Kit, Kits, Order, unpack
 from hyperagents.errors import FailureKind, InputError
 from hyperagents.records import Cost, Failure, Result, Task, Trial
+from hyperagents.strays import end_ownerless
 from hyperagents.variant import Variant
 
 CONNECT_SECONDS = 10
@@ -95,6 +96,8 @@ class Cluster:
             answer = None
         with contextlib.suppress(Exception):
             Event(name, client=self._client).clear()
+            if answer is None:
+                self._client.run(end_ownerless, self._tag)
         if answer is None:
             return lost("outage", "a worker of the cluster was lost")
         folder.mkdir(parents=True)

@@ -9,8 +9,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from hyperagents.config import FREE_OPERATORS
 from hyperagents.errors import Unscored
-from hyperagents.events import Ended, Failed, Finished, Held, Resumed, Sized, Stamped, Started
+from hyperagents.events import Ended, Failed, Finished, Held, Resumed, Sized, Stamped, Started, Tally
 from hyperagents.records import Cost, Job, Options, Proposal, Result, Trial
 from hyperagents.spending import Spending
 
@@ -36,6 +37,10 @@ class _Rate:
     units: int = 0
     largest: float = 0.0
     priced: bool = False
+
+    @property
+    def is_known(self) -> bool:
+        return self.bound is not None or self.largest > 0
 
     @property
     def most(self) -> float:
@@ -71,7 +76,8 @@ class Budget:
 
     def tell(self, event: Stamped) -> None:
         with self._changed:
-            self._spending.tell(event)
+            if not isinstance(event, Tally):  # which may lack a hold that is on its way to the journal
+                self._spending.tell(event)
             match event:
                 case Started():
                     self._jobs[event.id] = event.job
@@ -81,7 +87,11 @@ class Budget:
                 case Failed():
                     self._settle(event.id, event.cost, typical=False)
                 case Finished():
-                    self._settle(event.id, event.result.cost, typical=not event.result.failure)
+                    self._settle(
+                        event.id,
+                        event.result.cost,
+                        typical=not (event.result.failure or event.result.operator in FREE_OPERATORS),
+                    )
                 case Ended() | Resumed():
                     self._jobs.clear()
                     self._calls.clear()
@@ -90,7 +100,7 @@ class Budget:
     def reservation(self, job: Job) -> Cost:
         name, units = payer_of(job)
         rate, count = self._rates[name], {"task_runs" if isinstance(job, Trial) else "proposals": units}
-        return Cost(usd=rate.most * units, unpriced=0 if rate.priced or rate.bound is not None else units, **count)
+        return Cost(usd=rate.most * units, unpriced=0 if rate.is_known or rate.priced else units, **count)
 
     def charged(self, number: int, result: Result) -> Result:
         """The result with its full cost: what it did not report is charged at the rate that it reserved."""
@@ -99,7 +109,7 @@ class Budget:
         key = "max_proposal_cost_usd" if name == PROPOSER else "max_task_cost_usd"
         if rate.bound is not None and cost.usd - cost.assumed_usd > rate.bound * units + _SLACK:
             warnings.append(f'{name} cost more than its "{key}", so the cap is not hard for it.')
-        if cost.unpriced and (rate.priced or rate.bound is not None):
+        if cost.unpriced and rate.is_known:
             more = rate.most * cost.unpriced
             cost += Cost(usd=more, assumed_usd=more, unpriced=-cost.unpriced)
         return result.model_copy(update={"cost": cost, "warnings": warnings})

@@ -16,7 +16,7 @@ FILE = "cache-1.sqlite"  # another format would have another name
 KEPT_DAYS = 30  # a hosted model can change under its name
 _SCHEMA = """
     pragma journal_mode = wal; pragma synchronous = off;
-    create table if not exists outcomes (key text primary key, run text, at real, outcome text);
+    create table if not exists outcomes (key text, run text, at real, outcome text, sound int, primary key (key, run));
     create table if not exists rates (role text primary key, usd real, seconds real);
 """
 
@@ -29,7 +29,9 @@ class Cache:
         self._connection: sqlite3.Connection | None = None
 
     def outcomes(self, keys: Sequence[str], except_run: str) -> dict[str, Outcome]:
-        query = f"select key, outcome from outcomes where run != ? and at > ? and key in ({','.join('?' * len(keys))})"
+        """The latest sound result for each key that has one."""
+        query = "select key, outcome from outcomes where sound and run != ? and at > ? and key in"
+        query += f" ({','.join('?' * len(keys))}) order by at"
         with contextlib.suppress(ValueError):
             rows = self._read(query, [except_run, _oldest(), *keys])
             return {key: Outcome.model_validate(json.loads(text)) for key, text in rows}
@@ -37,11 +39,12 @@ class Cache:
 
     def keep(self, run: str, outcomes: Mapping[str, Outcome]) -> None:
         rows = [(key, run, time.time(), json.dumps(outcome.model_dump())) for key, outcome in outcomes.items()]
-        self._write("insert or replace into outcomes values (?, ?, ?, ?)", rows)
+        self._write("insert or replace into outcomes values (?, ?, ?, ?, 0)", rows)
 
-    def forget(self, run: str | None = None) -> None:
-        """What is out of date, and all that this run has added."""
-        self._write("delete from outcomes where run = ? or at < ?", [(run, _oldest())])
+    def settle(self, run: str, sound: bool) -> None:
+        """A run's results are not served until they are known to be sound. Old ones go."""
+        self._write("update outcomes set sound = 1 where run = ? and not sound", [(run,)] * sound)
+        self._write("delete from outcomes where (run = ? and not sound) or at < ?", [(run, _oldest())])
 
     def rate(self, role: str) -> tuple[float | None, float] | None:
         """Dollars and seconds for one task run or proposal, when last measured."""

@@ -53,7 +53,8 @@ class Committer:
             self._pending.append(self._pool.submit(self._commit, proposed))
 
     def made(self, wait: bool) -> Iterator[Committed]:
-        while self._pending and (wait or self._pending[0].done()):
+        """An error is kept for a caller that waits, and so has no paid job in flight to lose by it."""
+        while self._pending and (wait or (self._pending[0].done() and not self._pending[0].exception())):
             yield self._pending.popleft().result()
 
     def close(self) -> None:

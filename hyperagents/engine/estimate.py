@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from hyperagents.config import CONFIG_PATH
+from hyperagents.config import CONFIG_PATH, FREE_OPERATORS
 from hyperagents.engine.budget import PROPOSER
 from hyperagents.engine.setup import Setup
 from hyperagents.errors import InputError
@@ -56,7 +56,7 @@ def for_search(setup: Setup, options: Options) -> Options:
 def unpriced_roles(setup: Setup) -> list[str]:
     """Those whose cost will be unknown unless they report it."""
     priced = {*setup.bounds, *(role for role, choice in setup.models.items() if setup.tariff(choice).known)}
-    spends = {"command", "mutate", "reflect"} & set(setup.config.proposer.operators or [])
+    spends = set(setup.config.proposer.operators or []).difference(FREE_OPERATORS)
     return [role for role in (*setup.config.domains, *[PROPOSER] * bool(spends)) if role not in priced]
 
 

@@ -19,7 +19,7 @@ class Response:
     events: list[Stamped]
     again: list[int] = field(default_factory=list)  # open jobs to start
     control: Trial | None = None
-    wait: float = 0.0  # before the job is tried again
+    wait: float = 0.0  # before the first of them
     stop: HyperagentsError | None = None
 
 
@@ -29,9 +29,13 @@ class Recovery:
         self._tries: Counter[tuple[int, bool]] = Counter()  # by job, and by whether it was an outage
         self._controlled: set[int] = set()
         self._suspects: dict[int, int] = {}  # for each control, the job that it was run for
+        self._scouts: dict[str, int] = {}  # by domain that is having an outage, the one job that may run
         self._invalid: set[str] = set()
         self._working: set[str] = set()  # domains in which the baseline has finished a task in time
         self._late: dict[int, Trial] = {}  # the baseline's timeouts, until it is known to work at all
+
+    def holds_back(self, number: int | None, job: Job) -> bool:
+        return isinstance(job, Trial) and self._scouts.get(job.domain, number) != number
 
     def note(self, job: Job, result: Result) -> None:
         """Learn of a finished job, live or replayed."""
@@ -43,6 +47,7 @@ class Recovery:
 
     def respond(self, number: int, job: Job, result: Result, next_id: int) -> Response:
         """`next_id` is the first id that is free for any new job."""
+        self._scouts = {domain: scout for domain, scout in self._scouts.items() if scout != number}
         if not (failure := result.failure):
             return self._succeeded(number, job, result)
         failed = Failed(id=number, failure=failure, cost=result.cost)
@@ -59,7 +64,7 @@ class Recovery:
         self._tries[number, outage] += 1
         tries = self._tries[number, outage]
         if outage and sum(map(backoff, range(1, tries))) < self._patience:
-            return Response([failed], again=[number], wait=backoff(tries))
+            return self._wait_out(job, failed, next_id, tries)
         if not outage and isinstance(job, Trial) and job.cell.variant != self._baseline:
             if number in self._controlled or job.cell.variant in self._invalid:
                 return Response([Finished(id=number, result=result)])
@@ -72,6 +77,7 @@ class Recovery:
 
     def forget_open_jobs(self) -> None:
         self._late.clear()
+        self._scouts.clear()
         self._suspects.clear()
 
     def stuck(self) -> Paused | None:
@@ -92,6 +98,16 @@ class Recovery:
                 if trial.domain == job.domain:
                     response.events.append(_zero(late, self._late.pop(late), Cost()))
         return response
+
+    def _wait_out(self, job: Job, failed: Failed, next_id: int, tries: int) -> Response:
+        """Each failed try may have been paid for, so one task finds out when the outage is over, and the rest wait."""
+        if isinstance(job, Trial) and job.domain not in self._scouts:
+            self._scouts[job.domain] = failed.id
+            if len(job.tasks) > 1 and not job.as_block and job.purpose != "control":
+                first, rest = (job.model_copy(update={"tasks": tasks}) for tasks in (job.tasks[:1], job.tasks[1:]))
+                self._scouts[job.domain], self._tries[next_id, True] = next_id, tries
+                failed = failed.model_copy(update={"parts": {next_id: first, next_id + 1: rest}})
+        return Response([failed], again=list(failed.parts) or [failed.id], wait=backoff(tries))
 
     def _control(self, number: int, job: Trial, failed: Failed, next_id: int) -> Response:
         """Blame the variant only if the baseline, now and on the same tasks, does work."""

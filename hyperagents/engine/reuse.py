@@ -2,26 +2,35 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections import defaultdict
 
 from hyperagents import __version__
+from hyperagents.config import DomainConfig
 from hyperagents.engine.budget import payer_of
 from hyperagents.engine.forecast import keep_rate
 from hyperagents.engine.jobs import Worker
 from hyperagents.engine.setup import Setup
-from hyperagents.errors import HyperagentsError
 from hyperagents.evaluation.evidence import SEARCH
 from hyperagents.events import Finished, RunStarted, Stamped, Started
 from hyperagents.records import Cost, Job, Result, Trial
-from hyperagents.variant import digest_of
+from hyperagents.variant import digest_of, file_digest
+
+# Variables that differ from one terminal or one command to the next.
+_PASSING = re.compile(
+    r"(_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|DISPLAY|WINDOWID|GPG_TTY|STY)$"
+    r"|TERM|ITERM|TMUX|SSH_|XDG_SESSION|DBUS_|VSCODE_|KITTY_|GNOME_"
+)
 
 
 class Reuse:
     """Only a search's first run of a task is ever answered. Repeats, gates, controls and the verdict are fresh."""
 
-    def __init__(self, setup: Setup, started: RunStarted, worker: Worker, resumed: bool) -> None:
+    def __init__(self, setup: Setup, started: RunStarted, worker: Worker, usable: bool, cluster: str | None) -> None:
         self._setup, self._started, self._worker, self._cache = setup, started, worker, setup.project.cache
-        self._usable = not setup.evaluate and (not resumed or self._still_valid())
+        self._usable = usable and not setup.evaluate
+        self._surroundings = {name: _surroundings(setup, own, cluster) for name, own in setup.config.domains.items()}
         self._jobs: dict[int, Job] = {}
         self._costs: dict[str, Cost] = defaultdict(Cost)
         self._seconds: dict[str, float] = defaultdict(float)
@@ -56,21 +65,27 @@ class Reuse:
     def close(self) -> None:
         for payer, cost in self._costs.items():
             keep_rate(self._setup, payer, cost, self._seconds[payer])
-        if self._usable and self._still_valid():
-            self._cache.forget()
+        if self._usable:  # if code has changed under the run, even for a moment, nobody can say which its results had
+            setup, started = self._setup, self._started
+            self._cache.settle(
+                started.run_id, setup.has_conditions(started.conditions) and setup.is_untouched(started.at)
+            )
         self._cache.close()
-
-    def _still_valid(self) -> bool:
-        """If code that the scripts may import has changed under the run, nobody can say which code its results had."""
-        try:
-            valid = self._setup.conditions() == self._started.conditions
-        except (HyperagentsError, OSError):
-            valid = False
-        if not valid:
-            self._cache.forget(self._started.run_id)
-        return valid
 
     def _key(self, job: Trial, task: str, in_block: bool) -> str:
         """A task's key is its content. A block's score belongs to those tasks together."""
         block = sorted(job.tasks) if in_block else None
-        return digest_of([__version__, self._started.conditions[job.domain], job.cell.model_dump(), task, block])
+        conditions = self._started.conditions[job.domain], self._surroundings[job.domain]
+        return digest_of([__version__, conditions, job.cell.model_dump(), task, block])
+
+
+def _surroundings(setup: Setup, domain: DomainConfig, cluster: str | None) -> str:
+    """What else a script may read: a variable such as MODEL can change every score."""
+    if domain.builtin:
+        return ""
+    root = setup.project.root
+    files = [path for path in (*root.glob(".env*"), *(root / name for name in domain.carry)) if path.is_file()]
+    contents = {path.name: file_digest(path) for path in files if os.access(path, os.R_OK)}
+    return digest_of(
+        [{name: value for name, value in os.environ.items() if not _PASSING.match(name)}, contents, cluster]
+    )

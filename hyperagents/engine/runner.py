@@ -101,12 +101,12 @@ class Runner:
 
     def _take(self, step: Step) -> bool:
         """Whether anything was done. Open jobs go before new steps."""
-        number = next((n for n in self._queue if self._has_worker(self._open[n])), None)
+        number = next((n for n in self._queue if self._may_start(n, self._open[n])), None)
         if number is None and isinstance(step, Decision):
             self.record(step)
             return True
         job = step if number is None else self._open[number]
-        if isinstance(job, Signal | Decision) or not self._has_worker(job):
+        if isinstance(job, Signal | Decision) or not self._may_start(number, job):
             return False
         if (known := self.recall(job)) and (number is None or known[0] == job):
             number = self._open_job(number, known[0], Cost())
@@ -124,7 +124,9 @@ class Runner:
             self._start(self._open_job(number, job, self._budget.reservation(job)), job)
         return answer != "wait"
 
-    def _has_worker(self, job: Job) -> bool:
+    def _may_start(self, number: int | None, job: Job) -> bool:
+        if self._recovery.holds_back(number, job):
+            return False
         if not isinstance(job, Trial) or not (most := self._shapes[job.domain].max_workers):
             return True
         jobs = (self._open[number] for number in self._flying)
@@ -182,7 +184,7 @@ class Runner:
             self._queue.insert(0, self._next_id)
             self._next_id += 1
         self._queue += response.again
-        self._waits |= {number: response.wait} if response.wait else {}
+        self._waits |= {response.again[0]: response.wait} if response.wait else {}
         self._stop = self._stop or response.stop
 
     def _hear(self, event: Stamped) -> None:

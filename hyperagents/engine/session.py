@@ -34,6 +34,10 @@ from hyperagents.verdict.screen import Screen
 Watcher = Callable[[Stamped, RunState], None]
 NOTES_SHOWN = 10
 JOBS_A_TALLY = 200
+_MOVED = (
+    "Files that the scripts may import, or the model's address, changed while the run was stopped. If that alters "
+    'scores, start a new run. A change to a file in "depends_on" would be refused.'
+)
 _NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
 
 
@@ -104,7 +108,10 @@ class Session:
             self.has_held = True
             self._take_over()
             worker = stack.enter_context(working(setup, self.options, (run, started)))
-            reuse = stack.enter_context(contextlib.closing(Reuse(setup, started, worker, self._resumed)))
+            moved = self._resumed and not setup.has_conditions(started.conditions)
+            reuse = stack.enter_context(
+                contextlib.closing(Reuse(setup, started, worker, not moved, self.options.cluster))
+            )
             self.state, self._budget = RunState(started), Budget(self.options, terms)
             runner = Runner(run.journal, self.options, self._budget, setup.shapes, worker.execute, self.state.tell)
             self._runner, runner.listeners = runner, [reuse.hear, self._hear]
@@ -112,7 +119,7 @@ class Session:
                 runner.recall = reuse.recall
             try:
                 if self._resumed:
-                    runner.record(Resumed(options=self.options))
+                    runner.record(Resumed(options=self.options, warnings=[_MOVED] * moved))
                 yield runner
                 runner.close(Ended(status="finished"))
             except BaseException as error:
@@ -218,4 +225,5 @@ class Session:
         rule = Rule(setup.config.bar, setup.splits, state.claim.rank, state.claim.finalists, saved)
         match = Match(rule, setup.shapes, use.baseline, finalist, state.claim, self._repeats)
         self._runner.run(match)
-        ledger.record_scores(state.id, match.pairs())
+        if setup.has_conditions(use.conditions):  # or a later run would pool them with results of other code
+            ledger.record_scores(state.id, match.pairs())

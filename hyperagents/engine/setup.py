@@ -16,7 +16,7 @@ from hyperagents.config import CONFIG_PATH, Config, ModelChoice, listed, parse_c
 from hyperagents.engine import fingerprints
 from hyperagents.engine.budget import PROPOSER
 from hyperagents.engine.project import Project, RunFolder
-from hyperagents.errors import InputError
+from hyperagents.errors import HyperagentsError, InputError
 from hyperagents.evaluation import splits as splitting
 from hyperagents.evaluation.domain import Domain
 from hyperagents.evaluation.evidence import Shape
@@ -140,10 +140,8 @@ class Setup:
         """
         if self.evaluate:  # nothing is known of a function's code
             return dict.fromkeys(self.config.domains, uuid.uuid4().hex)
-        repo, conditions = self.project.repo, {}
-        beside = {file_of(part) for part in self.snapshot.baseline} | {CONFIG_PATH}
-        imports = any(not (domain.builtin or domain.depends_on) for domain in self.config.domains.values())
-        tree = digest_of({path: name for path, name in repo.tracked().items() if path not in beside}) if imports else ""
+        repo, conditions, beside = self.project.repo, {}, self._beside
+        tree = digest_of(self._importable())
         for name, domain in self.config.domains.items():
             files = self._files_of(name)
             code = None if domain.builtin or domain.depends_on else [tree, fingerprints.helpers(repo, files, beside)]
@@ -152,6 +150,20 @@ class Setup:
             settings, own = domain.model_dump(exclude=_SCHEDULING), fingerprints.take(repo.root, files)
             conditions[name] = digest_of([settings, own, code, commit, server, self.snapshot.hosts.digest])
         return conditions
+
+    def has_conditions(self, earlier: Mapping[str, str]) -> bool:
+        try:
+            return bool(self.evaluate) or self.conditions() == earlier
+        except (HyperagentsError, OSError):
+            return False
+
+    def is_untouched(self, since: float) -> bool:
+        """Whether no file that the scripts may use has been written since then, even to be put back."""
+        paths = (self.project.root / name for name in (*self._importable(), *self.fingerprints))
+        try:
+            return all(path.lstat().st_ctime <= since for path in paths if os.path.lexists(path))
+        except OSError:
+            return False
 
     @cached_property
     def instructions(self) -> str | None:
@@ -166,6 +178,17 @@ class Setup:
             raise InputError('"callback" and "mutate" stand for Python functions, which only `optimize` can run')
         for choice in self.models.values():
             self.catalog.get(choice)
+
+    @property
+    def _beside(self) -> set[str]:
+        """The files that count towards a score in other ways than as code."""
+        return {file_of(part) for part in self.snapshot.baseline} | {CONFIG_PATH}
+
+    def _importable(self) -> dict[str, str]:
+        if all(domain.builtin or domain.depends_on for domain in self.config.domains.values()):
+            return {}
+        beside = self._beside
+        return {path: name for path, name in self.project.repo.tracked().items() if path not in beside}
 
     def _files_of(self, name: str) -> list[str]:
         targets = {file_of(part) for part in self.snapshot.baseline}

@@ -65,6 +65,7 @@ class RunState:
         match event:
             case Resumed():
                 self.status, self.reason, self.options = "running", "", event.options
+                self.warnings |= dict.fromkeys(event.warnings)
             case Tally():
                 self.warnings |= dict.fromkeys(event.warnings)
                 self.in_blocks, self.refused_call = event.in_blocks, event.refused_call

@@ -32,9 +32,7 @@ def clear_up(setup: Setup, run: RunFolder) -> None:
     children.cancel()
     for folder in Path(tempfile.gettempdir()).glob(f"hyperagents-{run.tag}-*"):
         shutil.rmtree(folder, ignore_errors=True)
-    for folder in run.evaluations.glob("*"):
-        if not (folder / "reporter.log").exists():  # it was cut short, before its files were masked
-            setup.secrets.mask_files(folder)
+    setup.secrets.mask_files(run.evaluations)  # some were cut short
 
 
 @contextlib.contextmanager

@@ -39,6 +39,13 @@ class Gateway(ThreadingTCPServer):
         self.meter, self.secrets = meter, hidden
         self.key = f"hyperagents-{secrets.token_urlsafe(24)}"
         self.failures: list[Unscored] = []
+        self.handlers: list[threading.Thread] = []
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        """In a daemon, so that an interrupt need not wait for the model."""
+        handler = threading.Thread(target=self.process_request_thread, args=(request, client_address), daemon=True)
+        self.handlers = [*filter(threading.Thread.is_alive, self.handlers), handler]
+        handler.start()
 
     @property
     def variables(self) -> dict[str, str | None]:
@@ -77,6 +84,8 @@ def serve(meter: Meter, hidden: Secrets) -> Iterator[Gateway]:
             socket.create_connection(("127.0.0.1", gateway.server_address[1])).close()
         listener.join()
         gateway.server_close()
+    for handler in gateway.handlers:
+        handler.join()
     if gateway.failures:
         raise min(gateway.failures, key=lambda failure: failure.kind in ("crash", "timeout"))
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+from typing import Any
 
 import anthropic
 import httpx2
 
 from hyperagents.errors import Unscored
+from hyperagents.masking import custom_headers
 from hyperagents.models import streams
 from hyperagents.models.faults import Outage, refusal
 from hyperagents.models.messages import Body
@@ -20,8 +22,10 @@ _NOT_IN_BODY = ("model", "max_tokens", "messages", "betas")
 class HostedModel:
     def __init__(self, name: str, base_url: str | None, api_key: str | None) -> None:
         self.name = name
+        # The SDK adds the user's custom headers, which may hold a proxy's key, to calls to any server.
+        omitted: dict[str, Any] = dict.fromkeys(custom_headers() if base_url else (), anthropic.omit)
         # The SDK's own retries obey any `retry-after`, even one of hours.
-        self._client = anthropic.Anthropic(base_url=base_url, api_key=api_key, max_retries=0)
+        self._client = anthropic.Anthropic(base_url=base_url, api_key=api_key, max_retries=0, default_headers=omitted)
 
     def prepare(self) -> None:
         pass

@@ -21,6 +21,8 @@ from hyperagents.models.throttle import LONGEST_WAIT, backoff
 from hyperagents.records import Cost
 
 _TICK = 0.1  # seconds between looks at whether a wait is still worth it
+_PROBE = {"max_tokens": 1, "messages": [{"role": "user", "content": "Hello"}]}
+_PROBE_SECONDS = 30.0
 
 
 class Account(Protocol):
@@ -40,6 +42,8 @@ class Waiting:
 @dataclass
 class _Call:
     given_up: Callable[[], bool]
+    timeout: float
+    stalled: float = 0.0  # seconds spent on a provider that sent nothing
     delay: str | None = None  # why it is late, if that is not the model's own slowness
 
 
@@ -60,25 +64,47 @@ class Meter:
         """`given_up` says that the caller has left. If it left because of a delay, that is an outage."""
         if self._effort:
             request = {**request, "output_config": {**(request.get("output_config") or {}), "effort": self._effort}}
-        call, waited, timed_out = _Call(given_up), 0.0, False
+        call, waited = _Call(given_up, self._waiting.timeout), 0.0
         for tries in itertools.count(1):
             try:
-                reply = self._try(request, call)
+                reply = self._answer(request, call)
                 break
             except Outage as outage:
-                if waited >= self._waiting.patience:
-                    raise Unscored("blocked", f"{outage} (tried {tries} times in {waited:.0f} s)") from None
+                if waited + call.stalled >= self._waiting.patience:
+                    raise Unscored("blocked", f"{outage} (tried {tries} times)") from None
                 call.delay = str(outage)
                 wait = max(min(outage.retry_after, LONGEST_WAIT), backoff(tries) * random.uniform(0.75, 1.25))
                 waited += wait
                 with self._held_up(call):
                     self._sleep(wait, call)
-            except Unscored as error:  # a connection that died while the machine slept looks like a slow model
-                if error.kind != "timeout" or timed_out or given_up():
-                    raise
-                timed_out = True
         self._require_wanted(call)
         return reply
+
+    def _answer(self, request: Body, call: _Call) -> Body:
+        """A timeout is the request's own only if it happens twice, and the model does answer a tiny one."""
+        again = False  # a connection that died while the machine slept looks like a slow model
+        while True:
+            try:
+                return self._try(request, call)
+            except Unscored as error:
+                if error.kind != "timeout":
+                    raise
+                with self._held_up(probe := _Call(lambda: False, min(call.timeout, _PROBE_SECONDS))):
+                    if not self._is_up(probe):
+                        call.stalled += call.timeout + probe.timeout
+                        raise Outage(f"{error}, nor does it answer anything else") from None
+                if again or call.given_up():
+                    raise
+                again = True
+
+    def _is_up(self, probe: _Call) -> bool:
+        try:
+            self._try(_PROBE, probe)
+        except Unscored as error:
+            if error.kind not in ("timeout", "outage", "crash"):
+                raise
+            return error.kind == "crash"
+        return True
 
     def _try(self, request: Body, call: _Call) -> Body:
         held = usd = self._tariff.bound(request)  # a call that we lose sight of may still be billed in full
@@ -111,7 +137,7 @@ class Meter:
                 self._require_wanted(call)
         reply = None
         try:
-            return (reply := self.model.complete(request, self._waiting.timeout))
+            return (reply := self.model.complete(request, call.timeout))
         except Outage as outage:
             if outage.crowded:
                 self._throttle.ease(began, outage.retry_after)

@@ -16,6 +16,7 @@ _RECENT = {"claude-sonnet-5-6": Price(input=2, output=10), "claude-opus-5-6": Pr
 _CACHE_READ, _CACHE_WRITE, _CACHE_WRITE_HOUR = 0.1, 1.25, 2.0  # times the input price
 _HIDDEN_TOKENS = 1000  # what a provider may add to a request, such as its tool instructions
 _FETCHED_TOKENS = 200_000  # allowed for where the provider fetches input that the request only names
+_SEARCH_USD, _SEARCHES = 0.01, 20  # a web search's price, and how many are allowed for without `max_uses`
 _FETCHES = re.compile(r'"type": "(url|file|web_search_\d+|web_fetch_\d+|code_execution_\d+)"')
 
 
@@ -40,7 +41,8 @@ class Tariff:
 
     def of(self, usage: Body) -> float:
         """Dollars for a reply's `usage`."""
-        return self._priced(usage) or 0.0
+        searches = (usage.get("server_tool_use") or {}).get("web_search_requests") or 0
+        return (self._priced(usage) or 0.0) + _SEARCH_USD * searches
 
     def bound(self, request: Body) -> float:
         """The most that a call can cost. No token is shorter than a byte, and no input is dearer than a cache write."""
@@ -48,7 +50,9 @@ class Tariff:
         tokens = len(text.encode("utf-8", "replace")) + _HIDDEN_TOKENS + _FETCHED_TOKENS * bool(_FETCHES.search(text))
         written = {"cache_creation_input_tokens": tokens}
         hour = {"cache_creation": {"ephemeral_1h_input_tokens": tokens * ('"1h"' in text)}}
-        output = {"output_tokens": request["max_tokens"]}
+        searching = [tool for tool in request.get("tools") or [] if str(tool.get("type")).startswith("web_search")]
+        searches = sum(tool.get("max_uses") or _SEARCHES for tool in searching)
+        output = {"output_tokens": request["max_tokens"], "server_tool_use": {"web_search_requests": searches}}
         return max(self.of({**written, **hour, **output}), self.of({"input_tokens": tokens, **output}))
 
     def _priced(self, usage: Body) -> float | None:

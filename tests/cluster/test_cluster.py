@@ -2,7 +2,7 @@ import pytest
 
 from hyperagents.cluster.packing import files_in, pack, unpack
 from tests.support.cluster import Cluster
-from tests.support.repository import PYTHON
+from tests.support.repository import PYTHON, is_running
 
 
 def test_a_run_uses_every_worker_survives_losing_one_and_pauses_on_losing_all(repo, tmp_path):
@@ -12,8 +12,9 @@ def test_a_run_uses_every_worker_survives_losing_one_and_pauses_on_losing_all(re
     assert {str(repo.root)!r} not in str([os.getcwd(), sys.argv])
     open({str(places)!r}, "a").write(os.environ["WORKER"] + " ")
     if os.path.exists({str(doom)!r}) or ("Handle" in prompt and not os.path.exists({str(once)!r})):
-        open({str(once)!r}, "x" if not os.path.exists({str(doom)!r}) else "w")
+        open({str(once)!r}, "x" if not os.path.exists({str(doom)!r}) else "w").write(str(os.getpid()))
         os.kill(os.getppid(), 9)
+        time.sleep(0 if os.path.exists({str(doom)!r}) else 300)
     """
     repo.write("data/tracked.txt", "as committed")
     repo.write(".gitignore", ".env\n")
@@ -27,7 +28,7 @@ def test_a_run_uses_every_worker_survives_losing_one_and_pauses_on_losing_all(re
         lost = [event for event in repo.events(result["run_id"], "failed") if "was lost" in event["failure"]["message"]]
         runs = sum(len(call["tasks"]) for call in repo.log("calls"))
         assert len(lost) == 1 and result["spent"]["usd"] == pytest.approx(runs / 100)
-        assert list(repo.root.glob("runs/*/evaluations/*/predictions.csv"))
+        assert list(repo.root.glob("runs/*/evaluations/*/predictions.csv")) and not is_running(int(once.read_text()))
         with cluster.client() as client:
             assert not client.list_datasets()
         doom.touch()

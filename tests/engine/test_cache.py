@@ -67,9 +67,18 @@ def test_pitfall_16_ids_may_repeat_and_changed_code_empties_the_cache(repo, edit
     assert counts == [2, 0, 2]
 
 
-def test_results_from_code_that_changed_under_the_run_are_not_kept(repo):
+def test_another_environment_has_other_results(repo, monkeypatch):
+    counts = []
+    for name, value in [("MODEL", "big"), ("OLDPWD", "elsewhere"), ("MODEL", "small"), (".env", "MODEL=other")]:
+        repo.write(name, value) if name == ".env" else monkeypatch.setenv(name, value)
+        counts.append(repo.evolve("--generations", 0)["spent"]["cached"])
+    assert counts == [0, 30, 0, 0]
+
+
+@pytest.mark.parametrize("left", ["# changed", ""])
+def test_results_from_code_that_changed_under_the_run_are_not_kept(repo, left):
     repo.write("app/imported.py", "")
-    repo.add_domain("support", 3, before='open("app/imported.py", "w").write("# changed")')
+    repo.add_domain("support", 3, before=f'open("app/imported.py", "w").write({left!r})')
     repo.commit()
     for _ in range(2):
         assert repo.evolve("--generations", 0)["spent"]["cached"] == 0

@@ -7,6 +7,12 @@ from random import Random
 import pytest
 
 import hyperagents as ha
+from hyperagents.config import ModelChoice
+from hyperagents.engine.budget import Budget, Terms
+from hyperagents.errors import Unscored
+from hyperagents.events import Started, Tally
+from hyperagents.models.prices import Tariff
+from hyperagents.records import Check, Cost, Options
 from tests.support.hosted import MODEL, TASK_USD, agent, use_gateway, use_prompt_domain
 from tests.support.repository import make_tasks, wait_until
 from tests.support.server import message
@@ -82,7 +88,7 @@ def test_pitfall_28_a_declared_cost_gets_the_default_cap_and_is_charged_if_unrep
 
 def test_pitfall_28_runs_of_unknown_cost_are_capped_and_it_is_said(repo):
     log = str(repo.root.parent / "calls.log")
-    repo.add_domain("support", before=f"sys.exit(75) if len(open({log!r}).readlines()) % 5 else None")
+    repo.add_domain("support", before=f"assert len(open({log!r}).readlines()) % 3 == 0")
     most = repo.evolve("--dry-run", "--generations", 1)["options"]["max_unpriced_runs"]
     assert (
         f"is unknown. Task runs that report none are capped at {most}"
@@ -132,3 +138,40 @@ def test_what_a_killed_job_spent_through_the_gateway_still_counts(repo, server):
     assert 20 * TASK_USD <= spent["usd"] < 22 * TASK_USD and server.requests[0]["model"] == MODEL
     repo.write("support/tasks.json", "[]")
     repo.evolve("--resume", code=3)  # which ends the script
+
+
+def test_an_outage_is_waited_out_with_one_task_and_does_not_use_up_the_cap(repo):
+    down, log = repo.root.parent / "down", str(repo.root.parent / "calls.log")
+    down.touch()
+    outage = f"sys.exit(75) if os.path.exists({str(down)!r}) and len(open({log!r}).readlines()) > 2 else None"
+    repo.add_domain("support", before=outage, max_task_cost_usd=0.01)
+    repo.evolve("--max-cost", 2, "--patience", 0.05, "--workers", 1, code=3)
+    assert [len(call["tasks"]) for call in repo.log("calls")[3:]] == [1] * 6
+    down.unlink()
+    assert repo.evolve("--resume")["verdict"] == "promoted"
+
+
+def test_a_free_operator_does_not_make_a_commands_cost_known(repo):
+    repo.write("prompt.md", "".join(f"Rule number {n}.\n" for n in range(9)))
+    repo.configure(proposer={"command": "propose.py", "operators": ["command", "delete"]})
+    spent = repo.evolve("--goal", "cheaper", "--generations", 6, "--workers", 1)["spent"]
+    assert 1 < spent["unpriced"] - spent["task_runs"] == len(repo.log("feedback")) < 6
+
+
+def test_a_tally_does_not_free_a_hold():
+    budget, job = Budget(Options(max_cost_usd=1), Terms()), Check(variant="v")
+    budget.tell(Started(id=0, job=job, reserved=Cost()))
+    budget.hold(0, 0.9)
+    budget.tell(Tally(spent=Cost(), open={0: Cost()}, warnings=[], in_blocks=False, refused_call=None))
+    budget.release(0, 0.9, 0.9)
+    budget.lose(0)
+    budget.tell(Started(id=1, job=job, reserved=Cost()))
+    with pytest.raises(Unscored, match="no room"):
+        budget.hold(1, 0.9)
+
+
+def test_web_searches_are_charged_and_bounded():
+    tariff, request = Tariff(ModelChoice(model=MODEL), {}), {"max_tokens": 1, "messages": []}
+    assert tariff.of({"server_tool_use": {"web_search_requests": 3}}) == pytest.approx(0.03)
+    few, many = (tariff.bound(request | {"tools": [{"type": "web_search_1", "max_uses": n}]}) for n in (1, 9))
+    assert many - few == pytest.approx(0.08)

@@ -166,3 +166,13 @@ def test_status_from_a_tally_is_status_from_every_event(repo, monkeypatch):
         quick = repo.json("status")
         path.write_text("".join(line for n, line in enumerate(lines[:end]) if n not in tallies))
         assert quick == repo.json("status")
+
+
+def test_a_change_to_code_that_the_scripts_may_import_is_warned_of(repo):
+    down = repo.write("app/down.py", "")
+    repo.add_domain("support", before='assert not os.path.exists("app/down.py")')
+    repo.commit()
+    repo.evolve("--generations", 1, code=3)
+    down.unlink()
+    assert "changed while the run was stopped" in repo.evolve("--resume")["warnings"][0]
+    assert "sealed_scored" not in repo.read(".git/hyperagents/ledger.jsonl")

@@ -165,3 +165,24 @@ def test_a_key_reaches_no_file_and_no_output(repo, server, monkeypatch):
     )
     everything = shown + stored.decode("latin-1") + str(server.requests)
     assert "[MINE] is no good" in shown and key not in everything and "sk-ant-a" not in everything
+
+
+@pytest.mark.parametrize("whole_provider", [True, False])
+def test_a_timeout_scores_zero_only_if_the_provider_answers_other_calls(repo, server, whole_provider):
+    repo.write("prompt.md", "Handle refunds.\nHandle shipping.\n")
+    use_prompt_domain(repo, server, 2)
+    repo.configure(domains={"p": repo.config["domains"]["p"] | {"eval_timeout": 1}})
+
+    def stalls(request):
+        hangs = len(server.requests) > 1 and (whole_provider or request["max_tokens"] > 1)
+        return time.sleep(3 * hangs) or agent(request)
+
+    server.answer = stalls
+    result = repo.run("evaluate", "--workers", 1, "--patience", 1, code=3 if whole_provider else 0)
+    assert ("nor does it answer anything else" if whole_provider else "0.500") in result.output
+
+
+def test_the_users_custom_headers_go_to_no_server_that_the_config_names(repo, server, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "X-Proxy-Key: for-another-server")
+    use_prompt_domain(repo, server, 1).json("evaluate")
+    assert server.headers and "for-another" not in str(server.headers)
