@@ -292,7 +292,7 @@ class Pooled(Strategy):
         if not failures:
             return []
         pool, misses = self._pool, 1 - self._mixer.view.scores(parent)
-        appeal = misses**2 * pool.weights / (UNCOVERED + self._covered)
+        appeal = misses * pool.weights / (UNCOVERED + self._covered)
         odds = {task: appeal[task] / (1 + self._shown[task]) + 1e-12 for task in failures}
         (first,) = rng.choices(failures, list(odds.values()))
         likeness = self._pool.likeness.to_task(first)

@@ -37,7 +37,7 @@ class Spread:
     general: float = 0.05
     local: float = 1.0
     domain: float = 0.1
-    whole: float = 0.3
+    whole: float = 0.6
 
 
 class Posterior:
