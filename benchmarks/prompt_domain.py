@@ -48,7 +48,8 @@ def main() -> None:
             f"Classify the customer's message into one of these intents: {labels}.\nAnswer with the intent only.\n"
         )
         configure(root, arguments.folder / "tasks.json")
-        run = hyperagents(root, "evolve", "--seed", arguments.seed, "--max-task-runs", arguments.max_task_runs)
+        flags = "--strategy", "generational", "--seed", arguments.seed, "--max-task-runs", arguments.max_task_runs
+        run = hyperagents(root, "evolve", *flags)
         seconds = time.monotonic() - began
         configure(root, arguments.folder / "final.json")
         before, after = (

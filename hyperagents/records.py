@@ -84,7 +84,7 @@ class Options(Record):
     cluster: str | None = None
     no_cache: bool = False
     seed: int = 0
-    strategy: Literal["generational", "pooled"] = "generational"
+    strategy: Literal["generational", "pooled"] = "pooled"
     goal: Goal = "better"
     parent_selection: ParentSelection = "score_child_prop"
     skip_staged: bool = False

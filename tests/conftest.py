@@ -42,6 +42,12 @@ def repo(bare):
 
 
 @pytest.fixture
+def generational(repo):
+    """For tests that count on one child at a time, each scored whole."""
+    repo.strategy = "generational"
+
+
+@pytest.fixture
 def server():
     with Server() as running:
         yield running

@@ -40,9 +40,7 @@ _generations = click.option(
 @options.patience
 @click.option("--no-cache", is_flag=True, help="Buy every result afresh, even one that an earlier run has.")
 @_seed
-@click.option(
-    "--strategy", type=click.Choice(["generational", "pooled"]), help="How to search. [default: generational]"
-)
+@click.option("--strategy", type=click.Choice(["generational", "pooled"]), help="How to search. [default: pooled]")
 @click.option("--goal", type=click.Choice(["better", "cheaper"]), help="cheaper: shorter, and no worse by min_gain.")
 @click.option("--parent-selection", type=click.Choice(_PARENT_SELECTIONS), help="[default: score_child_prop]")
 @click.option("--stall", type=COUNT, metavar="N", help="Stop after this many proposals with no gain. [default: 10]")
@@ -130,7 +128,7 @@ def evaluate(
 def demo(folder: Path | None, yes: bool, as_json: bool, **rest: Any) -> None:
     """Improve an example prompt in a scratch repository, on the embedded model. It needs no key."""
     from hyperagents.cli import render
-    from hyperagents.engine.demo import GENERATIONS, make_demo
+    from hyperagents.engine.demo import OPTIONS, make_demo
     from hyperagents.engine.review import Review
     from hyperagents.engine.state import find_run
     from hyperagents.models.local import require_installed
@@ -143,7 +141,7 @@ def demo(folder: Path | None, yes: bool, as_json: bool, **rest: Any) -> None:
         "That model is for trying the tool. It is far too small for real work.\n",
         err=True,
     )
-    state = _start(project, (), (), {"generations": GENERATIONS} | options.given(**rest), False, True, as_json)
+    state = _start(project, (), (), OPTIONS | options.given(**rest), False, True, as_json)
     assert state
     if as_json:
         return print_json(state.summary() | {"repository": str(project.root)})
@@ -173,7 +171,7 @@ def _start(
 
     if "parent_selection" in given and given.setdefault("strategy", "generational") != "generational":
         raise InputError("--parent-selection belongs to the generational strategy")
-    if given.get("goal") == "cheaper" and given.setdefault("strategy", "pooled") != "pooled":
+    if given.get("goal") == "cheaper" and given.get("strategy") == "generational":
         raise InputError("--goal cheaper needs the pooled strategy")
     chosen = Options(**given)
     setup = Setup.prepare(project, choose(project, targets, domains, Path.cwd(), chosen.goal))

@@ -12,7 +12,7 @@ from hyperagents.errors import InputError
 from hyperagents.git import Repo
 
 _PACKAGE = Path(__file__).parent.parent
-GENERATIONS = 6
+OPTIONS = {"generations": 6, "strategy": "generational"}  # each new prompt is slow to start on the embedded model
 
 
 def make_demo(folder: Path | None) -> Project:

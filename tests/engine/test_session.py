@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.repository import TOPICS, make_tasks
 
+pytestmark = pytest.mark.usefixtures("generational")
+
 BASH_HARNESS = r"""
 printf 'question_id,prediction\n' > "$6/predictions.csv"
 grep -o '"question_id": "[^"]*"' "$2" | cut -d'"' -f4 | head -n "$8" | while read -r id; do
@@ -67,7 +69,7 @@ def test_sealed_tasks_are_run_only_for_the_verdict_and_never_shown(repo):
 
 def test_bash_scripts_with_only_an_aggregate_reach_a_promotion(repo):
     design_config(repo, make_tasks(60))
-    result = repo.evolve()
+    result = repo.json("evolve")
     assert (result["verdict"], result["gain"]["tasks"], result["best"]["fitness"]) == ("promoted", 30, 1)
 
 

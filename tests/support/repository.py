@@ -76,6 +76,7 @@ def wait_until(condition):
 @dataclass
 class Repository:
     root: Path
+    strategy: str | None = None  # for runs that name none
 
     @classmethod
     def create(cls, root):
@@ -137,7 +138,8 @@ class Repository:
         return json.loads(self.run(*arguments, "--json", code=code).stdout)
 
     def evolve(self, *arguments, code=0):
-        return self.json("evolve", *arguments, code=code)
+        chosen = self.strategy and not {"--strategy", "--resume", "--goal"} & set(arguments)
+        return self.json("evolve", *arguments, *(["--strategy", self.strategy] if chosen else []), code=code)
 
     def spawn(self, *arguments):
         command = [sys.executable, "-c", f"import sys; sys.path[0] = {str(SOURCE)!r}; import hyperagents.__main__"]
