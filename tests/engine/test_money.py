@@ -154,7 +154,7 @@ def test_an_outage_is_waited_out_with_one_task_and_does_not_use_up_the_cap(repo)
 def test_a_free_operator_does_not_make_a_commands_cost_known(repo):
     repo.write("prompt.md", "".join(f"Rule number {n}.\n" for n in range(9)))
     repo.configure(proposer={"command": "propose.py", "operators": ["command", "delete"]})
-    spent = repo.evolve("--goal", "cheaper", "--generations", 6, "--workers", 1)["spent"]
+    spent = repo.evolve("--goal", "cheaper", "--generations", 6, "--workers", 1, "--seed", 1)["spent"]
     assert 1 < spent["unpriced"] - spent["task_runs"] == len(repo.log("feedback")) < 6
 
 

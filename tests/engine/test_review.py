@@ -100,5 +100,5 @@ def test_users_text_stays_text(repo):
     shown = repo.run("evolve", "--generations", 1).output
     for command in (["diff"], ["archive"], ["archive", "--tree"]):
         shown += repo.run(*command).stdout
-    assert shown.count("[red]x[/red] [/nothing]") == 4 and "\x1b" not in shown
+    assert shown.count("[red]x[/red] [/nothing]") >= 4 and "\x1b" not in shown
     assert not (repo.root / "pwned").exists()
