@@ -65,7 +65,7 @@ class Progress:
         parts = [f"best {ranked[0].fitness:.3f}"] if ranked and isinstance(self._estimate, Estimate) else []
         if self._believed is not None and not state.search_end and len(ranked) == 1:
             parts = [f"best about {min(1.0, ranked[0].fitness + self._believed):.2f}"]
-        parts.append(render.spend(state.spent.model_dump()))
+        parts.append(render.spend(state.spent.model_dump(), brief=True))
         if (done := runs - self._first[1]) > 0 and 0 < (left := self._runs_left(state)) < math.inf:
             seconds = (time.monotonic() - self._first[0]) * left / done
             parts.append(f"about {render.duration(seconds)} left")

@@ -46,12 +46,12 @@ def standing(scores: Standing) -> str:
     )
 
 
-def spend(spent: Json) -> str:
+def spend(spent: Json, brief: bool = False) -> str:
     usd = spent["usd"] or 0.0
     dollars = _dollars(usd)
     if spent["unpriced"]:
         dollars = f"{dollars} and some unreported cost" if usd else "cost not reported"
-    elif spent["assumed_usd"] >= 0.005:
+    elif spent["assumed_usd"] >= 0.005 and not brief:
         dollars += f", of which ${spent['assumed_usd']:.2f} is assumed for calls lost or not reported"
     cached = f" and {spent['cached']} from the cache" * bool(spent["cached"])
     return f"{_count(spent['task_runs'], 'task run')}{cached}, {dollars}"
@@ -225,12 +225,14 @@ def findings(found: Sequence[Finding]) -> None:
 
 def _estimate(out: Console, estimate: Json, options: Json) -> None:
     usd, seconds, unpriced = estimate["usd"], estimate["seconds"], estimate["unpriced"]
-    figures = [] if usd is None else [f"{_dollars(usd)}{' and more' * bool(unpriced)}"]
+    figures = [] if usd is None else [f"{_dollars(usd)}{' of known cost' * bool(unpriced)}"]
     figures += [] if seconds is None else [f"{duration(seconds)} with {_count(options['workers'], 'worker')}"]
     sources = {_SOURCES[rate["source"]]: None for rate in estimate["rates"].values() if rate["usd"]}
     if figures:
         basis = f", from {' and '.join(sources)}" * bool(sources)
-        out.print(f"Estimate for {_count(estimate['proposals'], 'proposal')}: about {' and '.join(figures)}{basis}.")
+        out.print(
+            f"Estimate for {_count(estimate['proposals'], 'proposal')}: up to about {' and '.join(figures)}{basis}."
+        )
     if seconds is None:
         out.print("The scripts have not been timed yet. After `hyperagents domain check`, time is estimated too.")
     if unpriced:
