@@ -46,7 +46,7 @@ class Match:
         self._tasks = {name: [t.key for t in s.deciding] for name, s in rule.splits.items() if s.deciding}
         self._planned = {name: runs for name, runs in _runs_a_side(rule.splits, repeats).items() if name in self._tasks}
         self._doubted: list[str] | None = None
-        self._exhausted = self._over = self._claimed = False
+        self._exhausted = self._over = False
 
     def ask(self, rng: Random) -> Step:
         if self._over:
@@ -69,8 +69,7 @@ class Match:
         self._evidence.tell(event)
         self._exhausted |= isinstance(event, Exhausted) and event.final
         self._over |= isinstance(event, Judged)
-        self._claimed |= isinstance(event, Claimed)
-        settled = isinstance(event, Finished) and self._claimed and self._doubted is None
+        settled = isinstance(event, Finished) and self._doubted is None and self._evidence.idle
         if settled and all(map(self._evidence.has, self._rounds(self._planned))):
             self._doubted = self._rule.doubted(self._pooled(self.pairs()))
 
