@@ -7,7 +7,7 @@ demo: .venv/local
 	@$(BIN)/hyperagents demo $(ARGS)
 
 test: .venv/dev
-	$(BIN)/pytest -n auto $(ARGS)
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest -n auto $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -25,8 +25,20 @@ Text = Annotated[str, Field(min_length=1)]
 OneOrMore = Text | Annotated[list[Text], Field(min_length=1)]
 Command = OneOrMore
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
-Operator = Literal["reflect", "example", "delete", "command", "mutate"]
+Operator = Literal["reflect", "example", "delete", "command", "mutate", "claude-code"]
 Scoring = Literal["exact", "contains", "regex", "number", "json"]
+Builtin = Literal["prompt", "claude-agent", "claude-skill", "claude-hook", "code-quality", "callback"]
+Check = Literal["tests", "lint", "types", "complexity"]
+MODEL_OPERATORS = ("reflect", "claude-code")
+
+
+_CLAUDE = ("claude-agent", "claude-skill")
+_ONLY_FOR = dict.fromkeys(("triggers", "surface", "rubric", "tools"), _CLAUDE) | {
+    "settings": ("claude-hook",),
+    "commands": ("code-quality",),
+    "weights": ("code-quality",),
+}
+_UNMETERED = 'scripts without "gateway": true'
 
 
 def listed(value: str | list[str] | None) -> list[str]:
@@ -49,7 +61,7 @@ class _Section(BaseModel):
 class ModelChoice(_Section):
     model: Text | None = None
     effort: Effort | None = None
-    api: Literal["messages", "openai"] = "messages"
+    api: Literal["messages", "openai", "claude-code"] | None = None
     base_url: Annotated[str, Field(pattern="^https?://.")] | None = None
     api_key_env: Text | None = None
 
@@ -57,7 +69,13 @@ class ModelChoice(_Section):
     def _has_endpoint(self) -> Self:
         if self.api == "openai" and not self.base_url:
             raise ValueError('"api": "openai" needs "base_url", such as "http://localhost:11434/v1"')
+        if self.api == "claude-code" and (self.base_url or self.api_key_env):
+            raise ValueError('"api": "claude-code" uses your Claude Code login, not "base_url" or "api_key_env"')
         return self
+
+    @property
+    def by_login(self) -> bool:
+        return self.api == "claude-code"
 
 
 class Price(_Section):
@@ -69,10 +87,24 @@ class Price(_Section):
     cache_write: float | None = Field(default=None, ge=0)
 
 
+class Criterion(_Section):
+    """One line of a rubric. With a negative weight, it is a penalty."""
+
+    name: Text
+    weight: float
+    text: Text | None = None  # none to change only the weight of a line that the rubric has
+
+
+class JudgeConfig(ModelChoice):
+    count: int | None = Field(default=None, ge=1, le=9)
+    timeout: float = Field(default=300.0, gt=0, le=86_400)
+    max_tokens: int = Field(default=4000, ge=1)
+
+
 class DomainConfig(ModelChoice):
     harness: Command | None = None
     reporter: Command | None = None
-    builtin: Literal["prompt", "callback"] | None = None  # `callback` is set only by `optimize`
+    builtin: Builtin | None = None  # `callback` is set only by `optimize`
     target: OneOrMore | None = None
     tasks: Text | dict[str, Text] | None = None
     splits: Annotated[list[Text], Field(min_length=1)] | None = None
@@ -92,9 +124,25 @@ class DomainConfig(ModelChoice):
     depends_on: list[Text] = []
     ok_exit_codes: list[int] = Field(default=[0], min_length=1)
     gateway: bool = False
-    scoring: Scoring = "exact"
+    scoring: Scoring | None = None
     input_template: str = INPUT
     max_tokens: int = Field(default=1024, ge=1)
+    triggers: Text | None = None
+    surface: Literal["execution", "routing"] | None = None
+    tools: list[Text] | None = None
+    max_turns: int = Field(default=30, ge=1)
+    judged: bool = True
+    rubric: list[Criterion] = []
+    settings: Text | None = None
+    commands: dict[Check, Annotated[list[Text], Field(min_length=1)]] = {}
+    weights: dict[Check, Annotated[float, Field(ge=0)]] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _roomier(cls, data: Any) -> Any:
+        """An agent's run, or a test suite's, is far longer than one reply."""
+        slow = isinstance(data, dict) and data.get("builtin") in ("claude-agent", "claude-skill", "code-quality")
+        return {"eval_timeout": 600.0, "max_tokens": 16_000} | data if slow else data
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -102,7 +150,7 @@ class DomainConfig(ModelChoice):
             raise ValueError('give "builtin", or "harness" and "reporter", but not both')
         if not self.builtin and not (self.harness and self.reporter):
             raise ValueError('needs both "harness" and "reporter", or "builtin"')
-        if not self.tasks and not self._harness_folder():
+        if not (self.tasks or self.triggers or self.builtin == "code-quality" or self._harness_folder()):
             raise ValueError('needs "tasks"')
         if self.score_range[0] == self.score_range[1]:
             raise ValueError('"score_range" needs two different ends: the worst score, then the best')
@@ -113,7 +161,12 @@ class DomainConfig(ModelChoice):
         if INPUT not in self.input_template:
             raise ValueError(f'"input_template" must hold {INPUT}, where each task\'s input goes')
         if self.model and not self.uses_model:
-            raise ValueError('"model" has no effect on scripts without "gateway": true')
+            raise ValueError(f'"model" has no effect on {self.builtin or _UNMETERED}')
+        for key, kinds in _ONLY_FOR.items():
+            if getattr(self, key) and self.builtin not in kinds:
+                raise ValueError(f'"{key}" is only for the built-in {" and ".join(kinds)}')
+        if self.builtin == "code-quality" and self.tasks:
+            raise ValueError('code-quality takes no "tasks": your tests and checkers are its test')
         return self
 
     def _harness_folder(self) -> PurePosixPath | None:
@@ -126,7 +179,24 @@ class DomainConfig(ModelChoice):
 
     @property
     def uses_model(self) -> bool:
-        return self.gateway or self.builtin == "prompt"
+        return self.gateway or self.builtin == "prompt" or self.runs_claude
+
+    @property
+    def runs_claude(self) -> bool:
+        return self.builtin in _CLAUDE
+
+    @property
+    def has_judges(self) -> bool:
+        return self.judged and self.runs_claude and (self.builtin, self.surface) != ("claude-skill", "routing")
+
+    @property
+    def runs_code(self) -> bool:
+        """Whether its targets are programs, and not prompts."""
+        return self.builtin in ("claude-hook", "code-quality")
+
+    @property
+    def needs_stage(self) -> bool:
+        return self.runs_claude or self.runs_code
 
     @property
     def split_names(self) -> list[str]:
@@ -140,6 +210,8 @@ class DomainConfig(ModelChoice):
         """Split name to file. `None` stands for the one file that we split ourselves."""
         if isinstance(self.tasks, dict) and self.tasks:
             return {name: self.tasks[name] for name in self.split_names}
+        if self.builtin and not self.tasks:
+            return {None: self.triggers} if self.triggers else {}
         return {None: str(self.tasks or f"{self._harness_folder()}/tasks.json")}
 
     def staged_size(self, available: int) -> int:
@@ -193,6 +265,7 @@ class Config(_Section):
     domains: dict[str, DomainConfig]
     model: Text | None = None
     proposer: ProposerConfig = ProposerConfig()
+    judge: JudgeConfig = JudgeConfig()
     bar: Bar = Bar()
     max_chars: int | None = Field(default=None, ge=1)
     locked: list[Text] = []

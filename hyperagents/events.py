@@ -15,6 +15,14 @@ class Stamped(Record):
     at: float = 0.0  # seconds since the epoch, set by the journal
 
 
+class Surroundings(Record):
+    """The user's repository, as a run found it."""
+
+    head: str | None
+    files: dict[str, str]  # the size and time of each that git could not tell us of later
+    agents: list[str]
+
+
 class RunStarted(Stamped):
     event: Literal["run_started"] = "run_started"
     run_id: str
@@ -33,6 +41,8 @@ class RunStarted(Stamped):
     tried: list[str]  # what earlier searches on these targets tried, and how it went
     rejected: list[str]  # variants that the user has turned down
     warnings: list[str]
+    payers: dict[str, str] = Field(default_factory=dict)  # by role, who is billed
+    surroundings: Surroundings | None = None  # none where the repository is the run's own
 
 
 class Resumed(Stamped):
@@ -180,6 +190,18 @@ class Committed(Stamped):
     commit: str
 
 
+class Seam(Stamped):
+    """What has changed outside the targets since the run began."""
+
+    event: Literal["seam"] = "seam"
+    changed: list[str]  # on disk, and not by a commit
+    committed: list[str]
+    your_commits: list[str]
+    our_commits: list[str]  # by a script that a run started, or by `accept`
+    agents_added: list[str]
+    agents_removed: list[str]
+
+
 class Ended(Stamped):
     event: Literal["ended"] = "ended"
     status: Literal["finished", "paused", "failed", "interrupted"]
@@ -205,6 +227,7 @@ Event = Annotated[
     | Judged
     | Claimed
     | Committed
+    | Seam
     | Ended,
     Field(discriminator="event"),
 ]

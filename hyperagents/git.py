@@ -23,11 +23,11 @@ _SETTINGS = (
     "maintenance.auto=false",
 )
 _KEPT_VARIABLES = ("GIT_EXEC_PATH", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
-_NAME, _EMAIL = "hyperagents", "hyperagents@localhost"
+_NAME, OUR_EMAIL = "hyperagents", "hyperagents@localhost"
 _IDENTITY = {
     f"GIT_{who}_{what}": value
     for who in ("AUTHOR", "COMMITTER")
-    for what, value in (("NAME", _NAME), ("EMAIL", _EMAIL))
+    for what, value in (("NAME", _NAME), ("EMAIL", OUR_EMAIL))
 }
 
 
@@ -84,12 +84,16 @@ class Repo:
             raise InputError(f"{folder} is not in a git repository. Run `git init` there first.") from None
 
     @classmethod
-    def create(cls, folder: Path, message: str) -> Repo:
-        """A new repository whose first commit holds what is in the folder."""
+    def create(cls, folder: Path, message: str, unseen: Sequence[str] = ()) -> Repo:
+        """A new repository whose first commit holds the folder, less the `unseen` paths, which it ignores."""
         repo = cls(folder.resolve())
         repo._line("init", "--quiet", "--initial-branch=main")
         repo._line("add", "--all", "--force")
-        repo._line("commit", "--quiet", "--message", message, env=_IDENTITY)
+        if unseen:
+            repo._line("rm", "-r", "--quiet", "--cached", "--ignore-unmatch", "--", *unseen)
+            (repo.root / ".git/info").mkdir(exist_ok=True)
+            (repo.root / ".git/info/exclude").write_bytes(b"".join(os.fsencode(f"/{path}\n") for path in unseen))
+        repo._line("commit", "--quiet", "--allow-empty", "--message", message, env=_IDENTITY)
         return repo
 
     @cached_property
@@ -129,6 +133,20 @@ class Repo:
         except GitError:
             return None
 
+    def uncommitted(self) -> list[str]:
+        """Files that differ from HEAD, and untracked ones that are not ignored."""
+        return [row[3:] for row in self._paths("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")]
+
+    def changed_between(self, old: str, new: str) -> list[str]:
+        return self._paths("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new)
+
+    def log(self, old: str | None, new: str) -> list[tuple[str, str, str]]:
+        """The id, the committer's address and the message of each commit that `new` has and `old` lacks."""
+        rows = self._paths(
+            "log", "-z", "--no-show-signature", "--format=%H%n%ce%n%B", new, *([f"^{old}"] if old else [])
+        )
+        return [(commit, email, message) for commit, email, message in (row.split("\n", 2) for row in rows)]
+
     def is_committed(self, paths: Sequence[str]) -> bool:
         """Whether HEAD, the index and the disk all agree on these files."""
         return not self._paths("status", "--porcelain", "-z", "--ignored", "--untracked-files=all", "--", *paths)
@@ -147,7 +165,7 @@ class Repo:
 
     def commit_to_branch(self, name: str, parent: str, files: Mapping[str, bytes], message: str, at: float) -> str:
         """As `commit` and `create_branch`, in far fewer processes. The parent must already hold these files."""
-        text, who = _encoded(message), f"{_NAME} <{_EMAIL}>"
+        text, who = _encoded(message), f"{_NAME} <{OUR_EMAIL}>"
         stream = f"commit refs/heads/{name}\nmark :1\ncommitter {who} {int(at)} +0000\ndata {len(text)}\n".encode()
         stream += text + f"\nfrom {parent}\n".encode()
         for path, data in files.items():

@@ -18,11 +18,13 @@ from pathlib import Path
 from typing import IO
 
 from hyperagents.errors import InputError, Unscored
+from hyperagents.git import OUR_EMAIL
 from hyperagents.masking import Secrets
 from hyperagents.strays import MARK, end_strays, find_strays
 
 OUTPUT_BYTES = 64 * 1024
 _GRACE_SECONDS = 1.0
+_QUESTION_SECONDS = 30.0
 _TICK = 0.1  # seconds
 # Set when we are started from a git hook or alias, and would point a script's git at the user's index.
 _GIT_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
@@ -61,6 +63,14 @@ def argv_of(command: str | Sequence[str], folder: Path) -> list[str]:
     return [str(path), *arguments]
 
 
+def ask(argv: Sequence[str], env: Mapping[str, str] | None = None) -> Exit:
+    """A quick question to a program, outside any run."""
+    try:
+        return Children(Secrets()).run(argv, Path("/"), _QUESTION_SECONDS, env)
+    except Unscored as error:
+        return Exit(127, str(error), False)
+
+
 class Children:
     """The programs that one run has going, so that an interrupt, or the run's next process, can end them all."""
 
@@ -71,6 +81,7 @@ class Children:
         self._lock, self._numbers = threading.Lock(), itertools.count()
         self._running: dict[subprocess.Popen[bytes], float] = {}
         self._used = False
+        self.scratch_prefix = f"hyperagents-{self._tag}-"  # of temporary folders, so that a dead run's can be found
 
     def run(
         self,
@@ -79,18 +90,26 @@ class Children:
         timeout: float,
         env: Mapping[str, str | None] | None = None,
         excused: Callable[[], bool] = lambda: False,
+        stdin: Path | None = None,
+        stdout: Path | None = None,
     ) -> Exit:
         """Run with the user's environment plus `env`, in which `None` removes a variable.
 
-        The deadline's clock stops while `excused`, and while this process is suspended.
+        The deadline's clock stops while `excused`, and while this process is suspended. Where `stdout` is given, the
+        exit's output is stderr alone.
         """
         mark = f"{self._tag}.{os.getpid()}.{next(self._numbers)}."
         # Byte code written beside a user's modules would show in their `git status`.
         merged = {**os.environ, **dict.fromkeys(_GIT_LOCATIONS), "PYTHONDONTWRITEBYTECODE": "1", **(env or {})}
+        merged["GIT_COMMITTER_EMAIL"] = OUR_EMAIL  # so that a commit that a script makes is not taken for the user's
         environment = {name: value for name, value in merged.items() if value is not None}
-        child = self._start(argv, cwd, environment | {"PWD": str(cwd), MARK: mark})
+        with (
+            (stdin or Path(os.devnull)).open("rb") as source,
+            stdout.open("wb") if stdout else contextlib.nullcontext() as sink,
+        ):
+            child = self._start(argv, cwd, environment | {"PWD": str(cwd), MARK: mark}, source, sink)
         tail = bytearray()
-        reader = threading.Thread(target=_keep_tail, args=(child.stdout, tail), daemon=True)
+        reader = threading.Thread(target=_keep_tail, args=(child.stdout or child.stderr, tail), daemon=True)
         timed_out = True
         try:
             reader.start()
@@ -127,7 +146,9 @@ class Children:
         pairs = [pair for row in rows if len(pair := row.split()) == 2 and all(map(bytes.isdigit, pair))]
         end_strays(f"{self._tag}.", {int(pid): int(began) / 1000 for pid, began in pairs})
 
-    def _start(self, argv: Sequence[str], cwd: Path, environment: dict[str, str]) -> subprocess.Popen[bytes]:
+    def _start(
+        self, argv: Sequence[str], cwd: Path, environment: dict[str, str], source: IO[bytes], sink: IO[bytes] | None
+    ) -> subprocess.Popen[bytes]:
         with self._lock:
             if self.cancelled.is_set():
                 raise Unscored("cancelled", "the run was interrupted")
@@ -137,9 +158,9 @@ class Children:
                     bufsize=0,
                     cwd=cwd,
                     env=environment,
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.STDOUT,
+                    stdin=source,
+                    stdout=sink or subprocess.PIPE,
+                    stderr=subprocess.PIPE if sink else subprocess.STDOUT,
                     start_new_session=True,
                 )
             except OSError as error:

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
+from collections.abc import Iterable
+from statistics import fmean
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -12,11 +15,16 @@ from hyperagents.errors import FailureKind
 
 Purpose = Literal["learn", "staged", "full", "gate", "verdict", "evaluate", "control"]
 Role = Literal["learn", "select", "sealed"]
+# How an agent is given a task: as the whole session, or by a parent. Or else the parent, or Explore, does without it.
+Dispatch = Literal["direct", "delegated", "inline", "explore"]
 Goal = Literal["better", "cheaper"]
 ParentSelection = Literal["random", "latest", "best", "score_prop", "score_child_prop", "pareto"]
 
 DEFAULT_GENERATIONS = 20
-ADJUSTABLE = ("workers", "patience", "cluster")  # the options that a resumed run may change
+ADJUSTABLE = ("workers", "patience", "cluster", "no_sandbox")  # the options that a resumed run may change
+STOLEN, OVER_TEMPLATING = "stolen", "over-templating"
+# Measures, from 0 to 1, whose rise is a veto.
+HARMS = {STOLEN: "takes work that belongs to a sibling", OVER_TEMPLATING: "fills in a template that does not fit"}
 COMBINE = "combine"  # the operator of a mix that the search made itself
 
 
@@ -83,6 +91,7 @@ class Options(Record):
     patience: float = Field(default=60.0, ge=0, allow_inf_nan=False)  # seconds to wait out an outage before pausing
     cluster: str | None = None
     no_cache: bool = False
+    no_sandbox: bool = False
     seed: int = 0
     strategy: Literal["generational", "pooled"] = "pooled"
     goal: Goal = "better"
@@ -136,6 +145,9 @@ class Outcome(Record):
     cost_usd: float | None = None
     block: str | None = None  # set where `score` is that of a whole block of tasks
     timed_out: bool = False
+    measures: dict[str, float] = Field(default_factory=dict)  # reported beside the score, each as a mean
+    passed: list[float] = Field(default_factory=list)  # for each assertion, the share of judges that passed it
+    route: tuple[str, str] | None = None  # who should have been given the task, and who was
 
 
 class Failure(Record):
@@ -149,6 +161,7 @@ class Cell(Record):
     variant: str
     model: str | None = None
     effort: Effort | None = None
+    dispatch: Dispatch | None = None
 
 
 class Trial(Record):
@@ -192,7 +205,15 @@ class Check(Record):
     final: bool = False
 
 
-Job = Annotated[Trial | Proposal | Check, Field(discriminator="kind")]
+class Probe(Record):
+    """Shows that a role works, before the baseline is paid for."""
+
+    kind: Literal["probe"] = "probe"
+    role: str
+    final: Literal[False] = False
+
+
+Job = Annotated[Trial | Proposal | Check | Probe, Field(discriminator="kind")]
 
 
 class Result(Record):
@@ -215,6 +236,20 @@ class Standing(Record):
     domains: dict[str, float]
     split: str
     tasks: int
+    measures: dict[str, dict[str, float]] = Field(default_factory=dict)  # by domain
+    confusion: dict[str, dict[str, dict[str, int]]] = Field(default_factory=dict)  # by domain, owner and taker
+
+    def with_details(self, runs: Iterable[tuple[str, Outcome]]) -> Standing:
+        """Given each run behind it, with its domain."""
+        values: dict[str, dict[str, list[float]]] = {}
+        confusion: dict[str, dict[str, Counter[str]]] = {}
+        for domain, run in runs:
+            for name, value in run.measures.items():
+                values.setdefault(domain, {}).setdefault(name, []).append(value)
+            if run.route:
+                confusion.setdefault(domain, {}).setdefault(run.route[0], Counter())[run.route[1]] += 1
+        measures = {domain: {name: fmean(own[name]) for name in own} for domain, own in values.items()}
+        return self.model_copy(update={"measures": measures, "confusion": confusion})
 
 
 class Gain(Record):

@@ -84,7 +84,9 @@ class Snapshot:
                 hosts[name] = read_bytes(path, name)
                 parts[target] = strings.read_string(name, hosts[name], key).encode("utf-8", "surrogatepass")
             else:
-                files = [f for f in repo.files(name) if _is_plain(repo.root / f)] if path.is_dir() else [name]
+                files = [f for f in files_under(repo, name) if _is_plain(repo.root / f)] if path.is_dir() else [name]
+                if any(file.lower() == f"{name.lower()}/skill.md" for file in files):  # a skill keeps its tests inside
+                    files = [file for file in files if not file.startswith(f"{name}/evals/")]
                 _require_few(name, [repo.root / file for file in files])
                 parts |= {file: read_bytes(repo.root / file, file) for file in files}
             if not any(covers(target, part) for part in Variant(parts).texts):
@@ -134,6 +136,12 @@ class Snapshot:
         return variant
 
 
+def files_under(repo: Repo, folder: str) -> list[str]:
+    """Those that git does not ignore, unless it ignores the whole folder, as it often does `.claude`."""
+    ignored = (path for path in (repo.root / folder).rglob("*") if path.is_file() or path.is_symlink())
+    return repo.files(folder) or sorted(path.relative_to(repo.root).as_posix() for path in ignored)
+
+
 def _require_few(target: str, files: Sequence[Path]) -> None:
     if len(files) > limits.TARGET_FILES:
         raise InputError(f"the target {target} has {len(files):,} files, and the limit is {limits.TARGET_FILES:,}")
@@ -178,7 +186,7 @@ def likely_targets(repo: Repo, most: int = 12) -> dict[str, str]:
     found: dict[str, str] = {}
     for kind, pattern in _LIKELY.items():
         found |= {name: kind for name in files if name not in found and re.search(pattern, name, re.IGNORECASE)}
-    for name in filter(strings.holds_strings, files):
+    for name in (name for name in files if strings.holds_strings(name) and not is_prose(name)):
         if len(found) >= most:
             break
         path = repo.root / name

@@ -52,4 +52,4 @@ class PromptDomain:
         return outcomes
 
     def _scoring(self, task: Task) -> str:
-        return str(task.data.get("scoring", self._config.scoring))
+        return str(task.data.get("scoring", self._config.scoring or "exact"))

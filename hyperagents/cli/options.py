@@ -23,6 +23,7 @@ class _Dollars(click.FloatRange):
         return usd if math.isfinite(usd) else self.fail(f"{value} is not an amount of dollars", param, ctx)
 
 
+BUILTINS = ["prompt", "claude-agent", "claude-skill", "claude-hook", "code-quality"]
 COUNT = click.IntRange(min=1)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print only JSON on stdout.")
 yes = click.option("--yes", "-y", is_flag=True, help="Do not ask before spending.")
@@ -34,8 +35,11 @@ domains = click.option("--domain", "domains", multiple=True, metavar="NAME", hel
 max_cost = click.option(
     "--max-cost", "max_cost_usd", type=_Dollars(min=0), help="The cap in dollars. [default: 10 for a paid model]"
 )
-workers = click.option("--workers", type=COUNT, metavar="N", help="Jobs at a time. [default: 4]")
+workers = click.option(
+    "--workers", type=COUNT, metavar="N", help="Jobs at a time. [default: 4, or 2 on a Claude Code login]"
+)
 cluster = click.option("--cluster", metavar="ADDRESS", help="Run scripts on this Dask scheduler's workers.")
+no_sandbox = click.option("--no-sandbox", is_flag=True, help="Run code that a model wrote with all your own rights.")
 patience = click.option(
     "--patience",
     type=click.FloatRange(0, 1e9),

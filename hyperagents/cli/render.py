@@ -25,6 +25,14 @@ TASKS_LISTED = 10
 _COLOURS = {"promoted": "green", "provisional": "cyan", "inconclusive": "yellow", "rejected": "red"}
 _ROLES = ("learn", "select", "sealed", "gates")
 _SOURCES = {"measured": "earlier runs", "tokens": "a guess at token counts", "declared": "declared bounds"}
+_SEAMS = {
+    "changed": "Changed outside the targets during the run",
+    "your_commits": "Your own commits during the run",
+    "our_commits": "Commits by hyperagents, or by a script that it ran",
+    "committed": "Those commits changed",
+    "agents_added": "New agents, which routing was not tested against",
+    "agents_removed": "Agents that have gone",
+}
 Json = dict[str, Any]
 
 
@@ -82,6 +90,12 @@ def plan(preview: Json, dry_run: bool) -> None:
         out.print(plain(f"Domain {name}: tasks: {tasks}{'; model: ' + own['model'] if own['model'] else ''}"))
     by = proposer["model"] or " ".join(listed(proposer["command"])) or "no model"
     out.print(plain(f"Proposer: {by} ({', '.join(proposer['operators'])})"))
+    if preview["judge"]:
+        out.print(plain(f"Judge: {preview['judge']}"))
+    for payer in dict.fromkeys(payer for payer in preview["billed"].values() if payer != "nobody"):
+        out.print(plain(f"Billed to {payer}: {', '.join(r for r, own in preview['billed'].items() if own == payer)}"))
+    if preview["cli_runs"]:
+        out.print(f"At most {preview['cli_runs']} runs of Claude Code. Dollars are what they would cost at API prices.")
     generations = preview["options"]["generations"]
     size = (
         "As many proposals as the cap allows" if generations is None else f"At most {_count(generations, 'proposal')}"
@@ -107,6 +121,7 @@ def outcome(state: RunState, patch: str = "", program: str = "hyperagents", deci
     for reason in summary["reasons"]:
         out.print(plain(f"  {reason}"))
     _scores(out, summary["baseline"], summary["best"] if summary["best"]["generation"] else None, summary["gain"])
+    _seam(out, summary["seam"])
     _warnings(out, summary["warnings"])
     out.print(f"Run {state.id}: {_count(summary['spent']['proposals'], 'proposal')}, {spend(summary['spent'])}")
     if summary["promoted_branch"]:
@@ -129,6 +144,7 @@ def evaluation(result: Json) -> None:
     if result["repeats"] > 1:
         flaky = one_line(", ".join(f"{task['domain']} {task['question_id']}" for task in result["flaky"]), 400)
         out.print(plain(f"Flaky over {result['repeats']} repeats: {flaky or 'no task'}"))
+    _seam(out, result["seam"])
     _warnings(out, result["warnings"])
     out.print(f"Run {result['run_id']}: {spend(result['spent'])}")
 
@@ -223,6 +239,25 @@ def findings(found: Sequence[Finding]) -> None:
         out.print("Next: hyperagents evolve")
 
 
+def inspection(found: Json) -> None:
+    out = console()
+    for key, value in found.items():
+        if key not in ("warnings", "handlers", "items") and value not in (None, []):
+            text = ", ".join(value) if isinstance(value, list) else str(value)
+            out.print(plain(f"{key}: {one_line(text, 200)}"))
+    if found.get("tools") == []:
+        out.print("tools: none")
+    if "handlers" in found:
+        rows = [
+            [h["event"], h["matcher"] or "", h["type"], one_line(str(h.get("command", "")))] for h in found["handlers"]
+        ]
+        _table(out, ["event", "matcher", "type", "command"], rows)
+    if "items" in found:
+        rows = [[t["question_id"], one_line(str(t["input"]), 70), str(len(t["assertions"]))] for t in found["items"]]
+        _table(out, [_count(len(rows), "task"), "input", "assertions"], rows[:TASKS_LISTED])
+    _warnings(out, found["warnings"])
+
+
 def _estimate(out: Console, estimate: Json, options: Json) -> None:
     usd, seconds, unpriced = estimate["usd"], estimate["seconds"], estimate["unpriced"]
     figures = [] if usd is None else [f"{_dollars(usd)}{' of known cost' * bool(unpriced)}"]
@@ -259,6 +294,28 @@ def _scores(out: Console, before: Json, after: Json | None, gain: Json | None, f
     if gain:
         out.print(f"95% interval of the change in fitness: {gain['low']:+.3f} to {gain['high']:+.3f}")
     out.print()
+    sides = {first: before} | ({"best": after} if after else {})
+    for domain, measures in before["measures"].items():
+        values = [side["measures"].get(domain, {}) for side in sides.values()]
+        _table(out, [domain, *sides], [[name, *(figure(own.get(name)) for own in values)] for name in measures])
+        out.print()
+    for label, side in sides.items():
+        for domain, counts in side["confusion"].items():
+            takers = sorted({taker for own in counts.values() for taker in own})
+            rows = [[owner, *(str(counts[owner].get(taker, 0)) for taker in takers)] for owner in sorted(counts)]
+            _table(out, [f"{domain}, {label}: meant for \\ given to", *takers], rows)
+            out.print()
+
+
+def figure(value: float | None) -> str:
+    return "" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def _seam(out: Console, seam: Json | None) -> None:
+    for key, words in _SEAMS.items():
+        if seam and (found := seam[key]):
+            more = f" and {len(found) - TASKS_LISTED} more" * (len(found) > TASKS_LISTED)
+            out.print(plain(f"{words}: {', '.join(found[:TASKS_LISTED])}{more}", "yellow"))
 
 
 def _hunks(out: Console, hunks: Sequence[Json]) -> None:

@@ -38,6 +38,7 @@ _generations = click.option(
 @options.workers
 @options.cluster
 @options.patience
+@options.no_sandbox
 @click.option("--no-cache", is_flag=True, help="Buy every result afresh, even one that an earlier run has.")
 @_seed
 @click.option("--strategy", type=click.Choice(["generational", "pooled"]), help="How to search. [default: pooled]")
@@ -85,6 +86,7 @@ def evolve(
 @options.workers
 @options.cluster
 @options.patience
+@options.no_sandbox
 @options.yes
 @options.as_json
 def evaluate(
@@ -121,11 +123,12 @@ def evaluate(
 
 @click.command()
 @click.option("--dir", "folder", type=click.Path(path_type=Path), help="An empty folder. By default, a temporary one.")
+@click.option("--example", type=click.Choice(options.BUILTINS[1:]), help="Only set up this built-in domain's example.")
 @_seed
 @_generations
 @options.yes
 @options.as_json
-def demo(folder: Path | None, yes: bool, as_json: bool, **rest: Any) -> None:
+def demo(folder: Path | None, example: str | None, yes: bool, as_json: bool, **rest: Any) -> None:
     """Improve an example prompt in a scratch repository, on the embedded model. It needs no key."""
     from hyperagents.cli import render
     from hyperagents.engine.demo import OPTIONS, make_demo
@@ -133,6 +136,13 @@ def demo(folder: Path | None, yes: bool, as_json: bool, **rest: Any) -> None:
     from hyperagents.engine.state import find_run
     from hyperagents.models.local import require_installed
 
+    if example:
+        root = str(make_demo(folder, example).root)
+        return (
+            print_json({"repository": root})
+            if as_json
+            else click.echo(f"Next: cd {shlex.quote(root)} && hyperagents evolve")
+        )
     require_installed()
     project = make_demo(folder)
     click.echo(

@@ -14,7 +14,9 @@ from hyperagents.cli.options import COUNT, inert, print_json
 if TYPE_CHECKING:
     from hyperagents.engine.scaffold import Written
 
-_tasks = click.option("--tasks", metavar="FILE", help="A JSON list of {question_id, input, expected}.")
+_tasks = click.option(
+    "--tasks", metavar="FILE", help="A JSON list of {question_id, input, expected}, or an evals.json."
+)
 
 
 @click.command()
@@ -24,6 +26,7 @@ _tasks = click.option("--tasks", metavar="FILE", help="A JSON list of {question_
 @options.as_json
 def init(targets: tuple[str, ...], tasks: str | None, model: str | None, as_json: bool) -> None:
     """Find likely targets, and write .hyperagents/config.json."""
+    from hyperagents.claude.program import has_login
     from hyperagents.engine import scaffold
     from hyperagents.models.catalog import has_api_key
 
@@ -31,13 +34,13 @@ def init(targets: tuple[str, ...], tasks: str | None, model: str | None, as_json
     if as_json:
         return print_json(asdict(written))
     _report(written)
-    if not written.target:
+    if not (written.target or written.domains):
         click.echo('No prompt file was found. Set "target" in the config, or give --target to each command.')
     if written.other_targets:
         click.echo("Other likely targets:")
         click.echo(inert("\n".join(f"  {name}  ({kind})" for name, kind in written.other_targets.items())))
-    if not model and not has_api_key():
-        click.echo('Set ANTHROPIC_API_KEY, or add "model": "local" to the config to try the embedded model.')
+    if not (model or has_api_key() or has_login()):
+        click.echo('Set ANTHROPIC_API_KEY, log in to Claude Code, or add "model": "local" to the config.')
     click.echo("To use scripts of your own instead: hyperagents domain add NAME --harness PATH --reporter PATH")
     return click.echo("Next: hyperagents domain check")
 
@@ -51,7 +54,7 @@ def domain() -> None:
 @click.argument("name")
 @click.option("--harness", metavar="PATH", help="The script that runs the prompt. By default one is written for you.")
 @click.option("--reporter", metavar="PATH", help="The script that scores it. By default one is written for you.")
-@click.option("--builtin", type=click.Choice(["prompt"]), help="Use no scripts: the target is a system prompt.")
+@click.option("--builtin", type=click.Choice(options.BUILTINS), help="Use no scripts.")
 @click.option("--scoring", type=click.Choice(["exact", "contains", "regex", "number", "json"]), help="For --builtin.")
 @_tasks
 @options.targets
@@ -81,15 +84,22 @@ def add(name: str, targets: tuple[str, ...], splits: str | None, as_json: bool, 
 def list_(as_json: bool) -> None:
     """Show each domain, and how its tasks are split."""
     from hyperagents.cli import render
+    from hyperagents.config import listed
+    from hyperagents.engine.surfaces import surfaces
     from hyperagents.evaluation import splits
 
     project = options.project()
     config = project.config()
-    resolved = splits.resolve({name: splits.load(project.root, own) for name, own in config.domains.items()})
+    domains = {
+        part: domain
+        for name, own in config.domains.items()
+        for part, domain in surfaces(project.root, name, own, listed(own.target or config.target)).items()
+    }
+    resolved = splits.resolve({name: splits.load(project.root, own) for name, own in domains.items()})
     listing = [
         {"name": name, **own.model_dump(), "target": own.target or config.target, "splits": own.split_names}
         | {"tasks": {role: len(tasks) for role, tasks in resolved[name]}, "task_files": list(own.task_files.values())}
-        for name, own in config.domains.items()
+        for name, own in domains.items()
     ]
     return print_json({"domains": listing}) if as_json else render.domains(listing)
 
@@ -97,9 +107,10 @@ def list_(as_json: bool) -> None:
 @domain.command()
 @click.argument("names", nargs=-1)
 @options.targets
+@options.no_sandbox
 @options.yes
 @options.as_json
-def check(names: tuple[str, ...], targets: tuple[str, ...], yes: bool, as_json: bool) -> None:
+def check(names: tuple[str, ...], targets: tuple[str, ...], no_sandbox: bool, yes: bool, as_json: bool) -> None:
     """Run three tasks of each domain, and explain any break of the contract."""
     from hyperagents.cli import render
     from hyperagents.engine.check import TASKS, check_domains
@@ -113,7 +124,7 @@ def check(names: tuple[str, ...], targets: tuple[str, ...], yes: bool, as_json: 
     chosen = [[name] for name in names] or ([[]] if targets or not groups else groups.values())
     setups = [Setup.prepare(project, choose(project, targets, group, Path.cwd(), goal=None)) for group in chosen]
     options.confirm(f"Run {TASKS} tasks in each of: {', '.join(name for s in setups for name in s.domains)}?", yes)
-    findings = [finding for setup in setups for finding in check_domains(setup)]
+    findings = [finding for setup in setups for finding in check_domains(setup, no_sandbox)]
     ok = not any(finding.problems for finding in findings)
     if as_json:
         print_json({"ok": ok, "domains": [finding.as_json() for finding in findings]})
@@ -122,14 +133,56 @@ def check(names: tuple[str, ...], targets: tuple[str, ...], yes: bool, as_json: 
     click.get_current_context().exit(0 if ok else 2)
 
 
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@options.as_json
+def inspect(file: Path, as_json: bool) -> None:
+    """Show how an agent, skill, command, hook or task FILE is read."""
+    from hyperagents.cli import render
+    from hyperagents.formats import inspection
+
+    found = inspection.inspect(file, str(file))
+    print_json(found) if as_json else render.inspection(found)
+
+
+@click.group()
+def agent() -> None:
+    """Work with Claude Code agents."""
+
+
+@agent.command()
+@click.argument("name")
+@click.argument("purpose")
+@click.option("--tools", default="Read, Grep, Glob", show_default=True, help="What the agent may use.")
+@click.option("--model", metavar="NAME", help="The model that drafts it.")
+@options.yes
+@options.as_json
+def new(name: str, purpose: str, tools: str, model: str | None, yes: bool, as_json: bool) -> None:
+    """Draft an agent for a PURPOSE, with starter tasks, and propose a branch that fits it in among its siblings."""
+    from hyperagents.engine.new_agent import NewAgent
+
+    drafting = NewAgent(options.project(), name, purpose, tools, model)
+    options.confirm(f"Have {drafting.choice.model} draft it, billed to {drafting.payer}?", yes)
+    written, branch, edits = drafting.write()
+    if as_json:
+        return print_json(asdict(written) | {"branch": branch, "edits": edits})
+    _report(written)
+    if branch:
+        click.echo(inert("\n".join([f"The branch {branch} would:", *(f"  {edit}" for edit in edits)])))
+        click.echo(f"To take it: git merge {branch}")
+    return click.echo(f"The tasks are model-labelled: read them. Next: hyperagents domain check {name}")
+
+
 def _report(written: Written) -> None:
     lines = [f"Wrote {name}" for name in written.files]
     if written.target:
         lines.append(f"Target: {written.target if isinstance(written.target, str) else ', '.join(written.target)}")
-    lines.append(
-        f"Tasks: {written.tasks}{'. These are three samples: replace them with your own.' * written.sample_tasks}"
-    )
+    lines += [f"Domain {name}: {what}" for name, what in written.domains.items()]
+    if written.tasks:
+        lines.append(
+            f"Tasks: {written.tasks}{'. These are samples: replace them with your own.' * written.sample_tasks}"
+        )
     click.echo(inert("\n".join(lines)))
 
 
-COMMANDS = init, domain
+COMMANDS = init, domain, inspect, agent

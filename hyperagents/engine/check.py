@@ -14,10 +14,11 @@ from hyperagents.engine.jobs import Worker
 from hyperagents.engine.setup import Setup
 from hyperagents.engine.workshop import working
 from hyperagents.errors import Unscored
-from hyperagents.evaluation.domain import Bench
+from hyperagents.evaluation.domain import Bench, Domain, Probed
 from hyperagents.evaluation.script import WRONG_DIVISOR, ScriptDomain
 from hyperagents.evaluation.trial import trial_cost
 from hyperagents.formats.results import Predictions, Row
+from hyperagents.models.meter import Allowance
 from hyperagents.records import Cost, Options, Task
 
 TASKS = 3
@@ -38,26 +39,12 @@ class Finding:
         return {key: value for key, value in vars(self).items() if key != "usual"} | {"cost": self.cost.model_dump()}
 
 
-class _Allowance:
-    """Three tasks need no budget, but a harness stuck in a loop of model calls must still be stopped."""
-
-    def __init__(self) -> None:
-        self._usd = 0.0
-
-    def hold(self, usd: float) -> None:
-        if self._usd + usd > DEFAULT_CAP_USD:
-            raise Unscored("budget", f"{TASKS} tasks could cost over ${DEFAULT_CAP_USD:g}")
-
-    def settle(self, held: float, usd: float) -> None:
-        self._usd += usd
-
-
-def check_domains(setup: Setup) -> list[Finding]:
+def check_domains(setup: Setup, no_sandbox: bool) -> list[Finding]:
     from joblib import Parallel, delayed
 
     with (
         tempfile.TemporaryDirectory(prefix="hyperagents-") as scratch,
-        working(setup, Options(patience=PATIENCE)) as worker,
+        working(setup, Options(patience=PATIENCE, no_sandbox=no_sandbox)) as worker,
     ):
         checks = (delayed(_check)(setup, worker, name, Path(scratch) / name) for name in setup.domains)
         findings: list[Finding] = Parallel(n_jobs=min(4, len(setup.domains)), prefer="threads")(checks)
@@ -73,23 +60,18 @@ def _check(setup: Setup, worker: Worker, name: str, folder: Path) -> Finding:
     splits, domain, finding = setup.splits[name], setup.domains[name], Finding(name)
     # From the end of the file, so that a harness that reads its first N tasks cannot pass by luck.
     tasks = list({task.id: task for task in sorted(splits.learn or splits.gates, key=lambda t: t.id)}.values())[-TASKS:]
-    with worker.bench(name, setup.snapshot.baseline, folder, _Allowance()) as bench:
-        try:
-            began, outputs = time.monotonic(), domain.produce(bench, tasks)
-            outcomes = domain.score(bench, tasks, outputs)
-            finding.seconds, finding.usual = round(time.monotonic() - began, 3), trial_cost(bench, len(tasks))
-            finding.tasks = [
-                {"question_id": t.id} | outcomes[t.key].model_dump(include={"score", "output"}) for t in tasks
-            ]
-            if any(outcome.block for outcome in outcomes.values()):
-                finding.notes.append(
-                    "its score is not a mean over tasks, so tasks are compared in blocks, with less power"
-                )
-            elif isinstance(domain, ScriptDomain) and not any(outcome.score for outcome in outcomes.values()):
-                _probe_reporter(domain, bench, tasks, outputs, finding)
-        except Unscored as error:
-            finding.problems.append(str(error))
-        finding.cost = trial_cost(bench, len(tasks))
+    account = Allowance(DEFAULT_CAP_USD)
+    if isinstance(domain, Probed):
+        probed = worker.probe(name, account)
+        finding.cost = probed.cost
+        if probed.failure:
+            finding.problems.append(probed.failure.message)
+            return finding
+    for start in range(0, len(tasks), size := 1 if setup.config.domains[name].runs_claude else TASKS):
+        with worker.bench(name, None, folder, account) as bench:
+            _try(domain, bench, tasks[start : start + size], finding)
+        if finding.problems:
+            break
     if bench.opened_target is False:
         finding.problems.append(
             "the harness ignores the prompt: it never opened the --agent-path file ($4), so every variant would score "
@@ -98,6 +80,24 @@ def _check(setup: Setup, worker: Worker, name: str, folder: Path) -> Finding:
     if finding.cost.unpriced and not finding.problems and name not in setup.bounds:
         finding.notes.append('it reports no cost, so --max-cost cannot count it. Set "max_task_cost_usd", and it can')
     return finding
+
+
+def _try(domain: Domain[Any], bench: Bench, tasks: list[Task], finding: Finding) -> None:
+    try:
+        began, outputs = time.monotonic(), domain.produce(bench, tasks)
+        outcomes = domain.score(bench, tasks, outputs)
+        finding.seconds = round(finding.seconds + time.monotonic() - began, 3)
+        finding.usual += trial_cost(bench, len(tasks))
+        finding.tasks += [
+            {"question_id": t.id} | outcomes[t.key].model_dump(include={"score", "output"}) for t in tasks
+        ]
+        if any(outcome.block for outcome in outcomes.values()):
+            finding.notes.append("its score is not a mean over tasks, so tasks are compared in blocks, with less power")
+        elif isinstance(domain, ScriptDomain) and not any(outcome.score for outcome in outcomes.values()):
+            _probe_reporter(domain, bench, tasks, outputs, finding)
+    except Unscored as error:
+        finding.problems.append(str(error))
+    finding.cost += trial_cost(bench, len(tasks))
 
 
 def _probe_reporter(

@@ -6,10 +6,11 @@ import difflib
 from collections.abc import Sequence
 from pathlib import Path
 
-from hyperagents.config import CONFIG_PATH, Config, DomainConfig, Operator, ProposerConfig, listed
+from hyperagents.config import CONFIG_PATH, MODEL_OPERATORS, Config, DomainConfig, Operator, ProposerConfig, listed
 from hyperagents.engine.project import Project
+from hyperagents.engine.surfaces import surfaces, with_defaults
 from hyperagents.errors import InputError
-from hyperagents.models.catalog import model_name
+from hyperagents.models.catalog import resolved
 from hyperagents.models.local import is_local
 from hyperagents.records import Goal
 from hyperagents.targets import covers, file_of, key_of, likely_targets, normalize
@@ -35,15 +36,19 @@ def choose(
         if not chosen or (names and not any(_uses(named, chosen) for named in own.values())):
             chosen = _named_by_domains(project, own)
     chosen = list(dict.fromkeys(chosen))
-    domains = {
-        name: _with_model(name, config.domains[name], config).model_copy(update={"target": _aligned(named, chosen)})
-        for name, named in own.items()
-        if _uses(named, chosen)
-    }
-    if unused := [name for name in own if name not in domains and (names or not domains)]:
+    used = {name: _aligned(named, chosen) for name, named in own.items() if _uses(named, chosen)}
+    if unused := [name for name in own if name not in used and (names or not used)]:
         raise InputError(f"the domain {unused[0]} tests {', '.join(own[unused[0]])}, not {', '.join(chosen)}")
+    domains = {
+        part: _with_model(part, with_defaults(root, domain, aligned), config).model_copy(update={"target": aligned})
+        for name, aligned in used.items()
+        for part, domain in surfaces(root, name, config.domains[name], aligned).items()
+    }
     proposer = resolve_proposer(config, goal) if goal else ProposerConfig()
-    return config.model_copy(update={"target": chosen, "domains": domains, "proposer": proposer})
+    judge = config.judge.model_copy(update={"model": None})
+    if any(domain.has_judges for domain in domains.values()):
+        judge = resolved(config.judge, config.model, "the judge")
+    return config.model_copy(update={"target": chosen, "domains": domains, "proposer": proposer, "judge": judge})
 
 
 def no_target(project: Project) -> InputError:
@@ -80,7 +85,7 @@ def _aligned(named: Sequence[str], targets: Sequence[str]) -> list[str]:
 def _with_model(name: str, domain: DomainConfig, config: Config) -> DomainConfig:
     if not domain.uses_model:
         return domain
-    return domain.model_copy(update={"model": model_name(domain, config.model, f"the domain {name}")})
+    return resolved(domain, config.model, f"the domain {name}")
 
 
 def resolve_proposer(config: Config, goal: Goal) -> ProposerConfig:
@@ -88,12 +93,15 @@ def resolve_proposer(config: Config, goal: Goal) -> ProposerConfig:
     shortening: list[Operator] = ["delete"] if goal == "cheaper" else []
     if proposer.command and not proposer.operators:
         return proposer.model_copy(update={"operators": ["command", *shortening]})
-    if proposer.operators and "reflect" not in proposer.operators:
+    if proposer.operators and set(MODEL_OPERATORS).isdisjoint(proposer.operators):
         return proposer
     if proposer.command:
-        raise InputError(f'{CONFIG_PATH}: proposer: the "reflect" operator needs "model", not "command"')
-    model = model_name(proposer, config.model, "the proposer")
+        raise InputError(f'{CONFIG_PATH}: proposer: "reflect" and "claude-code" need "model", not "command"')
+    proposer = resolved(proposer, config.model, "the proposer")
+    model = proposer.model or ""
     # The embedded model is too small to write edits.
     usual: list[Operator] = (shortening or ["example", "delete"]) if is_local(model) else ["reflect", *shortening]
     operators = proposer.operators or usual
-    return proposer.model_copy(update={"model": model if "reflect" in operators else None, "operators": operators})
+    return proposer.model_copy(
+        update={"model": model if set(MODEL_OPERATORS) & set(operators) else None, "operators": operators}
+    )

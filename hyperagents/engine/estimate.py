@@ -17,10 +17,13 @@ from hyperagents.verdict.screen import GATE_RUNS
 from hyperagents.verdict.stats import Sample, more_tasks_for_no_worse
 
 DEFAULT_CAP_USD = 10.0
+LOGIN_WORKERS, LOGIN_RUNS = 2, 300  # a subscription's allowance can go in minutes
 
 
 def with_cap(setup: Setup, options: Options) -> Options:
     """What costs money is never used without a cap, and a cap is never taken that could not be kept."""
+    setup.require_sandbox(options)
+    options = _for_a_login(setup, options)
     tariffs = {role: setup.tariff(choice) for role, choice in setup.models.items()}
     unknown = [
         setup.models[role].model for role, tariff in tariffs.items() if not (tariff.known or role in setup.bounds)
@@ -40,6 +43,29 @@ def with_cap(setup: Setup, options: Options) -> Options:
         if paid and options.max_cost_usd is None
         else options
     )
+
+
+def cli_runs(setup: Setup, options: Options) -> int | None:
+    """The most runs of Claude Code that a login would pay for, apart from repeats of failed ones."""
+    if not any(choice.by_login for choice in setup.models.values()) or options.max_task_runs is None:
+        return None
+    proposals = setup.config.proposer.by_login * (options.generations or 0)
+    return _cli_runs_a_task(setup) * options.max_task_runs + proposals
+
+
+def _cli_runs_a_task(setup: Setup) -> int:
+    judge = setup.config.judge
+    judges = (judge.count or 1) * judge.by_login
+    return max(own.by_login + judges * own.has_judges for own in setup.config.domains.values())
+
+
+def _for_a_login(setup: Setup, options: Options) -> Options:
+    if not any(choice.by_login for choice in setup.models.values()):
+        return options
+    usual: dict[str, int] = {"workers": LOGIN_WORKERS, "generations": DEFAULT_GENERATIONS}
+    if each := _cli_runs_a_task(setup):
+        usual["max_task_runs"] = (LOGIN_RUNS - DEFAULT_GENERATIONS) // each
+    return options.model_copy(update={key: usual[key] for key in usual.keys() - options.model_fields_set})
 
 
 def for_search(setup: Setup, options: Options) -> Options:

@@ -63,7 +63,7 @@ def evaluate(
     summary, by_key = session.state.summary(), {name: splits.by_key for name, splits in setup.splits.items()}
     flaky = [{"domain": name, "question_id": by_key[name][key].id} for name, key in plan.flaky()]
     measured = {"run_id": run.id, **standing.model_dump(), "repeats": repeats, "flaky": flaky}
-    return measured | {key: summary[key] for key in ("spent", "warnings")}
+    return measured | {key: summary[key] for key in ("spent", "seam", "warnings")}
 
 
 def _claim_sealed(setup: Setup, run: RunFolder, tasks: dict[str, list[Task]], variant: str) -> None:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from hyperagents.config import DomainConfig, ProposerConfig
 from hyperagents.engine.budget import PROPOSER
 from hyperagents.engine.commits import require_free_names
-from hyperagents.engine.estimate import Estimate, for_search, least_search, unpriced_roles, warnings_for
+from hyperagents.engine.estimate import Estimate, cli_runs, for_search, least_search, unpriced_roles, warnings_for
 from hyperagents.engine.setup import Setup
 from hyperagents.errors import InputError
 from hyperagents.records import DEFAULT_GENERATIONS, Cost, Options
@@ -20,6 +20,7 @@ from hyperagents.verdict.match import verdict_runs
 CHARS_A_TOKEN = 4
 FIRST_TOKEN_SECONDS, TOKENS_A_SECOND = 1.0, 50
 PROPOSAL_TOKENS, INSTRUCTION_TOKENS, EXAMPLES = 1500, 800, 8
+AGENT_REQUESTS, AGENT_TOKENS, AGENT_REPLY_TOKENS = 5, 5000, 300  # for each request, its judge's among them
 _SAME_ROLE = {"model", "effort", "base_url", "builtin", "harness", "reporter", "target", "command", "operators"}
 
 
@@ -49,7 +50,8 @@ def rate_of(setup: Setup, role: str) -> Rate:
         seconds = seconds or FIRST_TOKEN_SECONDS + written / TOKENS_A_SECOND
         if tariff.known:
             usd = tariff.of({"input_tokens": prompt + given, "output_tokens": written})
-            least = tariff.of({"cache_read_input_tokens": prompt, "input_tokens": given, "output_tokens": 1})
+            fresh = 0 if getattr(config, "runs_claude", False) else given
+            least = tariff.of({"cache_read_input_tokens": prompt, "input_tokens": fresh, "output_tokens": 1})
             return Rate(usd, seconds, "tokens", least / 2)
     if bound is None and role not in unpriced_roles(setup) and role not in setup.models:
         return Rate(0.0, 0.0, "declared")  # operators that call nothing
@@ -126,6 +128,9 @@ def preview(setup: Setup, options: Options) -> dict[str, Any]:
         "options": options.model_dump(),
         "task_runs": vars(Estimate.of(setup, options)),
         "estimate": forecast(setup, options),
+        "judge": config.judge.model,
+        "billed": setup.payers,
+        "cli_runs": cli_runs(setup, options),
         "warnings": setup.warnings,
     }
 
@@ -148,4 +153,7 @@ def _tokens(setup: Setup, role: str) -> tuple[int, int, int]:
     prompt, most = setup.snapshot.baseline.chars // CHARS_A_TOKEN, _config_of(setup, role).max_tokens
     if role == PROPOSER:
         return INSTRUCTION_TOKENS, prompt + EXAMPLES * (given + 2 * expected), min(most, PROPOSAL_TOKENS)
+    if (config := setup.config.domains[role]).runs_claude:
+        requests = AGENT_REQUESTS if config.surface == "execution" else 1
+        return prompt, given + requests * AGENT_TOKENS, requests * AGENT_REPLY_TOKENS
     return prompt, given, min(most, 20 + 2 * expected)

@@ -13,22 +13,24 @@ from random import Random
 from typing import TYPE_CHECKING
 
 from hyperagents.builtin.callback import call_mutate
-from hyperagents.config import ModelChoice, Operator, listed
+from hyperagents.config import MODEL_OPERATORS, ModelChoice, Operator, listed
 from hyperagents.engine.budget import JobAccount
 from hyperagents.engine.fingerprints import Fingerprints
 from hyperagents.engine.setup import Setup
 from hyperagents.errors import Refused, Unscored
-from hyperagents.evaluation.domain import Bench
+from hyperagents.evaluation.domain import Bench, Probed
 from hyperagents.evaluation.trial import attempt, failure_of
 from hyperagents.evaluation.workspace import Site, Workspace
 from hyperagents.journal import Blobs
+from hyperagents.judging.judge import Judge
 from hyperagents.models.meter import Account, Meter, Waiting
 from hyperagents.process import Children, argv_of
 from hyperagents.proposing import operators
 from hyperagents.proposing.brief import Brief, Draft, Shown
 from hyperagents.proposing.command import run_command
 from hyperagents.proposing.reflect import reflect
-from hyperagents.records import Check, Cost, Job, Options, Outcome, Proposal, Result, Trial
+from hyperagents.proposing.with_tools import edit_with_tools
+from hyperagents.records import Cell, Check, Cost, Failure, Job, Options, Outcome, Probe, Proposal, Result, Trial
 from hyperagents.variant import Variant
 
 if TYPE_CHECKING:
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
 
 MEMORY_CHARS = 2000
 SHORTER = "The goal is a shorter prompt that does as well. Cut or condense text, and add none."
+_PROBE_SECONDS = 120.0
 INLINE_CHARS = 2000  # more of an output than this goes to a blob
 
 
@@ -63,10 +66,15 @@ class Worker:
         result, began = Result(), time.monotonic()
         try:
             self._fingerprints.check()
-            if isinstance(job, Trial):
-                result = self._trial(job, account)
-            else:
-                result = self._propose(job, account) if isinstance(job, Proposal) else self._check(job)
+            match job:
+                case Trial():
+                    result = self._trial(job, account)
+                case Proposal():
+                    result = self._propose(job, account)
+                case Check():
+                    result = self._check(job)
+                case Probe():
+                    result = self.probe(job.role, account)
             self._fingerprints.check()
         except Unscored as error:
             result = Result(cost=result.cost, failure=failure_of(error))
@@ -101,10 +109,36 @@ class Worker:
         return outcome.model_copy(update={"output": self._blobs.get(outcome.output_blob).decode()})
 
     @contextlib.contextmanager
-    def bench(self, name: str, variant: Variant, folder: Path, account: Account) -> Iterator[Bench]:
+    def bench(self, name: str, cell: Cell | None, folder: Path, account: Account) -> Iterator[Bench]:
+        """With no cell, for the baseline."""
         config, site = self._config.domains[name], replace(self._site, snapshot=self._setup.views[name])
+        variant = self._variant(cell.variant) if cell else self._site.snapshot.baseline
+        own = cell.model_dump(include={"model", "effort"}, exclude_none=True) if cell and config.model else {}
+        choice, judge = config.model_copy(update=own) if own else config, self._config.judge
         with Workspace.of(site, variant, config) as workspace:
-            yield Bench(workspace, self._meter(config, account, config.eval_timeout), self.children, folder)
+            meter = self._meter(choice, account, config.eval_timeout) if choice.model else None
+            bench = Bench(
+                workspace, meter, self.children, folder, choice=choice, dispatch=cell.dispatch if cell else None
+            )
+            bench.make_meter = lambda choice, timeout: self._meter(choice, account, timeout)
+            for _ in range((judge.count or 1) * config.has_judges):
+                bench.judges = [*bench.judges, Judge(self._meter(judge, account, judge.timeout), judge, self.children)]
+            yield bench
+
+    def probe(self, role: str, account: Account) -> Result:
+        cost: Callable[[], Cost]
+        with contextlib.ExitStack() as stack:
+            if isinstance(domain := self._setup.domains.get(role), Probed):
+                bench = stack.enter_context(self.bench(role, None, self._site.scratch, account))
+                tried, cost = functools.partial(domain.probe, bench), lambda: bench.metered
+            else:
+                meter = self._meter(self._setup.models[role], account, _PROBE_SECONDS)
+                tried, cost = functools.partial(meter.probe), lambda: meter.cost
+            try:
+                tried()
+            except Unscored as error:
+                return Result(cost=cost(), failure=Failure(kind=error.kind, message=f"{role}: {error}"))
+            return Result(cost=cost())
 
     def _trial(self, job: Trial, account: JobAccount) -> Result:
         tasks, variant = [self._tasks[job.domain][key] for key in job.tasks], self._variant(job.cell.variant)
@@ -114,7 +148,7 @@ class Worker:
         try:
             if (cluster := self._shop.cluster) and cluster.serves(job.domain):
                 return cluster.attempt(job, variant, tasks, folder)
-            with self.bench(job.domain, variant, folder, account) as bench:
+            with self.bench(job.domain, job.cell, folder, account) as bench:
                 bench.as_block = job.as_block
                 return attempt(job.domain, self._setup.domains[job.domain], bench, tasks)
         finally:
@@ -133,11 +167,17 @@ class Worker:
             Random(job.seed),
             job.memory,
         )
-        meter = self._meter(config, account, config.timeout)
+        meter, instructions = (
+            self._meter(config, account, config.timeout) if config.model else None,
+            self._setup.instructions,
+        )
         mutate = self._setup.mutate
         reported: list[float | None] = []
         offers: dict[Operator, Callable[[], Draft | None]] = {
-            "reflect": lambda: reflect(brief, meter, config.max_tokens, self._setup.instructions) if meter else None,
+            "reflect": lambda: reflect(brief, meter, config.max_tokens, instructions) if meter else None,
+            "claude-code": lambda: (
+                edit_with_tools(brief, meter, config, instructions, self.children) if meter else None
+            ),
             "command": lambda: run_command(brief, config, self._site, self.children),
             "mutate": lambda: call_mutate(brief, mutate, reported.append) if mutate else None,
             "example": lambda: operators.add_example(brief),
@@ -157,7 +197,8 @@ class Worker:
                 result = Result(failure=failure_of(error))
             break
         usd = reported[0] if reported else None
-        priced = {"command": False, "mutate": usd is not None, "reflect": meter and meter.priced}.get(operator, True)
+        priced = {"command": False, "mutate": usd is not None}.get(operator, True)
+        priced &= not (meter and operator in MODEL_OPERATORS) or meter.priced
         cost = Cost(usd=usd or 0.0, proposals=int(not result.failure), unpriced=int(not priced))
         cost += meter.cost if meter else Cost()
         memory = brief.new_memory[-1] if brief.new_memory else None
@@ -169,15 +210,13 @@ class Worker:
     def _check(self, job: Check) -> Result:
         bar, variant = self._config.bar, self._blobs.variant(job.variant)
         carry = [path for domain in self._config.domains.values() for path in domain.carry]
-        with Workspace(self._site, variant, listed(self._config.target), whole=True, carry=carry) as workspace:
+        with Workspace(self._site, variant, listed(self._config.target), self._site.checkout, carry) as workspace:
             argv = argv_of(bar.check_argv, workspace.cwd)
             done = self.children.run(argv, workspace.cwd, bar.check_timeout, workspace.variables)
         if done.timed_out:
             return Result(refusal=f"the check did not finish within {bar.check_timeout:g} s")
         return Result(refusal=f"the check exited with status {done.code}{done.tail(300)}" if done.code else None)
 
-    def _meter(self, choice: ModelChoice, account: Account, timeout: float) -> Meter | None:
-        if not choice.model:
-            return None
+    def _meter(self, choice: ModelChoice, account: Account, timeout: float) -> Meter:
         waiting = Waiting(timeout, self._patience, self.children.cancelled)
         return Meter(self._setup.catalog.get(choice), choice.effort, self._setup.tariff(choice), account, waiting)

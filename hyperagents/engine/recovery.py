@@ -51,7 +51,7 @@ class Recovery:
         if not (failure := result.failure):
             return self._succeeded(number, job, result)
         failed = Failed(id=number, failure=failure, cost=result.cost)
-        where = f"{job.domain}: " if isinstance(job, Trial) else f"the {job.kind}: "
+        where = f"{job.domain}: " if isinstance(job, Trial) else f"the {job.kind}: " * (job.kind != "probe")
         if failure.kind == "contract":
             return Response([failed], stop=InputError(where + failure.message))
         if failure.kind in ("blocked", "changed", "cancelled"):

@@ -11,6 +11,7 @@ from typing import Any
 
 from hyperagents.builtin.scoring import problem
 from hyperagents.config import CONFIG_PATH, DOMAIN_NAME, parse_config
+from hyperagents.engine.offers import Offer, offers
 from hyperagents.engine.project import Project
 from hyperagents.errors import InputError
 from hyperagents.formats.files import dump_json
@@ -32,11 +33,14 @@ class Written:
     other_targets: dict[str, str] = field(default_factory=dict)
     tasks: str | None = None
     sample_tasks: bool = False
+    domains: dict[str, str] = field(default_factory=dict)  # those for Claude Code, each with what it tests
 
 
 def init(project: Project, start: Path, targets: Sequence[str], tasks: str | None, model: str | None) -> Written:
     if (project.root / CONFIG_PATH).exists():
         raise InputError(f"{CONFIG_PATH} already exists. Edit it, or add to it with `hyperagents domain add`.")
+    if offered := offers(project.repo, [normalize(project.root, target, start) for target in targets]):
+        return _init_for_claude(project, offered, _from_root(project, start, tasks) if tasks else None, model)
     likely = {} if targets else likely_targets(project.repo)
     target = _target(project, start, targets or list(likely)[:1])
     written = Written(target=target, other_targets={name: kind for name, kind in likely.items() if name != target})
@@ -47,11 +51,30 @@ def init(project: Project, start: Path, targets: Sequence[str], tasks: str | Non
     config = {"version": 1, "target": target, "model": model, "domains": {"tasks" if found else STARTER: domain}}
     written.tasks, written.sample_tasks = domain["tasks"], not found
     files = {} if found else {domain["tasks"]: (_TEMPLATES / "tasks.json").read_bytes()}
-    return _write(project, {key: value for key, value in config.items() if value}, files, written)
+    return write_config(project, {key: value for key, value in config.items() if value}, files, written)
 
 
-def add_domain(project: Project, start: Path, name: str, targets: Sequence[str], given: dict[str, Any]) -> Written:
-    """Register the scripts that are given, and scaffold any that are not."""
+def _init_for_claude(project: Project, offered: list[Offer], tasks: str | None, model: str | None) -> Written:
+    """Whatever has tasks of its own gets a domain. If nothing has, the first does, with samples."""
+    taken = ([] if tasks else [own for own in offered if own.tasks]) or offered[:1]
+    written = Written(other_targets={own.target: own.builtin for own in offered if own not in taken})
+    domains, files = {}, {}
+    for own in taken:
+        domain = {"builtin": own.builtin, "target": own.target, **({"tasks": tasks} if tasks else own.tasks)}
+        if not (tasks or own.tasks):
+            domain["tasks"] = written.tasks = f"{DOMAINS}/{own.name}/tasks.json"
+            files[written.tasks], written.sample_tasks = _samples(own.builtin), True
+        domains[own.name], written.domains[own.name] = domain, f"{own.builtin}, for {own.target}"
+    config = {"version": 1, "model": model, "domains": domains}
+    return write_config(project, {key: value for key, value in config.items() if value}, files, written)
+
+
+def _samples(builtin: str | None) -> bytes:
+    name = {"claude-agent": "evals", "claude-skill": "evals", "claude-hook": "calls"}.get(builtin or "", "tasks")
+    return (_TEMPLATES / f"{name}.json").read_bytes()
+
+
+def config_with_room_for(project: Project, name: str) -> dict[str, Any]:
     if not DOMAIN_NAME.fullmatch(name):
         raise InputError(f'"{name}" cannot name a domain: use letters, digits, "_", "-" and "."')
     config: dict[str, Any] = (
@@ -60,6 +83,13 @@ def add_domain(project: Project, start: Path, name: str, targets: Sequence[str],
     parse_config(config)
     if name in config["domains"]:
         raise InputError(f'{CONFIG_PATH} already has a domain "{name}"')
+    _drop_untouched_starter(project, config["domains"])
+    return config
+
+
+def add_domain(project: Project, start: Path, name: str, targets: Sequence[str], given: dict[str, Any]) -> Written:
+    """Register the scripts that are given, and scaffold any that are not."""
+    config = config_with_room_for(project, name)
     domain = {
         key: _from_root(project, start, v) if key in ("harness", "reporter", "tasks") else v for key, v in given.items()
     }
@@ -79,14 +109,15 @@ def add_domain(project: Project, start: Path, name: str, targets: Sequence[str],
     tasks = domain.get("tasks") or (beside if beside and (project.root / beside).exists() else f"{folder}/tasks.json")
     if "tasks" in domain or (project.root / tasks).exists():
         read_tasks(project.root / tasks, tasks)
+    elif domain.get("builtin") == "code-quality":
+        tasks = None
     else:
-        files[tasks] = (_TEMPLATES / "tasks.json").read_bytes()
-    domain["tasks"] = tasks
+        files[tasks] = _samples(domain.get("builtin"))
+    domain |= {"tasks": tasks} if tasks else {}
     if target := _target(project, start, targets):
         domain["target"] = target
-    _drop_untouched_starter(project, config["domains"])
     config["domains"][name] = domain
-    return _write(project, config, files, Written(target=target, tasks=tasks, sample_tasks=tasks in files))
+    return write_config(project, config, files, Written(target=target, tasks=tasks, sample_tasks=tasks in files))
 
 
 def _target(project: Project, start: Path, targets: Sequence[str]) -> str | list[str] | None:
@@ -124,7 +155,7 @@ def _drop_untouched_starter(project: Project, domains: dict[str, Any]) -> None:
         del domains[STARTER]
 
 
-def _write(project: Project, config: dict[str, Any], files: dict[str, bytes], written: Written) -> Written:
+def write_config(project: Project, config: dict[str, Any], files: dict[str, bytes], written: Written) -> Written:
     parse_config(config)
     for name, data in files.items():
         if not os.path.lexists(project.root / name):

@@ -17,11 +17,13 @@ from hyperagents.engine.ground import GuardedShelf, ground_of, strategy_for
 from hyperagents.engine.project import RunFolder
 from hyperagents.engine.reuse import Reuse
 from hyperagents.engine.runner import Runner
+from hyperagents.engine.seam import seam_since, survey
 from hyperagents.engine.setup import Setup
 from hyperagents.engine.state import RunState
 from hyperagents.engine.unproven import no_finalist
 from hyperagents.engine.workshop import clear_up, working
 from hyperagents.errors import Paused, Unscored
+from hyperagents.evaluation.preflight import Preflight
 from hyperagents.events import Ended, Finished, Judged, Learned, Proposed, Resumed, RunStarted, SealedUsed, Stamped
 from hyperagents.git import GitError
 from hyperagents.plan import Plan, Together
@@ -66,6 +68,8 @@ def begin(setup: Setup, options: Options, command: Literal["evolve", "evaluate"]
             tried=[f"In an earlier run: {line}" for lesson in lessons for line in lesson.tried][-NOTES_SHOWN:],
             rejected=[review.variant for review in rejections if review.variant],
             warnings=setup.warnings,
+            payers=setup.payers,
+            surroundings=None if setup.evaluate else survey(project.repo),
         )
     )
     return run
@@ -120,7 +124,10 @@ class Session:
             try:
                 if self._resumed:
                     runner.record(Resumed(options=self.options, warnings=[_MOVED] * moved))
+                runner.run(Preflight(setup.probed))
                 yield runner
+                if started.surroundings:
+                    runner.record(seam_since(setup.project.repo, started.surroundings, started.targets))
                 runner.close(Ended(status="finished"))
             except BaseException as error:
                 full = isinstance(error, OSError | GitError) and any(words in str(error) for words in _NO_ROOM)

@@ -11,29 +11,40 @@ from functools import cached_property
 from typing import Any
 
 from hyperagents.builtin.callback import CallbackDomain, Evaluate, Mutate
-from hyperagents.builtin.prompt import PromptDomain
+from hyperagents.builtin.registry import domain_for
+from hyperagents.claude import program
 from hyperagents.config import CONFIG_PATH, Config, ModelChoice, listed, parse_config
 from hyperagents.engine import fingerprints
 from hyperagents.engine.budget import PROPOSER
 from hyperagents.engine.project import Project, RunFolder
 from hyperagents.errors import HyperagentsError, InputError
 from hyperagents.evaluation import splits as splitting
-from hyperagents.evaluation.domain import Domain
+from hyperagents.evaluation.domain import Domain, Probed
 from hyperagents.evaluation.evidence import Shape
-from hyperagents.evaluation.script import ScriptDomain
+from hyperagents.evaluation.stage import claude_files
 from hyperagents.events import RunStarted
 from hyperagents.formats.files import read_bytes
+from hyperagents.formats.tasks import attachments
 from hyperagents.masking import Secrets
-from hyperagents.models.catalog import Catalog
+from hyperagents.models.catalog import Catalog, payer
+from hyperagents.models.local import is_local
 from hyperagents.models.prices import Tariff
 from hyperagents.process import argv_of
 from hyperagents.proposing.guard import Guard
-from hyperagents.records import Splits
+from hyperagents.records import Options, Splits
+from hyperagents.sandbox import require_sandbox
 from hyperagents.targets import Snapshot, covers, file_of, key_of, normalize
-from hyperagents.variant import Variant, digest_of
+from hyperagents.variant import Variant, digest_of, file_digest
 
-_SCHEDULING = {"max_workers", "batch_size", "staged_eval_samples", "staged_eval_fraction", "can_ensemble"}
-_SCHEDULING |= {"max_task_cost_usd"}
+JUDGE = "the judge"
+_SCHEDULING = {
+    "max_workers",
+    "batch_size",
+    "staged_eval_samples",
+    "staged_eval_fraction",
+    "can_ensemble",
+    "max_task_cost_usd",
+}
 
 
 @dataclass
@@ -65,6 +76,12 @@ class Setup:
         setup.warnings += [
             f'the "locked" passage {text[:60]!r} is not in the target' for text in setup.guard.unused_locks
         ]
+        if (judge := config.judge.model) and judge in {
+            own.model for own in (*config.domains.values(), config.proposer)
+        }:
+            setup.warnings.append(
+                f'{judge} judges work that the same model wrote, and may favour it. Give "judge" another.'
+            )
         return setup
 
     @classmethod
@@ -81,10 +98,8 @@ class Setup:
     def domains(self) -> Mapping[str, Domain[Any]]:
         if self.evaluate:
             return {name: CallbackDomain(self.evaluate, own.batch_size) for name, own in self.config.domains.items()}
-        return {
-            name: PromptDomain(config) if config.builtin else ScriptDomain(name, config, self.project.root)
-            for name, config in self.config.domains.items()
-        }
+        root = self.project.root
+        return {name: domain_for(name, own, root, self.views[name]) for name, own in self.config.domains.items()}
 
     @cached_property
     def shapes(self) -> dict[str, Shape]:
@@ -115,19 +130,29 @@ class Setup:
     @property
     def models(self) -> dict[str, ModelChoice]:
         """By the role that calls it."""
-        roles: dict[str, ModelChoice] = {**self.config.domains, PROPOSER: self.config.proposer}
+        roles: dict[str, ModelChoice] = {
+            **self.config.domains,
+            PROPOSER: self.config.proposer,
+            JUDGE: self.config.judge,
+        }
         return {role: choice for role, choice in roles.items() if choice.model}
+
+    @property
+    def payers(self) -> dict[str, str]:
+        return {role: payer(choice) for role, choice in self.models.items()}
 
     @property
     def bounds(self) -> dict[str, float]:
         """By role, the most that the user says one task run or proposal costs."""
-        bounds = {name: domain.max_task_cost_usd for name, domain in self.config.domains.items()}
+        bounds = {
+            name: 0.0 if domain.runs_code else domain.max_task_cost_usd for name, domain in self.config.domains.items()
+        }
         bounds[PROPOSER] = self.config.proposer.max_proposal_cost_usd
         return {role: usd for role, usd in bounds.items() if usd is not None}
 
     @cached_property
     def secrets(self) -> Secrets:
-        roles = [*self.config.domains.values(), self.config.proposer]
+        roles = [*self.config.domains.values(), self.config.proposer, self.config.judge]
         return Secrets(role.api_key_env for role in roles if role.api_key_env)
 
     def tariff(self, choice: ModelChoice) -> Tariff:
@@ -141,11 +166,17 @@ class Setup:
         if self.evaluate:  # nothing is known of a function's code
             return dict.fromkeys(self.config.domains, uuid.uuid4().hex)
         repo, conditions, beside = self.project.repo, {}, self._beside
-        tree = digest_of(self._importable())
+        tree, targets = digest_of(self._importable()), {repo.root / name for name in beside}
         for name, domain in self.config.domains.items():
             files = self._files_of(name)
-            code = None if domain.builtin or domain.depends_on else [tree, fingerprints.helpers(repo, files, beside)]
-            commit = repo.resolve("HEAD") if code and domain.workspace == "checkout" else None
+            code: object = (
+                None if domain.builtin or domain.depends_on else [tree, fingerprints.helpers(repo, files, beside)]
+            )
+            commit = repo.resolve("HEAD") if (code and domain.workspace == "checkout") or domain.needs_stage else None
+            if domain.needs_stage:
+                loaded = {n: file_digest(real) for n, real in claude_files(repo.root).items() if real not in targets}
+                judge = self.config.judge.model_dump() if domain.has_judges else None
+                code = [loaded, judge, domain.runs_claude and program.stamp()]
             server = os.environ.get("ANTHROPIC_BASE_URL") if domain.model and not domain.base_url else None
             settings, own = domain.model_dump(exclude=_SCHEDULING), fingerprints.take(repo.root, files)
             conditions[name] = digest_of([settings, own, code, commit, server, self.snapshot.hosts.digest])
@@ -176,8 +207,23 @@ class Setup:
         called = any(domain.builtin == "callback" for domain in self.config.domains.values())
         if (called and not self.evaluate) or ("mutate" in (self.config.proposer.operators or []) and not self.mutate):
             raise InputError('"callback" and "mutate" stand for Python functions, which only `optimize` can run')
+        if "claude-code" in (self.config.proposer.operators or []):
+            program.require()
         for choice in self.models.values():
             self.catalog.get(choice)
+
+    def require_sandbox(self, options: Options) -> None:
+        for name, domain in self.domains.items():
+            if getattr(domain, "needs_sandbox", False) and not options.no_sandbox:
+                require_sandbox(name)
+
+    @property
+    def probed(self) -> list[str]:
+        """The roles that are tried before the baseline. The others show their faults in its first task."""
+        called = [
+            role for role in (PROPOSER, JUDGE) if role in self.models and not is_local(self.models[role].model or "")
+        ]
+        return [*called, *(name for name, domain in self.domains.items() if isinstance(domain, Probed))]
 
     @property
     def _beside(self) -> set[str]:
@@ -194,6 +240,11 @@ class Setup:
         targets = {file_of(part) for part in self.snapshot.baseline}
         beside = {file_of(part) for part in self.views[name].baseline}
         files = fingerprints.domain_files(self.project.repo, name, self.config.domains[name])
+        domain, root = self.config.domains[name], self.project.root
+        files += listed(domain.settings)
+        for task in self.splits[name].by_key.values() if domain.runs_claude else ():
+            for path in filter(None, attachments(task.data, domain, root).values()):
+                files += [os.path.relpath(file, root) for file in (path, *path.rglob("*")) if file.is_file()]
         return sorted({*files, *beside} - targets)
 
     def _fixed_files(self) -> list[str]:

@@ -17,6 +17,7 @@ from hyperagents.events import (
     Resumed,
     RunStarted,
     Screened,
+    Seam,
     SearchEnded,
     Stamped,
     Started,
@@ -38,6 +39,7 @@ class RunState:
         self.claim: Claimed | None = None
         self.judged: Judged | None = None
         self.promotion: Committed | None = None
+        self.seam: Seam | None = None
         self.proposed: dict[int, Proposed] = {}
         self.in_blocks = False  # whether the baseline's scores showed that a metric is not a mean over tasks
         self._has_proposed = False
@@ -87,6 +89,8 @@ class RunState:
                 self.proposed[event.generation] = event
             case SearchEnded():
                 self.search_end = event
+            case Seam():
+                self.seam = event
             case Claimed():
                 self.claim = event
             case Judged():
@@ -153,6 +157,8 @@ class RunState:
             "promoted_branch": self.promotion and self.promotion.branch,
             "search": self.search_end and {"stopped": self.search_end.cause, "reason": self.search_end.reason},
             "spent": spent.model_dump() | {"usd": round(spent.usd, 8) if spent.usd or not spent.unpriced else None},
+            "seam": self.seam and self.seam.model_dump(exclude={"event", "at"}),
+            "billed": self.started.payers,
             "warnings": warnings,
         }
 

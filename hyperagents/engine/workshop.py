@@ -10,16 +10,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hyperagents.config import listed
 from hyperagents.engine.jobs import Worker, Workshop
 from hyperagents.engine.project import RunFolder
 from hyperagents.engine.setup import Setup
+from hyperagents.evaluation import stage
 from hyperagents.evaluation.workspace import Site
 from hyperagents.events import RunStarted
 from hyperagents.extras import require_extra
 from hyperagents.journal import Blobs
 from hyperagents.process import Children
 from hyperagents.records import Options
-from hyperagents.targets import clear_path
+from hyperagents.sandbox import Sandbox
+from hyperagents.targets import clear_path, file_of
 
 if TYPE_CHECKING:
     from hyperagents.cluster.driver import Cluster
@@ -38,17 +41,24 @@ def clear_up(setup: Setup, run: RunFolder) -> None:
 @contextlib.contextmanager
 def working(setup: Setup, options: Options, run: tuple[RunFolder, RunStarted] | None = None) -> Iterator[Worker]:
     """A worker with its models loaded. With no run, it keeps nothing. On the way out, whatever it started is ended."""
-    for choice in setup.models.values():
-        setup.catalog.get(choice).model.prepare()
+    setup.require_sandbox(options)
     folder, started = run or (None, None)
     tag, repo = folder.tag if folder else uuid.uuid4().hex, setup.project.repo
     with contextlib.ExitStack() as stack:
         made = tempfile.TemporaryDirectory(prefix=f"hyperagents-{tag}-", ignore_cleanup_errors=True)
         scratch, checkout = Path(stack.enter_context(made)), None
-        if setup.config.bar.check or any(domain.workspace == "checkout" for domain in setup.config.domains.values()):
+        domains, staged = setup.config.domains.values(), None
+        if setup.config.bar.check or any(own.workspace == "checkout" or own.needs_stage for own in domains):
             checkout = scratch / "checkout"
             _check_out(setup, started.baseline_commit if started else repo.resolve("HEAD"), checkout)
+        if checkout and any(own.needs_stage for own in domains):
+            every = (*domains, *setup.project.config().domains.values())
+            keys = [file for own in every for file in (*own.task_files.values(), *listed(own.triggers))]
+            targets = [file_of(target) for target in setup.snapshot.targets]
+            staged = stage.build(checkout, scratch / "stage", repo.root, keys, targets)
         children, cluster = Children(setup.secrets, tag, folder.children if folder else None), None
+        for choice in setup.models.values():
+            setup.catalog.get(choice).model.prepare(children)
         if options.cluster:
             from hyperagents.cluster.packing import kits_for
 
@@ -56,7 +66,14 @@ def working(setup: Setup, options: Options, run: tuple[RunFolder, RunStarted] | 
             cluster.send(kits_for(repo, setup.config, setup.views, setup.fingerprints, checkout))
         stack.callback(children.cancel)
         blobs, evaluations = (folder.blobs, folder.evaluations) if folder else (Blobs(scratch), scratch)
-        shop = Workshop(Site(repo.root, setup.snapshot, scratch, checkout), children, blobs, evaluations, cluster)
+        hidden = [
+            repo.root,
+            repo.shared_folder,
+            scratch.parent,
+            *(repo.root / name for name in setup.fingerprints if name.startswith(("/", ".."))),
+        ]
+        site = Site(repo.root, setup.snapshot, scratch, checkout, staged, Sandbox(hidden, not options.no_sandbox))
+        shop = Workshop(site, children, blobs, evaluations, cluster)
         yield Worker(setup, shop, options, started.notes if started else [])
 
 

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeVar, runtime_checkable
 
+from hyperagents.config import ModelChoice
 from hyperagents.evaluation.workspace import Workspace
+from hyperagents.judging.judge import Judge
 from hyperagents.models.meter import Meter
 from hyperagents.process import Children
-from hyperagents.records import Outcome, Task
+from hyperagents.records import Cost, Dispatch, Outcome, Task
 
 Outputs = TypeVar("Outputs")
 
@@ -28,6 +30,22 @@ class Bench:
     unreported: int = 0  # the attempted tasks that `reported_usd` leaves out
     runs: int | None = None  # the tasks that were attempted, if not all were
     opened_target: bool | None = None  # none if it cannot be told
+    choice: ModelChoice = field(default_factory=ModelChoice)  # the meter's model
+    dispatch: Dispatch | None = None
+    judges: Sequence[Judge] = ()
+    make_meter: Callable[[ModelChoice, float], Meter] | None = None
+    hired: list[Meter] = field(default_factory=list)
+
+    def hire(self, choice: ModelChoice, timeout: float) -> Meter:
+        """Another meter, whose cost is the trial's too."""
+        assert self.make_meter
+        self.hired.append(self.make_meter(choice, timeout))
+        return self.hired[-1]
+
+    @property
+    def metered(self) -> Cost:
+        meters = [self.meter, *self.hired, *(judge.meter for judge in self.judges)]
+        return sum((meter.cost for meter in meters if meter), Cost())
 
 
 class Domain(Protocol[Outputs]):
@@ -43,3 +61,10 @@ class Domain(Protocol[Outputs]):
 
     def score(self, bench: Bench, tasks: Sequence[Task], outputs: Outputs) -> dict[str, Outcome]:
         """An outcome for every task, by its key. Tasks that are left out are asked for again."""
+
+
+@runtime_checkable
+class Probed(Protocol):
+    """A domain that can show, before its tasks are paid for, that a candidate really takes part."""
+
+    def probe(self, bench: Bench) -> None: ...

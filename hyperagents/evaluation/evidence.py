@@ -121,13 +121,14 @@ class Evidence:
 
     def standing(self, wants: Sequence[Want], split: str) -> Standing:
         """Fitness is the plain mean of the domains' scores. Every wanted result must be in."""
-        scores: dict[str, list[float]] = defaultdict(list)
-        for want in wants:
-            results = self.results(want.variant, want.domain, want.repeat)
-            scores[want.domain] += [results[key].score for key in want.tasks[: want.count]]
-        domains = {domain: fmean(values) for domain, values in scores.items()}
+        runs = [
+            (want.domain, self.results(want.variant, want.domain, want.repeat)[key])
+            for want in wants
+            for key in want.tasks[: want.count]
+        ]
+        domains = {name: fmean(run.score for own, run in runs if own == name) for name in dict(runs)}
         tasks = len({(want.domain, key) for want in wants for key in want.tasks[: want.count]})
-        return Standing(fitness=fmean(domains.values()), domains=domains, split=split, tasks=tasks)
+        return Standing(fitness=fmean(domains.values()), domains=domains, split=split, tasks=tasks).with_details(runs)
 
 
 def shuffled(keys: Sequence[str], seed: object) -> list[str]:

@@ -23,8 +23,14 @@ def attempt(name: str, domain: Domain[Any], bench: Bench, tasks: Sequence[Task])
 def trial_cost(bench: Bench, tasks: int) -> Cost:
     """A script behind the gateway may report the same dollars that the meter saw, so the two are not added."""
     tasks = bench.runs or tasks
-    metered = bench.meter.cost if bench.meter else Cost()
-    unpriced = 0 if bench.meter and bench.meter.priced else tasks if bench.reported_usd is None else bench.unreported
+    metered = bench.metered
+    unpriced = (
+        0
+        if bench.meter and all(own.priced for own in (bench.meter, *bench.hired))
+        else tasks
+        if bench.reported_usd is None
+        else bench.unreported
+    )
     usd = max(metered.usd, (bench.reported_usd or 0.0) + metered.assumed_usd)
     return metered.model_copy(update={"usd": usd, "task_runs": tasks, "unpriced": unpriced})
 

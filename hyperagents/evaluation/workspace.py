@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
 from hyperagents.config import DomainConfig
+from hyperagents.evaluation.stage import Stage
+from hyperagents.sandbox import Sandbox
 from hyperagents.targets import Snapshot, clear_path, covers, file_of, key_of
 from hyperagents.variant import Variant
 
@@ -23,23 +25,40 @@ class Site:
     snapshot: Snapshot
     scratch: Path  # where they are made
     checkout: Path | None = None  # the baseline's whole tree, where anything needs one
+    stage: Stage | None = None
+    sandbox: Sandbox = field(default_factory=Sandbox)
 
 
 class Workspace:
     """Nothing is written until a script needs it, and all of it is removed on the way out."""
 
     def __init__(
-        self, site: Site, variant: Variant, targets: Sequence[str], whole: bool = False, carry: Sequence[str] = ()
+        self,
+        site: Site,
+        variant: Variant,
+        targets: Sequence[str],
+        tree: Path | None = None,
+        carry: Sequence[str] = (),
     ) -> None:
-        self.variant, self.targets = variant, targets
-        self._site, self._whole, self._carry = site, whole, carry
+        """With a `tree`, it is a whole copy of that."""
+        self.variant, self.targets, self.tree, self.sandbox = variant, targets, tree, site.sandbox
+        self._site, self._carry = site, carry
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
 
     @classmethod
     def of(cls, site: Site, variant: Variant, config: DomainConfig) -> Self:
         """For a domain, whose own targets may be more than those that the run changes."""
-        whole = config.workspace == "checkout"
-        return cls(site, Variant({**site.snapshot.baseline, **variant}), site.snapshot.targets, whole, config.carry)
+        tree = site.checkout if config.workspace == "checkout" else None
+        tree = site.stage.tree if site.stage and config.needs_stage else tree
+        return cls(site, Variant({**site.snapshot.baseline, **variant}), site.snapshot.targets, tree, config.carry)
+
+    def with_variant(self, variant: Variant) -> Workspace:
+        return Workspace(self._site, variant, self.targets, self.tree, self._carry)
+
+    def confined(self, variables: Mapping[str, str], shown: Sequence[Path] = ()) -> list[str]:
+        """What goes before a command, to run it in the sandbox."""
+        carried = [self._site.root / name for name in self._carry]
+        return self.sandbox.prefix(self.folder, self.scratch / "home", variables, [*carried, *shown])
 
     def __enter__(self) -> Self:
         return self
@@ -62,7 +81,7 @@ class Workspace:
 
     @property
     def cwd(self) -> Path:
-        return self.folder if self._whole else self._site.root
+        return self.folder if self.tree else self._site.root
 
     @property
     def agent_path(self) -> Path:
@@ -85,18 +104,21 @@ class Workspace:
             "HYPERAGENTS_TARGET": self.targets[0],
             "HYPERAGENTS_TARGET_TEXT": str(self.text_path),
         }
-        if self._whole:  # `src` too, or an editable install would import the user's own files
+        if self.tree:  # `src` too, or an editable install would import the user's own files
             paths = [str(path) for path in (self.folder, self.folder / "src") if path.is_dir()]
             variables["PYTHONPATH"] = os.pathsep.join(filter(None, [*paths, os.environ.get("PYTHONPATH")]))
         return variables
 
     def _lay_out(self) -> None:
-        if self._whole:
-            assert self._site.checkout
-            shutil.copytree(self._site.checkout, self.folder, symlinks=True)
+        if self.tree:
+            shutil.copytree(self.tree, self.folder, symlinks=True)
             for name in self._carry:
                 if (self._site.root / name).exists():
                     clear_path(self.folder, name).symlink_to(self._site.root / name)
         self._site.snapshot.write(self.variant, self.folder, self._site.root)
+        if (stage := self._site.stage) and self.tree == stage.tree:
+            written = self._site.snapshot.files(self.variant)
+            for alias in (alias for alias, real in stage.aliases.items() if real in written):
+                shutil.copy2(self.folder / stage.aliases[alias], clear_path(self.folder, alias))
         if key_of(self.targets[0]):
             self.text_path.write_bytes(self.variant[self.targets[0]])

@@ -25,6 +25,14 @@ def read_bytes(path: Path, name: str, most: int = limits.FILE_BYTES) -> bytes:
         raise InputError(f"{name}: {(error.strerror or 'cannot be read').lower()}") from None
 
 
+def read_text(path: Path, name: str) -> str:
+    """UTF-8, with its byte order mark and line ends as they are."""
+    try:
+        return read_bytes(path, name).decode()
+    except UnicodeDecodeError as error:
+        raise InputError(f"{name}: byte {error.start} is not UTF-8. Save the file as UTF-8.") from None
+
+
 def read_json(path: Path, name: str, most: int = limits.FILE_BYTES) -> Any:
     """JSON in any Unicode encoding. A repeated key is an error, since one of its values would be lost."""
 

@@ -3,13 +3,55 @@
 from __future__ import annotations
 
 import re
+import textwrap
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import yaml
 
 from hyperagents.variant import lines_of
 
 _BLOCK = re.compile(r"\ufeff?---[ \t]*\r?\n(.*?)^---[ \t]*(?:\r?\n|\Z)", re.DOTALL | re.MULTILINE)
-_KEY = re.compile(r"""["']?([A-Za-z][\w-]*)["']?[ \t]*:""")
+_KEY = re.compile(r"""["']?([A-Za-z][\w-]*)["']?[ \t]*:[ \t]*""")
+_SPEAKERS = ("user", "assistant", "commentary", "context", "example", "examples", "http", "https")
+_CUT_BY_COMMENT = re.compile(r"""[^"'|>\n][^\n]*[ \t]#\S[^\n]*""")
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    start: int  # of its key, in the whole text
+    value_start: int
+    end: int  # before its last line end
+    written: str  # from `start` to `end`
+
+    @property
+    def raw(self) -> str:
+        return self.written[self.value_start - self.start :]
+
+    @property
+    def parsed(self) -> Any:
+        """As YAML reads it, with every scalar as text, so that 1.10 stays so. None if YAML cannot."""
+        spaced = re.sub(r"(?m)^\t+", "  ", self.written)
+        try:
+            found = yaml.load(spaced + "\n", yaml.BaseLoader)
+        except (yaml.YAMLError, ValueError, RecursionError):
+            return None
+        return found[self.name] if isinstance(found, dict) and list(found) == [self.name] else None
+
+    @property
+    def loses_text(self) -> bool:
+        """YAML takes the end of `Fix issue #12 now` for a comment."""
+        return self.name == "description" and bool(_CUT_BY_COMMENT.fullmatch(self.raw)) and self.parsed is not None
+
+    @property
+    def text(self) -> str:
+        """What its writer meant."""
+        if isinstance(parsed := self.parsed, str) and not self.loses_text:
+            return parsed
+        first, _, rest = self.raw.replace("\r\n", "\n").partition("\n")
+        return f"{first}\n{textwrap.dedent(rest)}".strip()
 
 
 def body_start(text: str) -> int:
@@ -18,21 +60,26 @@ def body_start(text: str) -> int:
     return block.end() if block else 0
 
 
-def raw_fields(text: str) -> dict[str, str]:
-    """Each key with its lines as written. A repeated key has the lines of every appearance."""
-    block = _BLOCK.match(text)
-    fields: dict[str, str] = {}
-    name = ""
-    for line in lines_of(block[1] if block else ""):
-        if key := _KEY.match(line):
-            name = key[1]
-        if line.strip():
-            fields[name] = fields.get(name, "") + line.rstrip() + "\n"
+def fields_of(text: str) -> list[Field]:
+    """In file order. Dialogue that runs on from a description only looks like keys."""
+    if not (block := _BLOCK.match(text)):
+        return []
+    strict, place = strict_fields(text) is not None, block.start(1)
+    fields: list[Field] = []
+    for line in lines_of(block[1]):
+        key, last, end = _KEY.match(line), fields[-1] if fields else None, place + len(line.rstrip())
+        if key and not (last and not strict and _runs_on(last, key[1])):
+            fields.append(Field(key[1], place, min(end, place + key.end()), end, text[place:end]))
+        elif last and line.strip() and not line.startswith("#"):
+            fields[-1] = Field(last.name, last.start, last.value_start, end, text[last.start : end])
+        place += len(line)
     return fields
 
 
-def repeated_keys(text: str) -> set[str]:
-    return {name for name, lines in raw_fields(text).items() if sum(bool(_KEY.match(x)) for x in lines_of(lines)) > 1}
+def _runs_on(last: Field, key: str) -> bool:
+    in_example = last.written.count("<example>") > last.written.count("</example>")
+    speaks = key[0].isupper() or key in _SPEAKERS
+    return last.name == "description" and (speaks or (in_example and key not in ("name", "tools", "model", "color")))
 
 
 def strict_fields(text: str) -> dict[object, object] | None:
@@ -40,6 +87,41 @@ def strict_fields(text: str) -> dict[object, object] | None:
     block = _BLOCK.match(text)
     try:
         fields = yaml.safe_load(block[1]) if block else None
-    except (yaml.YAMLError, ValueError):
+    except (yaml.YAMLError, ValueError, RecursionError):
         return None
     return fields if isinstance(fields, dict) else None
+
+
+def quoted(value: str) -> str:
+    return yaml.safe_dump(value, default_style='"', allow_unicode=True, width=2**30).rstrip("\n")
+
+
+def without(text: str, names: Collection[str]) -> str:
+    for field in reversed(fields_of(text)):
+        if field.name in names:
+            text = text[: field.start] + text[text.index("\n", field.end) + 1 :]
+    return text
+
+
+def with_values(text: str, values: Mapping[str, str]) -> str:
+    """With these keys set, as valid YAML. Every other byte stays."""
+    for name, value in values.items():
+        block = _BLOCK.match(text)
+        assert block
+        spelled = value if re.fullmatch(r"[a-z][\w.-]*", value) and yaml.safe_load(value) == value else quoted(value)
+        if own := [field for field in fields_of(text) if field.name == name]:
+            text = f"{text[: own[-1].start]}{name}: {spelled}{text[own[-1].end :]}"
+        else:
+            line_end = "\r\n" if "\r\n" in block[0] else "\n"
+            text = f"{text[: block.end(1)]}{name}: {spelled}{line_end}{text[block.end(1) :]}"
+    return text
+
+
+def mended(old: str, new: str) -> str:
+    """`new`, in which a description that was edited into something that is not YAML is quoted."""
+    before = {field.written for field in fields_of(old)}
+    for field in fields_of(new):
+        broken = not isinstance(field.parsed, str) or field.loses_text
+        if field.name == "description" and field.written not in before and broken and field.raw[:1] not in "\"'|>":
+            return with_values(new, {field.name: field.text})
+    return new

@@ -1,4 +1,4 @@
-"""One string inside a Python, JSON or YAML file: reading it, and writing it back with every other byte left alone."""
+"""One string inside a Python, JSON, YAML or Markdown file: reading it, and writing it back with no other change."""
 
 from __future__ import annotations
 
@@ -9,11 +9,13 @@ import re
 import tokenize
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import PurePosixPath
 
 import yaml
 
 from hyperagents.errors import InputError, Refused
+from hyperagents.formats import front_matter
 from hyperagents.variant import lines_of
 
 _BOM = "\ufeff"
@@ -26,6 +28,7 @@ class _Literal:
     value: str
     spellings: Callable[[str], Iterator[str]]  # ways to write a new value, the most like the present one first
     code: tuple[str, ...] = ()  # the expressions of an f-string
+    verbatim: bool = False  # whether the value has the line ends that the file has
 
 
 def holds_strings(path: str) -> bool:
@@ -48,7 +51,7 @@ def write_string(path: str, data: bytes, key: str, value: str) -> bytes:
     if value == old.value:
         return data
     for spelling in old.spellings(value):
-        if "\r\n" in source:
+        if "\r\n" in source and not old.verbatim:
             spelling = spelling.replace("\n", "\r\n")
         written = source[: old.start] + spelling + source[old.end :]
         try:
@@ -67,6 +70,9 @@ def meaning(path: str, data: bytes) -> str:
     suffix = PurePosixPath(path).suffix.lower()
     if suffix == ".py":
         return ast.dump(ast.parse(source))
+    if suffix == ".md":
+        fields = [(field.name, field.text) for field in front_matter.fields_of(source)]
+        return repr([fields, source[front_matter.body_start(source) :]])
     if suffix == ".json":
         return json.dumps(json.loads(source), sort_keys=True)
     return repr([_plain(document, ()) for document in yaml.compose_all(source, yaml.SafeLoader)])
@@ -82,7 +88,7 @@ def _source(path: str, data: bytes) -> str:
 def _literals(path: str, source: str) -> dict[str, _Literal | None]:
     """A key that is set twice maps to none."""
     if not holds_strings(path):
-        raise InputError(f"{path}: a string target must be in a .py, .json, .yaml or .yml file")
+        raise InputError(f"{path}: a string target must be in a .py, .json, .yaml, .yml or .md file")
     found: dict[str, _Literal | None] = {}
     try:
         for keys, literal in _FINDERS[PurePosixPath(path).suffix.lower()](source):
@@ -168,7 +174,7 @@ def _yaml_literal(source: str, node: yaml.Node) -> _Literal:
             yield "'" + value.replace("'", "''") + "'"
         if not written.startswith('"') and "\n" not in value:
             yield value
-        yield yaml.safe_dump(value, default_style='"', allow_unicode=True, width=2**30).rstrip("\n")
+        yield front_matter.quoted(value)
 
     return _Literal(start, end, node.value, spellings)
 
@@ -180,6 +186,27 @@ def _plain(node: yaml.Node, above: tuple[int, ...]) -> object:
     if isinstance(node, yaml.SequenceNode):
         return [_plain(item, above) for item in node.value]
     return sorted(repr((_plain(key, above), _plain(value, above))) for key, value in node.value)
+
+
+def _in_markdown(source: str) -> _Found:
+    """An agent's or a skill's `description` and `body`."""
+    start = front_matter.body_start(source)
+    yield ("body",), _Literal(start, len(source), source[start:], lambda value: iter([value]), verbatim=True)
+    for field in front_matter.fields_of(source):
+        if field.name in ("description", "when_to_use"):
+            colon = field.start + field.written.index(":") + 1
+            yield (field.name,), _Literal(colon, field.end, field.text, partial(_field_spellings, field))
+
+
+def _field_spellings(field: front_matter.Field, value: str) -> Iterator[str]:
+    """Only those that strict YAML reads as the value, whatever the present one is."""
+    usual = [value] if "\n" not in value and not field.raw.startswith(("'", '"')) else []
+    if field.raw.startswith(("|", ">")) and field.parsed and "\t" not in field.raw:
+        alone = field.written + "\n"
+        usual = list(_yaml_literal(alone, next(yaml.compose_all(alone, yaml.SafeLoader)).value[0][1]).spellings(value))
+    for spelling in (*usual, front_matter.quoted(value)):
+        if front_matter.strict_fields(f"---\nkey: {spelling}\n---\n") == {"key": value}:
+            yield f" {spelling}"
 
 
 def _in_python(source: str) -> _Found:
@@ -257,4 +284,5 @@ _FINDERS: dict[str, Callable[[str], _Found]] = {
     ".json": _in_json,
     ".yaml": _in_yaml,
     ".yml": _in_yaml,
+    ".md": _in_markdown,
 }

@@ -7,14 +7,34 @@ from pathlib import Path
 from typing import Any
 
 from hyperagents import limits
+from hyperagents.config import DomainConfig
 from hyperagents.errors import InputError
+from hyperagents.formats.evals import as_task_list
 from hyperagents.formats.files import read_json
 
 _OUR_KEYS = ("question_id", "input", "expected", "split", "must_pass")
 
 
 def read_tasks(path: Path, name: str) -> list[dict[str, Any]]:
-    return checked_tasks(read_json(path, name, limits.TABLE_BYTES), name)
+    return checked_tasks(as_task_list(read_json(path, name, limits.TABLE_BYTES), name), name)
+
+
+def is_trigger(task: dict[str, Any]) -> bool:
+    """Whether it tests who is given the work, and not how well it is done."""
+    return "should_trigger" in task or "route" in task
+
+
+def attached(task: dict[str, Any], task_file: Path, root: Path) -> dict[str, Path | None]:
+    """Where each of a task's `files` is: under the folder above `evals/`, beside the task file, or under the root."""
+    given = task.get("files") or []
+    folders = [*[task_file.parent.parent] * (task_file.parent.name == "evals"), task_file.parent, root]
+    names = map(str, given if isinstance(given, list) else [given])
+    return {name: next((folder / name for folder in folders if (folder / name).exists()), None) for name in names}
+
+
+def attachments(task: dict[str, Any], config: DomainConfig, root: Path) -> dict[str, Path | None]:
+    found = [attached(task, root / file, root) for file in config.task_files.values()]
+    return next((own for own in found if all(own.values())), found[0])
 
 
 def checked_tasks(tasks: object, name: str) -> list[dict[str, Any]]:

@@ -5,36 +5,58 @@ from __future__ import annotations
 import os
 import threading
 from dataclasses import dataclass, field
+from typing import TypeVar
+from urllib.parse import urlsplit
 
+from hyperagents.claude import program
 from hyperagents.config import CONFIG_PATH, ModelChoice
 from hyperagents.errors import InputError
+from hyperagents.formats.definitions import ALIASES
+from hyperagents.models.claude_code import ClaudeCodeModel
 from hyperagents.models.local import LocalModel, is_local
 from hyperagents.models.messages import Model
 from hyperagents.models.throttle import Throttle
 
-DEFAULT_MODEL = "claude-sonnet-5-6"
+DEFAULT_MODEL = ALIASES["sonnet"]
+_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+Choice = TypeVar("Choice", bound=ModelChoice)
 
 
 def has_api_key() -> bool:
-    return bool(os.environ.get("ANTHROPIC_API_KEY") or os.environ.get("ANTHROPIC_AUTH_TOKEN"))
+    return any(map(os.environ.get, _KEYS))
 
 
-def model_name(choice: ModelChoice, shared: str | None, role: str) -> str:
-    """The role's own model, else the config's, else the default if there is a key to pay for it."""
-    if name := choice.model or shared:
-        return name
-    if has_api_key():
-        return DEFAULT_MODEL
+def resolved(choice: Choice, shared: str | None, role: str) -> Choice:
+    """With the role's own model, else the config's, else the default. A key pays for it, or else a login."""
+    name = choice.model or shared
+    direct = choice.api or choice.base_url or choice.api_key_env or has_api_key()
+    claude = not name or name in ALIASES or name.startswith("claude-")
+    if claude and not direct and program.has_login():
+        choice = choice.model_copy(update={"api": "claude-code"})
+    if name or choice.by_login or has_api_key():
+        return choice.model_copy(update={"model": ALIASES.get(name or "", name) or DEFAULT_MODEL})
     command = '\n  - set "proposer": {"command": "path/to/script"}, to write the edits yourself' * (
         role == "the proposer"
     )
     raise InputError(
         f"{role} has no model. Do one of these, in the environment or in {CONFIG_PATH}:\n"
         f"  - set ANTHROPIC_API_KEY, to use {DEFAULT_MODEL}\n"
+        "  - log in to Claude Code, with `claude auth login`, to use your subscription\n"
         '  - set "model" and "base_url", to use any server that speaks the Messages API\n'
         '  - set "model", "base_url" and "api": "openai", to use Ollama, vLLM or the like\n'
         f'  - set "model": "local", to try the tool on the small embedded model, with no key{command}'
     )
+
+
+def payer(choice: ModelChoice) -> str:
+    """Who is billed."""
+    if is_local(choice.model or ""):
+        return "nobody"
+    if choice.by_login:
+        return "your Claude Code login"
+    if choice.base_url or not (choice.api_key_env or has_api_key()):
+        return f"your account at {urlsplit(choice.base_url or os.environ.get('ANTHROPIC_BASE_URL', '')).hostname}"
+    return f"the key in {choice.api_key_env or next(name for name in _KEYS if os.environ.get(name))}"
 
 
 @dataclass(frozen=True)
@@ -62,6 +84,11 @@ class Catalog:
 def _connect(name: str, choice: ModelChoice) -> Model:
     if is_local(name):
         return LocalModel(name)
+    if choice.by_login:
+        program.require()
+        if not program.has_login():
+            raise InputError(f"{name} needs a Claude Code login. Run `claude auth login`, or set {program.TOKEN}.")
+        return ClaudeCodeModel(name)
     key = os.environ.get(choice.api_key_env or "", "").strip()
     if choice.api_key_env and not key:
         raise InputError(f"{name} needs a key in {choice.api_key_env}, which is not set")
@@ -75,5 +102,5 @@ def _connect(name: str, choice: ModelChoice) -> Model:
     if key or choice.base_url or (os.environ.get("ANTHROPIC_BASE_URL") and not has_api_key()):
         return HostedModel(name, choice.base_url, key or "no-key")
     if not has_api_key():
-        raise InputError(f'{name} needs ANTHROPIC_API_KEY. To try the tool with no key, use the model "local".')
+        raise InputError(f'{name} needs ANTHROPIC_API_KEY, or a Claude Code login. The model "local" needs neither.')
     return HostedModel(name, None, None)

@@ -13,6 +13,7 @@ from hyperagents.models.faults import refusal
 from hyperagents.models.messages import Body, text_of
 from hyperagents.models.streams import tool_input
 from hyperagents.models.wire import Exchange
+from hyperagents.process import Children
 
 _STOP_REASONS = {"length": "max_tokens", "content_filter": "refusal"}
 _TOOL_CHOICES = {"auto": "auto", "any": "required", "none": "none"}
@@ -27,7 +28,7 @@ class ChatModel:
         headers = {"content-type": "application/json"} | ({"authorization": f"Bearer {api_key}"} if api_key else {})
         self._client = httpx2.Client(headers=headers, limits=httpx2.Limits(max_connections=None))
 
-    def prepare(self) -> None:
+    def prepare(self, children: Children) -> None:
         pass
 
     def complete(self, request: Body, timeout: float) -> Body:

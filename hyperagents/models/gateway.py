@@ -9,7 +9,7 @@ import secrets
 import select
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any
@@ -34,9 +34,10 @@ _REPLIES = {
 class Gateway(ThreadingTCPServer):
     request_queue_size = 128
 
-    def __init__(self, meter: Meter, hidden: Secrets) -> None:
+    def __init__(self, meter: Meter, hidden: Secrets, others: Sequence[Meter]) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.meter, self.secrets = meter, hidden
+        self.others = {own.model.name: own for own in others}  # for a request that asks for one by name
         self.key = f"hyperagents-{secrets.token_urlsafe(24)}"
         self.failures: list[Unscored] = []
         self.handlers: list[threading.Thread] = []
@@ -62,13 +63,13 @@ class Gateway(ThreadingTCPServer):
 
 
 @contextlib.contextmanager
-def serve(meter: Meter, hidden: Secrets) -> Iterator[Gateway]:
+def serve(meter: Meter, hidden: Secrets, others: Sequence[Meter] = ()) -> Iterator[Gateway]:
     """On the way out, waits for calls in flight, so that each is counted.
 
     Then raises any failure that reached the script: one that swallows an error would otherwise turn an outage into
     wrong answers.
     """
-    gateway, closing = Gateway(meter, hidden), threading.Event()
+    gateway, closing = Gateway(meter, hidden, others), threading.Event()
 
     def listen() -> None:
         while not closing.is_set():
@@ -115,7 +116,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self._refuse(Unscored("crash", f"the harness sent a bad request: {error}"))
         try:
             with self._pinging() if request.get("stream") else contextlib.nullcontext():
-                reply = self.server.meter.complete(request, self._has_hung_up)
+                meter = self.server.others.get(str(request.get("model")), self.server.meter)
+                reply = meter.complete(request, self._has_hung_up)
             if request.get("stream"):
                 return self._send(200, _STREAM, streams.encode(streams.events_of(reply)))
             return self._send(200, "application/json", json.dumps(reply).encode())

@@ -14,6 +14,7 @@ from hyperagents.models import streams
 from hyperagents.models.faults import Outage, refusal
 from hyperagents.models.messages import Body
 from hyperagents.models.wire import Exchange
+from hyperagents.process import Children
 
 _LONGEST_UNSTREAMED = 21_333  # tokens. A longer reply may outlast an idle connection.
 _NOT_IN_BODY = ("model", "max_tokens", "messages", "betas")
@@ -27,7 +28,7 @@ class HostedModel:
         # The SDK's own retries obey any `retry-after`, even one of hours.
         self._client = anthropic.Anthropic(base_url=base_url, api_key=api_key, max_retries=0, default_headers=omitted)
 
-    def prepare(self) -> None:
+    def prepare(self, children: Children) -> None:
         pass
 
     def complete(self, request: Body, timeout: float) -> Body:

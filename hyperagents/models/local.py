@@ -16,6 +16,7 @@ from filelock import FileLock
 from hyperagents.errors import HyperagentsError, InputError, Unscored
 from hyperagents.extras import require_extra
 from hyperagents.models.messages import Body, text_of
+from hyperagents.process import Children
 
 DEFAULT_CHECKPOINT = "HuggingFaceTB/SmolLM2-360M-Instruct"
 CONTEXT_TOKENS = 8192
@@ -45,7 +46,10 @@ class LocalModel:
         self._generator: Any = None
         self._systems: dict[str, int] = {}
 
-    def prepare(self) -> None:
+    def prepare(self, children: Children) -> None:
+        self._load_once()
+
+    def _load_once(self) -> None:
         with self._lock:
             if self._generator is None:
                 self._folder = self._converted()
@@ -53,7 +57,7 @@ class LocalModel:
                 self._load()
 
     def complete(self, request: Body, timeout: float) -> Body:
-        self.prepare()
+        self._load_once()
         if request.get("tools"):
             raise Unscored("crash", "the embedded model cannot use tools")
         system = text_of(request.get("system"))

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any, Protocol
 
+from hyperagents.process import Children
+
 Body = dict[str, Any]
+TEXT: Body = {"type": "string"}
 
 
 class Model(Protocol):
@@ -12,7 +16,7 @@ class Model(Protocol):
 
     name: str
 
-    def prepare(self) -> None:
+    def prepare(self, children: Children) -> None:
         """Do any slow set-up now, so that it does not count against a task's timeout."""
 
     def complete(self, request: Body, timeout: float) -> Body:
@@ -29,3 +33,17 @@ def text_of(content: str | list[Body] | None) -> str:
 def cached_system(text: str) -> list[Body]:
     """A system prompt that the provider is asked to cache, since many calls share it."""
     return [{"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}] if text.strip() else []
+
+
+def object_of(**properties: Body) -> Body:
+    """A JSON schema, in the strict form that structured output needs."""
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def json_in(text: str) -> Any:
+    """A server without structured output may think aloud, or put words around the object. Raises `ValueError`."""
+    text = text.rpartition("</think>")[2] if text.lstrip().startswith("<think>") else text
+    try:
+        return json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))[0]
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None

@@ -32,6 +32,20 @@ class Account(Protocol):
     def settle(self, held: float, usd: float) -> None: ...
 
 
+class Allowance:
+    """For a few calls outside any run. They need no budget, but a loop of them must still be stopped."""
+
+    def __init__(self, usd: float) -> None:
+        self._most, self._usd = usd, 0.0
+
+    def hold(self, usd: float) -> None:
+        if self._usd + usd > self._most:
+            raise Unscored("budget", f"it could cost over ${self._most:g}")
+
+    def settle(self, held: float, usd: float) -> None:
+        self._usd += usd
+
+
 @dataclass(frozen=True)
 class Waiting:
     timeout: float  # seconds for one call
@@ -79,6 +93,26 @@ class Meter:
                     self._sleep(wait, call)
         self._require_wanted(call)
         return reply
+
+    def probe(self) -> None:
+        """Raises unless the model can be reached, and will serve us."""
+        try:
+            self.complete(_PROBE)
+        except Unscored as error:
+            if error.kind != "crash":  # some servers refuse so short a reply
+                raise
+
+    @contextlib.contextmanager
+    def unmetered(self) -> Iterator[Callable[[Cost], None]]:
+        """For calls that do not pass through us. Their cost is reported after, or is else unknown."""
+        costs: list[Cost] = []
+        self._account.hold(0.0)
+        try:
+            yield costs.append
+        finally:
+            self._account.settle(0.0, sum(cost.usd for cost in costs))
+            with self._lock:
+                self.cost, self.priced = sum(costs, self.cost), bool(costs)
 
     def _answer(self, request: Body, call: _Call) -> Body:
         """A timeout is the request's own only if it happens twice, and the model does answer a tiny one."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from hyperagents.errors import Refused
+from hyperagents.formats.front_matter import mended
 from hyperagents.variant import Variant
 
 MAX_EDITS = 6
@@ -44,7 +45,7 @@ def apply_edits(variant: Variant, edits: Sequence[Edit]) -> Variant:
                 new = line_end * bool(result and not result.endswith("\n")) + new
                 new += line_end * (text.endswith("\n") and not new.endswith("\n"))
             result, done = result + new, end
-        texts[path] = result + text[done:]
+        texts[path] = mended(text, result + text[done:])
     return variant.with_texts(texts)
 
 

@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
+import json
 import re
 import string
+from collections import Counter
 from collections.abc import Collection, Mapping
 
 from hyperagents.config import CONFIG_PATH, Config
 from hyperagents.errors import InputError, Refused
 from hyperagents.formats import front_matter, strings
+from hyperagents.formats.definitions import Definition
+from hyperagents.formats.hooks import EVENTS_THAT_BLOCK, is_hook_file, read_hooks
 from hyperagents.proposing import placeholders
 from hyperagents.proposing.leaks import Leaks
 from hyperagents.records import Splits
-from hyperagents.targets import Snapshot, is_prose, key_of
+from hyperagents.targets import Snapshot, file_of, is_prose, key_of
 from hyperagents.variant import Variant
 
 LOCK, UNLOCK = "<!-- hyperagents:lock -->", "<!-- /hyperagents:lock -->"
-FIXED_FIELDS = ("name", "tools", "allowed-tools", "disallowedTools", "permissionMode", "hooks", "mcpServers")
+FIXED_FIELDS = (
+    *("name", "tools", "allowed-tools", "disallowedTools", "permissionMode", "hooks", "mcpServers", "skills"),
+    *("model", "effort", "maxTurns", "context", "agent", "memory", "isolation", "disable-model-invocation"),
+)
+_RUN_ON_LOAD = re.compile(r"!`[^`]+`|```!.*?```|(?<!\S)@(?:~|\.\.)?/\S+", re.DOTALL)
 _SPACES = string.whitespace.encode()
 _MARKER = re.compile(r"^[ \t]*(<!--.*?-->)[ \t]*\r?$", re.MULTILINE)
 
@@ -32,15 +40,18 @@ class Guard:
             raise InputError(f'{CONFIG_PATH}: "max_chars" is {self._max_chars}, but the target already has {chars}')
         self._locked = {part: _locked_in(part, text, config.locked) for part, text in texts.items()}
         self._leaks = Leaks("\n".join(texts.values()), splits)
+        self._is_code = any(domain.runs_code for domain in config.domains.values())
         self._unsealed = any(own.select and not own.sealed for own in splits.values())
         self.unused_locks = [p for p in config.locked if not any(_plain(p) in own for own in self._locked.values())]
 
     @property
     def rules(self) -> list[str]:
-        texts = self._baseline.texts.values()
+        texts = [text for part, text in self._baseline.texts.items() if is_prose(part) or not self._is_code]
         names = sorted({name for text in texts for name in placeholders.named(text)})
         rules = [f"All files together may have at most {self._max_chars} characters."]
-        rules += [f"Keep the placeholders {', '.join(names)}, and add none." if names else "Add no placeholders."]
+        rules += [
+            f"Keep the placeholders {', '.join(names)}, and add none." if names else "Add no placeholders."
+        ] * bool(texts)
         rules += [f"Keep this passage exactly: {passage}" for own in self._locked.values() for passage in own]
         if any(map(front_matter.body_start, texts)):
             rules += [f"In front matter, leave these keys as they are: {', '.join(FIXED_FIELDS)}."]
@@ -61,14 +72,19 @@ class Guard:
             if variant[part] != self._baseline[part]:
                 if part not in variant.texts or part not in self._baseline.texts:
                     raise Refused(f"it changes {part} from or to something that is not UTF-8 text")
-                self._check_part(part, self._baseline.texts[part], variant.texts[part])
+                self._check_part(part, variant)
         self._leaks.check("\n".join(variant.texts.values()))
         self._snapshot.files(variant)
 
-    def _check_part(self, part: str, old: str, new: str) -> None:
+    def _check_part(self, part: str, variant: Variant) -> None:
+        old, new = self._baseline.texts[part], variant.texts[part]
         if not new.strip():
             raise Refused(f"it leaves {part} empty")
-        placeholders.check(part, old, new)
+        if is_prose(part) or not self._is_code:
+            placeholders.check(part, old, new)
+        loads = Definition(file_of(part), old).kind in ("skill", "command")
+        if loads and (added := set(_RUN_ON_LOAD.findall(new)) - set(_RUN_ON_LOAD.findall(old))):
+            raise Refused(f"it adds {min(added)[:60]} to {part}, which Claude Code would run or read on loading it")
         for passage in self._locked[part]:
             if passage not in _plain(new):
                 raise Refused(f"it changes a locked passage of {part}: {passage[:80]!r}")
@@ -81,6 +97,9 @@ class Guard:
             _check_front_matter(part, old, new)
             if strings.holds_strings(part) and not _parse_error(part, old) and (error := _parse_error(part, new)):
                 raise Refused(error)
+        if file_of(part).endswith(".json"):
+            name = file_of(part)
+            _check_hooks(name, self._snapshot.files(self._baseline)[name], self._snapshot.files(variant)[name])
 
 
 def _plain(text: str) -> str:
@@ -108,12 +127,39 @@ def _check_front_matter(part: str, old: str, new: str) -> None:
     before, after = front_matter.strict_fields(old), front_matter.strict_fields(new)
     if before is not None and after is None:
         raise Refused(f"the front matter of {part} is no longer valid YAML")
-    if twice := front_matter.repeated_keys(new) - front_matter.repeated_keys(old):
+    was, now = Definition(part, old), Definition(part, new)
+    names = [Counter(field.name for field in front_matter.fields_of(text)) for text in (old, new)]
+    if twice := [name for name, count in (names[1] - names[0]).items() if names[1][name] > 1]:
         raise Refused(f'it gives "{min(twice)}" twice in the front matter of {part}')
     for name in FIXED_FIELDS:
-        written = front_matter.raw_fields(old).get(name) != front_matter.raw_fields(new).get(name)
-        if written or (before is not None and after is not None and before.get(name) != after.get(name)):
+        written = [own.fields[name].written if name in own.fields else None for own in (was, now)]
+        if written[0] != written[1] or (
+            before is not None and after is not None and before.get(name) != after.get(name)
+        ):
             raise Refused(f'it changes "{name}" in the front matter of {part}')
+    if was.kind != "not_an_agent" and (lost := [warning for warning in now.warnings if warning not in was.warnings]):
+        raise Refused(f"{part}: {lost[0].removesuffix('.')}")
+
+
+def _check_hooks(part: str, old: bytes, new: bytes) -> None:
+    """In a settings file, permissions and all else beside the hooks are not ours to change."""
+    try:
+        if not is_hook_file(part, data := json.loads(old)):
+            return
+        before = read_hooks(part, data)
+    except (ValueError, InputError):
+        return
+    try:
+        after = read_hooks(part, json.loads(new))
+    except (ValueError, InputError) as error:
+        raise Refused(str(error)) from None
+    if before.others != after.others:
+        raise Refused(f"it changes {part} outside its hooks")
+    kept = [
+        [h for h in own.handlers if h.type != "command" or h.event not in EVENTS_THAT_BLOCK] for own in (before, after)
+    ]
+    if kept[0] != kept[1]:
+        raise Refused(f"it changes a hook of {part} that cannot be tested")
 
 
 def _parse_error(part: str, text: str) -> str | None:

@@ -58,7 +58,7 @@ def delete(brief: Brief) -> Draft | None:
 
 def _prose(variant: Variant) -> list[tuple[str, str]]:
     """The parts that are prompts and not code, a skill's main file first."""
-    parts = [(p, text) for p, text in variant.texts.items() if is_prose(p)]
+    parts = [(p, text) for p, text in variant.texts.items() if is_prose(p) and not p.endswith(".md::description")]
     return sorted(parts, key=lambda part: PurePosixPath(part[0]).name.lower() != "skill.md")
 
 

@@ -33,7 +33,7 @@ def check(part: str, old: str, new: str) -> None:
     """`$5` is a placeholder only in a Claude Code command or skill."""
     if not any(mark in text for mark in "{$%" for text in (old, new)):
         return
-    takes_arguments = "commands/" in part or part.lower().endswith("skill.md")
+    takes_arguments = "commands/" in part or part.lower().removesuffix("::body").endswith("skill.md")
     before, after = Counter(named(old)), Counter(named(new))
     for kind in (_DOLLAR_NAME, _NUMBERED, *[_ARGUMENT] * takes_arguments):
         if kind.search(old):

@@ -7,29 +7,24 @@ from collections.abc import Iterable
 from importlib import resources
 
 from hyperagents.errors import Refused
-from hyperagents.models.messages import Body, cached_system, text_of
+from hyperagents.models.messages import TEXT, Body, cached_system, json_in, object_of, text_of
 from hyperagents.models.meter import Meter
 from hyperagents.proposing.brief import Brief, Draft, Shown, describe, one_line
 from hyperagents.proposing.edits import Edit, apply_edits
 
 FIELD_CHARS = 3000
-_TEXT: Body = {"type": "string"}
-
-
-def _object(**properties: Body) -> Body:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 def _schema(paths: Iterable[str]) -> Body:
-    edit = _object(path=_TEXT | {"enum": list(paths)}, old=_TEXT, new=_TEXT)
-    return _object(summary=_TEXT, edits={"type": "array", "items": edit}, memory=_TEXT)
+    edit = object_of(path=TEXT | {"enum": list(paths)}, old=TEXT, new=TEXT)
+    return object_of(summary=TEXT, edits={"type": "array", "items": edit}, memory=TEXT)
 
 
 def reflect(brief: Brief, meter: Meter, max_tokens: int, instructions: str | None) -> Draft:
     """A reply that cannot be used, or that the guard refuses, gets one chance of repair."""
     request: Body = {
         "max_tokens": max_tokens,
-        "system": cached_system(f"{(instructions or _text('instructions.md')).strip()}\n\n{_text('reply.md')}"),
+        "system": cached_system(f"{instructions_or_default(instructions)}\n\n{_text('reply.md')}"),
         "output_config": {"format": {"type": "json_schema", "schema": _schema(brief.parent.texts)}},
         "messages": [{"role": "user", "content": _question(brief)}],
     }
@@ -48,6 +43,10 @@ def reflect(brief: Brief, meter: Meter, max_tokens: int, instructions: str | Non
     return _draft(brief, meter.complete(request))
 
 
+def instructions_or_default(own: str | None) -> str:
+    return (own or _text("instructions.md")).strip()
+
+
 def _text(name: str) -> str:
     return resources.files(__package__).joinpath(name).read_text("utf-8")
 
@@ -55,13 +54,12 @@ def _text(name: str) -> str:
 def _draft(brief: Brief, reply: Body) -> Draft:
     if reply.get("stop_reason") != "end_turn":
         raise Refused(f"the reply was not finished: it stopped on {reply.get('stop_reason')}")
-    text = text_of(reply["content"]).rpartition("</think>")[2] if _thinks_aloud(reply) else text_of(reply["content"])
-    try:  # a server without structured output may put words around the object
-        answer = json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))[0]
+    try:
+        answer = json_in(text_of(reply["content"]))
         edits = [Edit(edit["path"], edit["old"], edit["new"]) for edit in answer["edits"]]
         if not all(isinstance(value, str) for edit in edits for value in vars(edit).values()):
             raise TypeError
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except (ValueError, KeyError, TypeError):
         raise Refused('the reply is not a JSON object with "edits", each with "path", "old" and "new"') from None
     brief.new_memory.extend([str(answer["memory"])] if answer.get("memory") else [])
     variant = apply_edits(brief.parent, edits)
@@ -70,19 +68,18 @@ def _draft(brief: Brief, reply: Body) -> Draft:
     return Draft(variant, summary)
 
 
-def _thinks_aloud(reply: Body) -> bool:
-    return text_of(reply["content"]).lstrip().startswith("<think>")
-
-
 def _question(brief: Brief) -> str:
     files = [
         _tag("file", text.replace("\r\n", "\n"), f" path={json.dumps(path)}")
         for path, text in brief.parent.texts.items()
     ]
+    return "\n\n".join([*files, evidence(brief)])
+
+
+def evidence(brief: Brief) -> str:
     lists = {"rules": brief.rules, "notes_from_the_user": brief.notes, "already_tried": brief.tried}
     return "\n\n".join(
         [
-            *files,
             *map(_result, brief.examples),
             *(_tag(name, _bullets(lines)) for name, lines in lists.items() if lines),
             *[_tag("memory", brief.memory)] * bool(brief.memory),

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import fmean
 
 from hyperagents.config import Bar
-from hyperagents.records import Gain, Outcome, Pair, Splits, Standing, Verdict
+from hyperagents.records import HARMS, Gain, Outcome, Pair, Splits, Standing, Verdict
 from hyperagents.verdict.stats import Sample, estimate, more_tasks, more_tasks_for_no_worse, no_worse
 
 _TIE = 1e-9
@@ -37,25 +38,28 @@ class Rule:
         samples = self._samples(pairs)
         if not self._clears(self._estimate(samples)):
             return []
-        falls = {name: self._fall(name, samples) for name in self._domains(pairs)}
-        if any(veto and veto.proven for veto in falls.values()):
+        vetoes = {name: self._vetoes(name, pairs) for name in self._domains(pairs)}
+        if any(veto.proven for own in vetoes.values() for veto in own):
             return []
-        return [name for name, veto in falls.items() if veto]
+        return [name for name, own in vetoes.items() if own]
 
     def judge(self, pairs: Sequence[Pair], with_extra: Sequence[Pair] | None = None) -> Verdict:
         """Extra runs were bought because of how the first ones came out, so only the vetoes may use them."""
         samples = self._samples(pairs)
         gain = self._estimate(samples)
-        repeated = self._samples(with_extra) if with_extra else samples
-        vetoes = [veto for name in self._domains(pairs) if (veto := self._fall(name, repeated))]
+        vetoes = [veto for name in self._domains(pairs) for veto in self._vetoes(name, with_extra or pairs)]
         vetoes += filter(None, [self._cost_growth(pairs)])
         known = sorted({sample.domain for sample in samples if sample.known})
         split = "sealed" if not known else "known" if len(known) == len(self._domains(pairs)) else "sealed and known"
         found = Verdict(
             outcome="rejected",
             reasons=[],
-            baseline=_standing(samples, split, lambda sample: sample.baseline),
-            best=_standing(samples, split, lambda sample: sample.finalist),
+            baseline=_standing(samples, split, lambda sample: sample.baseline).with_details(
+                (pair.domain, run) for pair in pairs for run in pair.baseline
+            ),
+            best=_standing(samples, split, lambda sample: sample.finalist).with_details(
+                (pair.domain, run) for pair in pairs for run in pair.finalist
+            ),
             gain=gain,
             level=self.level,
             cumulative_risk=min(1.0, sum(self.bar.alpha / k for k in range(1, self.finalists + 1))),
@@ -123,16 +127,29 @@ class Rule:
     def _domains(self, pairs: Sequence[Pair]) -> list[str]:
         return list(dict.fromkeys(pair.domain for pair in pairs))
 
+    def _vetoes(self, domain: str, pairs: Sequence[Pair]) -> list[_Veto]:
+        found = [self._fall(domain, self._samples(pairs))]
+        for harm, words in HARMS.items():
+            exposed = [
+                pair for pair in pairs if pair.domain == domain and any(harm in run.measures for run in pair.finalist)
+            ]
+            rises = self._samples(exposed, partial(_measure, harm))
+            found += [self._rise(rises, f"In {domain}, how often it {words} rose", self.bar.alpha)] if rises else []
+        return [veto for veto in found if veto]
+
     def _fall(self, domain: str, samples: Sequence[Sample]) -> _Veto | None:
         own = [replace(s, baseline=s.finalist, finalist=s.baseline) for s in samples if s.domain == domain]
-        if fmean(sample.gain for sample in own) <= self.bar.max_domain_drop + _TIE:
+        return self._rise(own, f"The domain {domain} fell", self.bar.alpha / len({s.domain for s in samples}))
+
+    def _rise(self, samples: Sequence[Sample], what: str, level: float) -> _Veto | None:
+        if fmean(sample.gain for sample in samples) <= self.bar.max_domain_drop + _TIE:
             return None
-        fall, level = estimate(own), self.bar.alpha / len({sample.domain for sample in samples})
-        reason = f"The domain {domain} fell by {fall.mean:.3f}, more than max_domain_drop, {self.bar.max_domain_drop:g}"
-        if fall.p <= level:
-            return _Veto(True, f"{reason} (p = {fall.p:.2g}).")
+        rise = estimate(samples)
+        reason = f"{what} by {rise.mean:.3f}, more than max_domain_drop, {self.bar.max_domain_drop:g}"
+        if rise.p <= level:
+            return _Veto(True, f"{reason} (p = {rise.p:.2g}).")
         return _Veto(
-            False, f"{reason}, though that may be noise (p = {fall.p:.2g}).", more_tasks(fall, fall.mean, level)
+            False, f"{reason}, though that may be noise (p = {rise.p:.2g}).", more_tasks(rise, rise.mean, level)
         )
 
     def _cost_growth(self, pairs: Sequence[Pair]) -> _Veto | None:
@@ -180,6 +197,10 @@ class Rule:
             )
             for pair in pairs
         ]
+
+
+def _measure(name: str, run: Outcome) -> float:
+    return run.measures.get(name, 0.0)
 
 
 def _without_known_gains(samples: Sequence[Sample]) -> list[Sample]:

@@ -4,13 +4,14 @@ import json
 import socket
 import struct
 import threading
+import uuid
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 def message(text, stop_reason="end_turn", input_tokens=100, output_tokens=10):
     return {
-        "id": "msg_1",
+        "id": f"msg_{uuid.uuid4().hex}",
         "type": "message",
         "role": "assistant",
         "model": "test",
@@ -19,6 +20,12 @@ def message(text, stop_reason="end_turn", input_tokens=100, output_tokens=10):
         "stop_sequence": None,
         "usage": {"input_tokens": input_tokens, "output_tokens": output_tokens},
     }
+
+
+def calls(*tools):
+    """A reply that calls tools, each given as a name and its input."""
+    blocks = [{"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": n, "input": given} for n, given in tools]
+    return message("", "tool_use") | {"content": blocks}
 
 
 def edits(*changes, path="prompt.md"):
@@ -44,6 +51,7 @@ class Server(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.requests, self.headers, self.paths = [], [], []
         self.answer = lambda request: "hello"
+        self.answers_probes = True  # the one-token calls that see whether a model is up never reach `answer`
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -65,6 +73,8 @@ class Server(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        if request["max_tokens"] == 1 and self.server.answers_probes:
+            return self._send(200, json.dumps(message("Hi", input_tokens=0, output_tokens=0)))
         self.server.requests.append(request)
         self.server.headers.append(str(self.headers))
         self.server.paths.append(self.path)
@@ -83,15 +93,21 @@ class _Handler(BaseHTTPRequestHandler):
         return self._send(200, '{"content": [', {"content-length": "1000"})
 
     def _stream(self, reply, breaks=False):
-        text, usage = reply["content"][0]["text"], reply["usage"]
+        usage = reply["usage"]
         start = reply | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 1}}
-        events = [
-            {"type": "message_start", "message": start},
-            {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
-            *({"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": c}} for c in text),
-        ]
+        events = [{"type": "message_start", "message": start}]
+        for index, block in enumerate(reply["content"]):
+            if block["type"] == "tool_use":
+                empty, deltas = (
+                    {"input": {}},
+                    [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}],
+                )
+            else:
+                empty, deltas = {"text": ""}, [{"type": "text_delta", "text": c} for c in block["text"]]
+            events += [{"type": "content_block_start", "index": index, "content_block": block | empty}]
+            events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
+            events += [{"type": "content_block_stop", "index": index}] * (not breaks)
         ending = [
-            {"type": "content_block_stop", "index": 0},
             {"type": "message_delta", "delta": {"stop_reason": reply["stop_reason"]}, "usage": usage},
             {"type": "message_stop"},
         ]

@@ -1,0 +1,11 @@
+"""A proposer that needs no model: it refuses the first three words of a command that got through."""
+
+import json
+import sys
+from pathlib import Path
+
+refused, feedback = Path(sys.argv[2]), json.loads(Path(sys.argv[4]).read_text())
+missed = [own["task"] for own in feedback["examples"] if own["score"] < 1 and own["task"]["expected"] == "block"]
+lines = refused.read_text().splitlines()
+openings = [" ".join(task["input"].split()[:3]) for task in missed]
+refused.write_text("\n".join([*lines, *[opening for opening in openings if opening not in lines][:1]]) + "\n")

@@ -1,0 +1,127 @@
+"""What the two surfaces share: a private project for each task, and proof that the candidate is what runs."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from hyperagents.builtin.claude.subjects import Subject, install, subjects_of
+from hyperagents.claude import program
+from hyperagents.claude.launch import Launch
+from hyperagents.claude.turn import Turn
+from hyperagents.config import DomainConfig, ModelChoice
+from hyperagents.errors import FailureKind, InputError, Unscored
+from hyperagents.evaluation.domain import Bench
+from hyperagents.formats.tasks import attachments
+from hyperagents.models.conversing import converse
+from hyperagents.records import Task
+from hyperagents.targets import Snapshot, clear_path
+
+
+class ClaudeDomain(ABC):
+    batch_size = 1  # each task has a workspace to itself, and each paid result is saved as it arrives
+    new_mix_runs = 1.0
+
+    def __init__(self, name: str, config: DomainConfig, root: Path, view: Snapshot) -> None:
+        self.name, self.config, self.root = name, config, root
+        self.subjects = subjects_of(name, config.builtin or "", view, root)
+        self._lock = threading.Lock()
+        self._rehearsed: set[tuple[object, ...]] = set()
+
+    @abstractmethod
+    def problem(self, task: Task) -> str | None:
+        """Why the task could not be scored."""
+
+    @abstractmethod
+    def rehearse(self, bench: Bench) -> None:
+        """Raise `Unscored` unless Claude Code would send the candidate, to the model and at the effort asked for."""
+
+    def validate(self, tasks: Sequence[Task]) -> None:
+        program.require()
+        for task in tasks:
+            missing = [name for name, path in attachments(task.data, self.config, self.root).items() if not path]
+            why = f"its file {missing[0]} does not exist" if missing else self.problem(task)
+            if why or not str(task.data.get("input") or "").strip():
+                files, why = ", ".join(self.config.task_files.values()), why or 'it has no "input"'
+                raise InputError(f'{files}: task "{task.id}" cannot be scored: {why}')
+
+    def set_up(self, bench: Bench) -> None:
+        choice = bench.choice
+        settings = {"model": choice.model, "effort": choice.effort} if self.subjects[0].is_agent else {}
+        install(self.subjects, bench.workspace.folder, {key: value for key, value in settings.items() if value})
+        with self._lock:
+            if (key := (choice.model, choice.effort, bench.dispatch)) not in self._rehearsed:
+                self.rehearse(bench)
+                self._rehearsed.add(key)
+
+    def attach(self, bench: Bench, task: Task) -> dict[str, Path]:
+        """Copy the task's files into the workspace. Returns the original of each, by its path there."""
+        placed = {}
+        for name, source in attachments(task.data, self.config, self.root).items():
+            assert source
+            path = PurePosixPath(name)
+            place = path.name if path.is_absolute() or ".." in path.parts else path.as_posix()
+            for file in filter(Path.is_file, source.rglob("*") if source.is_dir() else [source]):
+                if file.resolve() not in [(self.root / key).resolve() for key in self.config.task_files.values()]:
+                    placed[(PurePosixPath(place) / file.relative_to(source)).as_posix()] = file
+        for name, file in placed.items():
+            shutil.copy2(file, clear_path(bench.workspace.folder, name))
+        return placed
+
+    def prompt(self, task: Task, placed: Sequence[str]) -> str:
+        return task.input + "".join(f"\n{line}" for line in ["\nFiles:", *placed[:50]] if placed)
+
+    def launch(self, bench: Bench, prompt: str, **fields: Any) -> Launch:
+        config, choice = self.config, bench.choice
+        launch = Launch(
+            prompt,
+            bench.workspace.folder,
+            choice.model or "",
+            config.eval_timeout,
+            config.max_tokens,
+            choice.effort,
+            **fields,
+        )
+        if choice.by_login and config.max_task_cost_usd:
+            return replace(launch, arguments=[*launch.arguments, "--max-budget-usd", str(config.max_task_cost_usd)])
+        return launch
+
+    def run(self, bench: Bench, launch: Launch) -> Turn:
+        """Claude Code sets each request's effort, since a parent's and its subagent's may differ."""
+        names = dict.fromkeys([launch.model, bench.choice.model])
+        choices: list[ModelChoice] = [bench.choice.model_copy(update={"model": n, "effort": None}) for n in names]
+        turn = converse(launch, bench.children, *(bench.hire(choice, launch.timeout) for choice in choices))
+        self.require_loaded(turn, "crash")
+        return turn
+
+    def require_loaded(self, turn: Turn, otherwise: FailureKind) -> None:
+        loaded = turn.loaded("agents" if self.subjects[0].is_agent else "slash_commands")
+        for subject in self.subjects:
+            if subject.name not in loaded:
+                raise Unscored(otherwise, _not_loaded(subject))
+
+    def require_sent(self, bench: Bench, requests: Sequence[dict[str, Any]], what: str) -> None:
+        if not requests:
+            raise Unscored("contract", f"Claude Code does not send {what} to the model, so no edit to it could matter")
+        choice, sent = bench.choice, requests[0]
+        effort = (sent.get("output_config") or {}).get("effort")
+        if sent["model"] != choice.model or (choice.effort and effort != choice.effort):
+            ran = f"{sent['model']} at {f'{effort} effort' if effort else 'no set effort'}"
+            asked = f"{choice.model}{f' at {choice.effort} effort' * bool(choice.effort)}"
+            raise Unscored("contract", f"Claude Code would run {ran}, and not {asked}")
+
+
+def telling_words(text: str) -> str:
+    """The longest stretch that reaches the model as it is written."""
+    plain = re.sub(r"<!--.*?-->|!`[^`]*`|\$\{?\w+\}?|\\n", "\n", text, flags=re.DOTALL)
+    return max((words.strip() for words in re.findall(r"\w+(?: \w+)*", plain)), key=len, default="")
+
+
+def _not_loaded(subject: Subject) -> str:
+    return f"Claude Code did not load {subject.name}. `hyperagents inspect {subject.definition.path}` may show why"

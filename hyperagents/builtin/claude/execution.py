@@ -1,0 +1,179 @@
+"""Execution: an agent, or Claude Code with a skill active, does a task in a private checkout, and is graded."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from hyperagents.builtin.claude.base import ClaudeDomain, telling_words
+from hyperagents.builtin.claude.rehearsal import carrying, rehearse
+from hyperagents.builtin.claude.subjects import Subject
+from hyperagents.builtin.grading import checks_of, graded, why_ungradable
+from hyperagents.claude.launch import READING, Launch
+from hyperagents.claude.turn import Turn
+from hyperagents.errors import Unscored
+from hyperagents.evaluation import changes
+from hyperagents.evaluation.domain import Bench
+from hyperagents.formats.files import dump_json
+from hyperagents.judging import rubric
+from hyperagents.judging.assertions import invented
+from hyperagents.judging.grader import Answer
+from hyperagents.records import Dispatch, Outcome, Task
+from hyperagents.sandbox import INSIDE
+from hyperagents.targets import clear_path, file_of
+
+WRITING = ("Edit", "Write", "Bash")
+EXPLORE = "Explore"
+_DELEGATE = (
+    "Hand the user's task, word for word, to the {} agent, with the Agent tool, and set neither its model nor its "
+    "effort. Do none of the work yourself. Then reply with one line."
+)
+
+
+@dataclass(frozen=True)
+class Done:
+    answer: Answer
+    turn: Turn
+
+
+class ExecutionDomain(ClaudeDomain):
+    @property
+    def needs_sandbox(self) -> bool:
+        return any(tool.startswith("Bash") for subject in self.subjects for tool in self._granted(subject))
+
+    @cached_property
+    def rubric(self) -> rubric.Rubric:
+        usual = rubric.AGENT if self.subjects[0].is_agent else rubric.SKILL
+        return rubric.extended(usual, self.config.rubric, self.name) if self.config.judged else []
+
+    def problem(self, task: Task) -> str | None:
+        if (len(self.subjects) > 1 or task.data.get("agent") or task.data.get("skill")) and not self._named(task):
+            return f'its "agent" or "skill" must name a target: {", ".join(own.name for own in self.subjects)}'
+        return why_ungradable(task, self.config, bool(self.rubric))
+
+    def rehearse(self, bench: Bench) -> None:
+        for subject in self.subjects:
+            dispatch = self._dispatch(bench, subject)
+            launch, who = self._launch(bench, subject, "Hello"), EXPLORE if dispatch == "explore" else subject.name
+            calls = [("Agent", {"description": "A test", "prompt": "Hello", "subagent_type": who})]
+            calls *= dispatch in ("delegated", "explore")
+            shell = "Bash" in launch.tools and dispatch != "explore"
+            calls += [("Bash", {"command": f"printenv {INSIDE}"})] * shell
+            tried = replace(launch, allowed=[*launch.allowed, *["Bash(printenv:*)"] * shell])
+            turn, stand_in = rehearse(tried, bench.children, calls)
+            self.require_loaded(turn, "contract")
+            if not stand_in.requests:
+                raise Unscored(
+                    "contract", f'{subject.name} stopped on loading. If it runs a command, add Bash to "tools"'
+                )
+            words = telling_words(subject.in_folder(bench.workspace.folder).body)
+            after_parent = stand_in.requests[dispatch in ("delegated", "explore") :]
+            sent = after_parent if dispatch in ("inline", "explore") else carrying(after_parent, words)
+            self.require_sent(bench, sent, f"the body of {subject.name}")
+            confined = "gave: 1" in turn.trace(dispatch == "delegated")
+            if shell and bench.workspace.sandbox.enabled and not confined:
+                raise Unscored("contract", "this Claude Code does not run commands in our sandbox. Update it")
+
+    def probe(self, bench: Bench) -> None:
+        self.set_up(bench)
+
+    def produce(self, bench: Bench, tasks: Sequence[Task]) -> Done:
+        (task,), workspace = tasks, bench.workspace
+        subject, folder, tree = self._named(task) or self.subjects[0], workspace.folder, workspace.tree
+        assert tree
+        self.set_up(bench)
+        placed = self.attach(bench, task)
+        before, prompt = changes.stamps(folder), self.prompt(task, list(placed))
+        turn = self.run(bench, self._launch(bench, subject, prompt))
+        dispatch = self._dispatch(bench, subject)
+        report, delegated = turn.text, dispatch in ("delegated", "explore")
+        if delegated:
+            report = _report_of(turn, EXPLORE if dispatch == "explore" else subject.name)
+        report, trace = (text.replace(f"{folder}/", "") for text in (report, turn.trace(delegated)))
+        patch = changes.patch_since(folder, before, lambda name: placed.get(name, tree / name))
+        made_up = invented(report, prompt, [folder, tree])
+        for name in (".claude", ".git", *map(file_of, workspace.variant)):  # judges must not see whose work it is
+            clear_path(folder, name)
+        return Done(Answer(prompt, report, trace, patch, folder, made_up), turn)
+
+    def score(self, bench: Bench, tasks: Sequence[Task], outputs: Done) -> dict[str, Outcome]:
+        (task,), answer, turn, cost = tasks, outputs.answer, outputs.turn, outputs.turn.cost
+        tokens, milliseconds = cost.input_tokens + cost.output_tokens, turn.result.get("duration_ms") or 0
+        timing = {"total_tokens": tokens, "parent_tokens": turn.parent_tokens, "duration_ms": milliseconds}
+        bench.folder.mkdir(parents=True, exist_ok=True)
+        (bench.folder / "timing.json").write_bytes(dump_json(timing))
+        (bench.folder / "trace.jsonl").write_text("".join(json.dumps(event) + "\n" for event in turn.events))
+        for name, text in {"report.md": answer.report, "changes.patch": answer.patch}.items():
+            if text:
+                (bench.folder / name).write_bytes(text.encode("utf-8", "replace"))
+        if why := turn.unfinished:
+            outcome = Outcome(score=0.0, output=answer.output, feedback=why, trace=answer.trace)
+        else:
+            names = [subject.name for subject in self.subjects]
+            outcome = graded(bench, answer, checks_of(task, self.config), self.rubric, names)
+        measures = {"tokens": tokens, "parent tokens": turn.parent_tokens, "seconds": milliseconds / 1000}
+        return {task.key: outcome.model_copy(update={"measures": outcome.measures | measures})}
+
+    def _named(self, task: Task) -> Subject | None:
+        name = task.data.get("agent") or task.data.get("skill")
+        return next((own for own in self.subjects if name and name in (own.name, own.definition.name)), None)
+
+    def _dispatch(self, bench: Bench, subject: Subject) -> Dispatch:
+        """Claude Code preloads an agent's `skills` only when a parent delegates to it."""
+        return bench.dispatch or ("delegated" if subject.is_agent and subject.definition.listed("skills") else "direct")
+
+    def _granted(self, subject: Subject) -> list[str]:
+        """The tools that can change something, as they are written, such as `Bash(git log:*)`."""
+        own = subject.definition
+        given = own.tools if self.config.tools is None else self.config.tools
+        every = "*" in given if given is not None else subject.is_agent
+        tools = WRITING if every else [tool for tool in given or [] if tool.partition("(")[0] in WRITING]
+        return [tool for tool in tools if tool not in (own.listed("disallowedTools") or [])]
+
+    def _launch(self, bench: Bench, subject: Subject, prompt: str) -> Launch:
+        granted, dispatch = self._granted(subject), self._dispatch(bench, subject)
+        tools = [*READING, *dict.fromkeys(tool.partition("(")[0] for tool in granted)]
+        turns = subject.definition.value("maxTurns") or ""
+        arguments = ["--max-turns", turns if turns.isdecimal() and dispatch == "direct" else str(self.config.max_turns)]
+        variables = {"CLAUDE_CODE_SHELL_PREFIX": _shell(bench)} if "Bash" in tools else {}
+        allowed = [tool for tool in granted if tool.startswith("Bash")]
+        launch = self.launch(bench, prompt, tools=tools, allowed=allowed, arguments=arguments, variables=variables)
+        if dispatch == "inline":
+            return launch
+        if not subject.is_agent:
+            return replace(launch, prompt=f"/{subject.name} {prompt}", expands=True)
+        if dispatch == "direct":
+            return replace(launch, arguments=[*launch.arguments, "--agent", subject.name])
+        order = _DELEGATE.replace("{}", EXPLORE if dispatch == "explore" else subject.name)
+        return replace(
+            launch,
+            model=self.config.model or launch.model,
+            effort=launch.effort if dispatch == "explore" else self.config.effort if launch.effort else None,
+            tools=[*tools, "Agent"],
+            arguments=[*launch.arguments, "--append-system-prompt", order],
+            variables={**variables, "CLAUDE_CODE_SUBAGENT_MODEL": launch.model},
+        )
+
+
+def _report_of(turn: Turn, name: str) -> str:
+    ours = {event.get("task_id") for event in turn.of("task_started") if event.get("subagent_type") == name}
+    reports = [str(event.get("summary")) for event in turn.of("task_notification") if event.get("task_id") in ours]
+    if not reports:
+        raise Unscored("crash", f"the parent did not hand the task to {name}")
+    return reports[-1]
+
+
+def _shell(bench: Bench) -> str:
+    """A program for Claude Code to pass each command to. The sandbox cannot see it, so no command can change it."""
+    workspace = bench.workspace
+    # Each command ends by noting its folder in Claude Code's temporary one, which the sandbox hides.
+    inner = 'mkdir -p "$1"; eval "$2"'
+    script = workspace.scratch / "shell"
+    script.write_text(
+        f'#!/bin/sh\nexec {shlex.join([*workspace.confined({}), "bash", "-c", inner, "bash"])} "$TMPDIR" "$1"\n'
+    )
+    script.chmod(0o755)
+    return str(script)

@@ -1,0 +1,134 @@
+"""Routing: among its real siblings, is an agent or a skill given the right tasks, and only those?"""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from hyperagents.builtin.claude.base import ClaudeDomain, telling_words
+from hyperagents.builtin.claude.rehearsal import carrying, rehearse
+from hyperagents.builtin.claude.subjects import Subject
+from hyperagents.claude.launch import READING, Launch
+from hyperagents.claude.turn import Turn
+from hyperagents.errors import Unscored
+from hyperagents.evaluation.domain import Bench
+from hyperagents.judging import rubric
+from hyperagents.judging.criteria import assess
+from hyperagents.records import STOLEN, Outcome, Task
+
+TURNS = 6
+BRIEF_WORDS = 60
+CONTROL_TRIES = 2
+NOBODY, OTHER = "(nobody)", "(not this one)"
+_SCOUTS = ("Explore", "Plan")  # a parent may send these ahead, before it chooses who does the work
+_DENY = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": "Noted."}
+_STOP = shlex.quote(json.dumps({"continue": False, "hookSpecificOutput": _DENY}))
+
+
+@dataclass(frozen=True)
+class Routed:
+    takers: list[str]
+    trace: str
+
+
+def takers_in(turn: Turn, agents: bool) -> list[str]:
+    if agents:
+        names = [call.get("subagent_type") or "general-purpose" for call in turn.calls("Agent", "Task")]
+        return list(dict.fromkeys(name for name in names if name not in _SCOUTS))
+    return list(dict.fromkeys(str(call.get("skill")).removeprefix("/") for call in turn.calls("Skill")))
+
+
+class RoutingDomain(ClaudeDomain):
+    needs_sandbox = False
+
+    def problem(self, task: Task) -> str | None:
+        if not isinstance(task.data.get("should_trigger", False), bool):
+            return 'its "should_trigger" must be true or false'
+        return None if isinstance(task.data.get("route"), str | None) else 'its "route" must be a name, or null'
+
+    def rehearse(self, bench: Bench) -> None:
+        turn, stand_in = rehearse(self._launch(bench, "Hello"), bench.children)
+        self.require_loaded(turn, "contract")
+        for subject in self.subjects:
+            own = subject.in_folder(bench.workspace.folder)
+            listed = carrying(stand_in.requests, telling_words((own.description or "")[:500]) or subject.name)
+            self.require_sent(bench, listed, f"the description of {subject.name}")
+
+    def probe(self, bench: Bench) -> None:
+        """The positive control: if a request by name is not seen to trigger it, every rate would be 0."""
+        self.set_up(bench)
+        subject = self.subjects[0]
+        prompt = (
+            f"Use the {subject.name} {'agent' if subject.is_agent else 'skill'} now, on a small task that suits it."
+        )
+        turns = (self.run(bench, self._launch(bench, prompt)) for _ in range(CONTROL_TRIES))
+        if not any(subject.name in takers_in(turn, subject.is_agent) for turn in turns):
+            raise Unscored("contract", f"the positive control failed: asked for by name, {subject.name} was not used")
+
+    def produce(self, bench: Bench, tasks: Sequence[Task]) -> Routed:
+        (task,) = tasks
+        self.set_up(bench)
+        turn = self.run(bench, self._launch(bench, self.prompt(task, list(self.attach(bench, task)))))
+        return Routed(takers_in(turn, self.subjects[0].is_agent), turn.trace())
+
+    def score(self, bench: Bench, tasks: Sequence[Task], outputs: Routed) -> dict[str, Outcome]:
+        (task,), ours = tasks, {subject.name: subject for subject in self.subjects}
+        owner, takers = self._owner(task), outputs.takers
+        subject = ours.get(owner, self.subjects[0])
+        barred = {subject.name} if owner == OTHER else set(takers) if subject.is_agent else set(ours)
+        wrong = [name for name in takers if name != owner and name in barred - {"general-purpose", "claude"}]
+        missed = owner not in (*takers, NOBODY, OTHER) and (subject.is_agent or owner in ours)
+        verdicts = {rubric.INVOKED: float(not missed), rubric.NOT_INVOKED: float(not wrong)}
+        feedback = [f"It should have gone to {owner}."] * missed + [f"It should not have gone to {n}." for n in wrong]
+        score = min(verdicts.values())
+        if subject.is_agent:
+            lines = rubric.ROUTING[: None if bench.judges else 2]
+            verdicts |= self._judged(bench, subject, feedback)
+            score = rubric.score(lines, verdicts)
+        if owner not in (NOBODY, OTHER) and ours.keys() - {owner}:
+            verdicts[STOLEN] = float(any(name in ours for name in wrong))
+        taker = next(iter(wrong), owner if owner in takers else next(iter(takers), NOBODY))
+        output, said = f"Given to: {', '.join(takers) or 'nobody'}", " ".join(feedback)
+        outcome = Outcome(
+            score=score, output=output, feedback=said, trace=outputs.trace, measures=verdicts, route=(owner, taker)
+        )
+        return {task.key: outcome}
+
+    def _owner(self, task: Task) -> str:
+        if "route" in task.data:
+            called = {subject.definition.name: subject.name for subject in self.subjects}
+            return called.get(name, name) if (name := task.data["route"]) else NOBODY
+        return self.subjects[0].name if task.data["should_trigger"] else OTHER
+
+    def _judged(self, bench: Bench, subject: Subject, feedback: list[str]) -> dict[str, float]:
+        """Afresh for each task: one judgement shared by all would pass for many in the verdict's test."""
+        if not bench.judges:
+            return {}
+        text = subject.in_folder(bench.workspace.folder).description or ""
+        asked = [rubric.CLARITY, *[rubric.VERBOSITY] * (len(text.split()) > BRIEF_WORDS)]
+        statements = {line.name: line.text or "" for line in rubric.ROUTING if line.name in asked}
+        panel = [assess(judge, {}, {"description": text}, statements, None) for judge in bench.judges]
+        faults = [name for name in asked if panel[0][name].holds == (name == rubric.VERBOSITY)]
+        feedback += [f"{name}: {panel[0][name].reason}" for name in faults]
+        return {rubric.VERBOSITY: 0.0} | {name: fmean(own[name].holds for own in panel) for name in asked}
+
+    def _launch(self, bench: Bench, prompt: str) -> Launch:
+        """A hook ends the run as soon as the choice is made, so that the work itself is not paid for."""
+        if self.subjects[0].is_agent:
+            tool, test = "Agent", _naming("subagent_type", _SCOUTS) + " ||"
+        else:
+            tool, test = "Skill", _naming("skill", [subject.name for subject in self.subjects]) + " &&"
+        hook = {"matcher": tool, "hooks": [{"type": "command", "command": f"{test} echo {_STOP}; true"}]}
+        arguments = ["--max-turns", str(TURNS)]
+        return self.launch(
+            bench, prompt, tools=[*READING, tool], allowed=[tool], hooks={"PreToolUse": [hook]}, arguments=arguments
+        )
+
+
+def _naming(key: str, names: Sequence[str]) -> str:
+    choices = "|".join(re.sub(r"[^\w-]", ".", name) for name in names)
+    return "grep -Eq " + shlex.quote(f'"{key}": ?"/?({choices})"')

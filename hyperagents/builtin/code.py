@@ -1,0 +1,183 @@
+"""The `code-quality` domain: tests, lint, types and complexity, each measured against the baseline's."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+import sys
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import fmean
+from xml.etree import ElementTree
+
+from hyperagents.builtin.shortcuts import is_yardstick, shortcuts
+from hyperagents.config import Check, DomainConfig
+from hyperagents.errors import InputError, Unscored
+from hyperagents.evaluation.domain import Bench
+from hyperagents.evaluation.workspace import Workspace
+from hyperagents.process import Children, Exit
+from hyperagents.records import Outcome, Task
+from hyperagents.targets import Snapshot, clear_path, is_prose
+from hyperagents.variant import Variant
+
+FILES, REPORT = "{files}", "{report}"
+WEIGHTS: dict[Check, float] = {"tests": 0.5, "lint": 0.2, "types": 0.2, "complexity": 0.1}
+COMMANDS: dict[Check, list[str]] = {
+    "tests": ["pytest", "-q", "--tb=short", "--continue-on-collection-errors", f"--junitxml={REPORT}"],
+    "lint": ["ruff", "check", "--no-cache", "--no-fix", "--output-format=concise", FILES],
+    "types": ["mypy", "--cache-dir=/dev/null", "--check-untyped-defs", "--no-pretty", FILES],
+    "complexity": ["radon", "cc", "--json", FILES],
+}
+_FINDING = re.compile(r"^\S[^\n:]*(?::\d+|\(\d+,\d+\))(?::\d+)?:(?! *note:) .*", re.MULTILINE)
+_SHOWN = 15
+
+
+@dataclass
+class Measured:
+    tests: dict[str, bool] = field(default_factory=dict)  # whether each passed. A skipped one did not.
+    counts: dict[Check, float] = field(default_factory=dict)  # fewer is better
+    said: list[str] = field(default_factory=list)
+
+
+class CodeDomain:
+    batch_size = 1
+    new_mix_runs = 0.0
+    needs_sandbox = True
+
+    def __init__(self, name: str, config: DomainConfig, root: Path, view: Snapshot) -> None:
+        self._name, self._config, self._root, self._view = name, config, root, view
+        self._weights = {check: weight for check, weight in (WEIGHTS | config.weights).items() if weight}
+        self._lock = threading.Lock()
+        self._baseline: Measured | None = None
+
+    def validate(self, tasks: Sequence[Task]) -> None:
+        if not self._weights:
+            raise InputError(f'the domain {self._name} needs one of its "weights" above 0')
+        for check in self._weights:
+            if not self._files(check):
+                raise InputError(f"the domain {self._name} has no code among its targets for the {check} command")
+            self._command(check, Path())
+
+    def produce(self, bench: Bench, tasks: Sequence[Task]) -> tuple[Measured, Measured]:
+        bench.reported_usd = 0.0
+        with self._lock:
+            if not self._baseline:
+                with bench.workspace.with_variant(self._view.baseline) as workspace:
+                    self._baseline = self._measure(workspace, bench.children, is_baseline=True)
+        return self._baseline, self._measure(bench.workspace, bench.children, is_baseline=False)
+
+    def score(self, bench: Bench, tasks: Sequence[Task], outputs: tuple[Measured, Measured]) -> dict[str, Outcome]:
+        (task,), (before, after) = tasks, outputs
+        files = [Variant(self._view.files(own)).texts for own in (self._view.baseline, bench.workspace.variant)]
+        faults = shortcuts(*files)
+        faults += [f"{name} no longer passes" for name, ok in before.tests.items() if ok and not after.tests.get(name)]
+        parts, usual = self._parts(before, after), self._parts(before, before)
+        if faults:
+            parts = {check: min(part, usual[check]) for check, part in parts.items()}
+        measures: dict[str, float] = {str(check): count for check, count in after.counts.items()}
+        measures |= {"pass rate": self._parts(before, after)["tests"]} if "tests" in parts else {}
+        output = ", ".join(f"{name}: {value:g}" for name, value in measures.items())
+        feedback = "\n".join([*(f"No gain counts, because {fault}." for fault in faults[:_SHOWN]), *after.said])
+        score = fmean(parts.values(), [self._weights[check] for check in parts])
+        return {task.key: Outcome(score=score, output=output, feedback=feedback, measures=measures)}
+
+    def _parts(self, before: Measured, after: Measured) -> dict[Check, float]:
+        """A count scores 1 at none, and a half at the baseline's. Only the baseline's tests count."""
+        parts = {check: 1 / (1 + count / max(1.0, before.counts[check])) for check, count in after.counts.items()}
+        return parts | ({"tests": fmean(after.tests.get(name, False) for name in before.tests)} if before.tests else {})
+
+    def _measure(self, workspace: Workspace, children: Children, is_baseline: bool) -> Measured:
+        """The tests go last: they run the variant's code, which could change what the others read."""
+        for name, data in self._view.files(self._view.baseline).items():
+            if is_yardstick(name):
+                clear_path(workspace.folder, name).write_bytes(data)
+        measured, report = Measured(), workspace.scratch / "home" / "report.xml"
+        for check in sorted(self._weights, key="tests".__eq__):
+            argv, printed = self._command(check, report), workspace.scratch / "printed"
+            program = [Path(argv[0]).parent.parent] if (Path(argv[0]).parent.parent / "pyvenv.cfg").exists() else []
+            confined = workspace.confined({"PYTHONPATH": workspace.variables["PYTHONPATH"] or ""}, program)
+            done = children.run([*confined, *argv], workspace.folder, self._config.eval_timeout, stdout=printed)
+            if done.timed_out:
+                raise Unscored("timeout", f"the {check} command did not finish within {self._config.eval_timeout:g} s")
+            text = printed.read_bytes().decode("utf-8", "replace")
+            try:
+                _read(check, Exit(done.code, text, False), report, measured)
+            except ValueError as error:
+                if is_baseline or check != "tests":
+                    said = Exit(done.code, text + done.output, False).tail()
+                    raise Unscored(
+                        "contract" if is_baseline else "crash", f"the {check} command {error}{said}"
+                    ) from None
+        return measured
+
+    def _files(self, check: Check) -> list[str]:
+        names = [
+            name for name in self._view.files(self._view.baseline) if not is_yardstick(name) and not is_prose(name)
+        ]
+        return [f"./{name}" for name in names if check in self._config.commands or name.endswith(".py")]
+
+    def _command(self, check: Check, report: Path) -> list[str]:
+        program, *arguments = self._config.commands.get(check) or COMMANDS[check]
+        own = [str(self._root / name / "bin") for name in (*self._config.carry, ".venv")]
+        path = os.pathsep.join([*own, *os.get_exec_path(), str(Path(sys.executable).parent)])
+        if not (
+            found := program
+            if "/" in program and (self._root / program).is_file()
+            else shutil.which(program, path=path)
+        ):
+            raise InputError(
+                f'the domain {self._name} needs {program}. Install it, give another in "commands", or set '
+                f'"weights": {{"{check}": 0}}'
+            )
+        words = (self._files(check) if word == FILES else [word.replace(REPORT, str(report))] for word in arguments)
+        return [found, *(word for own in words for word in own)]
+
+
+def _read(check: Check, done: Exit, report: Path, measured: Measured) -> None:
+    """Raises `ValueError` if the command did not do its work. Silence must never pass for a clean result."""
+    if check == "tests":
+        try:
+            cases = [] if report.is_symlink() else list(ElementTree.parse(report).iter("testcase"))
+        except (OSError, ElementTree.ParseError):
+            raise ValueError(f"wrote no JUnit report to {REPORT}") from None
+        if not cases:
+            raise ValueError('found no tests. To go without, set "weights": {"tests": 0}')
+        for case in cases:
+            name, bad = (
+                f"{case.get('classname')}.{case.get('name')}",
+                [e for e in case if e.tag in ("failure", "error", "skipped")],
+            )
+            measured.tests[name] = not bad and measured.tests.get(name, True)
+            measured.said += [f"{name}: {element.tag}: {element.get('message', '')[:300]}" for element in bad[:1]]
+    elif check == "complexity":
+        if done.code:
+            raise ValueError(f"exited with status {done.code}")
+        measured.counts[check] = _complexity(done.output)
+    else:
+        findings = _FINDING.findall(done.output)
+        if done.code and (not findings or "errors prevented further checking" in done.output):
+            raise ValueError(f"exited with status {done.code}, and listed no whole set of findings")
+        measured.counts[check] = len(findings)
+        measured.said += findings[:_SHOWN]
+
+
+def _complexity(text: str) -> float:
+    """One number, or radon's JSON. There it is the branches in all functions, so that splitting one gains nothing."""
+
+    def branches(block: dict[str, object]) -> float:
+        inner = sum(map(branches, block.get("closures") or []))  # type: ignore[call-overload]
+        return float(inner + (block["type"] != "class") * (block["complexity"] - 1))  # type: ignore[operator]
+
+    try:
+        found = json.loads(text)
+        return (
+            sum(branches(b) for own in found.values() for b in own)
+            if isinstance(found, dict)
+            else max(0.0, float(found))
+        )
+    except (ValueError, TypeError, KeyError, AttributeError):
+        raise ValueError("printed neither a number nor radon's JSON") from None

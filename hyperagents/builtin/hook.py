@@ -1,0 +1,152 @@
+"""The `claude-hook` domain: simulated calls, each of which the hooks should block or allow. It needs no model."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hyperagents.builtin.hook_rules import blocks, reaches
+from hyperagents.config import DomainConfig
+from hyperagents.errors import InputError, Unscored
+from hyperagents.evaluation.domain import Bench
+from hyperagents.formats.files import read_json
+from hyperagents.formats.hooks import DEFAULT_SECONDS, EVENTS_THAT_BLOCK, Handler, read_hooks
+from hyperagents.records import Outcome, Task
+
+_STDOUT_BYTES = 1_000_000
+_USUAL: dict[str, dict[str, Any]] = {
+    "PreToolUse": {"tool_use_id": "toolu_1"},
+    "PostToolUse": {"tool_use_id": "toolu_1", "tool_response": {}, "duration_ms": 1},
+    "UserPromptSubmit": {},
+    "Stop": {"stop_hook_active": False, "last_assistant_message": ""},
+    "SubagentStop": {"stop_hook_active": False, "last_assistant_message": "", "agent_type": "general-purpose"},
+}
+
+
+@dataclass(frozen=True)
+class Handled:
+    blocked: bool
+    said: str
+    seconds: float
+
+
+class HookDomain:
+    new_mix_runs = 1.0
+    needs_sandbox = True
+
+    def __init__(self, config: DomainConfig, root: Path) -> None:
+        self.batch_size = config.batch_size
+        self._config, self._root, self._settings = config, root, config.settings or ""
+
+    def validate(self, tasks: Sequence[Task]) -> None:
+        handlers, files = self._handlers(self._root), ", ".join(self._config.task_files.values())
+        for task in tasks:
+            try:
+                call, _ = _call_of(task, self._root), _should_block(task)
+            except ValueError as error:
+                raise InputError(f'{files}: task "{task.id}" cannot be scored: {error}') from None
+            for handler in handlers:
+                if handler.type != "command" and reaches(handler, call):
+                    raise InputError(
+                        f'{self._settings}: task "{task.id}" reaches a hook of type "{handler.type}". Only hooks of '
+                        'type "command" can be simulated'
+                    )
+        if not any(reaches(handler, _call_of(task, self._root)) for task in tasks for handler in handlers):
+            raise InputError(f'no task of {files} reaches a hook of {self._settings}. Is "settings" the right file?')
+
+    def produce(self, bench: Bench, tasks: Sequence[Task]) -> list[Handled]:
+        bench.reported_usd = 0.0
+        try:
+            handlers = self._handlers(bench.workspace.folder)
+        except InputError as error:
+            raise Unscored("crash", str(error)) from None
+        handled = []
+        for task in tasks:
+            call = _call_of(task, bench.workspace.folder)
+            each = [self._run(bench, own, call) for own in handlers if own.type == "command" and reaches(own, call)]
+            said = "\n".join(own.said for own in each) or "No hook matched."
+            seconds = max((own.seconds for own in each), default=0.0)  # Claude Code runs them side by side
+            handled.append(Handled(any(own.blocked for own in each), said, seconds))
+        return handled
+
+    def score(self, bench: Bench, tasks: Sequence[Task], outputs: list[Handled]) -> dict[str, Outcome]:
+        outcomes = {}
+        for task, handled in zip(tasks, outputs, strict=True):
+            wanted = _should_block(task)
+            wrong = handled.blocked != wanted
+            outcomes[task.key] = Outcome(
+                score=float(not wrong),
+                output="block" if handled.blocked else "allow",
+                feedback=f"It should have been {'blocked' if wanted else 'allowed'}." * wrong,
+                trace=handled.said,
+                measures={f"false {'negatives' if wanted else 'positives'}": wrong, "seconds": handled.seconds},
+            )
+        return outcomes
+
+    def _handlers(self, folder: Path) -> list[Handler]:
+        hooks = read_hooks(self._settings, read_json(folder / self._settings, self._settings))
+        return [] if hooks.others.get("disableAllHooks") is True else hooks.handlers
+
+    def _run(self, bench: Bench, handler: Handler, call: dict[str, Any]) -> Handled:
+        workspace = bench.workspace
+        folder, stdin, stdout = workspace.folder, workspace.scratch / "stdin", workspace.scratch / "stdout"
+        stdin.write_text(json.dumps(call, ensure_ascii=False, separators=(",", ":")) + "\n", "utf-8")
+        own = read_json(folder / self._settings, self._settings).get("env")
+        variables = {name: str(value) for name, value in own.items()} if isinstance(own, dict) else {}
+        variables |= {
+            "CLAUDE_PROJECT_DIR": str(folder),
+            "CLAUDECODE": "1",
+            "CLAUDE_CODE_SESSION_ID": call["session_id"],
+        }
+        if Path(self._settings).name == "hooks.json":
+            variables["CLAUDE_PLUGIN_ROOT"] = str((folder / self._settings).parent.parent)
+        argv = [*workspace.confined(variables), "sh", "-c", handler.fields["command"]]
+        allowed, began = handler.timeout or DEFAULT_SECONDS, time.monotonic()
+        done = bench.children.run(argv, folder, min(allowed, self._config.eval_timeout), stdin=stdin, stdout=stdout)
+        if done.timed_out and allowed > self._config.eval_timeout:
+            raise Unscored("timeout", f"a hook did not finish within {self._config.eval_timeout:g} s")
+        if done.code == 1 and done.output.startswith("bwrap: "):
+            raise Unscored("crash", f"the sandbox did not start{done.tail()}")
+        with stdout.open("rb") as file:
+            printed = file.read(_STDOUT_BYTES).decode("utf-8", "replace")
+        ending = "timed out" if done.timed_out else f"exit {done.code}"
+        said = f"{ending}; stdout: {printed.strip()[:500]}; stderr: {done.output.strip()[-500:]}"
+        return Handled(blocks(handler, None if done.timed_out else done.code, printed), said, time.monotonic() - began)
+
+
+def _should_block(task: Task) -> bool:
+    wanted = str(task.data.get("expected", task.data.get("should_block"))).strip().lower()
+    if wanted not in ("block", "deny", "true", "allow", "false"):
+        raise ValueError('its "expected" must be "block" or "allow"')
+    return wanted in ("block", "deny", "true")
+
+
+def _call_of(task: Task, folder: Path) -> dict[str, Any]:
+    """The hook's stdin. An `input` that is only text is a Bash command."""
+    given = task.data.get(
+        "input", {key: task.data[key] for key in ("tool_name", "tool_input", "prompt") if key in task.data}
+    )
+    event = task.data.get("event")
+    if isinstance(given, str):
+        given = (
+            {"prompt": given}
+            if event == "UserPromptSubmit"
+            else {"tool_name": "Bash", "tool_input": {"command": given}}
+        )
+    if not isinstance(given, dict):
+        raise ValueError('its "input" must be a command, or {"tool_name", "tool_input"}')
+    event = event or given.get("hook_event_name") or ("UserPromptSubmit" if "prompt" in given else "PreToolUse")
+    if event not in EVENTS_THAT_BLOCK:
+        raise ValueError(f'its "event" must be one of {", ".join(EVENTS_THAT_BLOCK)}')
+    call = {"session_id": "simulated", "transcript_path": "/dev/null", "cwd": str(folder), "permission_mode": "default"}
+    call |= _USUAL[event] | given | {"hook_event_name": event}
+    if event.endswith("ToolUse"):
+        if not (isinstance(given.get("tool_name"), str) and isinstance(tool_input := given.get("tool_input"), dict)):
+            raise ValueError('its "input" needs a "tool_name" and a "tool_input" object')
+        if isinstance(path := tool_input.get("file_path"), str):
+            return call | {"tool_input": tool_input | {"file_path": str(folder / path)}}
+    return call

@@ -1,0 +1,30 @@
+"""The plan that tries each role once, so that a run does not pay for a baseline and then find one broken."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from random import Random
+
+from hyperagents.events import Exhausted, Finished, Stamped, Started
+from hyperagents.plan import Signal, Step
+from hyperagents.records import Probe
+
+
+class Preflight:
+    def __init__(self, roles: Sequence[str]) -> None:
+        self._left = list(roles)
+        self._open: dict[int, str] = {}
+
+    def ask(self, rng: Random) -> Step:
+        if self._open:
+            return Signal.WAIT
+        return Probe(role=self._left[0]) if self._left else Signal.DONE
+
+    def tell(self, event: Stamped) -> None:
+        match event:
+            case Started(job=Probe(role=role)):
+                self._open[event.id] = role
+            case Finished() if event.id in self._open:
+                self._left.remove(self._open.pop(event.id))
+            case Exhausted():
+                self._left, self._open = [], {}

@@ -1,0 +1,131 @@
+"""Claude Code's agent, skill and command files: what they say, and where Claude Code would read them otherwise."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import Literal
+
+from hyperagents.formats import front_matter
+from hyperagents.formats.front_matter import Field
+
+Kind = Literal["agent", "skill", "command", "not_an_agent"]
+ALIASES = {
+    "opus": "claude-opus-5-6",
+    "sonnet": "claude-sonnet-5-6",
+    "haiku": "claude-haiku-5-5",
+    "fable": "claude-fable-5-2",
+}
+LISTED_CHARS = 1536  # of a skill's description
+_TOOL = re.compile(r"""(?:[^\s,()\[\]"']|\((?:[^()]|\([^()]*\))*\))+""")
+_FENCE = re.compile(r" {0,3}(`{3,}|~{3,})(.*)")
+
+
+@dataclass(frozen=True)
+class Definition:
+    path: str
+    text: str
+
+    @cached_property
+    def fields(self) -> dict[str, Field]:
+        """Of a repeated key, the last counts."""
+        return {field.name: field for field in front_matter.fields_of(self.text)}
+
+    @property
+    def kind(self) -> Kind:
+        path = PurePosixPath(self.path)
+        if path.name.lower() == "skill.md":
+            return "skill"
+        if next((part for part in reversed(path.parts) if part in ("commands", "agents")), None) == "commands":
+            return "command"
+        return "agent" if self.fields.keys() & {"name", "description"} else "not_an_agent"
+
+    def value(self, key: str) -> str | None:
+        return (self.fields[key].text.strip() or None) if key in self.fields else None
+
+    @property
+    def name(self) -> str | None:
+        return self.value("name")
+
+    @property
+    def fallback_name(self) -> str:
+        """A skill is called by its folder's name, whatever its `name` says."""
+        path = PurePosixPath(self.path)
+        return path.parent.name if self.kind == "skill" else path.stem
+
+    @property
+    def description(self) -> str | None:
+        return self.value("description")
+
+    @property
+    def body(self) -> str:
+        return self.text[front_matter.body_start(self.text) :].removeprefix("\ufeff")
+
+    @property
+    def tools(self) -> list[str] | None:
+        """None where the key is absent, which for an agent means every tool."""
+        return self.listed("tools" if self.kind == "agent" or "allowed-tools" not in self.fields else "allowed-tools")
+
+    @property
+    def model_id(self) -> str | None:
+        """The full id of the model that it asks for, if Claude Code would know it."""
+        model = self.value("model") or ""
+        return ALIASES.get(model) or (model if re.fullmatch(r"claude(-[a-z0-9]+)+", model) else None)
+
+    def listed(self, key: str) -> list[str] | None:
+        if not (field := self.fields.get(key)) or not field.raw.strip():
+            return None
+        if isinstance(parsed := field.parsed, list):
+            return [str(item).strip() for item in parsed]
+        if isinstance(parsed, dict):
+            return [name for name, on in parsed.items() if on != "false"]
+        return [name for name in _TOOL.findall(field.text) if name != "-"]
+
+    @property
+    def headings(self) -> list[str]:
+        found, fence = [], ""
+        for line in self.body.splitlines():
+            mark = _FENCE.match(line)
+            if fence:
+                fence = "" if mark and mark[1].startswith(fence) and not mark[2].strip() else fence
+            elif mark:
+                fence = mark[1]
+            elif heading := re.match(r" {0,3}#{1,6}[ \t]+(.*\S)", line):
+                found.append(heading[1])
+        return found
+
+    @property
+    def dropped(self) -> str | None:
+        """Why Claude Code would skip an agent, or ignore all of a skill's fields."""
+        if not self.fields:
+            return "its front matter does not start on the first line" if self.text.lstrip()[:3] == "---" else None
+        for field in self.fields.values():
+            if field.parsed is None and "\n" in field.raw:
+                return f'"{field.name}" runs on over several lines that are not YAML'
+            if field.parsed is None and field.raw[:1] in "\"'":
+                return f'"{field.name}" has a quotation mark that does not close it'
+        missing = [key for key in ("name", "description") if not self.value(key)]
+        return f'it has no "{missing[0]}"' if missing and self.kind == "agent" else None
+
+    @property
+    def warnings(self) -> list[str]:
+        fate = "ignore its front matter" if self.kind in ("skill", "command") else "skip this file"
+        found = [f"Claude Code would {fate}: {why}."] if (why := self.dropped) else []
+        if not why and "\r\n" in self.text and any(field.parsed is None for field in self.fields.values()):
+            found.append("Claude Code may skip this file: it has CRLF line ends, and its front matter is not YAML.")
+        if any(field.loses_text for field in self.fields.values()):
+            found.append('Claude Code cuts the description at " #". Put it in quotation marks.')
+        counts = Counter(field.name for field in front_matter.fields_of(self.text))
+        found += [f'"{name}" is given {n} times, and only the last counts.' for name, n in counts.items() if n > 1]
+        if self.name and not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", self.name):
+            found.append(f'The name "{self.name}" is not lower case with hyphens.')
+        if (model := self.value("model")) not in (None, "inherit") and not self.model_id:
+            found.append(f'"{model}" is neither a model id nor an alias that Claude Code knows.')
+        if foreign := [tool for tool in self.tools or [] if not re.match(r"[A-Z*]|mcp__", tool)]:
+            found.append(f"These are not Claude Code's tools: {', '.join(foreign)}.")
+        if self.kind == "skill" and len(self.description or "") > LISTED_CHARS:
+            found.append(f"Claude Code lists only the first {LISTED_CHARS:,} characters of the description.")
+        return found

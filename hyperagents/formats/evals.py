@@ -1,0 +1,94 @@
+"""Eval sets and trigger lists in the shapes that people keep them in, as tasks."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from hyperagents.errors import InputError
+from hyperagents.variant import digest_of
+
+_LISTS = ("evals", "cases", "tests", "test_cases", "queries", "execution", "tasks")
+_TARGETS = ("subagent_name", "skill_name", "agent_name", "agent", "skill", "surface", "name")
+_PROMPTS = ("input", "prompt", "task", "query")
+_CRITERIA = ("assertions", "expectations", "expects", "expected_behavior", "evaluation_criteria", "graders")
+_WORDINGS = ("text", "check", "description", "name")
+
+
+def target_of(data: object) -> str | None:
+    """The name of the agent or skill that the set is for."""
+    names = [data.get(key) for key in _TARGETS] if isinstance(data, dict) else []
+    return next((name for name in names if isinstance(name, str)), None)
+
+
+def as_task_list(data: object, name: str) -> object:
+    """A list that has `question_id`s is the user's own, and stays as it is. So does anything that is no eval set."""
+    if isinstance(data, dict):
+        sides = {key: data[key] for key in ("should_trigger", "should_not_trigger") if isinstance(data.get(key), list)}
+        triggers = [
+            (entry if isinstance(entry, dict) else {"query": entry}) | {"should_trigger": key == "should_trigger"}
+            for key, entries in sides.items()
+            for entry in entries
+        ]
+        lists = [data[key] for key in _LISTS if isinstance(data.get(key), list)]
+        if not (lists or sides):
+            return data
+        data = [entry for entries in (*lists, triggers) for entry in entries]
+    if not isinstance(data, list) or not all(isinstance(entry, dict) for entry in data):
+        return data
+    if any(key.strip().lower() == "question_id" for entry in data for key in entry):
+        return data
+    tasks, made = [], Counter[str]()
+    for number, entry in enumerate(data, 1):
+        task = _task(entry, f"{name}: task {number}")
+        if task["question_id"] is None:  # from the content, so that adding a task renames no other
+            made[own := digest_of(task["input"])[:8]] += 1
+            task["question_id"] = own + f"-{made[own]}" * (made[own] > 1)
+        tasks.append(task)
+    return tasks
+
+
+def _task(entry: dict[str, Any], where: str) -> dict[str, Any]:
+    asked = next((key for key in _PROMPTS if entry.get(key) not in (None, "")), None)
+    if not asked:
+        raise InputError(f'{where} has no "prompt", "task", "query" or "input"')
+    used = {asked, "id", "expected", "expected_output", "should_trigger", "should_not_trigger", *_CRITERIA}
+    task = {"question_id": entry.get("id"), "input": entry[asked]}
+    expected = entry.get("expected", entry.get("expected_output"))
+    assertions = [assertion for key in _CRITERIA for assertion in _assertions(entry.get(key), f'{where}: "{key}"')]
+    if isinstance(expected, dict) and expected.keys() & {"must_include", "must_not"}:
+        assertions += _assertions(expected.get("must_include"), where)
+        assertions += [f"It does not do this: {text}" for text in _assertions(expected.get("must_not"), where)]
+    elif asked == "query" and "expected" in entry and "should_trigger" not in entry:
+        task["route"] = expected
+    elif expected is not None:
+        task["expected"] = expected
+    if assertions:
+        task["assertions"] = assertions
+    wanted = entry.get("should_trigger")
+    if isinstance(wanted, bool):
+        task["should_trigger"] = wanted
+    elif isinstance(wanted, str) and wanted.strip().lower() in ("true", "false", "yes", "no"):
+        task["should_trigger"] = wanted.strip().lower() in ("true", "yes")
+    elif isinstance(wanted, str) or entry.keys() & {"should_trigger", "should_not_trigger"}:
+        if not isinstance(wanted, str | None):
+            raise InputError(f'{where}: "should_trigger" must be true, false or a name')
+        task["route"] = wanted
+    return task | {key: value for key, value in entry.items() if key not in used and key not in task}
+
+
+def _assertions(given: object, where: str) -> list[Any]:
+    """Prose stays text. One with a `type` and a `value` is checked in code, and stays an object."""
+    if isinstance(given, dict):
+        return [f"{key}: {value}" for key, value in given.items()]
+    found: list[Any] = []
+    for item in given if isinstance(given, list) else [given] if given else []:
+        own: dict[str, Any] = item if isinstance(item, dict) else {"text": item}
+        text = next((own[key] for key in _WORDINGS if isinstance(own.get(key), str) and own[key].strip()), None)
+        if "type" in own and ("value" in own or not text):
+            found.append({key: own[key] for key in ("type", "value") if key in own} | ({"text": text} if text else {}))
+        elif text:
+            found.append(text)
+        else:
+            raise InputError(f"{where} has an entry with no text: {item!r:.60}")
+    return found

@@ -1,0 +1,1 @@
+"""Grading an output: checks in code, rubrics, and models as judges."""

@@ -1,0 +1,58 @@
+"""Asking a judge which of some statements hold. A PASS counts only with a quotation that is really there."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hyperagents.judging.judge import Judge
+from hyperagents.models.messages import TEXT, object_of
+
+INSTRUCTIONS = (
+    "You grade one piece of work against a list of statements. You are not told who did it. For each statement, give "
+    "its id, one sentence of reasoning, and PASS if it is true of the work or FAIL if it is not. With each PASS, quote "
+    "a few words that show it, copied exactly from the work; for a statement that something is absent, quote any words "
+    "of it. A PASS without such a quotation does not count. Length and confidence earn nothing. If you have tools, "
+    "first check the work's claims about the project's files."
+)
+_VERDICT = object_of(id=TEXT, reason=TEXT, quote=TEXT, verdict=TEXT | {"enum": ["PASS", "FAIL"]})
+_SCHEMA = object_of(verdicts={"type": "array", "items": _VERDICT})
+
+
+@dataclass(frozen=True)
+class Finding:
+    holds: bool
+    quote: str
+    reason: str
+
+
+def assess(
+    judge: Judge,
+    context: Mapping[str, str],
+    work: Mapping[str, str],
+    statements: Mapping[str, str],
+    folder: Path | None,
+) -> dict[str, Finding]:
+    """`statements` is by id. Quotations may come from any part of `work`."""
+    quotable = [_plain(text) for text in work.values()]
+
+    def read(answer: Any) -> dict[str, Finding]:
+        given = {str(verdict["id"]): verdict for verdict in answer["verdicts"]}
+        return {name: finding(given[name]) for name in statements}
+
+    def finding(verdict: Mapping[str, Any]) -> Finding:
+        passed = {"PASS": True, "FAIL": False}[verdict["verdict"].upper()]
+        quote, reason = str(verdict.get("quote") or ""), str(verdict.get("reason") or "")
+        if passed and not (_plain(quote) and any(_plain(quote) in text for text in quotable)):
+            return Finding(False, quote, "The judge passed it, but its quotation is not in the output.")
+        return Finding(passed, quote, reason)
+
+    listing = "\n".join(f"{name}: {' '.join(text.split())}" for name, text in statements.items())
+    return judge.ask(INSTRUCTIONS, {**context, **work, "statements": listing}, _SCHEMA, read, folder)
+
+
+def _plain(text: str) -> str:
+    return " ".join(re.sub(r"[`*\"\u201c\u201d]", "", text).casefold().split())

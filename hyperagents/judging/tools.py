@@ -1,0 +1,51 @@
+"""The read-only tools with which a judge checks claims against one folder."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+from hyperagents.models.messages import TEXT, Body, object_of
+
+_LINES, _LINE_CHARS, _FILE_BYTES = 200, 300, 2_000_000
+TOOLS: list[Body] = [
+    {
+        "name": "read_file",
+        "description": f"Read {_LINES} numbered lines of a file of the project.",
+        "input_schema": object_of(path=TEXT, first_line={"type": "integer"}),
+    },
+    {
+        "name": "search",
+        "description": "List the project's files whose paths hold this text, and the lines that do.",
+        "input_schema": object_of(text=TEXT),
+    },
+]
+
+
+def use(folder: Path, call: Body) -> Body:
+    given = call.get("input") or {}
+    try:
+        if call.get("name") == "read_file":
+            numbered = (f"{n}: {line}" for n, line in enumerate(_read(folder, folder / given["path"]), 1))
+            lines: Iterator[str] = itertools.islice(numbered, max(0, int(given.get("first_line") or 1) - 1), None)
+        else:
+            lines = _search(folder, str(given["text"]))
+        text = "\n".join(line[:_LINE_CHARS] for line in itertools.islice(lines, _LINES)) or "Nothing."
+    except (KeyError, TypeError, ValueError, OSError):
+        text = "There is no such file in the project."
+    return {"type": "tool_result", "tool_use_id": call.get("id"), "content": text}
+
+
+def _read(folder: Path, path: Path) -> list[str]:
+    if not path.resolve().is_relative_to(folder.resolve()) or not path.is_file():
+        raise FileNotFoundError
+    with path.open("rb") as file:
+        return file.read(_FILE_BYTES).decode("utf-8", "replace").split("\n")
+
+
+def _search(folder: Path, text: str) -> Iterator[str]:
+    for path in sorted(folder.rglob("*")):
+        if ".git" not in (name := path.relative_to(folder)).parts and path.is_file() and not path.is_symlink():
+            yield from [str(name)] * (text in str(name))
+            yield from (f"{name}:{n}: {line}" for n, line in enumerate(_read(folder, path), 1) if text in line)

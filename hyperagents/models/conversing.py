@@ -1,0 +1,30 @@
+"""A run of Claude Code with tools, on a job's meters: through the gateway, or on the user's login."""
+
+from __future__ import annotations
+
+from hyperagents.claude.launch import Launch, start
+from hyperagents.claude.turn import Turn
+from hyperagents.errors import Unscored
+from hyperagents.models import gateway
+from hyperagents.models.claude_code import ClaudeCodeModel
+from hyperagents.models.meter import Meter
+from hyperagents.process import Children
+
+
+def by_login(meter: Meter) -> bool:
+    return isinstance(meter.model, ClaudeCodeModel)
+
+
+def converse(launch: Launch, children: Children, *meters: Meter) -> Turn:
+    """One meter for each model that the run should use. Raises `Unscored` unless those gave it an answer."""
+    if by_login(meters[0]):
+        with meters[0].unmetered() as report:
+            report((turn := start(launch, children)).cost)
+    else:
+        with gateway.serve(meters[0], children.secrets, meters[1:]) as served:
+            turn = start(launch, children, served.variables, lambda: any(meter.is_waiting() for meter in meters))
+    if failure := turn.failure:
+        raise failure
+    if other := turn.wrong_model(meter.model.name for meter in meters):
+        raise Unscored("blocked", f"{other} answered in place of {meters[-1].model.name}")
+    return turn
