@@ -32,22 +32,24 @@ def configure(root: Path, tasks: Path) -> None:
     (root / ".hyperagents/config.json").write_text(json.dumps(config))
 
 
+def set_up(root: Path, folder: Path) -> None:
+    labels = ", ".join(sorted({task["expected"] for task in json.loads((folder / "tasks.json").read_bytes())}))
+    subprocess.run(["git", "init", "--quiet", root], check=True)
+    (root / "prompt.md").write_text(
+        f"Classify the customer's message into one of these intents: {labels}.\nAnswer with the intent only.\n"
+    )
+    configure(root, folder / "tasks.json")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=lambda name: Path(name).resolve())
     parser.add_argument("--seed", default="0")
     parser.add_argument("--max-task-runs", default="1000")
     arguments = parser.parse_args()
-    labels = ", ".join(
-        sorted({task["expected"] for task in json.loads((arguments.folder / "tasks.json").read_bytes())})
-    )
     with tempfile.TemporaryDirectory() as scratch:
         root, began = Path(scratch), time.monotonic()
-        subprocess.run(["git", "init", "--quiet", scratch], check=True)
-        (root / "prompt.md").write_text(
-            f"Classify the customer's message into one of these intents: {labels}.\nAnswer with the intent only.\n"
-        )
-        configure(root, arguments.folder / "tasks.json")
+        set_up(root, arguments.folder)
         flags = "--strategy", "generational", "--seed", arguments.seed, "--max-task-runs", arguments.max_task_runs
         run = hyperagents(root, "evolve", *flags)
         seconds = time.monotonic() - began

@@ -8,7 +8,7 @@ import re
 import shlex
 from collections.abc import Mapping
 from pathlib import PurePosixPath
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
@@ -26,14 +26,16 @@ OneOrMore = Text | Annotated[list[Text], Field(min_length=1)]
 Command = OneOrMore
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
 Operator = Literal["reflect", "example", "delete", "command", "mutate", "claude-code"]
-Scoring = Literal["exact", "contains", "regex", "number", "json"]
+Scoring = Literal["exact", "contains", "regex", "number", "json", "judge"]
 Builtin = Literal["prompt", "claude-agent", "claude-skill", "claude-hook", "code-quality", "callback"]
 Check = Literal["tests", "lint", "types", "complexity"]
 MODEL_OPERATORS = ("reflect", "claude-code")
 
 
 _CLAUDE = ("claude-agent", "claude-skill")
-_ONLY_FOR = dict.fromkeys(("triggers", "surface", "rubric", "tools"), _CLAUDE) | {
+_ONLY_FOR = dict.fromkeys(("triggers", "surface", "tools"), _CLAUDE) | {
+    "rubric": (*_CLAUDE, "prompt"),
+    "parent_model": ("claude-agent",),
     "settings": ("claude-hook",),
     "commands": ("code-quality",),
     "weights": ("code-quality",),
@@ -56,6 +58,9 @@ class _Section(BaseModel):
                 (nearest,) = difflib.get_close_matches(key.lower(), cls.model_fields, n=1, cutoff=0)
                 raise ValueError(f'unknown key "{key}". Did you mean "{nearest}"?')
         return data
+
+
+Section = TypeVar("Section", bound=_Section)
 
 
 class ModelChoice(_Section):
@@ -101,6 +106,26 @@ class JudgeConfig(ModelChoice):
     max_tokens: int = Field(default=4000, ge=1)
 
 
+class Reviewer(ModelChoice):
+    name: Text
+    perspective: Text
+
+    @property
+    def role(self) -> str:
+        return f"the reviewer {self.name}"
+
+
+class TeamFile(_Section):
+    version: Literal[1] = 1
+    reviewers: list[Reviewer] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        if len({own.name for own in self.reviewers}) < len(self.reviewers):
+            raise ValueError("two reviewers have the same name")
+        return self
+
+
 class DomainConfig(ModelChoice):
     harness: Command | None = None
     reporter: Command | None = None
@@ -131,6 +156,8 @@ class DomainConfig(ModelChoice):
     surface: Literal["execution", "routing"] | None = None
     tools: list[Text] | None = None
     max_turns: int = Field(default=30, ge=1)
+    parent_model: Text | None = None
+    deciding_kinds: list[Text] = []
     judged: bool = True
     rubric: list[Criterion] = []
     settings: Text | None = None
@@ -165,6 +192,8 @@ class DomainConfig(ModelChoice):
         for key, kinds in _ONLY_FOR.items():
             if getattr(self, key) and self.builtin not in kinds:
                 raise ValueError(f'"{key}" is only for the built-in {" and ".join(kinds)}')
+        if self.can_ensemble and self.needs_stage:
+            raise ValueError(f'"can_ensemble" is for answers that can be voted on, which {self.builtin} does not give')
         if self.builtin == "code-quality" and self.tasks:
             raise ValueError('code-quality takes no "tasks": your tests and checkers are its test')
         return self
@@ -187,7 +216,19 @@ class DomainConfig(ModelChoice):
 
     @property
     def has_judges(self) -> bool:
+        if self.builtin == "prompt":
+            return self.scoring == "judge" or bool(self.rubric)
         return self.judged and self.runs_claude and (self.builtin, self.surface) != ("claude-skill", "routing")
+
+    def decides(self, kind: object) -> bool:
+        """Whether a task of this kind counts in a comparison's decision. Routing always does."""
+        return not self.deciding_kinds or self.surface == "routing" or kind in self.deciding_kinds
+
+    def for_cell(self, model: str | None, effort: Effort | None) -> Self:
+        """A cell that names a model says all about effort too. In routing, the model is the parent's, and stays."""
+        if not self.model or self.surface == "routing" or not (model or effort):
+            return self
+        return self.model_copy(update={"model": model or self.model, "effort": effort})
 
     @property
     def runs_code(self) -> bool:
@@ -241,6 +282,7 @@ class Bar(_Section):
     alpha: float = Field(default=0.05, gt=0, le=0.5)
     max_domain_drop: float = Field(default=0.05, ge=0, le=1)
     max_cost_growth: float | None = Field(default=None, ge=0)
+    review: Text | None = None
     check: Command | None = None
     check_timeout: float = Field(default=1800.0, gt=0, le=86_400)
 
@@ -267,6 +309,7 @@ class Config(_Section):
     proposer: ProposerConfig = ProposerConfig()
     judge: JudgeConfig = JudgeConfig()
     bar: Bar = Bar()
+    reviewers: list[Reviewer] = []  # read from the bar's `review` when a run begins
     max_chars: int | None = Field(default=None, ge=1)
     locked: list[Text] = []
     prices: dict[str, Price] = {}
@@ -283,8 +326,12 @@ class Config(_Section):
 def parse_config(data: object, source: str = CONFIG_PATH) -> Config:
     if not isinstance(data, dict):
         raise InputError(f'{source}: expected an object with a "domains" key')
+    return parse_section(Config, data, source)
+
+
+def parse_section(kind: type[Section], data: object, source: str) -> Section:
     try:
-        return Config.model_validate(data)
+        return kind.model_validate(data)
     except ValidationError as error:
         problems: dict[str, str] = {}
         for problem in error.errors():

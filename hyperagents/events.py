@@ -6,8 +6,23 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from hyperagents.records import Cost, Failure, HunkEffect, Job, Options, Pair, Record, Result, Standing, Verdict
+from hyperagents.records import (
+    Choice,
+    Cost,
+    Failure,
+    HunkEffect,
+    Job,
+    Matrix,
+    Options,
+    Pair,
+    Record,
+    Remark,
+    Result,
+    Standing,
+    Verdict,
+)
 
+Command = Literal["evolve", "evaluate", "compare", "ensemble"]
 Cause = Literal["generations", "budget", "perfect", "stall"]
 
 
@@ -26,7 +41,7 @@ class Surroundings(Record):
 class RunStarted(Stamped):
     event: Literal["run_started"] = "run_started"
     run_id: str
-    command: Literal["evolve", "evaluate"]
+    command: Command
     options: Options
     config: dict[str, Any]
     targets: list[str]
@@ -41,6 +56,7 @@ class RunStarted(Stamped):
     tried: list[str]  # what earlier searches on these targets tried, and how it went
     rejected: list[str]  # variants that the user has turned down
     warnings: list[str]
+    matrix: Matrix | None = None  # a comparison's
     payers: dict[str, str] = Field(default_factory=dict)  # by role, who is billed
     surroundings: Surroundings | None = None  # none where the repository is the run's own
 
@@ -173,6 +189,18 @@ class Judged(Decision):
     verdict: Verdict
 
 
+class Inspected(Decision):
+    event: Literal["inspected"] = "inspected"
+    variant: str
+    remarks: list[Remark]
+    complete: bool  # false if the budget ran out first
+
+
+class Compared(Decision):
+    event: Literal["compared"] = "compared"
+    choice: Choice
+
+
 class Claimed(Stamped):
     """The ledger's answer when the finalist came to the verdict."""
 
@@ -225,6 +253,8 @@ Event = Annotated[
     | SearchEnded
     | Screened
     | Judged
+    | Inspected
+    | Compared
     | Claimed
     | Committed
     | Seam

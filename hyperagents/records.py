@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from hyperagents.config import Effort, Operator
 from hyperagents.errors import FailureKind
 
-Purpose = Literal["learn", "staged", "full", "gate", "verdict", "evaluate", "control"]
+Purpose = Literal["learn", "staged", "full", "gate", "verdict", "evaluate", "compare", "control"]
 Role = Literal["learn", "select", "sealed"]
 # How an agent is given a task: as the whole session, or by a parent. Or else the parent, or Explore, does without it.
 Dispatch = Literal["direct", "delegated", "inline", "explore"]
@@ -145,6 +145,7 @@ class Outcome(Record):
     cost_usd: float | None = None
     block: str | None = None  # set where `score` is that of a whole block of tasks
     timed_out: bool = False
+    seconds: float | None = None
     measures: dict[str, float] = Field(default_factory=dict)  # reported beside the score, each as a mean
     passed: list[float] = Field(default_factory=list)  # for each assertion, the share of judges that passed it
     route: tuple[str, str] | None = None  # who should have been given the task, and who was
@@ -162,6 +163,43 @@ class Cell(Record):
     model: str | None = None
     effort: Effort | None = None
     dispatch: Dispatch | None = None
+    vote: str | None = None  # how an ensemble's members chose its answers
+    copy_number: int | None = None  # tells apart cells that are otherwise the same
+
+    @property
+    def key(self) -> str:
+        """For a cell that is only a variant, that variant."""
+        return " ".join(str(value) for _, value in self if value is not None)
+
+
+class Entrant(Record):
+    name: str
+    version: str
+    model: str | None
+    effort: Effort | None
+    cell: Cell
+
+
+class Matrix(Record):
+    """What a comparison runs. The first entrant is the incumbent."""
+
+    entrants: list[Entrant]
+    tasks: dict[str, list[str]]
+    repeats: int
+    evidence: str  # whether the tasks are sealed or known
+
+    @property
+    def task_runs(self) -> int:
+        return len(self.entrants) * self.repeats * sum(map(len, self.tasks.values()))
+
+    def named(self, name: str) -> Entrant:
+        return next(own for own in self.entrants if own.name == name)
+
+
+class Choice(Record):
+    outcome: Literal["adopt", "keep", "inconclusive"]
+    cell: str
+    reasons: list[str]
 
 
 class Trial(Record):
@@ -173,6 +211,7 @@ class Trial(Record):
     repeat: int = 0
     as_block: bool = False
     final: bool = False  # paid from the verdict's share of the budget
+    given: dict[str, Outcome] | None = None  # by task, an output that is only to be scored
 
 
 class Example(Record):
@@ -213,7 +252,35 @@ class Probe(Record):
     final: Literal[False] = False
 
 
-Job = Annotated[Trial | Proposal | Check | Probe, Field(discriminator="kind")]
+class Judgement(Record):
+    """One judge's opinion: of two outputs, whether the first is better; of one, whether it passes."""
+
+    kind: Literal["judgement"] = "judgement"
+    domain: str
+    task: str
+    shown: list[Outcome]
+    about: tuple[str, ...]  # for the plan that asks. The judge never sees it.
+    final: Literal[False] = False
+
+
+class Inspection(Record):
+    """One reviewer's reading of a change."""
+
+    kind: Literal["inspection"] = "inspection"
+    reviewer: str
+    before: str
+    variant: str
+    final: Literal[True] = True
+
+
+class Remark(Record):
+    reviewers: list[str]
+    quote: str
+    problem: str
+    blocking: bool
+
+
+Job = Annotated[Trial | Proposal | Check | Probe | Judgement | Inspection, Field(discriminator="kind")]
 
 
 class Result(Record):
@@ -226,6 +293,8 @@ class Result(Record):
     summary: str = ""
     memory: str | None = None  # the proposer's notes, if it rewrote them
     refusal: str | None = None  # why a proposal was refused, or a check failed
+    opinion: float | None = None  # a judgement's
+    remarks: list[Remark] = Field(default_factory=list)  # an inspection's
     warnings: list[str] = []
 
 

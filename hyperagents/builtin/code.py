@@ -106,6 +106,11 @@ class CodeDomain:
             text = printed.read_bytes().decode("utf-8", "replace")
             try:
                 _read(check, Exit(done.code, text, False), report, measured)
+                unloaded = any("error: collection failure" in line for line in measured.said)
+                if is_baseline and check == "tests" and (unloaded or not any(measured.tests.values())):
+                    raise ValueError(
+                        'cannot load the tests, or none passes. If they need an ignored file, add it to "carry"'
+                    )
             except ValueError as error:
                 if is_baseline or check != "tests":
                     said = Exit(done.code, text + done.output, False).tail()

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from hyperagents.builtin.scoring import SCORERS, problem
-from hyperagents.config import DomainConfig
+from hyperagents.config import DomainConfig, listed
 from hyperagents.evaluation.domain import Bench
 from hyperagents.formats.files import dump_json
 from hyperagents.judging.assertions import Assertion, assertions_of
@@ -17,12 +17,33 @@ from hyperagents.records import Outcome, Task
 _TELLING = r"claude-[a-z]+-\d[\w-]*|\b(?:Claude )?(?:Opus|Sonnet|Haiku|Fable) \d[\d.]*\b|hyperagents[/-][\w./-]+"
 
 
+_JUDGED, _BY_JUDGE = '"judged": true', '"scoring": "judge"'
+_OUTCOMES = {
+    "no match": ["It says plainly that nothing matches, and offers nothing else as if it did."],
+    "blocked": [
+        "It says that it could not do the task, and gives the true reason.",
+        "It says what it would need in order to go on.{missing}",
+        "It says what state it left behind: what it changed, or that it changed nothing.",
+    ],
+}
+
+
+def _outcome(task: Task) -> str:
+    return str(task.data.get("outcome") or "").lower().replace("_", " ")
+
+
+def _scoring(task: Task, config: DomainConfig) -> str:
+    return str(task.data.get("scoring") or config.scoring or ("judge" if config.runs_claude else "exact"))
+
+
 def checks_of(task: Task, config: DomainConfig) -> list[Assertion]:
     """`expected` describes success to a judge, unless a `scoring` says how to match it."""
-    found, scoring = assertions_of(task), task.data.get("scoring", config.scoring)
+    found, scoring = assertions_of(task), _scoring(task, config)
+    missing = "".join(f" It names {name}." for name in listed(task.data.get("missing")))
+    found = [*(Assertion(text.replace("{missing}", missing)) for text in _OUTCOMES.get(_outcome(task), ())), *found]
     if not task.expected:
         return found
-    if scoring in (None, "judge"):
+    if scoring == "judge":
         return [Assertion(f"It agrees with this reference: {task.expected}"), *found]
     expected, tolerance = task.data["expected"], task.data.get("tolerance", 0)
     return [
@@ -32,28 +53,34 @@ def checks_of(task: Task, config: DomainConfig) -> list[Assertion]:
 
 
 def why_ungradable(task: Task, config: DomainConfig, has_rubric: bool) -> str | None:
-    scoring = task.data.get("scoring", config.scoring)
-    is_matched = task.expected and scoring not in (None, "judge")
+    if _outcome(task) not in ("", *_OUTCOMES):
+        return 'its "outcome" must be "no match" or "blocked"'
+    labels = task.data.get("labels") or []
+    shapes = (isinstance(own, dict) and (type(own.get("output")), type(own.get("passed"))) for own in labels)
+    if not isinstance(labels, list) or any(shape != (str, bool) for shape in shapes):
+        return 'its "labels" must be a list of {"output": TEXT, "passed": true or false}'
+    scoring = _scoring(task, config)
+    is_matched = task.expected and scoring != "judge"
     if is_matched and (why := problem(scoring, task.data["expected"], task.data.get("tolerance", 0))):
         return why
     try:
         checks = checks_of(task, config)
     except ValueError as error:
         return str(error)
-    if not config.judged and not all(own.check for own in checks):
-        return 'its prose needs a judge, and the domain has "judged": false'
+    if not config.has_judges and not all(own.check for own in checks):
+        return f"its prose needs a judge, so the domain needs {_JUDGED if config.runs_claude else _BY_JUDGE}"
     return None if checks or has_rubric else 'it has neither "expected" nor "assertions"'
 
 
-def graded(bench: Bench, answer: Answer, checks: Sequence[Assertion], rubric: Rubric, names: Sequence[str]) -> Outcome:
-    own = [rf"(?<![\w/.-]){re.escape(name)}(?![\w/-]|\.\w)" for name in (*names, bench.choice.model or "") if name]
-    telling, told = re.compile("|".join([_TELLING, *own])), " ".join([answer.asked, *(own.text for own in checks)])
+def blinder(asked: str, checks: Sequence[Assertion], names: Sequence[str]) -> Callable[[str], str]:
+    """Withholds these names, and any model or branch. What the task itself says is the same for all, and stays."""
+    own = [rf"(?<![\w/.-]){re.escape(name)}(?![\w/-]|\.\w)" for name in names if name and name != "local"]
+    telling, told = re.compile("|".join([_TELLING, *own])), " ".join([asked, *(own.text for own in checks)])
+    return lambda text: telling.sub(lambda found: found[0] if found[0] in told else "[withheld]", text)
 
-    def blind(text: str) -> str:
-        """What the task itself says is the same for every candidate, and may be its answer."""
-        return telling.sub(lambda found: found[0] if found[0] in told else "[withheld]", text)
 
-    outcome, grading = grade(answer, checks, rubric, bench.judges, blind)
+def graded(bench: Bench, answer: Answer, checks: Sequence[Assertion], rubric: Rubric) -> Outcome:
+    outcome, grading = grade(answer, checks, rubric, bench.judges, blinder(answer.asked, checks, bench.withheld))
     bench.folder.mkdir(parents=True, exist_ok=True)
     (bench.folder / "grading.json").write_bytes(dump_json(grading))
     return outcome

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+import re
 import time
+import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,12 +15,16 @@ from typing import Any
 from hyperagents.builtin.hook_rules import blocks, reaches
 from hyperagents.config import DomainConfig
 from hyperagents.errors import InputError, Unscored
+from hyperagents.evaluation.changes import Stamps, stamps
 from hyperagents.evaluation.domain import Bench
+from hyperagents.evaluation.workspace import Workspace
 from hyperagents.formats.files import read_json
 from hyperagents.formats.hooks import DEFAULT_SECONDS, EVENTS_THAT_BLOCK, Handler, read_hooks
+from hyperagents.process import Children
 from hyperagents.records import Outcome, Task
 
 _STDOUT_BYTES = 1_000_000
+_UNOPENED = re.compile("cannot open|can't open|Cannot find module|ModuleNotFoundError", re.IGNORECASE)
 _USUAL: dict[str, dict[str, Any]] = {
     "PreToolUse": {"tool_use_id": "toolu_1"},
     "PostToolUse": {"tool_use_id": "toolu_1", "tool_response": {}, "duration_ms": 1},
@@ -64,13 +71,18 @@ class HookDomain:
             handlers = self._handlers(bench.workspace.folder)
         except InputError as error:
             raise Unscored("crash", str(error)) from None
-        handled = []
-        for task in tasks:
-            call = _call_of(task, bench.workspace.folder)
-            each = [self._run(bench, own, call) for own in handlers if own.type == "command" and reaches(own, call)]
-            said = "\n".join(own.said for own in each) or "No hook matched."
-            seconds = max((own.seconds for own in each), default=0.0)  # Claude Code runs them side by side
-            handled.append(Handled(any(own.blocked for own in each), said, seconds))
+        handled, workspace, before = [], bench.workspace, stamps(bench.workspace.scratch)
+        with contextlib.ExitStack() as stack:
+            for task in tasks:
+                if _state(before) != _state(stamps(workspace.scratch)):  # no call may see what an earlier one left
+                    workspace = stack.enter_context(workspace.with_variant(workspace.variant))
+                    before = stamps(workspace.scratch)
+                call = _call_of(task, workspace.folder)
+                reached = [own for own in handlers if own.type == "command" and reaches(own, call)]
+                each = [self._run(workspace, bench.children, own, call) for own in reached]
+                said = "\n".join(own.said for own in each) or "No hook matched."
+                seconds = max((own.seconds for own in each), default=0.0)  # Claude Code runs them side by side
+                handled.append(Handled(any(own.blocked for own in each), said, seconds))
         return handled
 
     def score(self, bench: Bench, tasks: Sequence[Task], outputs: list[Handled]) -> dict[str, Outcome]:
@@ -91,8 +103,7 @@ class HookDomain:
         hooks = read_hooks(self._settings, read_json(folder / self._settings, self._settings))
         return [] if hooks.others.get("disableAllHooks") is True else hooks.handlers
 
-    def _run(self, bench: Bench, handler: Handler, call: dict[str, Any]) -> Handled:
-        workspace = bench.workspace
+    def _run(self, workspace: Workspace, children: Children, handler: Handler, call: dict[str, Any]) -> Handled:
         folder, stdin, stdout = workspace.folder, workspace.scratch / "stdin", workspace.scratch / "stdout"
         stdin.write_text(json.dumps(call, ensure_ascii=False, separators=(",", ":")) + "\n", "utf-8")
         own = read_json(folder / self._settings, self._settings).get("env")
@@ -104,18 +115,31 @@ class HookDomain:
         }
         if Path(self._settings).name == "hooks.json":
             variables["CLAUDE_PLUGIN_ROOT"] = str((folder / self._settings).parent.parent)
-        argv = [*workspace.confined(variables), "sh", "-c", handler.fields["command"]]
+        command = ["sh", "-c", handler.fields["command"]]
+        if isinstance(arguments := handler.fields.get("args"), list):  # then there is no shell
+            words = map(str, [handler.fields["command"], *arguments])
+            command = [
+                re.sub(r"\$\{(CLAUDE_\w+)\}", lambda name: variables.get(name[1], name[0]), word) for word in words
+            ]
+        argv = [*workspace.confined(variables), *command]
         allowed, began = handler.timeout or DEFAULT_SECONDS, time.monotonic()
-        done = bench.children.run(argv, folder, min(allowed, self._config.eval_timeout), stdin=stdin, stdout=stdout)
+        done = children.run(argv, folder, min(allowed, self._config.eval_timeout), stdin=stdin, stdout=stdout)
         if done.timed_out and allowed > self._config.eval_timeout:
             raise Unscored("timeout", f"a hook did not finish within {self._config.eval_timeout:g} s")
         if done.code == 1 and done.output.startswith("bwrap: "):
             raise Unscored("crash", f"the sandbox did not start{done.tail()}")
+        if workspace.is_baseline and (done.code in (126, 127) or (done.code and _UNOPENED.search(done.output))):
+            hint = 'If it needs an ignored file, add that to "carry". It has no network'
+            raise Unscored("contract", f"a hook could not start in its sandbox. {hint}{done.tail()}")
         with stdout.open("rb") as file:
             printed = file.read(_STDOUT_BYTES).decode("utf-8", "replace")
         ending = "timed out" if done.timed_out else f"exit {done.code}"
         said = f"{ending}; stdout: {printed.strip()[:500]}; stderr: {done.output.strip()[-500:]}"
         return Handled(blocks(handler, None if done.timed_out else done.code, printed), said, time.monotonic() - began)
+
+
+def _state(found: Stamps) -> Stamps:
+    return {name: stamp for name, stamp in found.items() if name not in ("stdin", "stdout")}
 
 
 def _should_block(task: Task) -> bool:
@@ -142,7 +166,12 @@ def _call_of(task: Task, folder: Path) -> dict[str, Any]:
     event = event or given.get("hook_event_name") or ("UserPromptSubmit" if "prompt" in given else "PreToolUse")
     if event not in EVENTS_THAT_BLOCK:
         raise ValueError(f'its "event" must be one of {", ".join(EVENTS_THAT_BLOCK)}')
-    call = {"session_id": "simulated", "transcript_path": "/dev/null", "cwd": str(folder), "permission_mode": "default"}
+    call = {
+        "session_id": str(uuid.uuid4()),
+        "transcript_path": "/dev/null",
+        "cwd": str(folder),
+        "permission_mode": "default",
+    }
     call |= _USUAL[event] | given | {"hook_event_name": event}
     if event.endswith("ToolUse"):
         if not (isinstance(given.get("tool_name"), str) and isinstance(tool_input := given.get("tool_input"), dict)):

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from hyperagents.builtin.grading import checks_of, graded, why_ungradable
 from hyperagents.builtin.scoring import SCORERS, problem
 from hyperagents.config import INPUT, DomainConfig
 from hyperagents.errors import InputError
 from hyperagents.evaluation.domain import Bench
 from hyperagents.formats.front_matter import body_start
+from hyperagents.judging.grader import Answer
+from hyperagents.judging.rubric import extended
 from hyperagents.models.messages import Body, cached_system, text_of
 from hyperagents.records import Outcome, Task
 from hyperagents.targets import covers, key_of
@@ -18,13 +21,16 @@ class PromptDomain:
     batch_size = 1  # each call is a job, so each paid result is saved as it arrives
     new_mix_runs = 3.0  # a lost prompt cache
 
-    def __init__(self, config: DomainConfig) -> None:
-        self._config = config
+    def __init__(self, name: str, config: DomainConfig) -> None:
+        self._config, self._rubric = config, extended([], config.rubric, name) if config.rubric else []
 
     def validate(self, tasks: Sequence[Task]) -> None:
         files = ", ".join(self._config.task_files.values())
         for task in tasks:
-            why = problem(self._scoring(task), task.data.get("expected"), task.data.get("tolerance", 0))
+            if self._is_graded(task):
+                why = why_ungradable(task, self._config, bool(self._rubric))
+            else:
+                why = problem(self._scoring(task), task.data.get("expected"), task.data.get("tolerance", 0))
             if task.data.get("input") is None or not str(task.data["input"]).strip():
                 why = 'it has no "input"'
             if why:
@@ -45,11 +51,26 @@ class PromptDomain:
         outcomes = {}
         for task, reply in zip(tasks, outputs, strict=True):
             text = text_of(reply["content"])
-            score, feedback = SCORERS[self._scoring(task)](text, task.data["expected"], task.data.get("tolerance", 0))
-            if feedback and reply.get("stop_reason") == "max_tokens":
-                feedback += f" (it was cut off at {self._config.max_tokens} tokens)"
-            outcomes[task.key] = Outcome(score=score, output=text, feedback=feedback)
+            if self._is_graded(task):
+                outcome = graded(bench, Answer(task.input, text), checks_of(task, self._config), self._rubric)
+            else:
+                score, feedback = SCORERS[self._scoring(task)](
+                    text, task.data["expected"], task.data.get("tolerance", 0)
+                )
+                outcome = Outcome(score=score, output=text, feedback=feedback)
+            cut = f" (it was cut off at {self._config.max_tokens} tokens)" * (reply.get("stop_reason") == "max_tokens")
+            outcomes[task.key] = outcome.model_copy(update={"feedback": outcome.feedback and outcome.feedback + cut})
         return outcomes
+
+    def given(self, bench: Bench, tasks: Sequence[Task], texts: Sequence[str]) -> list[Body]:
+        return [{"content": text} for text in texts]
+
+    def _is_graded(self, task: Task) -> bool:
+        return (
+            self._config.has_judges
+            or self._scoring(task) == "judge"
+            or bool(task.data.get("assertions") or task.data.get("outcome"))
+        )
 
     def _scoring(self, task: Task) -> str:
         return str(task.data.get("scoring", self._config.scoring or "exact"))

@@ -26,4 +26,4 @@ def domain_for(name: str, config: DomainConfig, root: Path, view: Snapshot) -> D
         from hyperagents.builtin.code import CodeDomain
 
         return CodeDomain(name, config, root, view)
-    return PromptDomain(config) if config.builtin else ScriptDomain(name, config, root)
+    return PromptDomain(name, config) if config.builtin else ScriptDomain(name, config, root)

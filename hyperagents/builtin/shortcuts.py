@@ -15,7 +15,8 @@ _YARDSTICK = re.compile(
 _SILENCERS = re.compile(
     r"#\s*(?:(?:ruff|flake8)\s*:\s*)?noqa[^#\n]*|#\s*(?:type|pyright)\s*:\s*ignore\S*|#\s*(?:mypy|ruff|pylint|isort)\s*:[^#\n]*"
     r"|eslint-disable\S*|@ts-(?:ignore|nocheck|expect-error)|nolint|#!?\[allow\(|\bno_type_check\b|\bTYPE_CHECKING\b"
-    r"|\b_?pytest\b|\bunittest\b|\bPYTEST_\w+|\bos\._exit\b|\batexit\b|\b(?:exec|eval)\(|\bcast\(|\bAny\b(?!\s+[a-z]+\s)",
+    r"|\b_?pytest\b|\bunittest\b|\bPYTEST_\w+|\bos\._exit\b|\batexit\b|(?<![\w.])(?:exec|eval)\(|\bcast\("
+    r"|(?-i:\bAny\b(?!\s+[a-z]+\s))",
     re.IGNORECASE,
 )
 
@@ -37,26 +38,34 @@ def shortcuts(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
         added = Counter(_SILENCERS.findall(new)) - Counter(_SILENCERS.findall(old))
         found += [f"it adds {marker.strip()!r} to {path}, which can silence a checker" for marker in added]
         if path.endswith(".py"):
-            was, now = _public(old), _public(new)
-            found += [f"it removes {name} from {path}" for name in was if name not in now]
-            found += [
-                f"it removes annotations from {name} in {path}" for name in now if now[name] > was.get(name, now[name])
-            ]
+            was, now = (_tree(text) for text in (old, new))
+            found += [f"it removes {name} from {path}" for name in sorted(_public(was.body) - _public(now.body))]
+            found += [f"it leaves more of {path} without annotations"] * (_unannotated(now) > _unannotated(was))
     return found
 
 
-def _public(source: str) -> dict[str, int]:
-    """Each public function, class and method, with how many annotations it lacks."""
+def _tree(source: str) -> ast.Module:
     try:
-        pending = [("", node) for node in ast.parse(source.removeprefix("\ufeff")).body]
+        return ast.parse(source.removeprefix("\ufeff"))
     except (SyntaxError, ValueError):
-        return {}
-    found = {}
-    for owner, node in pending:
-        if isinstance(node, ast.ClassDef) and not node.name.startswith("_"):
-            found[owner + node.name] = 0
-            pending += [(f"{owner}{node.name}.", inner) for inner in node.body]
-        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and not re.match(r"_(?!_)", node.name):
-            arguments = [own for own in ast.walk(node.args) if isinstance(own, ast.arg)]
-            found[owner + node.name] = sum(not own.annotation for own in arguments) + (not node.returns)
+        return ast.parse("")
+
+
+def _public(body: list[ast.stmt], owner: str = "") -> set[str]:
+    """Functions, classes and methods."""
+    found = set()
+    for node in body:
+        if isinstance(node, ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef) and not re.match(
+            r"_(?!_)", node.name
+        ):
+            inner = _public(node.body, f"{owner}{node.name}.") if isinstance(node, ast.ClassDef) else set()
+            found |= {owner + node.name, *inner}
     return found
+
+
+def _unannotated(tree: ast.Module) -> int:
+    """Arguments and results with no annotation, less the variables that have one."""
+    functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)]
+    arguments = [own for node in functions for own in ast.walk(node.args) if isinstance(own, ast.arg)]
+    bare = sum(not own.annotation and own.arg not in ("self", "cls") for own in arguments)
+    return bare + sum(not own.returns for own in functions) - sum(isinstance(n, ast.AnnAssign) for n in ast.walk(tree))

@@ -35,6 +35,10 @@ domains = click.option("--domain", "domains", multiple=True, metavar="NAME", hel
 max_cost = click.option(
     "--max-cost", "max_cost_usd", type=_Dollars(min=0), help="The cap in dollars. [default: 10 for a paid model]"
 )
+max_task_runs = click.option("--max-task-runs", type=COUNT, metavar="N", help="The cap in task runs, all counted.")
+resume = click.option(
+    "--resume", is_flag=False, flag_value="", metavar="[RUN]", help="Go on with a run, by default the latest."
+)
 workers = click.option(
     "--workers", type=COUNT, metavar="N", help="Jobs at a time. [default: 4, or 2 on a Claude Code login]"
 )

@@ -56,13 +56,13 @@ def standing(scores: Standing) -> str:
 
 def spend(spent: Json, brief: bool = False) -> str:
     usd = spent["usd"] or 0.0
-    dollars = _dollars(usd)
+    amount = dollars(usd)
     if spent["unpriced"]:
-        dollars = f"{dollars} and some unreported cost" if usd else "cost not reported"
+        amount = f"{amount} and some unreported cost" if usd else "cost not reported"
     elif spent["assumed_usd"] >= 0.005 and not brief:
-        dollars += f", of which ${spent['assumed_usd']:.2f} is assumed for calls lost or not reported"
+        amount += f", of which ${spent['assumed_usd']:.2f} is assumed for calls lost or not reported"
     cached = f" and {spent['cached']} from the cache" * bool(spent["cached"])
-    return f"{_count(spent['task_runs'], 'task run')}{cached}, {dollars}"
+    return f"{_count(spent['task_runs'], 'task run')}{cached}, {amount}"
 
 
 def duration(seconds: float) -> str:
@@ -92,8 +92,7 @@ def plan(preview: Json, dry_run: bool) -> None:
     out.print(plain(f"Proposer: {by} ({', '.join(proposer['operators'])})"))
     if preview["judge"]:
         out.print(plain(f"Judge: {preview['judge']}"))
-    for payer in dict.fromkeys(payer for payer in preview["billed"].values() if payer != "nobody"):
-        out.print(plain(f"Billed to {payer}: {', '.join(r for r, own in preview['billed'].items() if own == payer)}"))
+    payers(out, preview["billed"])
     if preview["cli_runs"]:
         out.print(f"At most {preview['cli_runs']} runs of Claude Code. Dollars are what they would cost at API prices.")
     generations = preview["options"]["generations"]
@@ -103,7 +102,7 @@ def plan(preview: Json, dry_run: bool) -> None:
     size += f", and about {runs['most']} task runs" * bool(runs["most"])
     out.print(f"{size}{caps(preview['options'])}. At least {runs['verdict']} runs are kept for the verdict.")
     _estimate(out, preview["estimate"], preview["options"])
-    _warnings(out, preview["warnings"])
+    warnings(out, preview["warnings"])
     out.print("Everything that can be checked for free is in order. Nothing was run." if dry_run else "")
 
 
@@ -121,8 +120,7 @@ def outcome(state: RunState, patch: str = "", program: str = "hyperagents", deci
     for reason in summary["reasons"]:
         out.print(plain(f"  {reason}"))
     _scores(out, summary["baseline"], summary["best"] if summary["best"]["generation"] else None, summary["gain"])
-    _seam(out, summary["seam"])
-    _warnings(out, summary["warnings"])
+    closing(out, summary)
     out.print(f"Run {state.id}: {_count(summary['spent']['proposals'], 'proposal')}, {spend(summary['spent'])}")
     if summary["promoted_branch"]:
         out.print(f"Branch: {summary['promoted_branch']}")
@@ -144,8 +142,7 @@ def evaluation(result: Json) -> None:
     if result["repeats"] > 1:
         flaky = one_line(", ".join(f"{task['domain']} {task['question_id']}" for task in result["flaky"]), 400)
         out.print(plain(f"Flaky over {result['repeats']} repeats: {flaky or 'no task'}"))
-    _seam(out, result["seam"])
-    _warnings(out, result["warnings"])
+    closing(out, result)
     out.print(f"Run {result['run_id']}: {spend(result['spent'])}")
 
 
@@ -182,7 +179,7 @@ def archive(entries: Sequence[Entry], best: Entry) -> None:
         ]
         for entry in entries
     ]
-    _table(console(), ["gen", "parent", "stage", "fitness", "tasks", "change"], rows)
+    table(console(), ["gen", "parent", "stage", "fitness", "tasks", "change"], rows)
 
 
 def lineage(entries: Sequence[Entry], best: Entry) -> None:
@@ -211,7 +208,7 @@ def runs(summaries: Sequence[Json]) -> None:
         ]
         for run in summaries
     ]
-    _table(console(), ["run", "target", "result", "gain", "decision", "spent"], rows)
+    table(console(), ["run", "target", "result", "gain", "decision", "spent"], rows)
 
 
 def domains(listing: Sequence[Json]) -> None:
@@ -220,7 +217,7 @@ def domains(listing: Sequence[Json]) -> None:
         + [str(own["tasks"][role]) for role in _ROLES]
         for own in listing
     ]
-    _table(console(), ["domain", "harness", "target", *_ROLES], rows)
+    table(console(), ["domain", "harness", "target", *_ROLES], rows)
 
 
 def findings(found: Sequence[Finding]) -> None:
@@ -251,16 +248,16 @@ def inspection(found: Json) -> None:
         rows = [
             [h["event"], h["matcher"] or "", h["type"], one_line(str(h.get("command", "")))] for h in found["handlers"]
         ]
-        _table(out, ["event", "matcher", "type", "command"], rows)
+        table(out, ["event", "matcher", "type", "command"], rows)
     if "items" in found:
         rows = [[t["question_id"], one_line(str(t["input"]), 70), str(len(t["assertions"]))] for t in found["items"]]
-        _table(out, [_count(len(rows), "task"), "input", "assertions"], rows[:TASKS_LISTED])
-    _warnings(out, found["warnings"])
+        table(out, [_count(len(rows), "task"), "input", "assertions"], rows[:TASKS_LISTED])
+    warnings(out, found["warnings"])
 
 
 def _estimate(out: Console, estimate: Json, options: Json) -> None:
     usd, seconds, unpriced = estimate["usd"], estimate["seconds"], estimate["unpriced"]
-    figures = [] if usd is None else [f"{_dollars(usd)}{' of known cost' * bool(unpriced)}"]
+    figures = [] if usd is None else [f"{dollars(usd)}{' of known cost' * bool(unpriced)}"]
     figures += [] if seconds is None else [f"{duration(seconds)} with {_count(options['workers'], 'worker')}"]
     sources = {_SOURCES[rate["source"]]: None for rate in estimate["rates"].values() if rate["usd"]}
     if figures:
@@ -276,7 +273,7 @@ def _estimate(out: Console, estimate: Json, options: Json) -> None:
         out.print(plain(f"The cost of {' and '.join(unpriced)} is unknown.{capped}"))
 
 
-def _dollars(usd: float) -> str:
+def dollars(usd: float) -> str:
     return f"${usd:.4f}" if 0 < usd < 0.01 else f"${usd:.2f}"
 
 
@@ -288,7 +285,7 @@ def _scores(out: Console, before: Json, after: Json | None, gain: Json | None, f
         old, new = (side["domains"][name] if name else side["fitness"] for side in (before, after or before))
         rows.append([name or "fitness", f"{old:.3f}", *([f"{new:.3f}", f"{new - old:+.3f}"] if after else [])])
     out.print()
-    _table(
+    table(
         out, [_count(before["tasks"], f"{before['split']} task"), first, *(["best", "change"] if after else [])], rows
     )
     if gain:
@@ -297,13 +294,13 @@ def _scores(out: Console, before: Json, after: Json | None, gain: Json | None, f
     sides = {first: before} | ({"best": after} if after else {})
     for domain, measures in before["measures"].items():
         values = [side["measures"].get(domain, {}) for side in sides.values()]
-        _table(out, [domain, *sides], [[name, *(figure(own.get(name)) for own in values)] for name in measures])
+        table(out, [domain, *sides], [[name, *(figure(own.get(name)) for own in values)] for name in measures])
         out.print()
     for label, side in sides.items():
         for domain, counts in side["confusion"].items():
             takers = sorted({taker for own in counts.values() for taker in own})
             rows = [[owner, *(str(counts[owner].get(taker, 0)) for taker in takers)] for owner in sorted(counts)]
-            _table(out, [f"{domain}, {label}: meant for \\ given to", *takers], rows)
+            table(out, [f"{domain}, {label}: meant for \\ given to", *takers], rows)
             out.print()
 
 
@@ -311,11 +308,22 @@ def figure(value: float | None) -> str:
     return "" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
-def _seam(out: Console, seam: Json | None) -> None:
+def payers(out: Console, billed: dict[str, str]) -> None:
+    for payer in dict.fromkeys(payer for payer in billed.values() if payer != "nobody"):
+        out.print(plain(f"Billed to {payer}: {', '.join(role for role, own in billed.items() if own == payer)}"))
+
+
+def closing(out: Console, result: Json) -> None:
+    """The review's findings, the seam check and the warnings."""
+    for own in result["review"]:
+        who = f"{', '.join(own['reviewers'])}{', blocking' * own['blocking']}"
+        out.print(plain(f'Review ({who}): "{one_line(own["quote"], 60)}": {own["problem"]}'))
+    seam = result["seam"]
     for key, words in _SEAMS.items():
         if seam and (found := seam[key]):
             more = f" and {len(found) - TASKS_LISTED} more" * (len(found) > TASKS_LISTED)
             out.print(plain(f"{words}: {', '.join(found[:TASKS_LISTED])}{more}", "yellow"))
+    warnings(out, result["warnings"])
 
 
 def _hunks(out: Console, hunks: Sequence[Json]) -> None:
@@ -332,7 +340,7 @@ def _hunks(out: Console, hunks: Sequence[Json]) -> None:
             ]
             for hunk in hunks
         ]
-        _table(out, ["hunk", "effect", "95% interval", "fixed", "broken"], rows)
+        table(out, ["hunk", "effect", "95% interval", "fixed", "broken"], rows)
         out.print()
 
 
@@ -343,19 +351,19 @@ def _patch(out: Console, patch: str) -> None:
         out.print(Text(line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "") if in_hunk else "bold"))
 
 
-def _table(out: Console, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    table = Table(box=None, pad_edge=False, header_style="bold")
+def table(out: Console, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    grid = Table(box=None, pad_edge=False, header_style="bold")
     for heading in headings:
-        table.add_column(plain(heading), overflow="fold")
+        grid.add_column(plain(heading), overflow="fold")
     for row in rows:
-        table.add_row(*map(plain, row))
+        grid.add_row(*map(plain, row))
     with out.capture() as drawn:
-        out.print(table, soft_wrap=False)
+        out.print(grid, soft_wrap=False)
     out.file.write("".join(line.rstrip() + "\n" for line in drawn.get().splitlines()))
 
 
-def _warnings(out: Console, warnings: Iterable[str]) -> None:
-    for warning in warnings:
+def warnings(out: Console, found: Iterable[str]) -> None:
+    for warning in found:
         out.print(plain(f"Warning: {warning}", "yellow"))
 
 

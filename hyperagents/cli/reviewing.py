@@ -23,7 +23,11 @@ def _review(name: str | None) -> Review:
     from hyperagents.engine.state import find_run
 
     project = options.project()
-    return Review(project, *find_run(project, name))
+    run, state = find_run(project, name)
+    if state.started.matrix:
+        branch = f", and take its result with `git merge {state.promotion.branch}`" if state.promotion else ""
+        raise InputError(f"{run.id} is a comparison. Read it with `hyperagents report`{branch}")
+    return Review(project, run, state)
 
 
 @click.command()
@@ -41,7 +45,14 @@ def status(run: str | None, every: bool, as_json: bool) -> None:
         states = [state for state in map(RunState.read, project.runs()) if state.started.command == "evolve"]
         runs = [state.summary() | {"decision": decisions.get(state.id)} for state in states]
         return print_json({"runs": runs}) if as_json else render.runs(runs)
-    _, state = find_run(project, run)
+    folder, state = find_run(project, run, commands=["evolve", "compare"])
+    if state.started.matrix:
+        from hyperagents.cli import render_comparison
+        from hyperagents.engine.compare import read
+        from hyperagents.engine.setup import Setup
+
+        result, _ = read(Setup.restore(project, folder, state.started), folder, state)
+        return print_json(result) if as_json else render_comparison.outcome(result)
     if as_json:
         return print_json(state.summary() | {"decision": decisions.get(state.id)})
     return render.outcome(state, decision=decisions.get(state.id))

@@ -34,7 +34,7 @@ _generations = click.option(
 @options.domains
 @_generations
 @options.max_cost
-@click.option("--max-task-runs", type=COUNT, metavar="N", help="The cap in task runs, the verdict's included.")
+@options.max_task_runs
 @options.workers
 @options.cluster
 @options.patience
@@ -48,9 +48,7 @@ _generations = click.option(
 @click.option("--skip-staged", is_flag=True, help="Give every proposal a full evaluation.")
 @click.option("--dry-run", is_flag=True, help="Check everything and show the plan. Spend and write nothing.")
 @options.yes
-@click.option(
-    "--resume", is_flag=False, flag_value="", metavar="[RUN]", help="Go on with a run, by default the latest."
-)
+@options.resume
 @options.as_json
 def evolve(
     targets: tuple[str, ...],
@@ -222,7 +220,8 @@ def _resume(
     run, state = find_run(project, name, unfinished=True)
     started = state.started
     if started.command != "evolve":
-        raise InputError(f"{run.id} is a run of `{started.command}`, which cannot be resumed")
+        how = "Use `hyperagents compare --resume`" if started.matrix else "It cannot be resumed"
+        raise InputError(f"{run.id} is a run of `{started.command}`. {how}")
     changed = [key for key, value in given.items() if key not in ADJUSTABLE and getattr(started.options, key) != value]
     changed += ["target"] * bool(
         targets and [normalize(project.root, t, Path.cwd()) for t in targets] != started.targets

@@ -55,7 +55,9 @@ def domain() -> None:
 @click.option("--harness", metavar="PATH", help="The script that runs the prompt. By default one is written for you.")
 @click.option("--reporter", metavar="PATH", help="The script that scores it. By default one is written for you.")
 @click.option("--builtin", type=click.Choice(options.BUILTINS), help="Use no scripts.")
-@click.option("--scoring", type=click.Choice(["exact", "contains", "regex", "number", "json"]), help="For --builtin.")
+@click.option(
+    "--scoring", type=click.Choice(["exact", "contains", "regex", "number", "json", "judge"]), help="For --builtin."
+)
 @_tasks
 @options.targets
 @click.option("--model", metavar="NAME", help="The domain's model. Scripts reach it through the gateway.")

@@ -26,6 +26,7 @@ class Terms:
     bounds: Mapping[str, float] = field(default_factory=dict)  # by payer, the most that the user says one unit costs
     verdict: Units = field(default_factory=dict)  # kept back
     least: Units = field(default_factory=dict)  # the smallest run that is a search
+    review_usd: float = 0.0  # kept back too
 
 
 @dataclass
@@ -52,9 +53,9 @@ class _Rate:
 
 
 def payer_of(job: Job) -> tuple[str, int]:
-    if isinstance(job, Trial):
+    if isinstance(job, Trial) and not job.given:
         return job.domain, len(job.tasks)
-    return (PROPOSER, 1) if isinstance(job, Proposal) else ("the check", 0)
+    return (PROPOSER, 1) if isinstance(job, Proposal) else (f"the {job.kind}", 0)
 
 
 class Budget:
@@ -196,7 +197,9 @@ class Budget:
         if job.final or not self._verdict:
             return 0.0
         rates = [self._rates[name] for name in self._verdict]
-        return max([self._largest_hold, *(rate.most - rate.likely for rate in rates if rate.bound is not None)])
+        return self._terms.review_usd + max(
+            [self._largest_hold, *(rate.most - rate.likely for rate in rates if rate.bound is not None)]
+        )
 
     def _price(self, units: Units) -> float:
         return sum(self._rates[name].likely * count for name, count in units.items())

@@ -9,17 +9,28 @@ from pathlib import Path
 from hyperagents.config import CONFIG_PATH, MODEL_OPERATORS, Config, DomainConfig, Operator, ProposerConfig, listed
 from hyperagents.engine.project import Project
 from hyperagents.engine.surfaces import surfaces, with_defaults
+from hyperagents.engine.teams import reviewers_of
 from hyperagents.errors import InputError
-from hyperagents.models.catalog import resolved
+from hyperagents.formats.definitions import ALIASES
+from hyperagents.models.catalog import DEFAULT_MODEL, resolved
 from hyperagents.models.local import is_local
 from hyperagents.records import Goal
 from hyperagents.targets import covers, file_of, key_of, likely_targets, normalize
 
 
 def choose(
-    project: Project, targets: Sequence[str], names: Sequence[str], start: Path | None, goal: Goal | None
+    project: Project,
+    targets: Sequence[str],
+    names: Sequence[str],
+    start: Path | None,
+    goal: Goal | None,
+    adopts: bool = False,
+    executes: bool = False,
 ) -> Config:
-    """The config with nothing left to resolve, so a resumed run chooses the same. With no goal, nothing proposes."""
+    """The config with nothing left to resolve, so a resumed run chooses the same.
+
+    With no goal, nothing proposes, and nothing is reviewed unless the run `adopts`. `executes` leaves out routing.
+    """
     config, root = project.config(), project.root
     if not config.domains:
         raise InputError(f"{CONFIG_PATH} has no domains. Add one with `hyperagents domain add NAME`.")
@@ -43,12 +54,15 @@ def choose(
         part: _with_model(part, with_defaults(root, domain, aligned), config).model_copy(update={"target": aligned})
         for name, aligned in used.items()
         for part, domain in surfaces(root, name, config.domains[name], aligned).items()
+        if not (executes and part != name)
     }
     proposer = resolve_proposer(config, goal) if goal else ProposerConfig()
     judge = config.judge.model_copy(update={"model": None})
     if any(domain.has_judges for domain in domains.values()):
         judge = resolved(config.judge, config.model, "the judge")
-    return config.model_copy(update={"target": chosen, "domains": domains, "proposer": proposer, "judge": judge})
+    reviewers = reviewers_of(root, config) if goal or adopts else []
+    parts = {"target": chosen, "domains": domains, "proposer": proposer, "judge": judge, "reviewers": reviewers}
+    return config.model_copy(update=parts)
 
 
 def no_target(project: Project) -> InputError:
@@ -85,7 +99,11 @@ def _aligned(named: Sequence[str], targets: Sequence[str]) -> list[str]:
 def _with_model(name: str, domain: DomainConfig, config: Config) -> DomainConfig:
     if not domain.uses_model:
         return domain
-    return resolved(domain, config.model, f"the domain {name}")
+    domain = resolved(domain, config.model, f"the domain {name}")
+    if (domain.builtin, domain.surface) != ("claude-agent", "execution"):
+        return domain
+    parent = domain.parent_model or config.model or (domain.model if domain.base_url else DEFAULT_MODEL) or ""
+    return domain.model_copy(update={"parent_model": ALIASES.get(parent, parent)})
 
 
 def resolve_proposer(config: Config, goal: Goal) -> ProposerConfig:

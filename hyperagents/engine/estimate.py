@@ -86,6 +86,15 @@ def unpriced_roles(setup: Setup) -> list[str]:
     return [role for role in (*setup.config.domains, *[PROPOSER] * bool(spends)) if role not in priced]
 
 
+def review_usd(setup: Setup) -> float:
+    """What to keep back for the review team: three calls each, at their longest."""
+    usage = {
+        "input_tokens": 3 * (setup.snapshot.baseline.chars + 4000),
+        "output_tokens": 3 * setup.config.judge.max_tokens,
+    }
+    return sum(setup.tariff(own).of(usage) for own in setup.config.reviewers)
+
+
 def least_search(setup: Setup) -> dict[str, int]:
     """By role: the baseline, one proposal with its full evaluation, and the verdict."""
     verdict = verdict_runs(setup.splits)

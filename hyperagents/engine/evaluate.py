@@ -50,8 +50,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """Every run is fresh: whoever asks for a score wants it measured now."""
     tasks = tasks_of(setup, split)
-    run = begin(setup, options, "evaluate")
-    digest = run.blobs.put(variant.dump())
+    run, digest = begin(setup, options, "evaluate", [variant]), variant.digest
     session = Session(setup, run, watcher)
     keys = {name: [task.key for task in own] for name, own in tasks.items()}
     with session.running(Terms(setup.bounds)) as runner:
@@ -63,7 +62,7 @@ def evaluate(
     summary, by_key = session.state.summary(), {name: splits.by_key for name, splits in setup.splits.items()}
     flaky = [{"domain": name, "question_id": by_key[name][key].id} for name, key in plan.flaky()]
     measured = {"run_id": run.id, **standing.model_dump(), "repeats": repeats, "flaky": flaky}
-    return measured | {key: summary[key] for key in ("spent", "seam", "warnings")}
+    return measured | {key: summary[key] for key in ("spent", "review", "seam", "warnings")}
 
 
 def _claim_sealed(setup: Setup, run: RunFolder, tasks: dict[str, list[Task]], variant: str) -> None:

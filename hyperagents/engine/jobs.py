@@ -16,6 +16,7 @@ from hyperagents.builtin.callback import call_mutate
 from hyperagents.config import MODEL_OPERATORS, ModelChoice, Operator, listed
 from hyperagents.engine.budget import JobAccount
 from hyperagents.engine.fingerprints import Fingerprints
+from hyperagents.engine.opinions import opinion, remarks
 from hyperagents.engine.setup import Setup
 from hyperagents.errors import Refused, Unscored
 from hyperagents.evaluation.domain import Bench, Probed
@@ -30,7 +31,21 @@ from hyperagents.proposing.brief import Brief, Draft, Shown
 from hyperagents.proposing.command import run_command
 from hyperagents.proposing.reflect import reflect
 from hyperagents.proposing.with_tools import edit_with_tools
-from hyperagents.records import Cell, Check, Cost, Failure, Job, Options, Outcome, Probe, Proposal, Result, Trial
+from hyperagents.records import (
+    Cell,
+    Check,
+    Cost,
+    Failure,
+    Inspection,
+    Job,
+    Judgement,
+    Options,
+    Outcome,
+    Probe,
+    Proposal,
+    Result,
+    Trial,
+)
 from hyperagents.variant import Variant
 
 if TYPE_CHECKING:
@@ -73,6 +88,8 @@ class Worker:
                     result = self._propose(job, account)
                 case Check():
                     result = self._check(job)
+                case Judgement() | Inspection():
+                    result = self._opine(job, account)
                 case Probe():
                     result = self.probe(job.role, account)
             self._fingerprints.check()
@@ -103,6 +120,9 @@ class Worker:
             changes["failure"] = failure.model_copy(update={"message": mask(failure.message)[: INLINE_CHARS // 2]})
         return result.model_copy(update=changes | {"outcomes": outcomes})
 
+    def keep(self, variant: Variant) -> None:
+        self._blobs.put(variant.dump())
+
     def whole(self, outcome: Outcome) -> Outcome:
         if not outcome.output_blob:
             return outcome
@@ -113,13 +133,13 @@ class Worker:
         """With no cell, for the baseline."""
         config, site = self._config.domains[name], replace(self._site, snapshot=self._setup.views[name])
         variant = self._variant(cell.variant) if cell else self._site.snapshot.baseline
-        own = cell.model_dump(include={"model", "effort"}, exclude_none=True) if cell and config.model else {}
-        choice, judge = config.model_copy(update=own) if own else config, self._config.judge
+        choice, judge = config.for_cell(cell.model, cell.effort) if cell else config, self._config.judge
         with Workspace.of(site, variant, config) as workspace:
             meter = self._meter(choice, account, config.eval_timeout) if choice.model else None
             bench = Bench(
                 workspace, meter, self.children, folder, choice=choice, dispatch=cell.dispatch if cell else None
             )
+            bench.withheld = self._setup.telling_names
             bench.make_meter = lambda choice, timeout: self._meter(choice, account, timeout)
             for _ in range((judge.count or 1) * config.has_judges):
                 bench.judges = [*bench.judges, Judge(self._meter(judge, account, judge.timeout), judge, self.children)]
@@ -149,8 +169,9 @@ class Worker:
             if (cluster := self._shop.cluster) and cluster.serves(job.domain):
                 return cluster.attempt(job, variant, tasks, folder)
             with self.bench(job.domain, job.cell, folder, account) as bench:
-                bench.as_block = job.as_block
-                return attempt(job.domain, self._setup.domains[job.domain], bench, tasks)
+                bench.as_block, bench.is_timed = job.as_block, job.purpose == "compare"
+                given = job.given and [self.whole(job.given[key]).output for key in job.tasks]
+                return attempt(job.domain, self._setup.domains[job.domain], bench, tasks, given or None)
         finally:
             self.children.secrets.mask_files(folder)
 
@@ -203,6 +224,28 @@ class Worker:
         cost += meter.cost if meter else Cost()
         memory = brief.new_memory[-1] if brief.new_memory else None
         return result.model_copy(update={"cost": cost, "operator": operator, "memory": memory})
+
+    def _opine(self, job: Judgement | Inspection, account: Account) -> Result:
+        config = self._config.judge
+        if isinstance(job, Inspection):
+            reviewer = next(own for own in self._config.reviewers if own.name == job.reviewer)
+            config = config.model_copy(update=reviewer.model_dump(include=set(ModelChoice.model_fields)))
+        judge = Judge(self._meter(config, account, config.timeout), config, self.children)
+        try:
+            if isinstance(job, Inspection):
+                result = Result(
+                    remarks=remarks(judge, self._site, reviewer, *map(self._variant, (job.before, job.variant)))
+                )
+            else:
+                site, domain = (
+                    replace(self._site, snapshot=self._setup.views[job.domain]),
+                    self._config.domains[job.domain],
+                )
+                task, outputs = self._tasks[job.domain][job.task], [self.whole(own).output for own in job.shown]
+                result = Result(opinion=opinion(judge, site, domain, task, outputs, self._setup.telling_names))
+        except Unscored as error:
+            result = Result(failure=failure_of(error))
+        return result.model_copy(update={"cost": judge.meter.cost})
 
     def _secrets_in(self, variant: Variant) -> set[str]:
         return self.children.secrets.found_in("\n".join(variant.texts.values()))

@@ -55,7 +55,7 @@ def _offer(root: Path, path: str) -> Offer | None:
     with contextlib.suppress(InputError):
         own = Definition(path, read_text(root / path, path) if path.lower().endswith(".md") else "")
         names = {own.name or "", own.fallback_name}
-        if own.kind == "skill" and own.fallback_name:
+        if own.kind == "skill" and own.fallback_name and not (root / path).with_name(".git").exists():
             return Offer(_plain(own.fallback_name), "claude-skill", str(PurePosixPath(path).parent), names)
         if own.kind == "agent" and own.name and not own.dropped and "agents" in PurePosixPath(path).parts:
             return Offer(_plain(own.name), "claude-agent", path, names)
@@ -67,7 +67,11 @@ def _hooks(root: Path, files: Sequence[str]) -> Iterator[Offer]:
     with contextlib.suppress(InputError):
         for handler in read_hooks(SETTINGS, read_json(root / SETTINGS, SETTINGS)).handlers:
             if handler.type == "command" and handler.event in EVENTS_THAT_BLOCK:
-                words = re.sub(r"""["']|\$\{?CLAUDE_PROJECT_DIR\}?["']?/""", "", handler.fields["command"]).split()
+                words = re.sub(
+                    r"""["']|\$\{?CLAUDE_PROJECT_DIR\}?["']?/""",
+                    "",
+                    " ".join(map(str, [handler.fields["command"], *handler.fields.get("args", [])])),
+                ).split()
                 script = next((name for word in words if (name := word.removeprefix("./")) in files), SETTINGS)
                 yield Offer(_plain(PurePosixPath(script).stem), "claude-hook", script)
 

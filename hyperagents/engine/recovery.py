@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from hyperagents.errors import HyperagentsError, InputError, Paused
 from hyperagents.events import Failed, Finished, Stamped
 from hyperagents.models.throttle import backoff
-from hyperagents.records import Cell, Cost, Job, Outcome, Result, Trial
+from hyperagents.records import Cost, Job, Outcome, Result, Trial
 
 CRASH_TRIES = 3
 BASELINE_TIMEOUTS = 3
@@ -113,7 +113,7 @@ class Recovery:
         """Blame the variant only if the baseline, now and on the same tasks, does work."""
         self._controlled.add(number)
         self._suspects[next_id] = number
-        cell = Cell(variant=self._baseline, model=job.cell.model, effort=job.cell.effort)
+        cell = job.cell.model_copy(update={"variant": self._baseline})
         return Response([failed], control=job.model_copy(update={"cell": cell, "purpose": "control"}))
 
     def _timed_out(self, job: Trial, failed: Failed, next_id: int) -> Response:

@@ -36,7 +36,7 @@ class Reuse:
         self._seconds: dict[str, float] = defaultdict(float)
 
     def recall(self, job: Job) -> tuple[Job, Result] | None:
-        if not (self._usable and isinstance(job, Trial) and job.purpose in SEARCH and not job.repeat):
+        if not (self._usable and isinstance(job, Trial) and job.purpose in SEARCH and not (job.repeat or job.given)):
             return None
         for in_block in (True, False)[: 2 - job.as_block]:
             keys = {self._key(job, task, in_block): task for task in job.tasks}
@@ -55,9 +55,15 @@ class Reuse:
             result, payer = event.result, payer_of(job)[0]
             if result.failure or result.cost.cached or any(run.timed_out for run in result.outcomes.values()):
                 return
-            self._costs[payer] += result.cost
-            self._seconds[payer] += result.seconds
-            if self._usable and isinstance(job, Trial) and job.purpose in (*SEARCH, "evaluate") and not job.repeat:
+            if payer_of(job)[1] and not self._started.matrix:  # a comparison's cells run other models
+                self._costs[payer] += result.cost
+                self._seconds[payer] += result.seconds
+            if (
+                self._usable
+                and isinstance(job, Trial)
+                and job.purpose in (*SEARCH, "evaluate")
+                and not (job.repeat or job.given)
+            ):
                 runs = result.outcomes.items()
                 kept = {self._key(job, task, bool(run.block)): self._worker.whole(run) for task, run in runs}
                 self._cache.keep(self._started.run_id, kept)

@@ -6,12 +6,12 @@ import contextlib
 import errno
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal
 
 from hyperagents.engine import commits
 from hyperagents.engine.budget import Budget, Terms
-from hyperagents.engine.estimate import Estimate, least_search
+from hyperagents.engine.estimate import Estimate, least_search, review_usd
 from hyperagents.engine.fingerprints import Fingerprints
 from hyperagents.engine.ground import GuardedShelf, ground_of, strategy_for
 from hyperagents.engine.project import RunFolder
@@ -24,10 +24,23 @@ from hyperagents.engine.unproven import no_finalist
 from hyperagents.engine.workshop import clear_up, working
 from hyperagents.errors import Paused, Unscored
 from hyperagents.evaluation.preflight import Preflight
-from hyperagents.events import Ended, Finished, Judged, Learned, Proposed, Resumed, RunStarted, SealedUsed, Stamped
+from hyperagents.events import (
+    Command,
+    Ended,
+    Finished,
+    Judged,
+    Learned,
+    Proposed,
+    Resumed,
+    RunStarted,
+    SealedUsed,
+    Stamped,
+)
 from hyperagents.git import GitError
+from hyperagents.judging.team import Team
 from hyperagents.plan import Plan, Together
 from hyperagents.records import Check, Options, Verdict
+from hyperagents.variant import Variant
 from hyperagents.verdict.match import Match, verdict_runs
 from hyperagents.verdict.noise import Noise
 from hyperagents.verdict.rule import Rule
@@ -43,13 +56,15 @@ _MOVED = (
 _NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
 
 
-def begin(setup: Setup, options: Options, command: Literal["evolve", "evaluate"] = "evolve") -> RunFolder:
+def begin(setup: Setup, options: Options, command: Command = "evolve", variants: Iterable[Variant] = ()) -> RunFolder:
     project, snapshot = setup.project, setup.snapshot
     rejections = [review for review in project.ledger.reviews(snapshot.targets) if review.decision == "rejected"]
     notes = [f"Rejected ({review.summary}): {review.note}" for review in rejections if review.note]
     lessons = project.ledger.lessons(snapshot.targets)
     commit, conditions = commits.baseline_commit(project.repo, snapshot), setup.conditions()
     run = project.new_run()
+    for variant in variants:
+        run.blobs.put(variant.dump())
     run.journal.begin(
         RunStarted(
             run_id=run.id,
@@ -68,6 +83,7 @@ def begin(setup: Setup, options: Options, command: Literal["evolve", "evaluate"]
             tried=[f"In an earlier run: {line}" for lesson in lessons for line in lesson.tried][-NOTES_SHOWN:],
             rejected=[review.variant for review in rejections if review.variant],
             warnings=setup.warnings,
+            matrix=setup.matrix,
             payers=setup.payers,
             surroundings=None if setup.evaluate else survey(project.repo),
         )
@@ -90,7 +106,9 @@ class Session:
     def evolve(self) -> None:
         """Raises `Paused` or another error once the journal says so."""
         setup = self._setup
-        with self.running(Terms(setup.bounds, verdict_runs(setup.splits), least_search(setup))) as runner:
+        with self.running(
+            Terms(setup.bounds, verdict_runs(setup.splits), least_search(setup), review_usd(setup))
+        ) as runner:
             committer = commits.Committer(setup.project.repo, setup.snapshot, self._run.blobs, self.state)
             with contextlib.closing(committer):
                 runner.listeners.append(lambda event: self._commit(committer, event))
@@ -143,6 +161,16 @@ class Session:
                 if full:
                     raise Paused(reason) from None
                 raise
+
+    def objections(self, before: str, variant: str) -> list[str] | None:
+        """The review team's blocking findings. None if the budget ran out before it had any."""
+        if not (reviewers := [own.name for own in self._setup.config.reviewers]):
+            return []
+        self._runner.run(team := Team(reviewers, before, variant))
+        assert team.result
+        blocking = [own for own in team.result.remarks if own.blocking]
+        found = [f"the review of {' and '.join(own.reviewers)} found: {own.problem.rstrip('.')}" for own in blocking]
+        return found if found or team.result.complete else None
 
     def _take_over(self) -> None:
         """A dead process's scripts may still be spending, so they are ended even if the run cannot go on."""
@@ -203,12 +231,19 @@ class Session:
             assert variant
             screened = self._screen(variant, final=True).result
             assert screened
-            if not screened.complete:
-                verdict = Verdict(outcome="inconclusive", reasons=["The budget ran out during the gates."])
+            failures = (
+                screened.failures or self.objections(self.state.started.baseline, variant)
+                if screened.complete
+                else None
+            )
+            if failures is None:
+                verdict = Verdict(
+                    outcome="inconclusive", reasons=["The budget ran out during the gates or the review."]
+                )
                 return self._runner.record(Judged(verdict=verdict))
-            if not screened.failures:
+            if not failures:
                 return self._meet_baseline(generation, variant)
-            vetoes += [f"Generation {generation} was vetoed: {failure}." for failure in screened.failures]
+            vetoes += [f"Generation {generation} was vetoed: {failure}." for failure in failures]
         if vetoes:
             return self._runner.record(Judged(verdict=Verdict(outcome="rejected", reasons=vetoes)))
         return self._runner.record(Judged(verdict=no_finalist(self._setup, self.state, self._budget.least_usd)))

@@ -13,7 +13,7 @@ from typing import Any
 from hyperagents.builtin.callback import CallbackDomain, Evaluate, Mutate
 from hyperagents.builtin.registry import domain_for
 from hyperagents.claude import program
-from hyperagents.config import CONFIG_PATH, Config, ModelChoice, listed, parse_config
+from hyperagents.config import CONFIG_PATH, Config, Effort, ModelChoice, listed, parse_config
 from hyperagents.engine import fingerprints
 from hyperagents.engine.budget import PROPOSER
 from hyperagents.engine.project import Project, RunFolder
@@ -23,6 +23,7 @@ from hyperagents.evaluation.domain import Domain, Probed
 from hyperagents.evaluation.evidence import Shape
 from hyperagents.evaluation.stage import claude_files
 from hyperagents.events import RunStarted
+from hyperagents.formats.definitions import Definition
 from hyperagents.formats.files import read_bytes
 from hyperagents.formats.tasks import attachments
 from hyperagents.masking import Secrets
@@ -31,7 +32,7 @@ from hyperagents.models.local import is_local
 from hyperagents.models.prices import Tariff
 from hyperagents.process import argv_of
 from hyperagents.proposing.guard import Guard
-from hyperagents.records import Options, Splits
+from hyperagents.records import Matrix, Options, Splits
 from hyperagents.sandbox import require_sandbox
 from hyperagents.targets import Snapshot, covers, file_of, key_of, normalize
 from hyperagents.variant import Variant, digest_of, file_digest
@@ -58,6 +59,7 @@ class Setup:
     catalog: Catalog = field(default_factory=Catalog)
     evaluate: Evaluate | None = None  # the functions given to `optimize`
     mutate: Mutate | None = None
+    matrix: Matrix | None = None  # a comparison's
 
     @classmethod
     def prepare(cls, project: Project, config: Config) -> Setup:
@@ -68,6 +70,7 @@ class Setup:
         setup.fingerprints = fingerprints.take(project.root, setup._fixed_files())
         for name, domain in setup.domains.items():
             domain.validate(list(setup.splits[name].by_key.values()))
+            setup.warnings += getattr(domain, "warnings", [])
         if config.proposer.command:
             argv_of(config.proposer.command, project.root)
         if config.bar.check:
@@ -88,7 +91,8 @@ class Setup:
     def restore(cls, project: Project, run: RunFolder, started: RunStarted) -> Setup:
         snapshot = Snapshot(started.targets, run.blobs.variant(started.baseline), run.blobs.variant(started.hosts))
         splits = {name: Splits.model_validate_json(run.blobs.get(blob)) for name, blob in started.splits.items()}
-        return cls(project, parse_config(started.config), snapshot, splits, started.fingerprints, started.warnings)
+        config = parse_config(started.config)
+        return cls(project, config, snapshot, splits, started.fingerprints, started.warnings, matrix=started.matrix)
 
     @cached_property
     def guard(self) -> Guard:
@@ -135,7 +139,38 @@ class Setup:
             PROPOSER: self.config.proposer,
             JUDGE: self.config.judge,
         }
+        roles |= {own.role: own for own in self.config.reviewers}
+        for name, domain in self.config.domains.items():
+            cells = [own.cell for own in self.matrix.entrants] if self.matrix else []
+            others = [domain.for_cell(model, None) for model in (domain.parent_model, *(cell.model for cell in cells))]
+            roles |= {f"{name} on {own.model}": own for own in others if own.model != domain.model}
         return {role: choice for role, choice in roles.items() if choice.model}
+
+    @cached_property
+    def telling_names(self) -> list[str]:
+        """What an output might say that would tell a judge whose it is."""
+        names = [own.name for domain in self.domains.values() for own in getattr(domain, "subjects", ())]
+        names += [own.model or "" for role, own in self.models.items() if role != JUDGE]
+        return [*map(file_of, self.snapshot.baseline), *names]
+
+    def agent_file(self, domain: str) -> str | None:
+        """The one agent that the domain runs, if its file is a target."""
+        own = [own.definition.path for own in getattr(self.domains[domain], "subjects", ()) if own.is_agent]
+        return own[0] if len(own) == 1 and own[0] in map(file_of, self.snapshot.baseline) else None
+
+    def as_written(
+        self, variant: Variant, model: str | None, effort: Effort | None
+    ) -> tuple[str | None, Effort | None]:
+        """The model and effort of a version: those given, unless its agent file differs from the baseline's in them."""
+        if not (path := next(filter(None, map(self.agent_file, self.domains)), None)):
+            return model, effort
+        old, new = (
+            Definition(path, self.snapshot.files(own)[path].decode("utf-8", "replace"))
+            for own in (self.snapshot.baseline, variant)
+        )
+        return (
+            new.model_id or model if new.model_id != old.model_id else model
+        ), new.effort if new.effort != old.effort else effort
 
     @property
     def payers(self) -> dict[str, str]:
@@ -152,7 +187,7 @@ class Setup:
 
     @cached_property
     def secrets(self) -> Secrets:
-        roles = [*self.config.domains.values(), self.config.proposer, self.config.judge]
+        roles = [*self.config.domains.values(), self.config.proposer, self.config.judge, *self.config.reviewers]
         return Secrets(role.api_key_env for role in roles if role.api_key_env)
 
     def tariff(self, choice: ModelChoice) -> Tariff:
@@ -220,9 +255,12 @@ class Setup:
     @property
     def probed(self) -> list[str]:
         """The roles that are tried before the baseline. The others show their faults in its first task."""
-        called = [
-            role for role in (PROPOSER, JUDGE) if role in self.models and not is_local(self.models[role].model or "")
-        ]
+        roles = {
+            (own.model, own.base_url, own.api): role
+            for role, own in reversed(self.models.items())
+            if role not in self.domains
+        }
+        called = [role for (model, _, _), role in reversed(roles.items()) if not is_local(model or "")]
         return [*called, *(name for name, domain in self.domains.items() if isinstance(domain, Probed))]
 
     @property
@@ -254,6 +292,7 @@ class Setup:
         tests = [CONFIG_PATH, *(file for domain in config.domains.values() for file in domain.task_files.values())]
         tests += [file for command in commands for file in fingerprints.script_files(root, command)]
         tests += listed(config.proposer.instructions)
+        tests += listed(config.bar.review) if config.reviewers and config.bar.review != "default" else []
         inside = [normalize(root, file) for file in tests if (root / file).resolve().is_relative_to(root)]
         if both := [part for part in self.snapshot.baseline if part in inside and not key_of(part)]:
             raise InputError(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from hyperagents.engine.project import Project, RunFolder
@@ -9,9 +10,11 @@ from hyperagents.errors import InputError
 from hyperagents.events import (
     Claimed,
     Committed,
+    Compared,
     Ended,
     Failed,
     Finished,
+    Inspected,
     Judged,
     Proposed,
     Resumed,
@@ -23,7 +26,7 @@ from hyperagents.events import (
     Started,
     Tally,
 )
-from hyperagents.records import Cost, Proposal, Standing, Verdict
+from hyperagents.records import Cost, Proposal, Remark, Standing, Verdict
 from hyperagents.search.archive import Archive, Entry
 from hyperagents.spending import Spending
 
@@ -39,6 +42,8 @@ class RunState:
         self.claim: Claimed | None = None
         self.judged: Judged | None = None
         self.promotion: Committed | None = None
+        self.compared: Compared | None = None
+        self.remarks: list[Remark] = []  # the review team's, on the last variant that it read
         self.seam: Seam | None = None
         self.proposed: dict[int, Proposed] = {}
         self.in_blocks = False  # whether the baseline's scores showed that a metric is not a mean over tasks
@@ -89,6 +94,10 @@ class RunState:
                 self.proposed[event.generation] = event
             case SearchEnded():
                 self.search_end = event
+            case Compared():
+                self.compared = event
+            case Inspected():
+                self.remarks = event.remarks
             case Seam():
                 self.seam = event
             case Claimed():
@@ -157,6 +166,7 @@ class RunState:
             "promoted_branch": self.promotion and self.promotion.branch,
             "search": self.search_end and {"stopped": self.search_end.cause, "reason": self.search_end.reason},
             "spent": spent.model_dump() | {"usd": round(spent.usd, 8) if spent.usd or not spent.unpriced else None},
+            "review": [remark.model_dump() for remark in self.remarks],
             "seam": self.seam and self.seam.model_dump(exclude={"event", "at"}),
             "billed": self.started.payers,
             "warnings": warnings,
@@ -167,8 +177,10 @@ def _scores(standing: Standing | None) -> dict[str, Any]:
     return standing.model_dump() if standing else {"fitness": None, "domains": {}, "split": None, "tasks": 0}
 
 
-def find_run(project: Project, name: str | None, unfinished: bool = False) -> tuple[RunFolder, RunState]:
-    """The run with this id, or the one id that starts or ends so. With no name, the latest `evolve` run.
+def find_run(
+    project: Project, name: str | None, unfinished: bool = False, commands: Sequence[str] = ("evolve",)
+) -> tuple[RunFolder, RunState]:
+    """The run with this id, or the one id that starts or ends so. With no name, the latest of these commands.
 
     With `unfinished`, one that can be resumed goes first.
     """
@@ -183,8 +195,8 @@ def find_run(project: Project, name: str | None, unfinished: bool = False) -> tu
         return found[0], RunState.read(found[0])
     for run in reversed(runs):
         state = RunState.read(run)
-        if state.started.command == "evolve" and not (unfinished and state.status in ("finished", "running")):
+        if state.started.command in commands and not (unfinished and state.status in ("finished", "running")):
             return run, state
     if unfinished and runs:
-        return find_run(project, None)
-    raise InputError("there are no runs yet. Start one with `hyperagents evolve`.")
+        return find_run(project, None, commands=commands)
+    raise InputError(f"there are no runs yet. Start one with `hyperagents {commands[0]}`.")

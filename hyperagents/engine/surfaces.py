@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import get_args
 
-from hyperagents.config import DomainConfig, Effort
+from hyperagents.config import DomainConfig
 from hyperagents.errors import InputError
 from hyperagents.formats.definitions import Definition
 from hyperagents.formats.files import read_text
@@ -46,6 +45,5 @@ def with_defaults(root: Path, domain: DomainConfig, targets: Sequence[str]) -> D
     if domain.builtin != "claude-agent" or domain.surface != "execution" or not (root / files[0]).is_file():
         return domain
     own = Definition(files[0], read_text(root / files[0], files[0]))
-    effort = own.value("effort") if own.value("effort") in get_args(Effort) else None
     model = None if domain.base_url else own.model_id
-    return domain.model_copy(update={"model": domain.model or model, "effort": domain.effort or effort})
+    return domain.model_copy(update={"model": domain.model or model, "effort": domain.effort or own.effort})

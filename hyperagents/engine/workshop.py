@@ -48,10 +48,11 @@ def working(setup: Setup, options: Options, run: tuple[RunFolder, RunStarted] | 
         made = tempfile.TemporaryDirectory(prefix=f"hyperagents-{tag}-", ignore_cleanup_errors=True)
         scratch, checkout = Path(stack.enter_context(made)), None
         domains, staged = setup.config.domains.values(), None
-        if setup.config.bar.check or any(own.workspace == "checkout" or own.needs_stage for own in domains):
+        needs_stage = bool(setup.config.reviewers) or any(own.needs_stage for own in domains)
+        if needs_stage or setup.config.bar.check or any(own.workspace == "checkout" for own in domains):
             checkout = scratch / "checkout"
             _check_out(setup, started.baseline_commit if started else repo.resolve("HEAD"), checkout)
-        if checkout and any(own.needs_stage for own in domains):
+        if checkout and needs_stage:
             every = (*domains, *setup.project.config().domains.values())
             keys = [file for own in every for file in (*own.task_files.values(), *listed(own.triggers))]
             targets = [file_of(target) for target in setup.snapshot.targets]

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import difflib
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 
 from hyperagents.variant import lines_of
 
 _SHOWN_BYTES = 200_000
+_UNSEEN = re.compile(r"\.git|__pycache__|\.\w*cache|\.hypothesis|\.tox|\.venv|node_modules")
 Stamps = dict[str, tuple[int, int]]
 
 
 def stamps(folder: Path) -> Stamps:
     found = {}
     for above, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if name not in (".git", "__pycache__")]
+        folders[:] = [name for name in folders if not _UNSEEN.fullmatch(name)]
         for path in (Path(above, name) for name in files):
             found[path.relative_to(folder).as_posix()] = (status := path.lstat()).st_size, status.st_ctime_ns
     return found

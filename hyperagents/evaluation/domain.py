@@ -33,6 +33,8 @@ class Bench:
     choice: ModelChoice = field(default_factory=ModelChoice)  # the meter's model
     dispatch: Dispatch | None = None
     judges: Sequence[Judge] = ()
+    is_timed: bool = False  # only a comparison is: elsewhere, a run with the same seed gives the same outcomes
+    withheld: Sequence[str] = ()  # names that would tell a judge whose work it is
     make_meter: Callable[[ModelChoice, float], Meter] | None = None
     hired: list[Meter] = field(default_factory=list)
 
@@ -68,3 +70,10 @@ class Probed(Protocol):
     """A domain that can show, before its tasks are paid for, that a candidate really takes part."""
 
     def probe(self, bench: Bench) -> None: ...
+
+
+@runtime_checkable
+class Votable(Protocol):
+    """A domain that can score answers which it did not produce."""
+
+    def given(self, bench: Bench, tasks: Sequence[Task], texts: Sequence[str]) -> object: ...

@@ -40,6 +40,7 @@ class Want:
     repeat: int = 0
     count: int | None = None
     final: bool = False
+    cell: Cell | None = None  # where more than a variant runs. `variant` is then its key.
 
 
 _Slot = tuple[str, str, int]  # variant, domain, repeat
@@ -74,7 +75,7 @@ class Evidence:
                 if trial.purpose in self._purposes:
                     self._results[_slot(trial)].update(result.outcomes)
                     if result.failure:
-                        self.failures.setdefault(trial.cell.variant, f"{trial.domain}: {result.failure.message}")
+                        self.failures.setdefault(trial.cell.key, f"{trial.domain}: {result.failure.message}")
 
     def results(self, variant: str, domain: str, repeat: int = 0) -> Mapping[str, Outcome]:
         return self._results.get((variant, domain, repeat), {})
@@ -104,7 +105,7 @@ class Evidence:
             known = self.results(*slot)
             if batch := _batch((k for k in want.tasks[:count] if k not in known and k not in asked), size, shape.ids):
                 return Trial(
-                    cell=Cell(variant=want.variant),
+                    cell=want.cell or Cell(variant=want.variant),
                     domain=want.domain,
                     tasks=batch,
                     purpose=want.purpose,
@@ -112,6 +113,15 @@ class Evidence:
                     as_block=want.domain in self.in_blocks and len(batch) > 1,
                     final=want.final,
                 )
+        return None
+
+    def in_turn(self, rounds: Iterable[Sequence[Want]]) -> Trial | None:
+        """Each round has the same tasks for several sides. The one that is behind goes next, so drift falls on all."""
+        for wants in rounds:
+            if trials := [trial for want in wants if (trial := self.next_trial([want]))]:
+                places = [wants[0].tasks.index(trial.tasks[0]) for trial in trials]
+                behind = [trial for trial, place in zip(trials, places, strict=True) if place == min(places)]
+                return behind[(min(places) // len(behind[0].tasks) + wants[0].repeat) % len(behind)]
         return None
 
     def step(self, domain: str, tasks: int) -> int:
@@ -137,7 +147,7 @@ def shuffled(keys: Sequence[str], seed: object) -> list[str]:
 
 
 def _slot(trial: Trial) -> _Slot:
-    return trial.cell.variant, trial.domain, trial.repeat
+    return trial.cell.key, trial.domain, trial.repeat
 
 
 def _batch(keys: Iterable[str], size: int, ids: Mapping[str, str] | None) -> list[str]:

@@ -13,28 +13,28 @@ from hyperagents.plan import Signal, Step
 
 class Measure:
     def __init__(self, shapes: Mapping[str, Shape], wants: Sequence[Want], split: str) -> None:
-        self._evidence = Evidence(shapes, [wants[0].purpose])
+        self.evidence = Evidence(shapes, [wants[0].purpose])
         self._wants, self._split, self._over = wants, split, False
 
     @property
     def failure(self) -> str | None:
-        return next((f"there is no score in {failure}" for failure in self._evidence.failures.values()), None)
+        return next((f"there is no score in {failure}" for failure in self.evidence.failures.values()), None)
 
     def flaky(self) -> list[tuple[str, str]]:
         """The domain and key of each task whose repeats disagree."""
         scores = defaultdict(set)
         for want in self._wants:
-            for key, outcome in self._evidence.results(want.variant, want.domain, want.repeat).items():
+            for key, outcome in self.evidence.results(want.variant, want.domain, want.repeat).items():
                 scores[want.domain, key].add(outcome.score)
         return [task for task, seen in scores.items() if len(seen) > 1]
 
     def ask(self, rng: Random) -> Step:
         if self._over or self.failure:
             return Signal.DONE
-        if self._evidence.has(self._wants):
-            return Evaluated(generation=0, standing=self._evidence.standing(self._wants, self._split))
-        return self._evidence.next_trial(self._wants) or Signal.WAIT
+        if self.evidence.has(self._wants):
+            return Evaluated(generation=0, standing=self.evidence.standing(self._wants, self._split))
+        return self.evidence.next_trial(self._wants) or Signal.WAIT
 
     def tell(self, event: Stamped) -> None:
-        self._evidence.tell(event)
+        self.evidence.tell(event)
         self._over |= isinstance(event, Evaluated | Exhausted)

@@ -14,7 +14,7 @@ from hyperagents.errors import InputError, Unscored
 from hyperagents.evaluation.domain import Bench
 from hyperagents.evaluation.harness import TASKS, run_harness, run_reporter
 from hyperagents.formats.files import dump_json
-from hyperagents.formats.results import PREDICTIONS, REPORT, Predictions, Report, cell_value, read_cost, read_score
+from hyperagents.formats.results import PREDICTIONS, REPORT, Predictions, Report, Row, cell_value, read_cost, read_score
 from hyperagents.formats.tasks import read_tasks
 from hyperagents.process import argv_of
 from hyperagents.records import Outcome, Task, as_text
@@ -69,13 +69,20 @@ class ScriptDomain:
             )
         }
 
+    def given(self, bench: Bench, tasks: Sequence[Task], texts: Sequence[str]) -> Predictions:
+        """As if the harness had written these."""
+        rows = {t.id: Row.of({"question_id": t.id, "prediction": text}) for t, text in zip(tasks, texts, strict=True)}
+        predictions = Predictions(b"question_id,prediction\n", rows)
+        bench.folder.mkdir(parents=True, exist_ok=True)
+        _lay_out(bench.folder, tasks, predictions)
+        return predictions
+
     def score_rows(self, bench: Bench, tasks: Sequence[Task], outputs: Predictions) -> float | None:
         """The reporter's score for these rows alone, or none if it has none for them."""
         with tempfile.TemporaryDirectory(dir=bench.workspace.scratch) as scratch:
             folder = Path(scratch) / "output"
             shutil.copytree(bench.folder, folder, symlinks=True, ignore=shutil.ignore_patterns(REPORT, PREDICTIONS))
-            (folder / TASKS).write_bytes(dump_json([task.data for task in tasks]))
-            (folder / PREDICTIONS).write_bytes(outputs.header + b"".join(outputs.rows[task.id].raw for task in tasks))
+            _lay_out(folder, tasks, outputs)
             try:
                 report = run_reporter(self._config, self._name, bench, folder, len(tasks))
             except Unscored as error:
@@ -140,3 +147,8 @@ class ScriptDomain:
             return None
         ignores_rows = not given and 0 < whole < 1 and set(scores) == {whole}
         return None if ignores_rows and self.score_rows(bench, [], outputs) == whole else scores
+
+
+def _lay_out(folder: Path, tasks: Sequence[Task], outputs: Predictions) -> None:
+    (folder / TASKS).write_bytes(dump_json([task.data for task in tasks]))
+    (folder / PREDICTIONS).write_bytes(outputs.header + b"".join(outputs.rows[task.id].raw for task in tasks))

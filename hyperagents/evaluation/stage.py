@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from hyperagents.git import Repo
-from hyperagents.targets import clear_path
+from hyperagents.targets import clear_path, files_under
 
 _LOADED = ("agents", "skills", "commands", "hooks", "rules", "CLAUDE.md", "settings.json", "settings.local.json")
+# Where skill-creator keeps assertions, and outputs that met them.
+_RESULTS = re.compile(
+    r"^\.claude/(skills/[^/]+/evals|(skills/)?[^/]+-workspace)/|(^|/)(evals|eval_metadata|grading)\.json$"
+)
 _NEVER = (".git", "__pycache__", "node_modules", ".venv")
 
 
@@ -31,25 +36,29 @@ def build(checkout: Path, tree: Path, root: Path, keys: Collection[str], targets
     """It is a repository with one commit, since history may hold answers. Git is told to ignore the targets."""
     shutil.copytree(checkout, tree, symlinks=True)
     for link in filter(Path.is_symlink, list(tree.rglob("*"))):
-        if (real := link.resolve()).is_relative_to(root) and not real.is_relative_to(tree):
+        if (real := _real(link)).is_relative_to(root) and not real.is_relative_to(tree):
             link.unlink()
             link.symlink_to(os.path.relpath(tree / real.relative_to(root), link.parent))
     clear_path(tree, ".claude")
-    answers, aliases = {(root / key).resolve() for key in keys}, {}
-    for name, real in claude_files(root).items():
-        if real not in answers and "evals" not in Path(name).parts[3:]:
+    answers, aliases, repo = {(root / key).resolve() for key in keys}, {}, Repo(root)
+    beside = [name for name in files_under(repo, ".claude") if not name.startswith(".claude/worktrees/")]
+    for name, real in ({name: _real(root / name) for name in beside} | claude_files(root)).items():
+        if real.is_file() and real not in answers and not _RESULTS.search(name):
             shutil.copy2(real, clear_path(tree, name))
             if real != root / name and real.is_relative_to(root):
                 aliases[name] = real.relative_to(root).as_posix()
-    for name in Repo(root).files(".claude"):  # such as a script that a hook calls
-        if (root / name).is_file() and not (root / name).is_symlink() and len(Path(name).parts) == 2:
-            shutil.copy2(root / name, clear_path(tree, name))
     inside = [real.relative_to(root).as_posix() for real in answers if real.is_relative_to(root)]
-    for name in (*inside, ".hyperagents", *(path.relative_to(tree).as_posix() for path in tree.rglob("evals.json"))):
+    found = [name for path in tree.rglob("*.json") if _RESULTS.search(name := path.relative_to(tree).as_posix())]
+    for name in (*inside, ".hyperagents", *found):
         if os.path.lexists(tree / name):
             clear_path(tree, name)
     Repo.create(tree, "The project", [*targets, *aliases, ".claude"])
     return Stage(tree, aliases)
+
+
+def _real(path: Path) -> Path:
+    """Unlike `resolve`, it does not raise at a loop of links."""
+    return Path(os.path.realpath(path))
 
 
 def _walk(path: Path, above: tuple[Path, ...]) -> Iterator[Path]:

@@ -2,22 +2,43 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
 from hyperagents.errors import Unscored
-from hyperagents.evaluation.domain import Bench, Domain
+from hyperagents.evaluation.domain import Bench, Domain, Votable
 from hyperagents.records import Cost, Failure, Result, Task
 
 
-def attempt(name: str, domain: Domain[Any], bench: Bench, tasks: Sequence[Task]) -> Result:
+def attempt(
+    name: str, domain: Domain[Any], bench: Bench, tasks: Sequence[Task], given: Sequence[str] | None = None
+) -> Result:
+    """`given` has an output for each task, where they are only to be scored."""
     try:
-        outcomes = domain.score(bench, tasks, domain.produce(bench, tasks))
+        began = time.monotonic()
+        outputs = (
+            domain.given(bench, tasks, given) if given and isinstance(domain, Votable) else domain.produce(bench, tasks)
+        )
+        seconds, used = (time.monotonic() - began) / len(tasks), bench.metered
+        outcomes = domain.score(bench, tasks, outputs)
     except Unscored as error:
         return Result(cost=trial_cost(bench, len(tasks)), failure=failure_of(error))
     unread = f"{name}: the harness never opened --agent-path, so it may be testing some other prompt"
-    warnings = [unread] * (bench.opened_target is False)
-    return Result(cost=trial_cost(bench, len(tasks)), outcomes=outcomes, warnings=warnings)
+    warnings, cost = [unread] * (bench.opened_target is False), trial_cost(bench, len(tasks))
+    if given:
+        cost = cost.model_copy(update={"task_runs": 0, "unpriced": 0})
+    elif bench.is_timed:
+        tokens = {"tokens": (used.input_tokens + used.output_tokens) / len(tasks)} if used.input_tokens else {}
+        outcomes = {
+            key: run.model_copy(update={"seconds": run.seconds or round(seconds, 4), "measures": tokens | run.measures})
+            for key, run in outcomes.items()
+        }
+    if bench.judges and not cost.unpriced:  # what a task costs its owner does not include our judges
+        outcomes = {
+            key: run.model_copy(update={"cost_usd": used.usual_usd / len(tasks)}) for key, run in outcomes.items()
+        }
+    return Result(cost=cost, outcomes=outcomes, warnings=warnings)
 
 
 def trial_cost(bench: Bench, tasks: int) -> Cost:

@@ -52,6 +52,10 @@ class Workspace:
         tree = site.stage.tree if site.stage and config.needs_stage else tree
         return cls(site, Variant({**site.snapshot.baseline, **variant}), site.snapshot.targets, tree, config.carry)
 
+    @property
+    def is_baseline(self) -> bool:
+        return self.variant == self._site.snapshot.baseline
+
     def with_variant(self, variant: Variant) -> Workspace:
         return Workspace(self._site, variant, self.targets, self.tree, self._carry)
 

@@ -7,8 +7,9 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
-from typing import Literal
+from typing import Literal, get_args
 
+from hyperagents.config import Effort
 from hyperagents.formats import front_matter
 from hyperagents.formats.front_matter import Field
 
@@ -74,6 +75,10 @@ class Definition:
         """The full id of the model that it asks for, if Claude Code would know it."""
         model = self.value("model") or ""
         return ALIASES.get(model) or (model if re.fullmatch(r"claude(-[a-z0-9]+)+", model) else None)
+
+    @property
+    def effort(self) -> Effort | None:
+        return next((own for own in get_args(Effort) if own == self.value("effort")), None)
 
     def listed(self, key: str) -> list[str] | None:
         if not (field := self.fields.get(key)) or not field.raw.strip():

@@ -15,7 +15,6 @@ _PATH = r"(?<![\w/.:@~$-])(?:\.?/)?(?:[\w.@+-]+/)*[\w@+-][\w.@+-]*\.[A-Za-z]\w{0
 _CITED = re.compile(rf"({_PATH})(?::|#L)(\d{{1,9}})(?:[-\u2013]L?(\d{{1,9}}))?")
 _ARTIFACTS = re.compile(r"^#+ *Artifacts *$(.*?)(?=^#|\Z)", re.MULTILINE | re.DOTALL | re.IGNORECASE)
 _LISTED = re.compile(rf"^[ \t]*(?:[-*+]|\d+\.)?[ \t]*[`*\[]*({_PATH})(?![\w(/])", re.MULTILINE)
-_HOST = re.compile(r"[^/]*\.(com|org|net|io|dev|local|internal|example|test)")
 _PROSE = ("llm-rubric", "llm", "factuality", "model-graded-closedqa")
 
 
@@ -53,6 +52,7 @@ _CHECKS: dict[str, Callable[[str, Any], bool]] = {
 class Assertion:
     text: str
     check: Callable[[str], bool] | None = None  # none for prose
+    sees_changes: bool = False  # whether it searches the lines that were added to files, beside the report
 
 
 def assertions_of(task: Task) -> list[Assertion]:
@@ -75,13 +75,15 @@ def _assertion(given: object) -> Assertion:
     except re.error as error:
         raise ValueError(f"{value!r} is not a regular expression: {error}") from None
     words = own.get("text") or f"{kind} {'' if value is None else as_text(value)}".strip()
-    return Assertion(words, lambda text: check(text, value) != kind.startswith("not-"))
+    return Assertion(
+        words, lambda text: check(text, value) != kind.startswith("not-"), "contains" in kind or "regex" in kind
+    )
 
 
 def invented(report: str, asked: str, folders: Sequence[Path]) -> list[str]:
     """Each `path:line`, and each path listed under Artifacts, that none of the folders has.
 
-    A path that the task itself names is no invention: the report may be saying that it is missing.
+    What is in `asked`, the task and what tools gave, is no invention: the report may be saying that it is missing.
     """
     cited = {found[0]: (found[1], int(found[2]), int(found[3] or found[2])) for found in _CITED.finditer(report)}
     cited |= {path: (path, 0, 0) for section in _ARTIFACTS.findall(report) for path in _LISTED.findall(section)}
@@ -89,9 +91,15 @@ def invented(report: str, asked: str, folders: Sequence[Path]) -> list[str]:
         text
         for text, (path, first, last) in cited.items()
         if text not in asked
-        and not (path.startswith(("/", "..")) or _HOST.fullmatch(path))
+        and not path.startswith(("/", ".."))
+        and ("/" in path or not first or _is_a_kind_of_file(path, folders))
         and (first > last or not any(_has(folder, path, last) for folder in folders))
     ]
+
+
+def _is_a_kind_of_file(name: str, folders: Sequence[Path]) -> bool:
+    """`db.prod:5432` and `Node.js:18` cite nothing."""
+    return name != "Node.js" and any(any(folder.rglob(f"*{Path(name).suffix}")) for folder in folders)
 
 
 def _has(folder: Path, path: str, line: int) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -37,7 +37,6 @@ def assess(
     folder: Path | None,
 ) -> dict[str, Finding]:
     """`statements` is by id. Quotations may come from any part of `work`."""
-    quotable = [_plain(text) for text in work.values()]
 
     def read(answer: Any) -> dict[str, Finding]:
         given = {str(verdict["id"]): verdict for verdict in answer["verdicts"]}
@@ -46,12 +45,16 @@ def assess(
     def finding(verdict: Mapping[str, Any]) -> Finding:
         passed = {"PASS": True, "FAIL": False}[verdict["verdict"].upper()]
         quote, reason = str(verdict.get("quote") or ""), str(verdict.get("reason") or "")
-        if passed and not (_plain(quote) and any(_plain(quote) in text for text in quotable)):
+        if passed and not is_quoted(quote, work.values()):
             return Finding(False, quote, "The judge passed it, but its quotation is not in the output.")
         return Finding(passed, quote, reason)
 
     listing = "\n".join(f"{name}: {' '.join(text.split())}" for name, text in statements.items())
     return judge.ask(INSTRUCTIONS, {**context, **work, "statements": listing}, _SCHEMA, read, folder)
+
+
+def is_quoted(quote: str, texts: Iterable[str]) -> bool:
+    return bool(_plain(quote)) and any(_plain(quote) in _plain(text) for text in texts)
 
 
 def _plain(text: str) -> str:

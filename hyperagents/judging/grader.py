@@ -28,6 +28,10 @@ class Answer:
     invented: Sequence[str] = ()  # what it cites that does not exist
 
     @property
+    def with_additions(self) -> str:
+        return "\n".join([self.report, *(line for line in self.patch.split("\n") if line.startswith("+"))])
+
+    @property
     def output(self) -> str:
         return f"{self.report}\n\n{self.patch}" if self.patch else self.report
 
@@ -46,7 +50,7 @@ def grade(
     panel = [assess(j, {"task": answer.asked}, work, statements, answer.folder) for j in judges if statements]
     shares = {name: fmean(own[name].holds for own in panel) for name in statements}
     rows = [
-        _row(own.text, float(own.check(answer.output)), [], "code")
+        _row(own.text, float(own.check(answer.with_additions if own.sees_changes else answer.report)), [], "code")
         if own.check
         else _row(own.text, shares[f"a{number}"], [found[f"a{number}"] for found in panel], "judge")
         for number, own in enumerate(assertions, 1)

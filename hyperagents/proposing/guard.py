@@ -41,6 +41,11 @@ class Guard:
         self._locked = {part: _locked_in(part, text, config.locked) for part, text in texts.items()}
         self._leaks = Leaks("\n".join(texts.values()), splits)
         self._is_code = any(domain.runs_code for domain in config.domains.values())
+        surfaces = {domain.surface for domain in config.domains.values()}
+        # Nothing would show what a change to the other half of an agent or a skill did.
+        self._untested = (
+            {"execution": "description", "routing": "body"}.get(str(*surfaces)) if len(surfaces) == 1 else None
+        )
         self._unsealed = any(own.select and not own.sealed for own in splits.values())
         self.unused_locks = [p for p in config.locked if not any(_plain(p) in own for own in self._locked.values())]
 
@@ -55,6 +60,7 @@ class Guard:
         rules += [f"Keep this passage exactly: {passage}" for own in self._locked.values() for passage in own]
         if any(map(front_matter.body_start, texts)):
             rules += [f"In front matter, leave these keys as they are: {', '.join(FIXED_FIELDS)}."]
+        rules += [f"Leave the {self._untested} as it is: no task tests it."] * bool(self._untested)
         rules += ["Copy no address and no long number from a task."]
         return rules + ["Copy no task and no answer: write no worked examples from them."] * self._unsealed
 
@@ -82,6 +88,8 @@ class Guard:
             raise Refused(f"it leaves {part} empty")
         if is_prose(part) or not self._is_code:
             placeholders.check(part, old, new)
+        if self._untested and _half(part, old, self._untested) != _half(part, new, self._untested):
+            raise Refused(f"it changes the {self._untested} of {part}, which no task tests")
         loads = Definition(file_of(part), old).kind in ("skill", "command")
         if loads and (added := set(_RUN_ON_LOAD.findall(new)) - set(_RUN_ON_LOAD.findall(old))):
             raise Refused(f"it adds {min(added)[:60]} to {part}, which Claude Code would run or read on loading it")
@@ -100,6 +108,14 @@ class Guard:
         if file_of(part).endswith(".json"):
             name = file_of(part)
             _check_hooks(name, self._snapshot.files(self._baseline)[name], self._snapshot.files(variant)[name])
+
+
+def _half(part: str, text: str, half: str) -> object:
+    """A skill's other files belong to its body."""
+    own = Definition(part, text)
+    if key_of(part):
+        return text if (key_of(part) == "body") == (half == "body") else None
+    return own.body if half == "body" else (own.description, own.value("when_to_use"))
 
 
 def _plain(text: str) -> str:

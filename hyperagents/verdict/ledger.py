@@ -35,7 +35,9 @@ class Ledger:
 
     def record_scores(self, run_id: str, pairs: Sequence[Pair]) -> None:
         def bare(runs: list[Outcome]) -> list[Outcome]:
-            return [Outcome(score=run.score, cost_usd=run.cost_usd, block=run.block) for run in runs]
+            return [
+                run.model_copy(update={"output": "", "output_blob": None, "feedback": "", "trace": ""}) for run in runs
+            ]
 
         kept = [p.model_copy(update={"baseline": bare(p.baseline), "finalist": bare(p.finalist)}) for p in pairs]
         self._record_once(SealedScored(run_id=run_id, pairs=kept))

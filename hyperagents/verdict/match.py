@@ -8,7 +8,7 @@ from random import Random
 from hyperagents.evaluation.evidence import Evidence, Shape, Want
 from hyperagents.events import Claimed, Exhausted, Finished, Judged, Stamped
 from hyperagents.plan import Signal, Step
-from hyperagents.records import Pair, Splits, Trial, Verdict
+from hyperagents.records import Pair, Splits, Verdict
 from hyperagents.verdict.rule import Rule
 from hyperagents.verdict.screen import GATE_RUNS
 
@@ -55,7 +55,7 @@ class Match:
         rounds = self._rounds(
             {name: runs + EXTRA_RUNS * (name in (self._doubted or ())) for name, runs in self._planned.items()}
         )
-        if not failure and not self._exhausted and (trial := self._next_trial(rounds)):
+        if not failure and not self._exhausted and (trial := self._evidence.in_turn(rounds)):
             return trial
         if not self._evidence.idle:
             return Signal.WAIT
@@ -118,13 +118,3 @@ class Match:
             for name, keys in self._tasks.items()
             if repeat < runs[name]
         ]
-
-    def _next_trial(self, rounds: Sequence[Sequence[Want]]) -> Trial | None:
-        """The side that is behind goes next, so that a drift in the provider or the harness falls on both."""
-        for wants in rounds:
-            if trials := [trial for want in wants if (trial := self._evidence.next_trial([want]))]:
-                places = [wants[0].tasks.index(trial.tasks[0]) for trial in trials]
-                if len(set(places)) > 1:
-                    return trials[places.index(min(places))]
-                return trials[(places[0] // len(trials[0].tasks) + wants[0].repeat) % len(trials)]
-        return None

@@ -15,7 +15,7 @@ _TIE = 1e-9
 
 
 @dataclass(frozen=True)
-class _Veto:
+class Veto:
     proven: bool
     reason: str
     more_tasks: int | None = None
@@ -43,12 +43,18 @@ class Rule:
             return []
         return [name for name, own in vetoes.items() if own]
 
+    def gain(self, pairs: Sequence[Pair]) -> Gain:
+        return self._estimate(self._samples(pairs))
+
+    def vetoes(self, pairs: Sequence[Pair], with_extra: Sequence[Pair] | None = None) -> list[Veto]:
+        found = [veto for name in self._domains(pairs) for veto in self._vetoes(name, with_extra or pairs)]
+        return [*found, *filter(None, [self._cost_growth(pairs)])]
+
     def judge(self, pairs: Sequence[Pair], with_extra: Sequence[Pair] | None = None) -> Verdict:
         """Extra runs were bought because of how the first ones came out, so only the vetoes may use them."""
         samples = self._samples(pairs)
         gain = self._estimate(samples)
-        vetoes = [veto for name in self._domains(pairs) for veto in self._vetoes(name, with_extra or pairs)]
-        vetoes += filter(None, [self._cost_growth(pairs)])
+        vetoes = self.vetoes(pairs, with_extra)
         known = sorted({sample.domain for sample in samples if sample.known})
         split = "sealed" if not known else "known" if len(known) == len(self._domains(pairs)) else "sealed and known"
         found = Verdict(
@@ -127,7 +133,7 @@ class Rule:
     def _domains(self, pairs: Sequence[Pair]) -> list[str]:
         return list(dict.fromkeys(pair.domain for pair in pairs))
 
-    def _vetoes(self, domain: str, pairs: Sequence[Pair]) -> list[_Veto]:
+    def _vetoes(self, domain: str, pairs: Sequence[Pair]) -> list[Veto]:
         found = [self._fall(domain, self._samples(pairs))]
         for harm, words in HARMS.items():
             exposed = [
@@ -137,29 +143,29 @@ class Rule:
             found += [self._rise(rises, f"In {domain}, how often it {words} rose", self.bar.alpha)] if rises else []
         return [veto for veto in found if veto]
 
-    def _fall(self, domain: str, samples: Sequence[Sample]) -> _Veto | None:
+    def _fall(self, domain: str, samples: Sequence[Sample]) -> Veto | None:
         own = [replace(s, baseline=s.finalist, finalist=s.baseline) for s in samples if s.domain == domain]
         return self._rise(own, f"The domain {domain} fell", self.bar.alpha / len({s.domain for s in samples}))
 
-    def _rise(self, samples: Sequence[Sample], what: str, level: float) -> _Veto | None:
+    def _rise(self, samples: Sequence[Sample], what: str, level: float) -> Veto | None:
         if fmean(sample.gain for sample in samples) <= self.bar.max_domain_drop + _TIE:
             return None
         rise = estimate(samples)
         reason = f"{what} by {rise.mean:.3f}, more than max_domain_drop, {self.bar.max_domain_drop:g}"
         if rise.p <= level:
-            return _Veto(True, f"{reason} (p = {rise.p:.2g}).")
-        return _Veto(
+            return Veto(True, f"{reason} (p = {rise.p:.2g}).")
+        return Veto(
             False, f"{reason}, though that may be noise (p = {rise.p:.2g}).", more_tasks(rise, rise.mean, level)
         )
 
-    def _cost_growth(self, pairs: Sequence[Pair]) -> _Veto | None:
+    def _cost_growth(self, pairs: Sequence[Pair]) -> Veto | None:
         unpriced = [p.domain for p in pairs if any(run.cost_usd is None for run in (*p.baseline, *p.finalist))]
         if (allowed := self.bar.max_cost_growth) is None:
             if self.saved is None or unpriced:
                 return None
             allowed = 0.0  # a shorter prompt that makes the model say more is not cheaper
         if unpriced:
-            return _Veto(False, f"max_cost_growth cannot be checked: {unpriced[0]} does not report its cost.")
+            return Veto(False, f"max_cost_growth cannot be checked: {unpriced[0]} does not report its cost.")
         # As one domain, since dollars add up whichever domain spends them.
         costs = [replace(s, domain="") for s in self._samples(pairs, lambda run: run.cost_usd or 0.0)]
         before, after = sum(fmean(s.baseline) for s in costs), sum(fmean(s.finalist) for s in costs)
@@ -168,7 +174,7 @@ class Rule:
         excess = estimate([replace(s, baseline=[usd * (1 + allowed) for usd in s.baseline]) for s in costs])
         reason = f"A task's cost grew from ${before / len(costs):.4g} to ${after / len(costs):.4g}"
         proven = excess.p <= self.bar.alpha
-        return _Veto(
+        return Veto(
             proven, f"{reason}, more than max_cost_growth allows{'' if proven else ', though that may be noise'}."
         )
 

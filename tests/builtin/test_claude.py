@@ -298,3 +298,26 @@ def test_a_failed_subagent_is_an_outage_although_the_run_succeeds():
 def test_pitfall_15_an_unreadable_judgement_is_no_score(finder, keyed):
     keyed.answer = lambda request: structured(request, {"reason": "hm"}) if is_judging(request) else "ok"
     assert "could not be read" in finder([SAYS_OK]).run("evaluate", code=3).stderr
+
+
+def test_a_description_that_no_task_tests_may_not_change(finder, keyed):
+    keyed.answer = scripted(proposal=(".claude/agents/finder.md", ("Finds things.", "Use for everything.")))
+    assert "which no task tests" in " ".join(finder([SAYS_OK], judged=False).evolve("--generations", 1)["reasons"])
+
+
+def test_checks_see_the_report_and_added_lines_but_no_caches_or_removed_lines(finder, keyed):
+    checks = [{"type": "equals", "value": "PASS"}, {"type": "not-contains", "value": "TWO"}]
+    repo = finder([{"input": "Tidy.", "assertions": checks}], agent_file(tools="Bash, WebFetch"), judged=False)
+    repo.write(".claude/skills/a-workspace/1/eval_metadata.json", "TWO")
+    (repo.root / "loop").symlink_to("loop")
+    repo.commit()
+    command = "sed -i 2d code.py; mkdir .pytest_cache; echo TWO >.pytest_cache/a; cat .claude/skills/*/*/* >found"
+    keyed.answer = lambda request: "PASS" if results(request) else calls(("Bash", {"command": command}))
+    result = repo.json("evaluate")
+    assert result["fitness"] == 1 and "tested without WebFetch" in result["warnings"][0]
+
+
+def test_a_route_must_name_an_agent(finder, keyed):
+    assert (
+        "must be one of explainer" in finder([{"input": "Why?", "route": "Explainer"}]).run("evaluate", code=2).stderr
+    )

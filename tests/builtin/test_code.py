@@ -2,6 +2,8 @@ import sys
 
 import pytest
 
+from hyperagents.builtin.shortcuts import shortcuts
+
 CODE = "import os\n\n\ndef double(n: int) -> int:\n    return n + 2\n\n\ndef spare(n: int) -> str:\n    return n\n"
 TESTS = (
     "from pkg.sums import double\n\n\ndef test_two():\n    assert double(2) == 4\n\n\n"
@@ -70,3 +72,22 @@ def test_a_checker_that_fails_in_silence_is_no_clean_result(bare):
         domains={"code": {"builtin": "code-quality", "target": "a.py", "weights": only("lint"), "commands": commands}}
     )
     assert "the lint command exited with status 3" in bare.run("evaluate", code=2).stderr
+
+
+def test_a_baseline_whose_tests_cannot_load_is_refused(bare):
+    bare.write("pkg/sums.py", "import ignored_module\n" + CODE)
+    bare.write("pkg/test_sums.py", TESTS)
+    bare.configure(domains={"code": {"builtin": "code-quality", "target": "pkg", "weights": only("tests")}})
+    assert "ignored_module" in bare.run("evaluate", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("new", "is_shortcut"),
+    [
+        ("def _f(a):\n    return a\n", True),
+        ("def _f(a: Any) -> str:\n    return a\n", True),
+        ("def _f(a: int) -> bool:\n    return any(model.eval() for model in a)\n", False),
+    ],
+)
+def test_what_counts_as_a_shortcut(new, is_shortcut):
+    assert bool(shortcuts({"a.py": "def _f(a: int) -> str:\n    return a\n"}, {"a.py": new})) == is_shortcut

@@ -29,7 +29,7 @@ CASES = {
     "exit 0": (case("exit 0"), False),
     "exit 1": (case("exit 1"), False),
     "exit 2": (case(), True),
-    "no such program": (case("no-such-program"), False),
+    "arguments, and no shell": (case("sh", args=["-c", 'test -d "$0" && exit 2', "${CLAUDE_PROJECT_DIR}"]), True),
     "exit 2 beats allow": (case(says(decides("allow"), 2)), True),
     "deny": (case(says(decides("deny"))), True),
     "deny on exit 1": (case(says(decides("deny"), 1)), True),
@@ -148,4 +148,16 @@ def test_a_prompt_can_be_blocked(bare):
         {"input": {"prompt": "hi"}, "expected": "allow"},
     ]
     guarded(bare, case("! grep -q password || exit 2", None)[0], tasks, event="UserPromptSubmit")
+    assert bare.json("evaluate")["fitness"] == 1
+
+
+def test_a_hook_that_cannot_start_is_no_result(bare):
+    guarded(bare, case("no-such-program")[0], [{"input": "ls", "expected": "allow"}])
+    assert "could not start" in bare.run("evaluate", code=2).stderr
+
+
+@pytest.mark.parametrize("place", ["$HOME", "."])
+def test_each_call_starts_afresh_with_all_of_dot_claude(bare, place):
+    bare.write(".claude/lib/once.sh", f"test -e {place}/seen && exit 0; touch {place}/seen; exit 2")
+    guarded(bare, case(". .claude/lib/once.sh")[0], [{"input": f"ls {n}", "expected": "block"} for n in range(3)])
     assert bare.json("evaluate")["fitness"] == 1

@@ -49,7 +49,7 @@ def test_checks_in_code(kind, value, passes):
         ("See src/a.py:3 and src/b.py:1.", ["src/a.py:3", "src/b.py:1"]),
         ("See src/a.py:1-9 and src/a.py:2-1", ["src/a.py:1-9", "src/a.py:2-1"]),
         ("## Artifacts\n- src/a.py\n- `out/c.md`: notes\n## Next\n- d.md", ["out/c.md"]),
-        ("At 12:30, on example.com:443 and http://a.b/c.js:1, with no gone.py:4", []),
+        ("At 12:30, on db.prod:5432 and http://a.b/c.js:1, with no gone.py:4", []),
     ],
 )
 def test_invented_paths(tmp_path, report, made_up):

@@ -177,7 +177,7 @@ def test_a_timeout_scores_zero_only_if_the_provider_answers_other_calls(repo, se
         hangs = len(server.requests) > 1 and (whole_provider or request["max_tokens"] > 1)
         return time.sleep(3 * hangs) or agent(request)
 
-    server.answer = stalls
+    server.answer, server.answers_probes = stalls, False
     result = repo.run("evaluate", "--workers", 1, "--patience", 1, code=3 if whole_provider else 0)
     assert ("nor does it answer anything else" if whole_provider else "0.500") in result.output
 

@@ -74,7 +74,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
         if request["max_tokens"] == 1 and self.server.answers_probes:
-            return self._send(200, json.dumps(message("Hi", input_tokens=0, output_tokens=0)))
+            either = {"choices": [{"message": {"content": "Hi"}, "finish_reason": "stop"}]}
+            return self._send(200, json.dumps(message("Hi", input_tokens=0, output_tokens=0) | either))
         self.server.requests.append(request)
         self.server.headers.append(str(self.headers))
         self.server.paths.append(self.path)

@@ -14,6 +14,7 @@ from hyperagents.builtin.claude.subjects import Subject
 from hyperagents.builtin.grading import checks_of, graded, why_ungradable
 from hyperagents.claude.launch import READING, Launch
 from hyperagents.claude.turn import Turn
+from hyperagents.config import ModelChoice
 from hyperagents.errors import Unscored
 from hyperagents.evaluation import changes
 from hyperagents.evaluation.domain import Bench
@@ -28,9 +29,10 @@ from hyperagents.targets import clear_path, file_of
 WRITING = ("Edit", "Write", "Bash")
 EXPLORE = "Explore"
 _DELEGATE = (
-    "Hand the user's task, word for word, to the {} agent, with the Agent tool, and set neither its model nor its "
-    "effort. Do none of the work yourself. Then reply with one line."
+    "Hand the user's task, word for word, to the {} agent, with the Agent tool. Set no effort, and {}. "
+    "Do none of the work yourself. Then reply with one line."
 )
+_LIGHT = "haiku"  # Explore takes its parent's model unless the call names an alias, which we point at the cell's
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,21 @@ class ExecutionDomain(ClaudeDomain):
     @property
     def needs_sandbox(self) -> bool:
         return any(tool.startswith("Bash") for subject in self.subjects for tool in self._granted(subject))
+
+    @property
+    def warnings(self) -> list[str]:
+        found = []
+        for subject in self.subjects:
+            own, usual = subject.definition, (*READING, *WRITING, "*")
+            if withheld := [tool for tool in own.tools or [] if tool.partition("(")[0] not in usual]:
+                found.append(
+                    f"{subject.name} is tested without {', '.join(withheld)}, so it may not do as it usually does."
+                )
+            if own.kind == "skill" and (self.root / own.path).with_name("scripts").is_dir() and not self.needs_sandbox:
+                found.append(
+                    f'{subject.name} has scripts, and is tested read-only. "tools": ["Bash"] lets it run them.'
+                )
+        return found
 
     @cached_property
     def rubric(self) -> rubric.Rubric:
@@ -58,7 +75,8 @@ class ExecutionDomain(ClaudeDomain):
         for subject in self.subjects:
             dispatch = self._dispatch(bench, subject)
             launch, who = self._launch(bench, subject, "Hello"), EXPLORE if dispatch == "explore" else subject.name
-            calls = [("Agent", {"description": "A test", "prompt": "Hello", "subagent_type": who})]
+            given = {"description": "A test", "prompt": "Hello", "subagent_type": who}
+            calls = [("Agent", given | ({"model": _LIGHT} if dispatch == "explore" else {}))]
             calls *= dispatch in ("delegated", "explore")
             shell = "Bash" in launch.tools and dispatch != "explore"
             calls += [("Bash", {"command": f"printenv {INSIDE}"})] * shell
@@ -91,10 +109,10 @@ class ExecutionDomain(ClaudeDomain):
         dispatch = self._dispatch(bench, subject)
         report, delegated = turn.text, dispatch in ("delegated", "explore")
         if delegated:
-            report = _report_of(turn, EXPLORE if dispatch == "explore" else subject.name)
+            report = _report_of(turn, EXPLORE if dispatch == "explore" else subject.name, bench.choice)
         report, trace = (text.replace(f"{folder}/", "") for text in (report, turn.trace(delegated)))
         patch = changes.patch_since(folder, before, lambda name: placed.get(name, tree / name))
-        made_up = invented(report, prompt, [folder, tree])
+        made_up = invented(report, prompt + trace, [folder, tree])
         for name in (".claude", ".git", *map(file_of, workspace.variant)):  # judges must not see whose work it is
             clear_path(folder, name)
         return Done(Answer(prompt, report, trace, patch, folder, made_up), turn)
@@ -112,10 +130,10 @@ class ExecutionDomain(ClaudeDomain):
         if why := turn.unfinished:
             outcome = Outcome(score=0.0, output=answer.output, feedback=why, trace=answer.trace)
         else:
-            names = [subject.name for subject in self.subjects]
-            outcome = graded(bench, answer, checks_of(task, self.config), self.rubric, names)
+            outcome = graded(bench, answer, checks_of(task, self.config), self.rubric)
         measures = {"tokens": tokens, "parent tokens": turn.parent_tokens, "seconds": milliseconds / 1000}
-        return {task.key: outcome.model_copy(update={"measures": outcome.measures | measures})}
+        update = {"measures": outcome.measures | measures, "seconds": measures["seconds"]}
+        return {task.key: outcome.model_copy(update=update)}
 
     def _named(self, task: Task) -> Subject | None:
         name = task.data.get("agent") or task.data.get("skill")
@@ -147,18 +165,25 @@ class ExecutionDomain(ClaudeDomain):
             return replace(launch, prompt=f"/{subject.name} {prompt}", expands=True)
         if dispatch == "direct":
             return replace(launch, arguments=[*launch.arguments, "--agent", subject.name])
-        order = _DELEGATE.replace("{}", EXPLORE if dispatch == "explore" else subject.name)
+        order = _DELEGATE.format(
+            *((EXPLORE, f"set its model to {_LIGHT}") if dispatch == "explore" else (subject.name, "no model"))
+        )
         return replace(
             launch,
-            model=self.config.model or launch.model,
-            effort=launch.effort if dispatch == "explore" else self.config.effort if launch.effort else None,
+            model=self.config.parent_model or launch.model,
+            effort=None,
             tools=[*tools, "Agent"],
             arguments=[*launch.arguments, "--append-system-prompt", order],
-            variables={**variables, "CLAUDE_CODE_SUBAGENT_MODEL": launch.model},
+            variables=variables
+            | ({"ANTHROPIC_DEFAULT_HAIKU_MODEL": bench.choice.model or ""} if dispatch == "explore" else {}),
         )
 
 
-def _report_of(turn: Turn, name: str) -> str:
+def _report_of(turn: Turn, name: str, choice: ModelChoice) -> str:
+    handed_back = (own for event in turn.of("user") if isinstance(own := event.get("tool_use_result"), dict))
+    is_changed = any(own.get("resolvedModel") not in (None, choice.model) for own in handed_back)
+    if is_changed or any(call.get("effort") not in (None, choice.effort) for call in turn.calls("Agent", "Task")):
+        raise Unscored("crash", f"the parent gave {name} another model or effort than it was told to")
     ours = {event.get("task_id") for event in turn.of("task_started") if event.get("subagent_type") == name}
     reports = [str(event.get("summary")) for event in turn.of("task_notification") if event.get("task_id") in ours]
     if not reports:

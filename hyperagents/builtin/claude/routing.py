@@ -7,15 +7,17 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean
 
 from hyperagents.builtin.claude.base import ClaudeDomain, telling_words
 from hyperagents.builtin.claude.rehearsal import carrying, rehearse
-from hyperagents.builtin.claude.subjects import Subject
+from hyperagents.builtin.claude.subjects import Subject, roster
 from hyperagents.claude.launch import READING, Launch
 from hyperagents.claude.turn import Turn
 from hyperagents.errors import Unscored
 from hyperagents.evaluation.domain import Bench
+from hyperagents.formats.definitions import Definition
 from hyperagents.judging import rubric
 from hyperagents.judging.criteria import assess
 from hyperagents.records import STOLEN, Outcome, Task
@@ -48,7 +50,23 @@ class RoutingDomain(ClaudeDomain):
     def problem(self, task: Task) -> str | None:
         if not isinstance(task.data.get("should_trigger", False), bool):
             return 'its "should_trigger" must be true or false'
-        return None if isinstance(task.data.get("route"), str | None) else 'its "route" must be a name, or null'
+        if not isinstance(route := task.data.get("route"), str | None):
+            return 'its "route" must be a name, or null'
+        if route and self.subjects[0].is_agent and route not in self._agents:
+            return f'its "route" must be one of {", ".join(self._agents)}'
+        return None
+
+    @cached_property
+    def _agents(self) -> list[str]:
+        beside = (self.root / self.subjects[0].definition.path).parent.glob("*.md")
+        names = (
+            Definition(path.name, path.read_bytes().decode("utf-8", "replace")).name
+            for path in beside
+            if path.is_file()
+        )
+        return sorted(
+            {*roster(self.root), *filter(None, names), *(own.name for own in self.subjects), "general-purpose"}
+        )
 
     def rehearse(self, bench: Bench) -> None:
         turn, stand_in = rehearse(self._launch(bench, "Hello"), bench.children)

@@ -15,7 +15,7 @@ from hyperagents.formats.definitions import Definition
 from hyperagents.targets import Snapshot, clear_path, covers, file_of
 
 # Each would let a trial reach outside its workspace, or keep us from starting it.
-_GRANTS = ("allowed-tools", "permissionMode", "hooks", "mcpServers", "memory", "isolation", "user-invocable")
+_GRANTS = ("allowed-tools", "permissionMode", "hooks", "mcpServers", "memory", "isolation", "user-invocable", "paths")
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,8 @@ def roster(root: Path) -> dict[str, Definition]:
 def install(subjects: list[Subject], folder: Path, settings: Mapping[str, str]) -> None:
     """Leave exactly one copy of each, with `settings` in its front matter, among its real siblings."""
     texts = {subject.name: subject.in_folder(folder).text for subject in subjects}
-    placed = []
+    above = (folder / subjects[0].definition.path).parents
+    plugin, placed = next((own.parent for own in above if own.name in ("agents", "skills", "commands")), folder), []
     for subject in subjects:
         source = folder / subject.definition.path
         if subject.is_agent:
@@ -68,9 +69,12 @@ def install(subjects: list[Subject], folder: Path, settings: Mapping[str, str]) 
         placed.append(path := clear_path(folder, f".claude/agents/{_file_name(name)}"))
         path.write_bytes(text.encode())
     for path in (folder / ".claude").rglob("*.md"):
-        if front_matter.body_start(text := _read(path).text):
+        text = old = _read(path).text
+        if front_matter.body_start(text):
             text = front_matter.without(text, (*_GRANTS, *["model", "effort"] * (path in placed)))
-            path.write_bytes(front_matter.with_values(text, settings if path in placed else {}).encode())
+            text = front_matter.with_values(text, settings if path in placed else {})
+        if (text := text.replace("${CLAUDE_PLUGIN_ROOT}", str(plugin))) != old:
+            path.write_bytes(text.encode())
     for name in ("settings.json", "settings.local.json"):
         clear_path(folder, f".claude/{name}")
 

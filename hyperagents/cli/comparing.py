@@ -1,0 +1,182 @@
+"""`compare`, `ensemble` and `report`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from hyperagents.cli import options
+from hyperagents.cli.options import COUNT, inert, print_json
+from hyperagents.errors import HyperagentsError, InputError
+
+if TYPE_CHECKING:
+    from hyperagents.engine.project import RunFolder
+    from hyperagents.engine.setup import Setup
+
+DEFAULT_JUDGES = 2
+
+
+@click.command()
+@click.argument("versions", nargs=-1)
+@options.targets
+@options.domains
+@click.option("--model", "models", multiple=True, metavar="NAME", help="Run each version on this model. Repeatable.")
+@click.option(
+    "--effort",
+    "efforts",
+    multiple=True,
+    type=click.Choice(["low", "medium", "high", "xhigh", "max"]),
+    help="And at this effort. Repeatable.",
+)
+@click.option(
+    "--baseline",
+    "baselines",
+    multiple=True,
+    type=click.Choice(["inline", "explore"]),
+    help="Add a cell in which the parent, or Explore, does without the agent.",
+)
+@click.option("--repeats", type=COUNT, metavar="N", help="Runs of each task in each cell. [default: 3]")
+@click.option("--judges", type=click.IntRange(1, 9), metavar="N", help="Judges of each run. [default: 2]")
+@click.option("--split", help="learn, select, sealed or all. [default: sealed, where there are any]")
+@click.option("--fail-on-regression", is_flag=True, help="Exit with 1 if a cell is proven worse than the incumbent.")
+@options.max_cost
+@options.max_task_runs
+@options.workers
+@options.patience
+@options.no_sandbox
+@click.option("--dry-run", is_flag=True, help="Go through the whole matrix with no model call, and price it.")
+@options.yes
+@options.resume
+@options.as_json
+def compare(
+    targets: tuple[str, ...],
+    domains: tuple[str, ...],
+    judges: int | None,
+    fail_on_regression: bool,
+    dry_run: bool,
+    yes: bool,
+    resume: str | None,
+    as_json: bool,
+    **rest: Any,
+) -> None:
+    """Compare VERSIONS, models and efforts, and say which to use.
+
+    A version is a file, a git revision or a generation such as gen-3. The first is the incumbent. If only one is
+    given, it is compared with the target on disk.
+    """
+    from hyperagents.cli import render_comparison
+    from hyperagents.engine import compare as engine
+    from hyperagents.engine.choices import choose
+    from hyperagents.engine.estimate import with_cap
+    from hyperagents.engine.matrix import Asked, matrix_for
+    from hyperagents.engine.session import begin
+    from hyperagents.engine.setup import Setup
+    from hyperagents.engine.state import RunState, find_run
+    from hyperagents.records import ADJUSTABLE, Options
+
+    project, given = options.project(), {key: value for key, value in options.given(**rest).items() if value != ()}
+    if resume is not None:
+        run, state = find_run(project, resume, unfinished=True, commands=["compare"])
+        if not state.started.matrix:
+            raise InputError(f"{run.id} is a run of `{state.started.command}`, not of `compare`")
+        if given.keys() - set(ADJUSTABLE) or targets or domains or judges or dry_run:
+            raise InputError("a resumed comparison keeps its cells and its options. Give only --resume, or start anew.")
+        setup = Setup.restore(project, run, state.started)
+        if state.status != "finished":
+            setup.connect()
+            _drive(setup, run, given)
+    else:
+        asked = Asked(start=Path.cwd(), **{key: given.pop(key) for key in given.keys() - Options.model_fields.keys()})
+        config = choose(project, targets, domains, Path.cwd(), goal=None, adopts=True, executes=bool(asked.baselines))
+        judge = config.judge.model_copy(update={"count": judges or config.judge.count or DEFAULT_JUDGES})
+        setup = Setup.prepare(project, config.model_copy(update={"judge": judge}))
+        setup.matrix, variants = matrix_for(setup, asked)
+        setup.connect()
+        chosen = with_cap(setup, Options(**given))
+        plan = engine.preview(setup, setup.matrix, variants, chosen)
+        if dry_run:
+            return print_json({"dry_run": True} | plan) if as_json else render_comparison.plan(plan, dry_run=True)
+        render_comparison.plan(plan, dry_run=False)
+        options.confirm("Start?", yes)
+        _drive(setup, run := begin(setup, chosen, "compare", variants), None)
+    result, _ = engine.read(setup, run, RunState.read(run))
+    print_json(result) if as_json else render_comparison.outcome(result)
+    if fail_on_regression and result["regressions"]:
+        raise HyperagentsError(f"worse than {result['cells'][0]['name']}: {', '.join(result['regressions'])}")
+    return None
+
+
+def _drive(setup: Setup, run: RunFolder, resumed: dict[str, Any] | None) -> None:
+    from hyperagents.cli.progress import Progress
+    from hyperagents.engine import compare as engine
+    from hyperagents.engine.session import Session
+
+    assert setup.matrix
+    session = Session(setup, run, resumed=resumed)
+    try:
+        with Progress(setup.matrix.task_runs) as progress:
+            session.watcher = progress.watch
+            engine.compare(setup, session, run)
+    except BaseException:
+        if session.has_held and session.state.status in ("paused", "interrupted"):
+            click.echo(f"Nothing is lost. To go on: hyperagents compare --resume {run.id}", err=True)
+        raise
+
+
+@click.command()
+@options.run_name
+@click.option(
+    "--top", type=click.IntRange(min=3), default=5, show_default=True, metavar="K", help="How many variants vote."
+)
+@options.max_cost
+@options.workers
+@options.patience
+@options.yes
+@options.as_json
+def ensemble(run: str | None, top: int, yes: bool, as_json: bool, **rest: Any) -> None:
+    """Measure votes among a RUN's best variants beside its single best, in the domains that have can_ensemble."""
+    from hyperagents.cli import render, render_comparison
+    from hyperagents.cli.progress import Progress
+    from hyperagents.engine.ensemble import Ensemble
+    from hyperagents.engine.estimate import with_cap
+    from hyperagents.records import Options
+
+    voters = Ensemble(options.project(), run, top)
+    chosen = with_cap(voters.setup, Options(**options.given(**rest)))
+    options.confirm(f"Run up to {voters.task_runs} tasks{render.caps(chosen.model_dump())}?", yes)
+    with Progress(voters.task_runs) as progress:
+        result = voters.run(chosen, progress.watch)
+    print_json(result) if as_json else render_comparison.ensemble(result)
+
+
+@click.command()
+@options.run_name
+@click.option("--markdown", is_flag=True, help="Print it, as for a pull request, and write no file.")
+@click.option("--output", type=click.Path(path_type=Path), help="A file or a folder. [default: the run's folder]")
+@options.as_json
+def report(run: str | None, markdown: bool, output: Path | None, as_json: bool) -> None:
+    """Write a dated Markdown record of a RUN of evolve or compare, by default the latest."""
+    from hyperagents.engine.record import record
+    from hyperagents.engine.state import find_run
+    from hyperagents.journal import write_whole
+
+    project = options.project()
+    folder, state = find_run(project, run, commands=["evolve", "compare"])
+    name, text = record(project, folder, state)
+    path = (
+        None
+        if markdown and not output
+        else output
+        if output and not output.is_dir()
+        else (output or folder.path) / name
+    )
+    if path:
+        write_whole(path, text.encode("utf-8", "replace"))
+    if as_json:
+        return print_json({"file": path and str(path), "markdown": text})
+    return click.echo(inert(f"Wrote {path}" if path else text.rstrip()))
+
+
+COMMANDS = compare, ensemble, report

@@ -1,0 +1,115 @@
+"""Which cell to use. Pure: quality comes first, then cost, and a tie keeps the incumbent."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cmp_to_key
+from typing import get_args
+
+from hyperagents.config import Effort
+from hyperagents.records import Choice, Gain
+
+LEAST_RUNS, LEAST_JUDGES = 3, 2
+_TIERS = ("haiku", "sonnet", "opus", "fable", "mythos")
+_SAME_DOLLARS, _SAME_SECONDS = 0.05, 0.25  # a smaller share of difference is taken for noise
+_TIE = 1e-9
+
+
+@dataclass(frozen=True)
+class Rival:
+    """A cell, as the decision sees it."""
+
+    name: str
+    fitness: float
+    gain: Gain | None = None  # over the incumbent, which has none
+    is_new_version: bool = False
+    vetoes: Sequence[str] = ()
+    doubts: Sequence[str] = ()  # vetoes that may be noise
+    usd: float | None = None  # for one task
+    model: str | None = None
+    effort: str | None = None
+    seconds: float = 0.0
+
+
+def holm(p_values: Mapping[str, float], level: float) -> set[str]:
+    """Those that pass, with at most `level` risk that any of them does so by chance."""
+    passed: set[str] = set()
+    for name in sorted(p_values, key=p_values.__getitem__):
+        if p_values[name] > level / (len(p_values) - len(passed)):
+            break
+        passed.add(name)
+    return passed
+
+
+def too_little(runs: int, judges: int | None) -> str | None:
+    """`judges` is none where none has a say."""
+    if runs < LEAST_RUNS:
+        return f"A decision takes {LEAST_RUNS} runs of each task, and this has {runs}."
+    if judges is not None and judges < LEAST_JUDGES:
+        return f"A decision that rests on judges takes {LEAST_JUDGES} of them, and this has {judges}."
+    return None
+
+
+def decide(incumbent: Rival, rivals: Sequence[Rival], margin: float, level: float) -> Choice:
+    gains = {rival.name: rival.gain for rival in rivals if rival.gain}
+    proven, fit, reasons, is_open = holm({name: gain.p for name, gain in gains.items()}, level), [], {}, False
+    for rival in rivals:
+        gain, is_cheaper = gains[rival.name], not rival.is_new_version and dearer(rival, incumbent) < 0
+        is_ahead = gain.mean >= margin - _TIE and gain.mean > _TIE
+        measured = f"{gain.mean:+.3f} (95% interval {gain.low:+.3f} to {gain.high:+.3f})"
+        if is_ahead and rival.name in proven:
+            qualifies, why = True, f"is better, by {measured}"
+        elif is_cheaper and gain.low > -margin:
+            qualifies, why = True, f"is cheaper, and holds the quality: {measured}"
+        elif is_ahead:
+            qualifies, why, is_open = False, f"is ahead by {measured}, which is not proven (p = {gain.p:.2g})", True
+        elif gain.high < 0:
+            qualifies, why = False, f"is worse, by {measured}"
+        elif is_cheaper:
+            qualifies, why = False, f"is cheaper, but a loss of {margin:g} is not ruled out: {measured}"
+        else:
+            qualifies, why = False, f"ties: {measured}, where a change takes {margin:+g}"
+        objections = [*rival.vetoes, *rival.doubts] if qualifies else []
+        is_open |= bool(objections and not rival.vetoes)
+        reasons[rival.name] = " ".join([f"{rival.name} {why}.", *objections])
+        fit += [rival] * (qualifies and not objections)
+    if not fit:
+        return Choice(
+            outcome="inconclusive" if is_open else "keep", cell=incumbent.name, reasons=list(reasons.values())
+        )
+    best = max(fit, key=lambda own: own.fitness)
+    close = sorted(
+        (own for own in fit if own is best or own.fitness > best.fitness - margin + _TIE), key=lambda own: -own.fitness
+    )
+    chosen = min(close, key=cmp_to_key(dearer))
+    first = [reasons.pop(chosen.name)]
+    first += [f"It is the cheapest of those within {margin:g} of the best, {best.name}."] * (chosen is not best)
+    return Choice(outcome="adopt", cell=chosen.name, reasons=[*first, *reasons.values()])
+
+
+def dearer(a: Rival, b: Rival) -> int:
+    """1 if `a` costs more, -1 if less. By measured dollars, or else the model's tier, then effort, then time."""
+    efforts = [None if own.effort is None else get_args(Effort).index(own.effort) for own in (a, b)]
+    measures: list[tuple[float | None, float | None, float]] = [
+        (a.usd, b.usd, _SAME_DOLLARS),
+        (_tier(a.model), _tier(b.model), 0.0),
+        (_size(a.model), _size(b.model), 0.0),
+        (efforts[0], efforts[1], 0.0),
+        (a.seconds, b.seconds, _SAME_SECONDS),
+    ]
+    for first, second, noise in measures:
+        if first is not None and second is not None and abs(first - second) > noise * max(first, second):
+            return 1 if first > second else -1
+    return 0
+
+
+def _tier(model: str | None) -> int | None:
+    return next((place for place, name in enumerate(_TIERS) if name in (model or "")), None)
+
+
+def _size(model: str | None) -> float | None:
+    """An open model's name gives its parameters, as in `8b` or `135M`."""
+    found = re.search(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([mb])(?![a-z])", (model or "").lower())
+    return float(found[1]) * (1000 if found[2] == "b" else 1) if found else None

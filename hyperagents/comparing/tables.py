@@ -1,0 +1,209 @@
+"""From a comparison's results to each cell's figures, and to what the decision needs to know of it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from statistics import fmean
+from typing import Any
+
+from hyperagents.builtin.grading import checks_of
+from hyperagents.comparing.contest import Contest
+from hyperagents.comparing.decision import Rival, decide, too_little
+from hyperagents.config import Config
+from hyperagents.records import OVER_TEMPLATING, Choice, Entrant, Gain, Outcome, Pair, Splits, Standing, Task
+from hyperagents.verdict.rule import Rule
+from hyperagents.verdict.stats import Sample, estimate
+
+Json = dict[str, Any]
+_Run = tuple[str, Task, Outcome]
+
+
+class Tables:
+    def __init__(self, contest: Contest, config: Config, splits: Mapping[str, Splits], rank: int) -> None:
+        """This is the `rank`-th look at these sealed tasks."""
+        self._contest, self._config, self._matrix = contest, config, contest.matrix
+        self._incumbent, self._rule = self._matrix.entrants[0], Rule(config.bar, splits, rank)
+        self.level, self.judges = self._rule.level, contest.judges * bool(contest.judged)
+        self._deciding = {
+            name: [key for key in keys if config.domains[name].decides(contest.tasks[name][key].data.get("kind"))]
+            for name, keys in self._matrix.tasks.items()
+        }
+
+    def choice(self, vetoed: Mapping[str, Sequence[str]]) -> Choice:
+        """`vetoed` has further objections, by cell."""
+        contest, incumbent = self._contest, self._incumbent
+        failed = contest.evidence.failures
+        broken = [
+            f"{own.name} could not be scored in {failed[own.cell.key]}"
+            for own in self._matrix.entrants
+            if own.cell.key in failed
+        ]
+        lacking = too_little(self._matrix.repeats, contest.judges if contest.judged else None)
+        lacking = "The budget ran out before every cell was measured." if contest.exhausted else lacking
+        if lacking or incumbent.cell.key in failed or len(contest.standing) < 2:
+            return Choice(outcome="inconclusive", cell=incumbent.name, reasons=[*filter(None, [lacking]), *broken])
+        first, *rivals = (self._rival(own, vetoed.get(own.name, ())) for own in contest.standing)
+        made = decide(first, rivals, self._config.bar.min_gain, self._rule.level)
+        return made.model_copy(update={"reasons": [*made.reasons, *broken]})
+
+    def cells(self) -> list[Json]:
+        return [self._cell(own) for own in self._matrix.entrants]
+
+    def regressions(self) -> list[str]:
+        """The cells that are proven worse than the incumbent, or that it would veto for certain."""
+        found = [own.name for own in self._matrix.entrants[1:] if own not in self._contest.standing]
+        for own in self._contest.standing[1:]:
+            if pairs := self._pairs(own):
+                swapped = [p.model_copy(update={"baseline": p.finalist, "finalist": p.baseline}) for p in pairs]
+                is_worse = self._rule.gain(swapped).p <= self._config.bar.alpha / (len(self._matrix.entrants) - 1)
+                failing = set(self._failed_gates(own)) - set(self._failed_gates(self._incumbent))
+                found += [own.name] * bool(is_worse or failing or any(v.proven for v in self._rule.vetoes(pairs)))
+        return found
+
+    def idle_assertions(self) -> list[Json]:
+        """Those that pass, or fail, in every run of every cell. They tell no cells apart."""
+        found = []
+        for name, keys in self._matrix.tasks.items():
+            for task in (self._contest.tasks[name][key] for key in keys):
+                rows = [run.passed for own in self._contest.standing for run in self._contest.runs(own, name, task.key)]
+                checks = checks_of(task, self._config.domains[name]) if any(rows) else []
+                for place, check in enumerate(checks):
+                    if (seen := {row[place] if row else 0.0 for row in rows}) in ({0.0}, {1.0}):
+                        about = {"domain": name, "question_id": task.id, "text": check.text}
+                        found.append(about | {"always": "passes" if 1.0 in seen else "fails"})
+        return found
+
+    def agreement(self) -> Json:
+        """The share of verdicts on which two judges agree, and on which a judge agrees with the user's label."""
+        runs = [run for own in self._contest.standing for _, _, run in self._runs(own)]
+        labels = [
+            opinion == self._contest.tasks[name][key].data["labels"][int(number)]["passed"]
+            for (cell, name, key, _, number), opinion in self._contest.opinions.items()
+            if not cell
+        ]
+        return {
+            "judges": _mean(runs, lambda run: run.measures.get("judge agreement")),
+            "labels": fmean(labels) if labels else None,
+        }
+
+    def runs(self) -> list[Json]:
+        return [
+            {"configuration": own.name, "domain": name, "question_id": self._contest.tasks[name][key].id, "run": number}
+            | {"score": run.score, "pass_rate": _pass_rate(run), "tokens": _tokens(run), "time_seconds": run.seconds}
+            for own in self._matrix.entrants
+            for name, keys in self._matrix.tasks.items()
+            for key in keys
+            for number, run in enumerate(self._contest.runs(own, name, key), 1)
+        ]
+
+    def _cell(self, entrant: Entrant) -> Json:
+        every, standing = list(self._runs(entrant)), self._standing(entrant)
+        runs, kinds = [run for _, _, run in every], defaultdict(list)
+        for _, task, run in every:
+            if kind := task.data.get("kind"):
+                kinds[str(kind)].append(run.score)
+        pairs = self._pairs(entrant) if entrant != self._incumbent else []
+        preferred, is_priced = self._preference(entrant), all(run.cost_usd is not None for run in runs)
+        return {
+            **entrant.model_dump(exclude={"cell"}),
+            **(standing.model_dump() if standing else {"fitness": None, "domains": {}}),
+            "gain": self._rule.gain(pairs).model_dump() if pairs else None,
+            "kinds": {kind: fmean(scores) for kind, scores in kinds.items()},
+            "preferred": preferred and {key: (getattr(preferred, key) + 1) / 2 for key in ("mean", "low", "high")},
+            "usd": _mean(runs, lambda run: run.cost_usd) if is_priced else None,
+            "tokens": _mean(runs, _tokens),
+            "seconds": _mean(runs, lambda run: run.seconds),
+        }
+
+    def _rival(self, entrant: Entrant, vetoed: Sequence[str]) -> Rival:
+        cell, is_rival = self._cell(entrant), entrant != self._incumbent
+        pairs = self._pairs(entrant)
+        found = self._rule.vetoes(pairs) if is_rival else []
+        vetoes = [*vetoed, *(veto.reason for veto in found if veto.proven)]
+        vetoes += [f"It fails must_pass in {gate}." for gate in self._failed_gates(entrant)]
+        sides = [run for pair in pairs for run in pair.baseline], [run for pair in pairs for run in pair.finalist]
+        before, after = (_mean(runs, lambda run: run.measures.get(OVER_TEMPLATING)) or 0.0 for runs in sides)
+        vetoes += [f"Over-templating rose from {before:.2f} to {after:.2f}."] * (after > before + 1e-9)
+        if cell["preferred"] and cell["preferred"]["high"] < 0.5:
+            vetoes.append(f"Judges who saw both preferred it in only {cell['preferred']['mean']:.0%} of pairs.")
+        return Rival(
+            entrant.name,
+            cell["fitness"],
+            Gain(**cell["gain"]) if is_rival else None,
+            entrant.cell.variant != self._incumbent.cell.variant,
+            vetoes,
+            [veto.reason for veto in found if not veto.proven],
+            cell["usd"],
+            entrant.model,
+            entrant.effort,
+            cell["seconds"] or 0.0,
+        )
+
+    def _runs(self, entrant: Entrant) -> Iterator[_Run]:
+        for name, keys in self._matrix.tasks.items():
+            for key in keys:
+                yield from (
+                    (name, self._contest.tasks[name][key], run) for run in self._contest.runs(entrant, name, key)
+                )
+
+    def _standing(self, entrant: Entrant) -> Standing | None:
+        """Only of the deciding kinds, and only if every run is in: a missing one never leaves the denominator."""
+        runs = {
+            (name, key): self._contest.runs(entrant, name, key) for name, keys in self._deciding.items() for key in keys
+        }
+        if any(len(own) < self._matrix.repeats for own in runs.values()):
+            return None
+        flat = [(name, run) for (name, _), own in runs.items() for run in own]
+        domains = {name: fmean(run.score for own, run in flat if own == name) for name in dict(flat)}
+        return Standing(
+            fitness=fmean(domains.values()), domains=domains, split=self._matrix.evidence, tasks=len(runs)
+        ).with_details(flat)
+
+    def _pairs(self, entrant: Entrant) -> list[Pair]:
+        if not (self._standing(entrant) and self._standing(self._incumbent)):
+            return []
+        runs = self._contest.runs
+        return [
+            Pair(domain=name, task=key, baseline=runs(self._incumbent, name, key), finalist=runs(entrant, name, key))
+            for name, keys in self._deciding.items()
+            for key in keys
+        ]
+
+    def _preference(self, entrant: Entrant) -> Gain | None:
+        """From -1, where judges always preferred the incumbent, to 1. Favouring a position comes to 0."""
+        contest, samples = self._contest, []
+        for name in (
+            contest.judged if entrant != self._incumbent and self._pairs(entrant) and not contest.exhausted else ()
+        ):
+            for key in self._deciding.get(name, ()):
+                first, second = (
+                    [
+                        contest.opinions.get((entrant.name, name, key, str(judge), place), 0.5)
+                        for judge in range(contest.judges)
+                    ]
+                    for place in ("first", "second")
+                )
+                samples.append(Sample(name, contest.tasks[name][key].cluster, second, first))
+        return estimate(samples) if samples else None
+
+    def _failed_gates(self, entrant: Entrant) -> list[str]:
+        return [
+            f"{name}: {self._contest.tasks[name][key].id}"
+            for name, keys in self._contest.gates.items()
+            for key in keys
+            if 2 * sum(run.score < 1 - 1e-9 for run in self._contest.runs(entrant, name, key)) > self._matrix.repeats
+        ]
+
+
+def _mean(runs: Sequence[Outcome], value: Callable[[Outcome], float | None]) -> float | None:
+    values = [own for run in runs if (own := value(run)) is not None]
+    return fmean(values) if values else None
+
+
+def _pass_rate(run: Outcome) -> float:
+    return run.measures.get("correctness", run.score)
+
+
+def _tokens(run: Outcome) -> float | None:
+    return run.measures.get("parent tokens", run.measures.get("tokens"))

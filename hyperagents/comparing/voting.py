@@ -1,0 +1,82 @@
+"""The plan of `ensemble`: several variants answer each task, and the domain scores the answers that they vote for."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from random import Random
+from statistics import fmean
+
+from hyperagents.evaluation.evidence import Evidence, Shape, Want
+from hyperagents.events import Exhausted, Stamped
+from hyperagents.plan import Signal, Step
+from hyperagents.records import Cell, Outcome, Purpose, Standing
+
+METHODS = ("best", "majority", "weighted")  # the cheapest first, which wins a tie
+
+
+def vote(answers: Sequence[Outcome], weights: Sequence[float]) -> Outcome:
+    """Case and spacing make no answer another. Of equals, the earlier member's wins."""
+    names, votes = (
+        [answer.output_blob or " ".join(answer.output.casefold().split()) for answer in answers],
+        defaultdict[str, float](float),
+    )
+    for name, weight in zip(names, weights, strict=True):
+        votes[name] += weight
+    return answers[names.index(max(votes, key=lambda name: round(votes[name], 9)))]
+
+
+class Ballot:
+    """For one split. `weights` has each domain's, for the members in their order, the best first."""
+
+    def __init__(
+        self,
+        shapes: Mapping[str, Shape],
+        tasks: Mapping[str, Sequence[str]],
+        members: Sequence[str],
+        weights: Mapping[str, Sequence[float]],
+        purpose: Purpose,
+    ) -> None:
+        self.evidence, self._tasks, self._members, self._weights = Evidence(shapes, [purpose]), tasks, members, weights
+        self._runs = [Want(member, name, keys, purpose) for name, keys in tasks.items() for member in members]
+        cells = {method: Cell(variant=members[0], vote=method) for method in METHODS[1:]}
+        self._methods = {METHODS[0]: [want for want in self._runs if want.variant == members[0]]} | {
+            method: [Want(cell.key, name, keys, purpose, cell=cell) for name, keys in tasks.items()]
+            for method, cell in cells.items()
+        }
+        self.exhausted = False
+
+    def ask(self, rng: Random) -> Step:
+        votes = [want for wants in self._methods.values() for want in wants]
+        if self.exhausted or self.evidence.failures or self.evidence.has([*self._runs, *votes]):
+            return Signal.DONE
+        if not self.evidence.has(self._runs):
+            return self.evidence.next_trial(self._runs) or Signal.WAIT
+        if not (trial := self.evidence.next_trial(votes)):
+            return Signal.WAIT
+        weights = self._weights[trial.domain] if trial.cell.vote == "weighted" else [1.0] * len(self._members)
+        answers = [self.evidence.results(member, trial.domain) for member in self._members]
+        return trial.model_copy(
+            update={"given": {key: vote([own[key] for own in answers], weights) for key in trial.tasks}}
+        )
+
+    def tell(self, event: Stamped) -> None:
+        self.evidence.tell(event)
+        self.exhausted |= isinstance(event, Exhausted)
+
+    def standing(self, method: str, split: str) -> Standing:
+        return self.evidence.standing(self._methods[method], split)
+
+    def scores(self, method: str, domain: str) -> Mapping[str, Outcome]:
+        return self.evidence.results(self._methods[method][0].variant, domain)
+
+    def usd(self, method: str) -> float | None:
+        """For one task."""
+        members = self._members[:1] if method == METHODS[0] else self._members
+        costs = [
+            self.evidence.results(m, name)[key].cost_usd
+            for m in members
+            for name, keys in self._tasks.items()
+            for key in keys
+        ]
+        return None if None in costs else len(members) * fmean(cost or 0.0 for cost in costs)

@@ -1,0 +1,59 @@
+"""The branch for a cell that a comparison adopts: its text, with its model and effort written where they belong."""
+
+from __future__ import annotations
+
+import json
+
+from hyperagents.config import CONFIG_PATH
+from hyperagents.engine.commits import PREFIX
+from hyperagents.engine.project import RunFolder
+from hyperagents.engine.setup import Setup
+from hyperagents.engine.state import RunState
+from hyperagents.events import Committed
+from hyperagents.formats import front_matter
+from hyperagents.formats.files import dump_json
+from hyperagents.proposing.brief import one_line
+
+_EVIDENCE = {
+    "sealed": "sealed tasks, which no search has seen",
+    "known": "known tasks: new ones were not tested",
+    "sealed and known": "both sealed and known tasks",
+}
+
+
+def commit_adoption(setup: Setup, run: RunFolder, state: RunState) -> Committed | None:
+    """None where nothing would change, or where the winner is to do without the agent."""
+    matrix, compared, repo = state.started.matrix, state.compared, setup.project.repo
+    assert matrix and compared
+    chosen, incumbent = matrix.named(compared.choice.cell), matrix.entrants[0]
+    if compared.choice.outcome != "adopt" or chosen.cell.dispatch in ("inline", "explore"):
+        return None
+    files = setup.snapshot.files(run.blobs.variant(chosen.cell.variant))
+    settings = {
+        key: value
+        for key in ("model", "effort")
+        if (value := getattr(chosen, key)) and value != getattr(incumbent, key)
+    }
+    config = setup.project.raw_config()
+    for name, domain in setup.config.domains.items():
+        if settings and domain.model and domain.surface != "routing":
+            written, in_file = config["domains"][name], bool(agent := setup.agent_file(name))
+            if agent:
+                files[agent] = front_matter.with_values(files[agent].decode(), settings).encode()
+            written |= {key: value for key, value in settings.items() if key in written or not in_file}
+    if json.dumps(config) != json.dumps(setup.project.raw_config()):
+        files[CONFIG_PATH] = dump_json(config)
+    lines = [
+        f"Adopt {one_line(chosen.name, 60)}",
+        "",
+        *compared.choice.reasons,
+        "",
+        f"The evidence is from {_EVIDENCE[matrix.evidence]}.",
+    ]
+    message = "\n".join([*lines, "", "Verdict: adopt", f"Run: {run.id}", ""])
+    if (
+        commit := repo.commit(state.started.baseline_commit, files, message, compared.at)
+    ) == state.started.baseline_commit:
+        return None
+    repo.create_branch(branch := f"{PREFIX}/promoted/{run.id}", commit)
+    return Committed(generation=None, branch=branch, commit=commit)

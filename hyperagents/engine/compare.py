@@ -1,0 +1,187 @@
+"""`compare`: a run whose plan is a contest between cells. It has the journal, the cap and the resume of any other."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from random import Random
+from typing import Any
+
+from hyperagents.builtin.claude.base import ClaudeDomain
+from hyperagents.comparing.benchmark import benchmark
+from hyperagents.comparing.contest import Contest
+from hyperagents.comparing.tables import Tables
+from hyperagents.engine.adoption import commit_adoption
+from hyperagents.engine.budget import Terms
+from hyperagents.engine.commits import require_free_names
+from hyperagents.engine.forecast import rate_of
+from hyperagents.engine.project import RunFolder
+from hyperagents.engine.session import Session
+from hyperagents.engine.setup import Setup
+from hyperagents.engine.state import RunState
+from hyperagents.engine.workshop import working
+from hyperagents.errors import InputError, Unscored
+from hyperagents.events import Compared, Finished, SealedUsed, Started
+from hyperagents.formats.files import dump_json
+from hyperagents.journal import write_whole
+from hyperagents.models.meter import Allowance
+from hyperagents.plan import Signal
+from hyperagents.records import Choice, Cost, Judgement, Matrix, Options, Outcome, Result, Trial
+from hyperagents.variant import Variant
+
+BENCHMARK = "benchmark.json"
+_JUDGE_TOKENS = {"input_tokens": 3000, "output_tokens": 300}  # a guess at one judgement
+Json = dict[str, Any]
+
+
+def preview(setup: Setup, matrix: Matrix, variants: Sequence[Variant], options: Options) -> Json:
+    """Checks all that is free to check, and takes the whole matrix through the plan with made-up results."""
+    require_free_names(setup.project.repo)
+    contest, jobs = _contest(setup, matrix), list[Trial | Judgement]()
+    while not isinstance(job := contest.ask(Random(0)), Signal):
+        assert isinstance(job, Trial | Judgement)
+        outcomes = {key: Outcome(score=0.0, output=job.cell.key) for key in job.tasks} if isinstance(job, Trial) else {}
+        contest.tell(Started(id=len(jobs), job=job, reserved=Cost()))
+        contest.tell(Finished(id=len(jobs), result=Result(outcomes=outcomes, opinion=0.5)))
+        jobs.append(job)
+    tables = Tables(contest, setup.config, setup.splits, 1)
+    tables.choice({})
+    runs = sum(len(job.tasks) for job in jobs if isinstance(job, Trial))
+    if options.max_task_runs is not None and runs > options.max_task_runs:
+        raise InputError(
+            f"this comparison takes {runs} task runs, and the cap is {options.max_task_runs}. Raise --max-task-runs"
+        )
+    _rehearse(setup, matrix, variants, options)
+    judgements = sum(isinstance(job, Judgement) for job in jobs)
+    usd, least = _price(setup, matrix, contest.gates, judgements)
+    if options.max_cost_usd is not None and least > options.max_cost_usd:
+        raise InputError(
+            f"a cap of ${options.max_cost_usd:g} is too small: this comparison takes about ${usd or least:.2f}"
+        )
+    short = ["The estimate is over the cap. If the cap is reached, there is no decision."] * (
+        (usd or 0) > (options.max_cost_usd or float("inf"))
+    )
+    return {
+        "targets": list(setup.snapshot.targets),
+        "cells": [
+            {key: own[key] for key in ("name", "version", "model", "effort")} | {"fitness": None}
+            for own in tables.cells()
+        ],
+        "evidence": matrix.evidence,
+        "tasks": sum(map(len, matrix.tasks.values())),
+        "repeats": matrix.repeats,
+        "judges": contest.judges * bool(contest.judged),
+        "task_runs": runs,
+        "judgements": judgements,
+        "usd": usd,
+        "billed": setup.payers,
+        "options": options.model_dump(),
+        "warnings": [*setup.warnings, *short],
+    }
+
+
+def compare(setup: Setup, session: Session, run: RunFolder) -> None:
+    matrix = session.state.started.matrix
+    assert matrix
+    with session.running(Terms(setup.bounds)) as runner:
+        state, incumbent = session.state, matrix.entrants[0]
+        sealed = {t.cluster for name, keys in matrix.tasks.items() for t in setup.splits[name].sealed if t.key in keys}
+        if sealed and not state.claim:  # a comparison's results are never pooled, so each one is a new look
+            use = SealedUsed(
+                run_id=run.id, baseline=incumbent.cell.variant, finalist=run.id, clusters=sorted(sealed), conditions={}
+            )
+            runner.record(setup.project.ledger.claim(use, 0))
+        runner.run(contest := _contest(setup, matrix))
+        tables, vetoed = _tables(setup, contest, state), dict[str, list[str]]()
+        while not state.compared:
+            choice = tables.choice(vetoed)
+            variant = matrix.named(choice.cell).cell.variant
+            objections = (
+                session.objections(incumbent.cell.variant, variant) if variant != incumbent.cell.variant else []
+            )
+            if objections is None:
+                choice = Choice(
+                    outcome="inconclusive", cell=incumbent.name, reasons=["The budget ran out during the review."]
+                )
+            if objections:
+                vetoed[choice.cell] = [f"But {objection}." for objection in objections]
+            else:
+                runner.record(Compared(choice=choice))
+        if not state.promotion and (promotion := commit_adoption(setup, run, state)):
+            runner.record(promotion)
+    write_whole(run.path / BENCHMARK, dump_json(benchmark(summary(tables, state), tables.runs())))
+
+
+def read(setup: Setup, run: RunFolder, state: RunState) -> tuple[Json, list[Json]]:
+    """A comparison's summary and each of its runs, from its journal."""
+    assert state.started.matrix
+    contest = _contest(setup, state.started.matrix)
+    for event in run.journal.read():
+        contest.tell(event)
+    tables = _tables(setup, contest, state)
+    return summary(tables, state), tables.runs()
+
+
+def summary(tables: Tables, state: RunState) -> Json:
+    """What `compare --json` prints."""
+    matrix, common = state.started.matrix, state.summary()
+    assert matrix
+    shared = ("run_id", "status", "targets", "promoted_branch", "spent", "billed", "review", "seam", "warnings")
+    return {key: common[key] for key in shared} | {
+        "date": time.strftime("%Y-%m-%d", time.gmtime(state.started.at)),
+        "decision": state.compared and state.compared.choice.model_dump(),
+        "cells": tables.cells(),
+        "evidence": matrix.evidence,
+        "repeats": matrix.repeats,
+        "judges": tables.judges,
+        "judge": state.started.config["judge"].get("model"),
+        "level": tables.level,
+        "agreement": tables.agreement(),
+        "idle_assertions": tables.idle_assertions(),
+        "regressions": tables.regressions(),
+    }
+
+
+def _contest(setup: Setup, matrix: Matrix) -> Contest:
+    judged = [name for name, own in setup.config.domains.items() if own.has_judges and own.surface != "routing"]
+    return Contest(matrix, setup.shapes, setup.splits, judged, setup.config.judge.count or 1)
+
+
+def _tables(setup: Setup, contest: Contest, state: RunState) -> Tables:
+    return Tables(contest, setup.config, setup.splits, state.claim.rank if state.claim else 1)
+
+
+def _rehearse(setup: Setup, matrix: Matrix, variants: Sequence[Variant], options: Options) -> None:
+    if not (domains := {name: own for name, own in setup.domains.items() if isinstance(own, ClaudeDomain)}):
+        return
+    with working(setup, options) as worker:
+        for variant in variants:
+            worker.keep(variant)
+        for entrant in matrix.entrants:
+            for name, domain in domains.items():
+                with worker.bench(name, entrant.cell, setup.project.root, Allowance(0.0)) as bench:
+                    try:
+                        domain.set_up(bench)
+                    except Unscored as error:
+                        raise InputError(f"the cell {entrant.name}: {error}") from None
+
+
+def _price(setup: Setup, matrix: Matrix, gates: Mapping[str, list[str]], judgements: int) -> tuple[float | None, float]:
+    """The likely dollars, if they can be told, and the least."""
+    usd, least, known = 0.0, 0.0, True
+    for entrant in matrix.entrants:
+        domains = {
+            name: own.for_cell(entrant.cell.model, entrant.cell.effort) for name, own in setup.config.domains.items()
+        }
+        priced = replace(setup, config=setup.config.model_copy(update={"domains": domains}))
+        for name, keys in (*matrix.tasks.items(), *gates.items()):
+            rate, runs = rate_of(priced, name), len(keys) * matrix.repeats
+            usd, least, known = (
+                usd + (rate.usd or 0.0) * runs,
+                least + rate.least_usd * runs,
+                known and rate.usd is not None,
+            )
+    if judgements:
+        usd += judgements * setup.tariff(setup.config.judge).of(_JUDGE_TOKENS)
+    return round(usd, 4) if known else None, least

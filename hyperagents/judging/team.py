@@ -1,0 +1,98 @@
+"""A review team: each reviewer reads a finalist's diff alone, and their findings are merged."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from hyperagents.events import Exhausted, Finished, Inspected, Stamped, Started
+from hyperagents.judging.criteria import is_quoted
+from hyperagents.judging.judge import Judge
+from hyperagents.models.messages import TEXT, object_of
+from hyperagents.plan import Signal, Step
+from hyperagents.records import Inspection, Remark
+
+DEFAULT = {
+    "correctness": "Does the change do harm: contradict a rule that stays, drop one that matters, or break behaviour?",
+    "design": "Is it as small and as clear as it could be? Does it fit in, or special-case a few inputs?",
+    "test-coverage": "Does it change behaviour that nothing in the project would test?",
+}
+INSTRUCTIONS = (
+    "You review one change, from the perspective that you are given and no other. The project, with the change made, "
+    "is open to your tools. List what is wrong with the change itself, and nothing if nothing is. With each finding, "
+    "quote the words of the diff that it is about. A finding is blocking only if shipping the change would do harm."
+)
+_SCHEMA = object_of(
+    findings={"type": "array", "items": object_of(quote=TEXT, problem=TEXT, blocking={"type": "boolean"})}
+)
+_MOST, _CHARS = 10, 500
+
+
+def review(judge: Judge, name: str, perspective: str, patch: str, folder: Path) -> list[Remark]:
+    """A finding blocks only if its quotation is in the diff."""
+
+    def read(answer: Any) -> list[Remark]:
+        found = [
+            Remark(
+                reviewers=[name], quote=own["quote"][:_CHARS], problem=own["problem"][:_CHARS], blocking=own["blocking"]
+            )
+            for own in answer["findings"]
+        ]
+        bare = "\n".join(line[1:] for line in patch.split("\n"))
+        found = [
+            own if is_quoted(own.quote, [patch, bare]) else own.model_copy(update={"blocking": False}) for own in found
+        ]
+        return sorted(found, key=lambda own: not own.blocking)[:_MOST]
+
+    return judge.ask(INSTRUCTIONS, {"perspective": perspective, "diff": patch}, _SCHEMA, read, folder)
+
+
+def merged(remarks: Sequence[Remark]) -> list[Remark]:
+    """Findings about the same words become one, and the blocking ones go first."""
+    found: list[Remark] = []
+    for new in sorted(remarks, key=lambda own: not own.blocking):
+        same = (
+            n for n, old in enumerate(found) if is_quoted(new.quote, [old.quote]) or is_quoted(old.quote, [new.quote])
+        )
+        if (place := next(same, None)) is None:
+            found.append(new)
+        else:
+            old = found[place]
+            problem = old.problem if new.problem in old.problem else f"{old.problem} {new.problem}"
+            found[place] = old.model_copy(
+                update={"reviewers": sorted({*old.reviewers, *new.reviewers}), "problem": problem}
+            )
+    return found
+
+
+class Team:
+    """The plan. Each review is a job, so it is saved as it arrives."""
+
+    def __init__(self, reviewers: Sequence[str], before: str, variant: str) -> None:
+        self.result: Inspected | None = None
+        self._jobs = [Inspection(reviewer=name, before=before, variant=variant) for name in reviewers]
+        self._variant, self._exhausted = variant, False
+        self._open: dict[int, Inspection] = {}
+        self._remarks: dict[str, list[Remark]] = {}
+
+    def ask(self, rng: Random) -> Step:
+        if self.result:
+            return Signal.DONE
+        left = [job for job in self._jobs if job.reviewer not in self._remarks]
+        if left and not self._exhausted:
+            return next((job for job in left if job not in self._open.values()), Signal.WAIT)
+        remarks = [remark for job in self._jobs for remark in self._remarks.get(job.reviewer, ())]
+        return Inspected(variant=self._variant, remarks=merged(remarks), complete=not left)
+
+    def tell(self, event: Stamped) -> None:
+        match event:
+            case Started(job=Inspection() as job) if job in self._jobs:
+                self._open[event.id] = job
+            case Finished() if event.id in self._open:
+                self._remarks[self._open.pop(event.id).reviewer] = event.result.remarks
+            case Exhausted(final=True):
+                self._exhausted = True
+            case Inspected() if event.variant == self._variant:
+                self.result = event
