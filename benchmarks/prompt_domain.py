@@ -16,8 +16,10 @@ from typing import Any
 
 
 def hyperagents(root: Path, *arguments: str) -> Any:
-    command = [sys.executable, "-m", "hyperagents", *arguments, "--json", "--yes"]
-    return json.loads(subprocess.run(command, cwd=root, stdout=subprocess.PIPE, check=True).stdout)
+    command = [sys.executable, "-m", "hyperagents", *arguments, "--json"]
+    return json.loads(
+        subprocess.run(command, cwd=root, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=True).stdout
+    )
 
 
 def configure(root: Path, tasks: Path) -> None:

@@ -53,6 +53,8 @@ class _Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
+        if isinstance(data, dict):  # letter case makes no key another
+            data = {own if (own := key.strip().lower()) not in data else key: value for key, value in data.items()}
         for key in data if isinstance(data, dict) else ():
             if key not in cls.model_fields:
                 (nearest,) = difflib.get_close_matches(key.lower(), cls.model_fields, n=1, cutoff=0)
@@ -132,6 +134,7 @@ class DomainConfig(ModelChoice):
     builtin: Builtin | None = None  # `callback` is set only by `optimize`
     target: OneOrMore | None = None
     tasks: Text | dict[str, Text] | None = None
+    more_tasks: list[Text] = []
     splits: Annotated[list[Text], Field(min_length=1)] | None = None
     score_key: Text = "score"
     score_range: list[float] = Field(default=[0.0, 1.0], min_length=2, max_length=2)
@@ -248,12 +251,13 @@ class DomainConfig(ModelChoice):
 
     @property
     def task_files(self) -> dict[str | None, str]:
-        """Split name to file. `None` stands for the one file that we split ourselves."""
+        """Split name to file. A name that is none of `split_names` stands for a file that we split ourselves."""
+        more: dict[str | None, str] = {f"more {place}": file for place, file in enumerate(self.more_tasks)}
         if isinstance(self.tasks, dict) and self.tasks:
-            return {name: self.tasks[name] for name in self.split_names}
+            return {**{name: self.tasks[name] for name in self.split_names}, **more}
         if self.builtin and not self.tasks:
-            return {None: self.triggers} if self.triggers else {}
-        return {None: str(self.tasks or f"{self._harness_folder()}/tasks.json")}
+            return {None: self.triggers, **more} if self.triggers else {}
+        return {None: str(self.tasks or f"{self._harness_folder()}/tasks.json"), **more}
 
     def staged_size(self, available: int) -> int:
         share = self.staged_eval_fraction and math.ceil(round(self.staged_eval_fraction * available, 6))

@@ -22,7 +22,7 @@ from hyperagents.records import (
     Verdict,
 )
 
-Command = Literal["evolve", "evaluate", "compare", "ensemble"]
+Command = Literal["evolve", "evaluate", "compare", "ensemble", "doctor"]
 Cause = Literal["generations", "budget", "perfect", "stall"]
 
 

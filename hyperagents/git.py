@@ -118,6 +118,9 @@ class Repo:
         """Tracked files, and untracked ones that are not ignored."""
         return sorted(set(self._paths("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", folder)))
 
+    def files_at(self, commit: str, paths: Sequence[str]) -> list[str]:
+        return self._paths("ls-tree", "-r", "-z", "--name-only", commit, "--", *paths)
+
     def tracked(self) -> dict[str, str]:
         """A name for the content of each tracked file, as it is on disk."""
         entries = (entry.split("\t", 1) for entry in self._paths("ls-files", "-z", "--stage"))
@@ -146,6 +149,23 @@ class Repo:
             "log", "-z", "--no-show-signature", "--format=%H%n%ce%n%B", new, *([f"^{old}"] if old else [])
         )
         return [(commit, email, message) for commit, email, message in (row.split("\n", 2) for row in rows)]
+
+    def once_had(self, path: str) -> bool:
+        return path in self._deleted
+
+    @cached_property
+    def _deleted(self) -> set[str]:
+        """In the last 500 commits that deleted anything."""
+        arguments = "-z", "--format=", "--name-only", "--no-renames", "--diff-filter=D", "--no-show-signature", "-500"
+        return set(self._paths("log", *arguments)) if self.resolve("HEAD") else set()
+
+    def authors(self) -> set[str]:
+        """Of the last 500 commits."""
+        return (
+            set(self._paths("log", "-z", "--format=%an", "--no-show-signature", "-500"))
+            if self.resolve("HEAD")
+            else set()
+        )
 
     def is_committed(self, paths: Sequence[str]) -> bool:
         """Whether HEAD, the index and the disk all agree on these files."""

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from hyperagents.config import Effort, Operator
 from hyperagents.errors import FailureKind
+from hyperagents.variant import digest_of
 
 Purpose = Literal["learn", "staged", "full", "gate", "verdict", "evaluate", "compare", "control"]
 Role = Literal["learn", "select", "sealed"]
@@ -25,6 +26,7 @@ ADJUSTABLE = ("workers", "patience", "cluster", "no_sandbox")  # the options tha
 STOLEN, OVER_TEMPLATING = "stolen", "over-templating"
 # Measures, from 0 to 1, whose rise is a veto.
 HARMS = {STOLEN: "takes work that belongs to a sibling", OVER_TEMPLATING: "fills in a template that does not fit"}
+GROWN_FROM, MODEL_LABELLED = "grown_from", {"labelled_by": "model"}  # in a task
 COMBINE = "combine"  # the operator of a mix that the search made itself
 
 
@@ -41,6 +43,11 @@ def task_input(data: dict[str, Any]) -> str:
     if data.get("input") not in (None, ""):
         return as_text(data["input"])
     return as_text({k: v for k, v in sorted(data.items()) if k not in ("question_id", "split", "must_pass")})
+
+
+def origin_of(data: dict[str, Any]) -> str:
+    """What a task that was grown from this one calls it. Ids would not do, since they repeat."""
+    return digest_of(task_input(data))[:16]
 
 
 class Task(Record):

@@ -14,7 +14,10 @@ from hyperagents.judging.grader import Answer, grade
 from hyperagents.judging.rubric import Rubric
 from hyperagents.records import Outcome, Task
 
-_TELLING = r"claude-[a-z]+-\d[\w-]*|\b(?:Claude )?(?:Opus|Sonnet|Haiku|Fable) \d[\d.]*\b|hyperagents[/-][\w./-]+"
+_TIER = "(?:Opus|Sonnet|Haiku|Fable)"
+_TELLING = r"claude-[a-z]+-\d[\w-]*|\b(?:Claude {0}(?: \d[\d.]*\b)?|{0} \d[\d.]*\b)|hyperagents[/-][\w./-]+".replace(
+    "{0}", _TIER
+)
 
 
 _JUDGED, _BY_JUDGE = '"judged": true', '"scoring": "judge"'
@@ -75,8 +78,11 @@ def why_ungradable(task: Task, config: DomainConfig, has_rubric: bool) -> str | 
 def blinder(asked: str, checks: Sequence[Assertion], names: Sequence[str]) -> Callable[[str], str]:
     """Withholds these names, and any model or branch. What the task itself says is the same for all, and stays."""
     own = [rf"(?<![\w/.-]){re.escape(name)}(?![\w/-]|\.\w)" for name in names if name and name != "local"]
-    telling, told = re.compile("|".join([_TELLING, *own])), " ".join([asked, *(own.text for own in checks)])
-    return lambda text: telling.sub(lambda found: found[0] if found[0] in told else "[withheld]", text)
+    telling, told = (
+        re.compile("|".join([_TELLING, *own]), re.IGNORECASE),
+        " ".join([asked, *(own.text for own in checks)]),
+    )
+    return lambda text: telling.sub(lambda found: found[0] if found[0].lower() in told.lower() else "[withheld]", text)
 
 
 def graded(bench: Bench, answer: Answer, checks: Sequence[Assertion], rubric: Rubric) -> Outcome:

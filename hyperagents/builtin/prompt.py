@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from hyperagents.builtin.grading import checks_of, graded, why_ungradable
 from hyperagents.builtin.scoring import SCORERS, problem
@@ -45,7 +46,8 @@ class PromptDomain:
         if system.strip():
             request["system"] = cached_system(system)
         turns = [self._config.input_template.replace(INPUT, task.input) for task in tasks]
-        return [bench.meter.complete(request | {"messages": [{"role": "user", "content": turn}]}) for turn in turns]
+        requests = (request | {"messages": [{"role": "user", "content": turn}]} for turn in turns)
+        return [bench.memo.once(n, partial(bench.meter.complete, own)) for n, own in enumerate(requests)]
 
     def score(self, bench: Bench, tasks: Sequence[Task], outputs: list[Body]) -> dict[str, Outcome]:
         outcomes = {}

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from hyperagents import __version__
-from hyperagents.cli import comparing, reviewing, running, setting_up
+from hyperagents.cli import benchmarking, comparing, reviewing, running, setting_up
 from hyperagents.cli.options import inert
 from hyperagents.errors import HyperagentsError
 
@@ -42,7 +42,13 @@ def cli() -> None:
     """
 
 
-for _command in (*setting_up.COMMANDS, *running.COMMANDS, *comparing.COMMANDS, *reviewing.COMMANDS):
+for _command in (
+    *setting_up.COMMANDS,
+    *benchmarking.COMMANDS,
+    *running.COMMANDS,
+    *comparing.COMMANDS,
+    *reviewing.COMMANDS,
+):
     cli.add_command(_command)
 
 

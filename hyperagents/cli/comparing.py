@@ -103,6 +103,8 @@ def compare(
         _drive(setup, run := begin(setup, chosen, "compare", variants), None)
     result, _ = engine.read(setup, run, RunState.read(run))
     print_json(result) if as_json else render_comparison.outcome(result)
+    if fail_on_regression and not result["regressions"] and any(own["fitness"] is None for own in result["cells"]):
+        raise HyperagentsError("not every cell was measured, so a regression is not ruled out")
     if fail_on_regression and result["regressions"]:
         raise HyperagentsError(f"worse than {result['cells'][0]['name']}: {', '.join(result['regressions'])}")
     return None

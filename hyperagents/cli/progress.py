@@ -108,6 +108,6 @@ def _line(event: Stamped, state: RunState) -> str | None:
             return f"No result ({event.failure.kind}): {' '.join(event.failure.message.split())[:200]}"
         case SearchEnded():
             return f"The search stopped: {event.reason}."
-        case Claimed():
+        case Claimed() if state.started.command == "evolve":
             return f"Testing gen {event.generation} against the baseline, both run fresh."
     return None

@@ -53,6 +53,8 @@ def status(run: str | None, every: bool, as_json: bool) -> None:
 
         result, _ = read(Setup.restore(project, folder, state.started), folder, state)
         return print_json(result) if as_json else render_comparison.outcome(result)
+    if state.started.command in ("ensemble", "doctor"):
+        raise InputError(f"{state.id} is a run of `{state.started.command}`, which printed its result when it ended")
     if as_json:
         return print_json(state.summary() | {"decision": decisions.get(state.id)})
     return render.outcome(state, decision=decisions.get(state.id))

@@ -14,9 +14,7 @@ from hyperagents.cli.options import COUNT, inert, print_json
 if TYPE_CHECKING:
     from hyperagents.engine.scaffold import Written
 
-_tasks = click.option(
-    "--tasks", metavar="FILE", help="A JSON list of {question_id, input, expected}, or an evals.json."
-)
+_tasks = click.option("--tasks", metavar="FILE", help="Tasks as JSON, YAML, CSV or xlsx.")
 
 
 @click.command()
@@ -42,7 +40,9 @@ def init(targets: tuple[str, ...], tasks: str | None, model: str | None, as_json
     if not (model or has_api_key() or has_login()):
         click.echo('Set ANTHROPIC_API_KEY, log in to Claude Code, or add "model": "local" to the config.')
     click.echo("To use scripts of your own instead: hyperagents domain add NAME --harness PATH --reporter PATH")
-    return click.echo("Next: hyperagents domain check")
+    return click.echo(
+        f"Next: hyperagents {'tasks grow, or write your own tasks' if written.sample_tasks else 'doctor'}"
+    )
 
 
 @click.group()
@@ -164,7 +164,7 @@ def new(name: str, purpose: str, tools: str, model: str | None, yes: bool, as_js
     from hyperagents.engine.new_agent import NewAgent
 
     drafting = NewAgent(options.project(), name, purpose, tools, model)
-    options.confirm(f"Have {drafting.choice.model} draft it, billed to {drafting.payer}?", yes)
+    options.confirm(f"Have it drafted by {drafting.errand.terms}?", yes)
     written, branch, edits = drafting.write()
     if as_json:
         return print_json(asdict(written) | {"branch": branch, "edits": edits})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from hyperagents.records import Choice, Gain
 LEAST_RUNS, LEAST_JUDGES = 3, 2
 _TIERS = ("haiku", "sonnet", "opus", "fable", "mythos")
 _SAME_DOLLARS, _SAME_SECONDS = 0.05, 0.25  # a smaller share of difference is taken for noise
+_ERRORS = 3.0  # and so is one of fewer standard errors
 _TIE = 1e-9
 
 
@@ -31,6 +33,8 @@ class Rival:
     model: str | None = None
     effort: str | None = None
     seconds: float = 0.0
+    usd_error: float = 0.0  # standard errors
+    seconds_error: float = 0.0
 
 
 def holm(p_values: Mapping[str, float], level: float) -> set[str]:
@@ -84,6 +88,9 @@ def decide(incumbent: Rival, rivals: Sequence[Rival], margin: float, level: floa
         (own for own in fit if own is best or own.fitness > best.fitness - margin + _TIE), key=lambda own: -own.fitness
     )
     chosen = min(close, key=cmp_to_key(dearer))
+    if above := [own.name for own in rivals if own.fitness > chosen.fitness + margin + _TIE and not own.vetoes]:
+        lead = f"{chosen.name} qualifies, but {above[0]} may be much better."
+        return Choice(outcome="inconclusive", cell=incumbent.name, reasons=[lead, *reasons.values()])
     first = [reasons.pop(chosen.name)]
     first += [f"It is the cheapest of those within {margin:g} of the best, {best.name}."] * (chosen is not best)
     return Choice(outcome="adopt", cell=chosen.name, reasons=[*first, *reasons.values()])
@@ -93,14 +100,22 @@ def dearer(a: Rival, b: Rival) -> int:
     """1 if `a` costs more, -1 if less. By measured dollars, or else the model's tier, then effort, then time."""
     efforts = [None if own.effort is None else get_args(Effort).index(own.effort) for own in (a, b)]
     measures: list[tuple[float | None, float | None, float]] = [
-        (a.usd, b.usd, _SAME_DOLLARS),
+        (
+            a.usd,
+            b.usd,
+            max(_SAME_DOLLARS * max(a.usd or 0, b.usd or 0), _ERRORS * math.hypot(a.usd_error, b.usd_error)),
+        ),
         (_tier(a.model), _tier(b.model), 0.0),
         (_size(a.model), _size(b.model), 0.0),
         (efforts[0], efforts[1], 0.0),
-        (a.seconds, b.seconds, _SAME_SECONDS),
+        (
+            a.seconds,
+            b.seconds,
+            max(_SAME_SECONDS * max(a.seconds, b.seconds), _ERRORS * math.hypot(a.seconds_error, b.seconds_error)),
+        ),
     ]
     for first, second, noise in measures:
-        if first is not None and second is not None and abs(first - second) > noise * max(first, second):
+        if first is not None and second is not None and abs(first - second) > noise:
             return 1 if first > second else -1
     return 0
 

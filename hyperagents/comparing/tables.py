@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from statistics import fmean
+from statistics import fmean, variance
 from typing import Any
 
 from hyperagents.builtin.grading import checks_of
@@ -104,7 +105,7 @@ class Tables:
             if kind := task.data.get("kind"):
                 kinds[str(kind)].append(run.score)
         pairs = self._pairs(entrant) if entrant != self._incumbent else []
-        preferred, is_priced = self._preference(entrant), all(run.cost_usd is not None for run in runs)
+        preferred, is_priced = self._preference(entrant), all(run.cost_usd is not None or run.timed_out for run in runs)
         return {
             **entrant.model_dump(exclude={"cell"}),
             **(standing.model_dump() if standing else {"fitness": None, "domains": {}}),
@@ -138,6 +139,8 @@ class Tables:
             entrant.model,
             entrant.effort,
             cell["seconds"] or 0.0,
+            _error([pair.finalist for pair in pairs], lambda run: run.cost_usd),
+            _error([pair.finalist for pair in pairs], lambda run: run.seconds),
         )
 
     def _runs(self, entrant: Entrant) -> Iterator[_Run]:
@@ -199,6 +202,12 @@ class Tables:
 def _mean(runs: Sequence[Outcome], value: Callable[[Outcome], float | None]) -> float | None:
     values = [own for run in runs if (own := value(run)) is not None]
     return fmean(values) if values else None
+
+
+def _error(tasks: Sequence[Sequence[Outcome]], value: Callable[[Outcome], float | None]) -> float:
+    """Of the mean over tasks. All cells have the same tasks, so only the spread within each counts."""
+    values = [[own for run in runs if (own := value(run)) is not None] for runs in tasks]
+    return math.sqrt(sum(variance(own) / len(own) for own in values if own[1:])) / len(tasks)
 
 
 def _pass_rate(run: Outcome) -> float:

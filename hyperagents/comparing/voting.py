@@ -16,13 +16,13 @@ METHODS = ("best", "majority", "weighted")  # the cheapest first, which wins a t
 
 
 def vote(answers: Sequence[Outcome], weights: Sequence[float]) -> Outcome:
-    """Case and spacing make no answer another. Of equals, the earlier member's wins."""
+    """Case and spacing make no answer another, and an empty one has no vote. Of equals, the earlier member's wins."""
     names, votes = (
         [answer.output_blob or " ".join(answer.output.casefold().split()) for answer in answers],
         defaultdict[str, float](float),
     )
     for name, weight in zip(names, weights, strict=True):
-        votes[name] += weight
+        votes[name] += weight if name else -1
     return answers[names.index(max(votes, key=lambda name: round(votes[name], 9)))]
 
 

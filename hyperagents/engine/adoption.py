@@ -11,6 +11,7 @@ from hyperagents.engine.setup import Setup
 from hyperagents.engine.state import RunState
 from hyperagents.events import Committed
 from hyperagents.formats import front_matter
+from hyperagents.formats.definitions import Definition
 from hyperagents.formats.files import dump_json
 from hyperagents.proposing.brief import one_line
 
@@ -29,18 +30,22 @@ def commit_adoption(setup: Setup, run: RunFolder, state: RunState) -> Committed 
     if compared.choice.outcome != "adopt" or chosen.cell.dispatch in ("inline", "explore"):
         return None
     files = setup.snapshot.files(run.blobs.variant(chosen.cell.variant))
-    settings = {
-        key: value
-        for key in ("model", "effort")
-        if (value := getattr(chosen, key)) and value != getattr(incumbent, key)
-    }
-    config = setup.project.raw_config()
+    config, wanted = setup.project.raw_config(), {"model": chosen.model, "effort": chosen.effort}
+    changed = {key: value for key, value in wanted.items() if value and value != getattr(incumbent, key)}
     for name, domain in setup.config.domains.items():
-        if settings and domain.model and domain.surface != "routing":
-            written, in_file = config["domains"][name], bool(agent := setup.agent_file(name))
-            if agent:
-                files[agent] = front_matter.with_values(files[agent].decode(), settings).encode()
-            written |= {key: value for key, value in settings.items() if key in written or not in_file}
+        if not domain.model or domain.surface == "routing":
+            continue
+        written = config["domains"][name]
+        if agent := setup.agent_file(name):  # the version's own front matter may name what was not run
+            old, new = (
+                Definition(agent, own[agent].decode()) for own in (setup.snapshot.files(setup.snapshot.baseline), files)
+            )
+            keys = [key for key in wanted if key in changed or old.value(key) != new.value(key)]
+            said = {"model": new.model_id, "effort": new.effort}
+            text = front_matter.without(new.text, [key for key in keys if not wanted[key]])
+            values = {key: value for key in keys if (value := wanted[key]) and value != said[key]}
+            files[agent] = front_matter.with_values(text, values).encode()
+        written |= {key: value for key, value in changed.items() if key in written or not agent}
     if json.dumps(config) != json.dumps(setup.project.raw_config()):
         files[CONFIG_PATH] = dump_json(config)
     lines = [

@@ -1,36 +1,70 @@
-"""One question to a model, outside any run."""
+"""A few questions to the proposer's model, outside any run."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Self, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
-from hyperagents.config import JudgeConfig, Price
+from hyperagents.config import Config, JudgeConfig, ModelChoice
 from hyperagents.engine.estimate import DEFAULT_CAP_USD
 from hyperagents.judging.judge import Judge
 from hyperagents.masking import Secrets
-from hyperagents.models.catalog import Catalog
+from hyperagents.models.catalog import Catalog, payer, resolved
 from hyperagents.models.meter import Allowance, Meter, Waiting
 from hyperagents.models.prices import Tariff
 from hyperagents.process import Children
 
-PATIENCE = 10.0  # seconds: someone is watching
-Shape = TypeVar("Shape", bound=BaseModel)
+PATIENCE = 30.0  # seconds: someone is watching
+_REPLY_TOKENS = 16_000
 
 
-def ask_once(
-    choice: JudgeConfig, prices: Mapping[str, Any], instructions: str, parts: Mapping[str, str], shape: type[Shape]
-) -> Shape:
-    from anthropic import transform_schema
+class Shape(BaseModel):
+    """What a reply must be."""
 
-    children, endpoint = Children(Secrets(filter(None, [choice.api_key_env]))), Catalog().get(choice)
-    tariff = Tariff(choice, {name: Price(**price) for name, price in prices.items()})
-    waiting = Waiting(choice.timeout, PATIENCE, children.cancelled)
-    try:
-        endpoint.model.prepare(children)
-        judge = Judge(Meter(endpoint, choice.effort, tariff, Allowance(DEFAULT_CAP_USD), waiting), choice, children)
-        return judge.ask(instructions, parts, transform_schema(shape), shape.model_validate, None)
-    finally:
-        children.cancel()
+    model_config = ConfigDict(extra="forbid")
+
+
+Reply = TypeVar("Reply", bound=Shape)
+
+
+class Errand:
+    def __init__(self, config: Config, model: str | None, cap: float | None = None) -> None:
+        own = config.proposer.model_dump(include={*ModelChoice.model_fields, "timeout"}) | (
+            {"model": model} if model else {}
+        )
+        self.choice = resolved(
+            JudgeConfig.model_validate(own | {"max_tokens": _REPLY_TOKENS}), config.model, "the drafter"
+        )
+        self.cap, self._children = (
+            DEFAULT_CAP_USD if cap is None else cap,
+            Children(Secrets(filter(None, [self.choice.api_key_env]))),
+        )
+        waiting = Waiting(self.choice.timeout, PATIENCE, self._children.cancelled)
+        tariff = Tariff(self.choice, config.prices)
+        self._meter = Meter(Catalog().get(self.choice), self.choice.effort, tariff, Allowance(self.cap), waiting)
+
+    def __enter__(self) -> Self:
+        self._meter.model.prepare(self._children)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._children.cancel()
+
+    @property
+    def terms(self) -> str:
+        """What a person is asked to agree to."""
+        cap = f"with a cap of ${self.cap:g}" if self._meter.priced else "at an unknown price"
+        return f"{self.choice.model}, billed to {payer(self.choice)}, {cap}"
+
+    @property
+    def usd(self) -> float | None:
+        return self._meter.cost.usd if self._meter.priced else None
+
+    def ask(self, instructions: str, parts: Mapping[str, str], shape: type[Reply], folder: Path | None = None) -> Reply:
+        from anthropic import transform_schema
+
+        judge = Judge(self._meter, self.choice, self._children)
+        return judge.ask(instructions, parts, transform_schema(shape), shape.model_validate, folder)

@@ -23,7 +23,8 @@ LOGIN_WORKERS, LOGIN_RUNS = 2, 300  # a subscription's allowance can go in minut
 def with_cap(setup: Setup, options: Options) -> Options:
     """What costs money is never used without a cap, and a cap is never taken that could not be kept."""
     setup.require_sandbox(options)
-    options = _for_a_login(setup, options)
+    if _uses_login(setup) and "workers" not in options.model_fields_set:
+        options = options.model_copy(update={"workers": LOGIN_WORKERS})
     tariffs = {role: setup.tariff(choice) for role, choice in setup.models.items()}
     unknown = [
         setup.models[role].model for role, tariff in tariffs.items() if not (tariff.known or role in setup.bounds)
@@ -47,7 +48,7 @@ def with_cap(setup: Setup, options: Options) -> Options:
 
 def cli_runs(setup: Setup, options: Options) -> int | None:
     """The most runs of Claude Code that a login would pay for, apart from repeats of failed ones."""
-    if not any(choice.by_login for choice in setup.models.values()) or options.max_task_runs is None:
+    if not _uses_login(setup) or options.max_task_runs is None:
         return None
     proposals = setup.config.proposer.by_login * (options.generations or 0)
     return _cli_runs_a_task(setup) * options.max_task_runs + proposals
@@ -59,18 +60,21 @@ def _cli_runs_a_task(setup: Setup) -> int:
     return max(own.by_login + judges * own.has_judges for own in setup.config.domains.values())
 
 
+def _uses_login(setup: Setup) -> bool:
+    return any(choice.by_login for choice in setup.models.values())
+
+
 def _for_a_login(setup: Setup, options: Options) -> Options:
-    if not any(choice.by_login for choice in setup.models.values()):
-        return options
-    usual: dict[str, int] = {"workers": LOGIN_WORKERS, "generations": DEFAULT_GENERATIONS}
+    usual = {"generations": DEFAULT_GENERATIONS}
     if each := _cli_runs_a_task(setup):
-        usual["max_task_runs"] = (LOGIN_RUNS - DEFAULT_GENERATIONS) // each
-    return options.model_copy(update={key: usual[key] for key in usual.keys() - options.model_fields_set})
+        least = sum(least_search(setup).values())
+        usual["max_task_runs"] = max((LOGIN_RUNS - DEFAULT_GENERATIONS) // each, least * 3 // 2)
+    return options.model_copy(update={key: usual[key] for key in usual if getattr(options, key) is None})
 
 
 def for_search(setup: Setup, options: Options) -> Options:
     """As `with_cap`. Task runs whose cost nobody reports are capped too, at twice what the search should take."""
-    options = with_cap(setup, options)
+    options = with_cap(setup, _for_a_login(setup, options) if _uses_login(setup) else options)
     if options.max_task_runs is not None or not set(unpriced_roles(setup)) - {PROPOSER}:
         return options
     generations = DEFAULT_GENERATIONS if options.generations is None else options.generations

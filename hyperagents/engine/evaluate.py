@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Sequence
 from typing import Any
 
 from hyperagents.engine.budget import Terms
@@ -13,6 +15,7 @@ from hyperagents.evaluation.evidence import Want
 from hyperagents.evaluation.measure import Measure
 from hyperagents.events import SealedUsed
 from hyperagents.records import Options, Task
+from hyperagents.targets import file_of
 from hyperagents.variant import Variant
 
 SPLITS = ("learn", "select", "sealed", "all")
@@ -25,7 +28,15 @@ def variant_at(setup: Setup, revision: str | None) -> Variant:
         return setup.snapshot.baseline
     if not (commit := repo.resolve(revision)):
         raise InputError(f'"{revision}" is not a git revision')
+    require_same_files(setup, repo.files_at(commit, [file_of(own) for own in setup.snapshot.targets]), revision)
     return setup.snapshot.read(lambda name: repo.read(commit, name), f"at {revision}")
+
+
+def require_same_files(setup: Setup, files: Sequence[str], version: str) -> None:
+    """A version that was scored without one of its files would not be that version."""
+    for name in files:
+        if not os.path.lexists(setup.project.root / name) and "/evals/" not in name:
+            raise InputError(f"{version} has {name}, which the target on disk lacks. Versions must have the same files")
 
 
 def tasks_of(setup: Setup, split: str) -> dict[str, list[Task]]:

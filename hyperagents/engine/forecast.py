@@ -11,6 +11,7 @@ from hyperagents.config import DomainConfig, ProposerConfig
 from hyperagents.engine.budget import PROPOSER
 from hyperagents.engine.commits import require_free_names
 from hyperagents.engine.estimate import Estimate, cli_runs, for_search, least_search, unpriced_roles, warnings_for
+from hyperagents.engine.lint import lint
 from hyperagents.engine.setup import Setup
 from hyperagents.errors import InputError
 from hyperagents.records import DEFAULT_GENERATIONS, Cost, Options
@@ -62,7 +63,7 @@ def prepared(setup: Setup, options: Options) -> Options:
     """The options of a search, with their caps. What the user should know first is added to the set-up's warnings."""
     options = for_search(setup, options)
     _require_enough(setup, options)
-    setup.warnings += warnings_for(setup, options)
+    setup.warnings += [*warnings_for(setup, options), *(fault.message for fault in lint(setup))]
     return options
 
 

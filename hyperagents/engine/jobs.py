@@ -24,6 +24,7 @@ from hyperagents.evaluation.trial import attempt, failure_of
 from hyperagents.evaluation.workspace import Site, Workspace
 from hyperagents.journal import Blobs
 from hyperagents.judging.judge import Judge
+from hyperagents.judging.memo import Memo
 from hyperagents.models.meter import Account, Meter, Waiting
 from hyperagents.process import Children, argv_of
 from hyperagents.proposing import operators
@@ -129,7 +130,9 @@ class Worker:
         return outcome.model_copy(update={"output": self._blobs.get(outcome.output_blob).decode()})
 
     @contextlib.contextmanager
-    def bench(self, name: str, cell: Cell | None, folder: Path, account: Account) -> Iterator[Bench]:
+    def bench(
+        self, name: str, cell: Cell | None, folder: Path, account: Account, memo: Memo | None = None
+    ) -> Iterator[Bench]:
         """With no cell, for the baseline."""
         config, site = self._config.domains[name], replace(self._site, snapshot=self._setup.views[name])
         variant = self._variant(cell.variant) if cell else self._site.snapshot.baseline
@@ -141,8 +144,12 @@ class Worker:
             )
             bench.withheld = self._setup.telling_names
             bench.make_meter = lambda choice, timeout: self._meter(choice, account, timeout)
-            for _ in range((judge.count or 1) * config.has_judges):
-                bench.judges = [*bench.judges, Judge(self._meter(judge, account, judge.timeout), judge, self.children)]
+            bench.memo = memo if memo and config.has_judges else Memo()  # with no judge, a job is one step
+            for number in range((judge.count or 1) * config.has_judges):
+                bench.judges = [
+                    *bench.judges,
+                    Judge(self._meter(judge, account, judge.timeout), judge, self.children, bench.memo, number),
+                ]
             yield bench
 
     def probe(self, role: str, account: Account) -> Result:
@@ -168,7 +175,11 @@ class Worker:
         try:
             if (cluster := self._shop.cluster) and cluster.serves(job.domain):
                 return cluster.attempt(job, variant, tasks, folder)
-            with self.bench(job.domain, job.cell, folder, account) as bench:
+            memo = Memo(
+                self._shop.evaluations / "steps" / f"{account.number}-{job.cell.variant[:8]}-{job.tasks[0]}",
+                self.children.secrets.mask,
+            )
+            with self.bench(job.domain, job.cell, folder, account, memo) as bench:
                 bench.as_block, bench.is_timed = job.as_block, job.purpose == "compare"
                 given = job.given and [self.whole(job.given[key]).output for key in job.tasks]
                 return attempt(job.domain, self._setup.domains[job.domain], bench, tasks, given or None)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from hyperagents.config import Effort
-from hyperagents.engine.evaluate import tasks_of, variant_at
+from hyperagents.engine.evaluate import require_same_files, tasks_of, variant_at
 from hyperagents.engine.setup import Setup
 from hyperagents.engine.state import find_run
 from hyperagents.errors import InputError
@@ -45,13 +44,15 @@ def matrix_for(setup: Setup, asked: Asked) -> tuple[Matrix, list[Variant]]:
     is_agent = any(own.builtin == "claude-agent" for own in modelled)
     _require_fit(setup, asked, bool(modelled), is_agent)
     present = {(own.model, own.effort) for own in modelled}
+    if asked.models and not asked.efforts and len(present) > 1 and any(effort for _, effort in present):
+        raise InputError("the domains differ in model or effort. Give --effort too, or choose one with --domain")
     usual = present.pop() if len(present) == 1 else (None, None)
     models = [ALIASES.get(model, model) for model in asked.models]
     dispatch: Dispatch | None = "delegated" if asked.baselines and is_agent else None
     entrants: list[Entrant] = []
     for place, (name, variant) in enumerate(zip(names, variants, strict=True)):
         own = setup.as_written(variant, *usual)
-        swept = itertools.product(models or [own[0]], asked.efforts or [own[1]])
+        swept = [(model, effort) for model in tuple(models) or own[:1] for effort in tuple(asked.efforts) or own[1:]]
         for model, effort in dict.fromkeys([*[own] * (place == 0), *swept]):
             words = [
                 name * (len(names) > 1),
@@ -103,6 +104,7 @@ def _version(setup: Setup, name: str, start: Path) -> Variant:
             raise InputError(f"{name} is one file, and the target has several. Give a folder, or a git revision")
         return snapshot.read(lambda _: read_bytes(path, name), "")
     if path.is_dir() and len(snapshot.targets) == 1 and (setup.project.root / (top := snapshot.targets[0])).is_dir():
+        require_same_files(setup, [f"{top}/{own.relative_to(path)}" for own in path.rglob("*") if own.is_file()], name)
         return snapshot.read(lambda file: read_bytes(own := path / Path(file).relative_to(top), str(own)), "")
     if not setup.project.repo.resolve(name) and (found := re.fullmatch(r"(?:(.+)/)?gen-(\d+)", name)):
         run, state = find_run(setup.project, found[1])

@@ -7,20 +7,20 @@ import re
 import time
 from collections.abc import Mapping
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from hyperagents.builtin.claude.subjects import roster
-from hyperagents.config import JudgeConfig
+from hyperagents.config import parse_config
 from hyperagents.engine.commits import PREFIX, require_free_names
-from hyperagents.engine.errands import ask_once
+from hyperagents.engine.errands import Errand, Shape
 from hyperagents.engine.project import Project
 from hyperagents.engine.scaffold import DOMAINS, Written, config_with_room_for, write_config
 from hyperagents.errors import InputError
 from hyperagents.formats import front_matter, strings
 from hyperagents.formats.definitions import Definition
 from hyperagents.formats.files import dump_json
-from hyperagents.models.catalog import payer, resolved
 from hyperagents.proposing.brief import one_line
+from hyperagents.records import MODEL_LABELLED
 from hyperagents.variant import lines_of
 
 INSTRUCTIONS = """You draft a Claude Code subagent, for the purpose that you are given.
@@ -33,27 +33,23 @@ INSTRUCTIONS = """You draft a Claude Code subagent, for the purpose that you are
   work that is `theirs`."""
 
 
-class _Part(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-
-class _Task(_Part):
+class _Task(Shape):
     input: str = Field(pattern=r"\S")
     assertions: list[str]
 
 
-class _Trigger(_Part):
+class _Trigger(Shape):
     input: str = Field(pattern=r"\S")
     route: str
 
 
-class _Overlap(_Part):
+class _Overlap(Shape):
     sibling: str
     ours: str
     theirs: str
 
 
-class _Draft(_Part):
+class _Draft(Shape):
     description: str = Field(pattern=r"\S")
     body: str = Field(pattern=r"\S")
     tasks: list[_Task] = Field(min_length=1)
@@ -76,10 +72,7 @@ class NewAgent:
         if project.repo.resolve(f"refs/heads/{self._branch}"):
             raise InputError(f"the branch {self._branch} already exists")
         self._config = config_with_room_for(project, name)
-        own = {key: value for key, value in self._config.get("proposer", {}).items() if key in JudgeConfig.model_fields}
-        choice = JudgeConfig.model_validate({"max_tokens": 8000} | own | ({"model": model} if model else {}))
-        self.choice = resolved(choice, self._config.get("model"), "drafting an agent")
-        self.payer = payer(self.choice)
+        self.errand = Errand(parse_config(self._config), model)
 
     def write(self) -> tuple[Written, str | None, list[str]]:
         """What was written, the branch if one was needed, and what it changes. Only new files are written."""
@@ -91,7 +84,8 @@ class NewAgent:
             "siblings": "\n".join(f"{key}: {own.description}" for key, own in self._siblings.items()),
             "files": "\n".join(repo.files()[:300]),
         }
-        draft = ask_once(self.choice, self._config.get("prices", {}), INSTRUCTIONS, parts, _Draft)
+        with self.errand:
+            draft = self.errand.ask(INSTRUCTIONS, parts, _Draft)
         overlaps = {own.sibling: own for own in draft.overlaps if own.sibling in self._siblings}
         description = " ".join(
             [*draft.description.split(), *(_when_not(own.theirs, key) for key, own in overlaps.items())]
@@ -102,7 +96,7 @@ class NewAgent:
         known = {name, *self._siblings}
         tasks = [own.model_dump() for own in draft.tasks]
         tasks += [{"input": own.input, "route": own.route if own.route in known else None} for own in draft.triggers]
-        tasks = [{"question_id": f"t{n}", **task, "labelled_by": "model"} for n, task in enumerate(tasks, 1)]
+        tasks = [{"question_id": f"t{n}", **task, **MODEL_LABELLED} for n, task in enumerate(tasks, 1)]
         self._config["domains"][name] = {"builtin": "claude-agent", "target": self._path, "tasks": self._tasks}
         files = {self._path: text.encode("utf-8", "replace"), self._tasks: dump_json(tasks)}
         written = write_config(self._project, self._config, files, Written(target=self._path, tasks=self._tasks))

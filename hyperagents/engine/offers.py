@@ -15,7 +15,7 @@ from hyperagents.formats import evals
 from hyperagents.formats.definitions import Definition
 from hyperagents.formats.files import read_json, read_text
 from hyperagents.formats.hooks import EVENTS_THAT_BLOCK, read_hooks
-from hyperagents.formats.tasks import is_trigger, read_tasks
+from hyperagents.formats.tasks import TASK_SUFFIXES, is_trigger, load, read_tasks
 from hyperagents.git import Repo
 from hyperagents.targets import covers, file_of
 
@@ -45,7 +45,11 @@ def offers(repo: Repo, targets: Sequence[str]) -> list[Offer]:
         found[0].target = targets[0]
     found = list({own.name: own for own in reversed(found)}.values())[::-1]
     for name in files if found else ():
-        if name.endswith(".json") and re.search("eval|trigger|task|cases", name.lower()):
+        if (
+            name.lower().endswith(TASK_SUFFIXES)
+            and not name.startswith(".hyperagents/")
+            and re.search("eval|trigger|task|cases", name.lower())
+        ):
             with contextlib.suppress(InputError):
                 _match(root, name, found)
     return found
@@ -77,11 +81,11 @@ def _hooks(root: Path, files: Sequence[str]) -> Iterator[Offer]:
 
 
 def _match(root: Path, name: str, found: Sequence[Offer]) -> None:
-    tasks, said = read_tasks(root / name, name), evals.target_of(read_json(root / name, name))
+    tasks, said = read_tasks(root / name, name), evals.target_of(load(root / name, name))
     path = PurePosixPath(name)
     for own in found:
         beside = name.startswith(f"{own.target}/") or own.name in (*path.parts, path.stem)
-        if said in own.names if said else beside:
+        if said in own.names if said else beside or (len(found) == 1 and path.stem == "evals"):
             own.tasks.setdefault("triggers" if all(map(is_trigger, tasks)) else "tasks", name)
 
 

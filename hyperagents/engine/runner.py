@@ -45,7 +45,9 @@ class Runner:
         self._events = journal.read()
         first = self._events[0]
         assert isinstance(first, RunStarted)
-        self._recovery = Recovery(first.baseline, options.patience)
+        self._recovery = Recovery(
+            first.matrix.entrants[0].cell.variant if first.matrix else first.baseline, options.patience
+        )
         self._plan: Plan | None = None
         self._open: dict[int, Job] = {}
         self._next_id = self._decisions = 0

@@ -15,7 +15,7 @@ from hyperagents.engine.offers import Offer, offers
 from hyperagents.engine.project import Project
 from hyperagents.errors import InputError
 from hyperagents.formats.files import dump_json
-from hyperagents.formats.tasks import read_tasks
+from hyperagents.formats.tasks import TASK_SUFFIXES, read_tasks
 from hyperagents.journal import write_whole
 from hyperagents.process import argv_of
 from hyperagents.targets import Snapshot, likely_targets, normalize
@@ -63,13 +63,13 @@ def _init_for_claude(project: Project, offered: list[Offer], tasks: str | None, 
         domain = {"builtin": own.builtin, "target": own.target, **({"tasks": tasks} if tasks else own.tasks)}
         if not (tasks or own.tasks):
             domain["tasks"] = written.tasks = f"{DOMAINS}/{own.name}/tasks.json"
-            files[written.tasks], written.sample_tasks = _samples(own.builtin), True
+            files[written.tasks], written.sample_tasks = samples(own.builtin), True
         domains[own.name], written.domains[own.name] = domain, f"{own.builtin}, for {own.target}"
     config = {"version": 1, "model": model, "domains": domains}
     return write_config(project, {key: value for key, value in config.items() if value}, files, written)
 
 
-def _samples(builtin: str | None) -> bytes:
+def samples(builtin: str | None) -> bytes:
     name = {"claude-agent": "evals", "claude-skill": "evals", "claude-hook": "calls"}.get(builtin or "", "tasks")
     return (_TEMPLATES / f"{name}.json").read_bytes()
 
@@ -112,7 +112,7 @@ def add_domain(project: Project, start: Path, name: str, targets: Sequence[str],
     elif domain.get("builtin") == "code-quality":
         tasks = None
     else:
-        files[tasks] = _samples(domain.get("builtin"))
+        files[tasks] = samples(domain.get("builtin"))
     domain |= {"tasks": tasks} if tasks else {}
     if target := _target(project, start, targets):
         domain["target"] = target
@@ -137,7 +137,7 @@ def _from_root(project: Project, start: Path, name: str) -> str:
 def _likely_tasks(project: Project) -> str | None:
     """A task list that the `prompt` domain could score as it is."""
     for name in sorted(project.repo.files(), key=lambda name: (name.count("/"), name)):
-        if name.endswith(".json") and any(word in name.lower() for word in ("task", "eval", "cases")):
+        if name.lower().endswith(TASK_SUFFIXES) and any(word in name.lower() for word in ("task", "eval", "cases")):
             try:
                 tasks = read_tasks(project.root / name, name)
             except InputError:

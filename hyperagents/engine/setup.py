@@ -34,7 +34,7 @@ from hyperagents.process import argv_of
 from hyperagents.proposing.guard import Guard
 from hyperagents.records import Matrix, Options, Splits
 from hyperagents.sandbox import require_sandbox
-from hyperagents.targets import Snapshot, covers, file_of, key_of, normalize
+from hyperagents.targets import Snapshot, covers, file_of, files_under, key_of, normalize
 from hyperagents.variant import Variant, digest_of, file_digest
 
 JUDGE = "the judge"
@@ -289,7 +289,15 @@ class Setup:
         root, config = self.project.root, self.config
         commands = [config.proposer.command, config.bar.check_argv]
         commands += [script for domain in config.domains.values() for script in (domain.harness, domain.reporter)]
-        tests = [CONFIG_PATH, *(file for domain in config.domains.values() for file in domain.task_files.values())]
+        named = [file for domain in config.domains.values() for file in domain.task_files.values()]
+        tests = [
+            CONFIG_PATH,
+            *(
+                own
+                for file in named
+                for own in (files_under(self.project.repo, file) if (root / file).is_dir() else [file])
+            ),
+        ]
         tests += [file for command in commands for file in fingerprints.script_files(root, command)]
         tests += listed(config.proposer.instructions)
         tests += listed(config.bar.review) if config.reviewers and config.bar.review != "default" else []

@@ -140,7 +140,7 @@ class RunState:
             warnings.append(
                 f"The run passed its cap by ${spent.usd - options.max_cost_usd:.4f}: a job was dearer than expected."
             )
-        if self.in_blocks and options.strategy == "pooled":
+        if self.in_blocks and options.strategy == "pooled" and self.started.command == "evolve":
             warnings.append(
                 "A metric is not a mean over tasks, so results could not be pooled: the search was generational."
             )

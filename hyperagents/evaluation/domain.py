@@ -10,6 +10,7 @@ from typing import Protocol, TypeVar, runtime_checkable
 from hyperagents.config import ModelChoice
 from hyperagents.evaluation.workspace import Workspace
 from hyperagents.judging.judge import Judge
+from hyperagents.judging.memo import Memo
 from hyperagents.models.meter import Meter
 from hyperagents.process import Children
 from hyperagents.records import Cost, Dispatch, Outcome, Task
@@ -34,6 +35,7 @@ class Bench:
     dispatch: Dispatch | None = None
     judges: Sequence[Judge] = ()
     is_timed: bool = False  # only a comparison is: elsewhere, a run with the same seed gives the same outcomes
+    memo: Memo = field(default_factory=Memo)
     withheld: Sequence[str] = ()  # names that would tell a judge whose work it is
     make_meter: Callable[[ModelChoice, float], Meter] | None = None
     hired: list[Meter] = field(default_factory=list)

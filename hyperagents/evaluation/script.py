@@ -151,4 +151,5 @@ class ScriptDomain:
 
 def _lay_out(folder: Path, tasks: Sequence[Task], outputs: Predictions) -> None:
     (folder / TASKS).write_bytes(dump_json([task.data for task in tasks]))
-    (folder / PREDICTIONS).write_bytes(outputs.header + b"".join(outputs.rows[task.id].raw for task in tasks))
+    text = (outputs.header + b"".join(outputs.rows[task.id].raw for task in tasks)).decode("utf-8", "surrogateescape")
+    (folder / PREDICTIONS).write_bytes(text.encode(outputs.encoding, "surrogateescape"))

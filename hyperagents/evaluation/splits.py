@@ -12,7 +12,7 @@ from hyperagents.config import DomainConfig
 from hyperagents.errors import InputError
 from hyperagents.evaluation.clusters import cluster
 from hyperagents.formats.tasks import is_trigger, read_tasks
-from hyperagents.records import Role, Splits, Task, task_input
+from hyperagents.records import GROWN_FROM, Role, Splits, Task, origin_of, task_input
 from hyperagents.variant import digest_of
 
 MIN_SEALED = 20
@@ -48,7 +48,8 @@ def assign(config: DomainConfig, files: Mapping[str | None, tuple[str, list[dict
     for split, (file, listed_tasks) in files.items():
         unlisted: Counter[str] = Counter()
         for task in listed_tasks:
-            name = task.get("split") or split
+            name = task.get("split") or (split if split in roles else None)
+            name = name if name in roles or not name else name.strip().lower()
             if name and name not in roles:
                 unlisted[name] += 1
             else:
@@ -72,6 +73,13 @@ class _Pool:
 def resolve(listings: Mapping[str, Listing]) -> dict[str, Splits]:
     """Split all domains at once, so that no input is sealed in one and seen in another."""
     clusters = cluster(task_input(task) for listing in listings.values() for task, _ in listing.tasks)
+    every = [task for listing in listings.values() for task, _ in listing.tasks]
+    if grown := [task for task in every if GROWN_FROM in task]:  # each goes wherever the task that it came from does
+        origins = {origin_of(task): clusters[task_input(task)] for task in every}
+        moved = {
+            clusters[task_input(task)]: origins[own] for task in grown if (own := str(task[GROWN_FROM])) in origins
+        }
+        clusters = {text: moved.get(name, name) for text, name in clusters.items()}
     by_share = sorted(listings, key=lambda name: (len(listings[name].config.split_names), name))
     pools = {name: _pool(listings[name], clusters) for name in by_share}
     sealing = {name for name, pool in pools.items() if pool.splits > 1 or "sealed" in pool.chosen.values()}

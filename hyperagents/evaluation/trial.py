@@ -20,7 +20,8 @@ def attempt(
         outputs = (
             domain.given(bench, tasks, given) if given and isinstance(domain, Votable) else domain.produce(bench, tasks)
         )
-        seconds, used = (time.monotonic() - began) / len(tasks), bench.metered
+        seconds, spent = bench.memo.once("work", lambda: (time.monotonic() - began, bench.metered.model_dump()))
+        seconds, used = seconds / len(tasks), Cost(**spent)
         outcomes = domain.score(bench, tasks, outputs)
     except Unscored as error:
         return Result(cost=trial_cost(bench, len(tasks)), failure=failure_of(error))

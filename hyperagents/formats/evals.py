@@ -2,17 +2,50 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
+from collections.abc import Collection
 from typing import Any
 
 from hyperagents.errors import InputError
+from hyperagents.records import as_text
 from hyperagents.variant import digest_of
 
 _LISTS = ("evals", "cases", "tests", "test_cases", "queries", "execution", "tasks")
 _TARGETS = ("subagent_name", "skill_name", "agent_name", "agent", "skill", "surface", "name")
-_PROMPTS = ("input", "prompt", "task", "query")
+PROMPTS = ("input", "prompt", "task", "query", "question")
+ANSWERS = ("expected", "expected_output", "expected_answer", "answer", "reference", "ideal", "label")
 _CRITERIA = ("assertions", "expectations", "expects", "expected_behavior", "evaluation_criteria", "graders")
 _WORDINGS = ("text", "check", "description", "name")
+
+
+_KNOWN = {
+    *_LISTS,
+    *_TARGETS,
+    *PROMPTS,
+    *ANSWERS,
+    *_CRITERIA,
+    "question_id",
+    "id",
+    "split",
+    "must_pass",
+    "files",
+    "should_trigger",
+    "should_not_trigger",
+}
+_OURS = ("question_id", "input", "expected", "split", "must_pass")
+
+
+def plain_key(key: str) -> str:
+    """`Question ID`, `questionId` and `question-id` are all `question_id`."""
+    return re.sub(r"[\s_-]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key.strip(" \t\xa0\ufeff:*"))).lower()
+
+
+def _respelled(entry: dict[str, Any], known: Collection[str]) -> dict[str, Any]:
+    return {
+        own if key not in known and (own := plain_key(key)) in known and own not in entry else key: value
+        for key, value in entry.items()
+    }
 
 
 def target_of(data: object) -> str | None:
@@ -24,6 +57,7 @@ def target_of(data: object) -> str | None:
 def as_task_list(data: object, name: str) -> object:
     """A list that has `question_id`s is the user's own, and stays as it is. So does anything that is no eval set."""
     if isinstance(data, dict):
+        data = _respelled(data, _KNOWN)
         sides = {key: data[key] for key in ("should_trigger", "should_not_trigger") if isinstance(data.get(key), list)}
         triggers = [
             (entry if isinstance(entry, dict) else {"query": entry}) | {"should_trigger": key == "should_trigger"}
@@ -36,11 +70,14 @@ def as_task_list(data: object, name: str) -> object:
         data = [entry for entries in (*lists, triggers) for entry in entries]
     if not isinstance(data, list) or not all(isinstance(entry, dict) for entry in data):
         return data
-    if any(key.strip().lower() == "question_id" for entry in data for key in entry):
-        return data
+    data = [entry for entry in data if entry]
+    if any("question_id" in _respelled(entry, _OURS) for entry in data):
+        return [_with_usual_keys(_respelled(entry, _OURS)) for entry in data]
+    # Answers that are names or null say who should get each query. With no null, they are only answers.
+    is_routing = any(entry.get("expected", "") is None for entry in data)
     tasks, made = [], Counter[str]()
     for number, entry in enumerate(data, 1):
-        task = _task(entry, f"{name}: task {number}")
+        task = _task(_respelled(entry, _KNOWN), f"{name}: task {number}", is_routing)
         if task["question_id"] is None:  # from the content, so that adding a task renames no other
             made[own := digest_of(task["input"])[:8]] += 1
             task["question_id"] = own + f"-{made[own]}" * (made[own] > 1)
@@ -48,18 +85,31 @@ def as_task_list(data: object, name: str) -> object:
     return tasks
 
 
-def _task(entry: dict[str, Any], where: str) -> dict[str, Any]:
-    asked = next((key for key in _PROMPTS if entry.get(key) not in (None, "")), None)
-    if not asked:
+def _with_usual_keys(task: dict[str, Any]) -> dict[str, Any]:
+    """A script may read any key of its own, so none is taken away."""
+    others = _respelled(task, _KNOWN)
+    found = {
+        usual: [key for key in names if key in others] for usual, names in (("input", PROMPTS), ("expected", ANSWERS))
+    }
+    return task | {usual: others[keys[0]] for usual, keys in found.items() if len(keys) == 1}
+
+
+def _task(entry: dict[str, Any], where: str, is_routing: bool) -> dict[str, Any]:
+    asks = [key for key in PROMPTS if entry.get(key) not in (None, "")]
+    if not asks:
         raise InputError(f'{where} has no "prompt", "task", "query" or "input"')
-    used = {asked, "id", "expected", "expected_output", "should_trigger", "should_not_trigger", *_CRITERIA}
-    task = {"question_id": entry.get("id"), "input": entry[asked]}
-    expected = entry.get("expected", entry.get("expected_output"))
+    asked, answered = asks[0], next((key for key in ANSWERS if key in entry), "expected")
+    used = {*asks[:2], "id", answered, "should_trigger", "should_not_trigger", *_CRITERIA}
+    task, expected = {"question_id": entry.get("id"), "input": entry[asked]}, entry.get(answered)
+    if asks[:2] == ["input", "prompt"] and not str(entry["prompt"]).endswith(".md"):  # or it is the agent's own file
+        task["input"] = f"{entry['prompt']}\n\n{as_text(entry['input'])}"
+    elif asks[1:] and asks[1] != "prompt":
+        used.remove(asks[1])
     assertions = [assertion for key in _CRITERIA for assertion in _assertions(entry.get(key), f'{where}: "{key}"')]
     if isinstance(expected, dict) and expected.keys() & {"must_include", "must_not"}:
         assertions += _assertions(expected.get("must_include"), where)
         assertions += [f"It does not do this: {text}" for text in _assertions(expected.get("must_not"), where)]
-    elif asked == "query" and "expected" in entry and "should_trigger" not in entry:
+    elif asked == "query" and is_routing and "should_trigger" not in entry:
         task["route"] = expected
     elif expected is not None:
         task["expected"] = expected

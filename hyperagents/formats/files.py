@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+import re
 import stat
 from pathlib import Path
 from typing import Any
@@ -33,8 +35,26 @@ def read_text(path: Path, name: str) -> str:
         raise InputError(f"{name}: byte {error.start} is not UTF-8. Save the file as UTF-8.") from None
 
 
+def encoding_of(data: bytes, name: str) -> str:
+    """Unicode of any width, or else Windows' Western code page, in which accents come a few at a time."""
+    for encoding in (json.detect_encoding(data), *["cp1252"] * (not re.search(rb"[\x80-\xff]{4}|\0", data))):
+        with contextlib.suppress(UnicodeDecodeError):
+            data.decode(encoding)
+            if encoding != "cp1252" or not re.search(rb"[\xc2\xc3][\x80-\xbf]|\xe2\x80", data):  # not damaged UTF-8
+                return encoding
+    raise InputError(f"{name}: it is not UTF-8, and its encoding cannot be told. Save the file as UTF-8.")
+
+
+def to_text(data: bytes, name: str) -> str:
+    return data.decode(encoding_of(data, name))
+
+
 def read_json(path: Path, name: str, most: int = limits.FILE_BYTES) -> Any:
-    """JSON in any Unicode encoding. A repeated key is an error, since one of its values would be lost."""
+    return parse_json(to_text(read_bytes(path, name, most), name), name)
+
+
+def parse_json(text: str, name: str) -> Any:
+    """A repeated key is an error, since one of its values would be lost."""
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found: dict[str, Any] = {}
@@ -44,15 +64,12 @@ def read_json(path: Path, name: str, most: int = limits.FILE_BYTES) -> Any:
             found[key] = value
         return found
 
-    data = read_bytes(path, name, most)
-    if not data.strip():
+    if not text.strip():
         raise InputError(f"{name}: the file is empty")
     try:
-        return json.loads(data, object_pairs_hook=unique)
+        return json.loads(text, object_pairs_hook=unique)
     except json.JSONDecodeError as error:
         raise InputError(f"{name}: line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}") from None
-    except UnicodeDecodeError as error:
-        raise InputError(f"{name}: byte {error.start} is not UTF-8. Save the file as UTF-8.") from None
     except (RecursionError, ValueError) as error:
         raise InputError(f"{name}: not usable JSON: {error}") from None
 

@@ -5,26 +5,19 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from hyperagents import limits
-from hyperagents.errors import InputError
 from hyperagents.formats import evals, front_matter
 from hyperagents.formats.definitions import Definition
-from hyperagents.formats.files import read_json, read_text
+from hyperagents.formats.files import read_text
 from hyperagents.formats.hooks import is_hook_file, read_hooks
-from hyperagents.formats.tasks import attached, checked_tasks, is_trigger
+from hyperagents.formats.tasks import attached, checked_tasks, is_trigger, load
 
 
 def inspect(path: Path, name: str) -> dict[str, Any]:
-    if path.is_dir():
-        if not (main := skill_file(path)):
-            raise InputError(f"{name}: a folder is read only if it has a SKILL.md")
+    if main := skill_file(path) if path.is_dir() else None:
         return _definition(main, name)
-    if path.suffix.lower() == ".md":
+    if path.suffix.lower() == ".md" and not (path.name == "prompt.md" and (path.parent / "graders").is_dir()):
         return _definition(path, name)
-    if path.suffix.lower() != ".json":
-        raise InputError(f"{name}: not an agent, skill, command, hook or task file")
-    data = read_json(path, name, limits.TABLE_BYTES)
-    if is_hook_file(path.name, data):
+    if is_hook_file(path.name, data := load(path, name)):
         hooks = read_hooks(name, data)
         handlers = [handler.as_json() for handler in hooks.handlers]
         return {"kind": "hooks", "warnings": hooks.warnings, "handlers": handlers, "other_keys": list(hooks.others)}

@@ -12,10 +12,11 @@ from typing import Any
 
 from hyperagents import limits
 from hyperagents.errors import InputError
-from hyperagents.formats.files import read_bytes, read_json
+from hyperagents.formats.evals import plain_key
+from hyperagents.formats.files import encoding_of, read_bytes, read_json
+from hyperagents.formats.tables import SEPARATORS
 
 PREDICTIONS, REPORT = "predictions.csv", "report.json"
-csv.field_size_limit(2**31 - 1)
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Row:
 class Predictions:
     header: bytes
     rows: dict[str, Row]
+    encoding: str = "utf-8"  # the file's. `header` and each row's `raw` are in UTF-8.
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,23 @@ class Report:
 
 
 def read_predictions(path: Path) -> Predictions:
-    text = read_bytes(path, PREDICTIONS, limits.TABLE_BYTES).decode("utf-8-sig", "surrogateescape")
+    data = read_bytes(path, PREDICTIONS, limits.TABLE_BYTES)
+    try:
+        text = data.decode(encoding := encoding_of(data, PREDICTIONS))
+    except InputError:  # a model's answer may have been cut inside a character
+        text = data.decode(encoding := "utf-8", "surrogateescape").removeprefix("\ufeff")
     lines = list(io.StringIO(text, newline=""))
-    reader = csv.reader(lines, skipinitialspace=True)
+    title, separator = next(
+        (
+            (place, own)
+            for place, line in enumerate(lines[:30])
+            for own in SEPARATORS
+            if {"question_id", "prediction"} <= {plain_key(cell.strip('"\r\n ')) for cell in line.split(own)}
+        ),
+        (0, ","),
+    )
+    above, lines = "".join(lines[:title]).encode("utf-8", "surrogateescape"), lines[title:]
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     records, done = [], 0
     for cells in reader:
         raw = "".join(lines[done : reader.line_num]).encode("utf-8", "surrogateescape")
@@ -60,28 +76,32 @@ def read_predictions(path: Path) -> Predictions:
     if not records:
         raise InputError(f"{PREDICTIONS} is empty")
     (names, header), *body = records
-    names = [name.strip().lower() for name in names]
+    names = [plain_key(name) for name in names]
+    while names[-1:] == [""]:
+        names.pop()
     for needed in ("question_id", "prediction"):
         if names.count(needed) != 1:
             raise InputError(f'{PREDICTIONS} needs one "{needed}" column, but its header is {header.strip()[:80]!r}')
     rows: dict[str, Row] = {}
     for cells, raw in body:
-        if len(cells) > len(names) and names[-1] == "prediction":  # an answer with commas, written unquoted
-            cells = next(csv.reader(io.StringIO(raw.decode("utf-8", "replace"), newline="")))
-            cells[len(names) - 1 :] = [",".join(cells[len(names) - 1 :])]
+        if any(cells[len(names) :]) and names[-1] == "prediction":  # an answer with commas, written unquoted
+            cells = next(csv.reader(io.StringIO(raw.decode("utf-8", "replace"), newline=""), delimiter=separator))
+            cells[len(names) - 1 :] = [separator.join(cells[len(names) - 1 :])]
         if (len(cells) < len(names) and names.index("prediction") >= len(cells)) or any(cells[len(names) :]):
             raise InputError(f"{PREDICTIONS}: the row {raw.strip()[:80]!r} does not fit the header. Quote its fields.")
         row = Row(dict(zip(names, cells, strict=False)), raw)
         identifier = row.cells.get("question_id", "").strip()
         if rows.setdefault(identifier, row) is not row:
             raise InputError(f'{PREDICTIONS} has two rows for "{identifier}"')
-    return Predictions(header, rows)
+    return Predictions(above + header, rows, encoding)
 
 
 def read_report(path: Path, score_key: str, score_range: list[float]) -> Report:
     report = read_json(path, REPORT)
     if not isinstance(report, dict):
         raise InputError(f"{REPORT} is not a JSON object")
+    spellings = {plain_key(key): key for key in (score_key, "scores", "cost_usd")}
+    report = {spellings.get(plain_key(key), key): value for key, value in report.items()} | report
     if score_key not in report:
         raise InputError(f'{REPORT} has no "{score_key}", the domain\'s score_key. Its keys are {list(report)}')
     entries = report.get("scores")

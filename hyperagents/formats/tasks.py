@@ -1,22 +1,57 @@
-"""A task list: a JSON list of objects, each with a `question_id`. Every other key is kept as it is."""
+"""A file of tasks, in any format that we read, as a list of objects that each have a `question_id`."""
 
 from __future__ import annotations
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
 from hyperagents import limits
 from hyperagents.config import DomainConfig
 from hyperagents.errors import InputError
+from hyperagents.formats import suites, tables
 from hyperagents.formats.evals import as_task_list
-from hyperagents.formats.files import read_json
+from hyperagents.formats.files import parse_json, read_bytes, to_text
+from hyperagents.formats.yaml_text import parse_yaml
 
+TASK_SUFFIXES = (".json", ".jsonl", ".yaml", ".yml", ".csv", ".tsv", ".xlsx")
 _OUR_KEYS = ("question_id", "input", "expected", "split", "must_pass")
 
 
 def read_tasks(path: Path, name: str) -> list[dict[str, Any]]:
-    return checked_tasks(as_task_list(read_json(path, name, limits.TABLE_BYTES), name), name)
+    return checked_tasks(as_task_list(load(path, name), name), name)
+
+
+def load(path: Path, name: str) -> Any:
+    """The format is told from the content. The name's ending settles only what that leaves open."""
+    if path.is_dir() or path.name in suites.CASE_FILES:
+        return suites.from_cases(path if path.is_dir() else path.parent, name)
+    data = _parsed(path, name)
+    return suites.from_promptfoo(data, path.parent, name, _parsed) if suites.is_promptfoo(data) else data
+
+
+def _parsed(path: Path, name: str) -> Any:
+    data, suffix = read_bytes(path, name, limits.TABLE_BYTES), path.suffix.lower()
+    if data.startswith(b"PK\3\4"):
+        return tables.from_workbook(data, name)
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(f"{name}: it is an old or a locked workbook. Save it as a plain .xlsx")
+    text = to_text(data, name)
+    if suffix in (".yaml", ".yml") and text.strip():
+        return parse_yaml(text, name)
+    if not text.strip() or suffix in (".json", ".jsonl") or re.match(r'\s*(\{|\[\s*[\]{"])', text):
+        lines = {number: line for number, line in enumerate(re.split(r"\r\n?|\n", text), 1) if line.strip()}
+        if all(re.fullmatch(r"\s*\{.*\}\s*", line) for line in list(lines.values())[:2]) and (
+            len(lines) > 1 or suffix == ".jsonl"
+        ):
+            return [parse_json(line, f"{name}: line {number}") for number, line in lines.items()]
+        return parse_json(text, name)
+    if suffix not in (".csv", ".tsv") and re.search(r"^ *- +[\w-]+: ", text[:2000], re.MULTILINE):
+        return parse_yaml(text, name)
+    if (rows := tables.from_text(text, name)) is not None:
+        return rows
+    raise InputError(tables.no_header(name))
 
 
 def is_trigger(task: dict[str, Any]) -> bool:

@@ -11,10 +11,10 @@ from typing import Any
 
 from hyperagents.records import Task, as_text
 
-_PATH = r"(?<![\w/.:@~$-])(?:\.?/)?(?:[\w.@+-]+/)*[\w@+-][\w.@+-]*\.[A-Za-z]\w{0,9}"
-_CITED = re.compile(rf"({_PATH})(?::|#L)(\d{{1,9}})(?:[-\u2013]L?(\d{{1,9}}))?")
+PATH = r"(?<![\w/.:@~$-])(?:\.?/)?(?:[\w.@+-]+/)*[\w@+-][\w.@+-]*\.[A-Za-z]\w{0,9}"
+_CITED = re.compile(rf"({PATH})(?::|#L)(\d{{1,9}})(?:[-\u2013]L?(\d{{1,9}}))?")
 _ARTIFACTS = re.compile(r"^#+ *Artifacts *$(.*?)(?=^#|\Z)", re.MULTILINE | re.DOTALL | re.IGNORECASE)
-_LISTED = re.compile(rf"^[ \t]*(?:[-*+]|\d+\.)?[ \t]*[`*\[]*({_PATH})(?![\w(/])", re.MULTILINE)
+_LISTED = re.compile(rf"^[ \t]*(?:[-*+]|\d+\.)?[ \t]*[`*\[]*({PATH})(?![\w(/])", re.MULTILINE)
 _PROSE = ("llm-rubric", "llm", "factuality", "model-graded-closedqa")
 
 
@@ -58,15 +58,18 @@ class Assertion:
 def assertions_of(task: Task) -> list[Assertion]:
     """Raises `ValueError` for one that could never be checked."""
     given = task.data.get("assertions") or []
-    return [_assertion(own) for own in (given if isinstance(given, list) else [given])]
+    return [assertion_from(own) for own in (given if isinstance(given, list) else [given])]
 
 
-def _assertion(given: object) -> Assertion:
+def assertion_from(given: object) -> Assertion:
     own: dict[str, Any] = given if isinstance(given, dict) else {"text": given}
     kind, value = str(own.get("type") or "").replace("_", "-"), own.get("value")
     if not (check := _CHECKS.get(kind.removeprefix("not-"))):
         if not isinstance(text := value if kind in _PROSE else own.get("text"), str) or not text.strip():
-            raise ValueError(f'an assertion needs a "text", or a "type" out of {", ".join(_CHECKS)}: {given!r:.80}')
+            raise ValueError(
+                f'an assertion needs a "text", or a "type" out of {", ".join(_CHECKS)}: {given!r:.80}. '
+                "`hyperagents tasks import` leaves such ones out"
+            )
         return Assertion(text)
     if value in (None, "", []) and check is not _is_json:
         raise ValueError(f'the assertion of type "{kind}" needs a "value"')

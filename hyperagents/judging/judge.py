@@ -5,21 +5,22 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from hyperagents.claude.launch import READING, Launch
 from hyperagents.config import JudgeConfig
-from hyperagents.errors import Unscored
+from hyperagents.errors import FailureKind, Unscored
 from hyperagents.judging import tools
+from hyperagents.judging.memo import Memo
 from hyperagents.models.conversing import by_login, converse
 from hyperagents.models.messages import Body, cached_system, json_in, text_of
 from hyperagents.models.meter import Meter
 from hyperagents.process import Children
 
-TRIES = 2
+TRIES = 3
 TOOL_ROUNDS = 8
 _SHOWN_CHARS = 40_000  # of any one part
 _DATA = (
@@ -34,19 +35,24 @@ class Judge:
     meter: Meter
     config: JudgeConfig
     children: Children
+    memo: Memo = field(default_factory=Memo)
+    number: int = 0  # among the judges of one answer
 
     def ask(
         self, instructions: str, parts: Mapping[str, str], schema: Body, read: Callable[[Any], T], folder: Path | None
     ) -> T:
         """`read` raises for an answer that cannot be used. That is asked for again, and never given a score."""
         system, question = f"{instructions}\n\n{_DATA}\n{json.dumps(schema)}", _framed(parts)
+        key = self.number, question
         for _ in range(TRIES):
-            text = self._reply(system, question, schema, folder)
+            text = self.memo.get(key) or self._reply(system, question, schema, folder)
             try:
-                return read(json_in(text))
+                answer = read(json_in(text))
             except (ValueError, KeyError, TypeError, AttributeError):
                 continue
-        raise Unscored("crash", f"the reply of {self.meter.model.name} could not be read: {text[:200]!r}")
+            self.memo.put(key, text)
+            return answer
+        raise Unscored("blocked", f"the reply of {self.meter.model.name} could not be read: {text[:200]!r}")
 
     def _reply(self, system: str, question: str, schema: Body, folder: Path | None) -> str:
         config = self.config
@@ -56,14 +62,14 @@ class Judge:
             launch = Launch(
                 question, folder, model, *limits, config.effort, READING, system=system, arguments=arguments
             )
-            return self._in_time(lambda: converse(launch, self.children, self.meter).text)
+            return self._blameless(lambda: converse(launch, self.children, self.meter).text)
         messages: list[Body] = [{"role": "user", "content": question}]
         request: Body = {"max_tokens": config.max_tokens, "system": cached_system(system)}
         request |= {"output_config": {"format": {"type": "json_schema", "schema": schema}}}
         request |= {"tools": tools.TOOLS} if folder else {}
         for left in range(TOOL_ROUNDS, -1, -1):
             request |= {"messages": messages} | ({} if left else {"tool_choice": {"type": "none"}})
-            reply = self._in_time(partial(self.meter.complete, request))
+            reply = self._blameless(partial(self.meter.complete, request))
             if not (folder and (calls := [block for block in reply["content"] if block.get("type") == "tool_use"])):
                 break
             results = [tools.use(folder, call) for call in calls]
@@ -74,12 +80,13 @@ class Judge:
             ]
         return text_of(reply["content"])
 
-    def _in_time(self, call: Callable[[], T]) -> T:
-        """A timeout scores 0, but only where it is the candidate's."""
+    def _blameless(self, call: Callable[[], T]) -> T:
+        """A judge's timeout or failure must not be taken for the candidate's."""
         try:
             return call()
         except Unscored as error:
-            raise Unscored("outage", f"the judge: {error}") if error.kind == "timeout" else error from None
+            kinds: dict[FailureKind, FailureKind] = {"timeout": "outage", "crash": "blocked"}
+            raise Unscored(kinds.get(error.kind, error.kind), f"the judge: {error}") from None
 
 
 def _framed(parts: Mapping[str, str]) -> str:

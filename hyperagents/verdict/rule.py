@@ -8,7 +8,7 @@ from functools import partial
 from statistics import fmean
 
 from hyperagents.config import Bar
-from hyperagents.records import HARMS, Gain, Outcome, Pair, Splits, Standing, Verdict
+from hyperagents.records import HARMS, MODEL_LABELLED, Gain, Outcome, Pair, Splits, Standing, Verdict
 from hyperagents.verdict.stats import Sample, estimate, more_tasks, more_tasks_for_no_worse, no_worse
 
 _TIE = 1e-9
@@ -102,6 +102,9 @@ class Rule:
                 reasons += [f"New tasks were not tested in {', '.join(known)}: there are too few to seal."]
         if more:
             reasons += [f"About {more} more {'sealed ' * (not known)}task{'s' * (more != 1)} would tell."]
+        tasks = {name: splits.by_key for name, splits in self.splits.items()}
+        if drafted := sum(MODEL_LABELLED.items() <= tasks[pair.domain][pair.task].data.items() for pair in pairs):
+            reasons += [f"Model-labelled tasks: {drafted} of the {len(pairs)}."]
         if self.finalists > 1:
             reasons += [
                 f"{self.finalists} finalists have now met this baseline on these tasks. The risk that at least one "

@@ -65,7 +65,7 @@ def test_an_agent_with_bash_works_in_a_sandbox_and_is_graded_on_its_diff(finder,
     assert not re.search("contains|ANTHROPIC|\nconnected|The project", run["output"])
     assert "+TWO = 3" in parts(keyed.requests[-1])["changes"]
     assert repo.git("status", "--porcelain") == ""
-    (folder,) = (repo.root / "runs" / result["run_id"] / "evaluations").iterdir()
+    (folder,) = (repo.root / "runs" / result["run_id"] / "evaluations").glob("0*")
     assert json.loads((folder / "timing.json").read_text())["total_tokens"] == 440
     assert json.loads((folder / "grading.json").read_text())["expectations"][0]["passed"]
 

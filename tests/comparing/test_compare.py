@@ -138,11 +138,12 @@ def killed_at(repo, server, is_last, *arguments):
     assert held.is_set()
 
 
-def test_a_killed_comparison_buys_nothing_twice(judged, keyed):
+@pytest.mark.parametrize("at", [30, 62])  # the second judge of an answer, and a judge of a pair
+def test_a_killed_comparison_buys_nothing_twice(judged, keyed, at):
     whole = judged.json("compare", "warm.md")
     calls_made = len(keyed.requests)
     keyed.requests.clear()
-    killed_at(judged, keyed, lambda _: len(keyed.requests) == calls_made - 8, "compare", "warm.md")
+    killed_at(judged, keyed, lambda _: len(keyed.requests) == at, "compare", "warm.md")
     assert judged.json("compare", "--resume")["decision"] == whole["decision"]
     assert len(keyed.requests) == calls_made + 1  # the one that was in flight
 
@@ -266,3 +267,29 @@ def test_an_ensemble_is_scored_by_the_reporter_beside_the_single_best(repo, gene
     assert result["chosen"] == "majority" and best["sealed"] < majority["sealed"] == 1
     assert (majority["runs_a_task"], result["spent"]["task_runs"]) == (3, 3 * 30)
     assert "majority*" in repo.run("ensemble", "--top", 3).stdout
+
+
+def test_a_rival_that_crashes_is_a_regression_even_where_it_is_checked_out(repo):
+    repo.add_domain("support", 3, before='assert "broken" not in prompt')
+    repo.commit()
+    repo.git("checkout", "-qb", "pr")
+    repo.write("prompt.md", "broken")
+    repo.commit()
+    assert repo.json("compare", "main", "pr", "--fail-on-regression", code=1)["regressions"] == ["pr"]
+
+
+def test_a_version_with_a_file_more_is_refused(repo):
+    repo.write("p/a.md", "A")
+    repo.write("other/a.md", "B")
+    repo.write("other/b.md", "B")
+    assert "other has p/b.md" in repo.run("compare", "other", "--target", "p", code=2).stderr
+
+
+def test_the_branch_names_the_model_that_was_run(finder, keyed):
+    repo = finder(OK[:1], agent_file(model="haiku"), judged=False)
+    repo.write("new.md", agent_file(model="opus", body="Be good."))
+    keyed.answer = lambda request: "ok" if "Be good" in system_of(request) else "no"
+    branch = repo.json("compare", "new.md", "--model", "haiku", "--repeats", 4)["promoted_branch"]
+    assert repo.git("show", f"{branch}:.claude/agents/finder.md") == agent_file(
+        model="claude-haiku-5-5", body="Be good."
+    )

@@ -33,6 +33,8 @@ def rival(name, mean, p=0.001, width=0.03, usd=1.0, **fields):
         ([rival("dear", 0.1, usd=3)], "adopt", "dear"),
         ([rival("cheap", -0.01, p=0.7, usd=0.1)], "adopt", "cheap"),
         ([rival("cheap", -0.02, p=0.7, usd=0.1)], "keep", "now"),
+        ([rival("lucky", 0.0, p=0.5, usd=0.8, usd_error=0.1)], "keep", "now"),
+        ([rival("cheap", 0.0, p=0.5, usd=0.1), rival("unproven", 0.25, p=0.03)], "inconclusive", "now"),
         ([rival("as dear", 0.0, p=0.5, usd=0.97)], "keep", "now"),
         ([rival("a", 0.2, p=0.03), rival("b", 0.0, p=0.5)], "inconclusive", "now"),
         ([rival("a", 0.2, p=0.02), rival("b", 0.0, p=0.5)], "adopt", "a"),
@@ -107,3 +109,4 @@ def test_any_rise_in_over_templating_keeps_the_incumbent(templated, outcome):
 def test_votes():
     answers = [Outcome(score=0, output=text) for text in ("a", "B", " b", "c")]
     assert [vote(answers, weights).output for weights in ([1] * 4, [3, 1, 1, 1], [2, 1, 1, 2])] == ["B", "a", "a"]
+    assert vote([Outcome(score=0), Outcome(score=0), answers[0]], [1] * 3).output == "a"

@@ -74,7 +74,7 @@ def test_another_range_is_scaled_and_may_run_downwards(tmp_path):
         ('[{"input": "x"}, {"question_id": 2}]', 'task 1 needs a "question_id"'),
         ('[{"question_id": 1}, {"question_id": "1"}]', "tasks 1 and 2"),
         ('[{"question_id": 1, "input": "a", "input": "b"}]', "appears twice"),
-        ('[{"question_id": 1, "Expected": "a"}]', "must be spelled"),
+        ('[{"question_id": 1, "must_pass": "a"}]', "neither true nor false"),
     ],
 )
 def test_a_bad_task_file_is_named_with_its_cause(tmp_path, content, why):

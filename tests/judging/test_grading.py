@@ -78,7 +78,7 @@ def test_a_judge_can_read_the_workspace_but_not_the_candidate(finder, keyed):
     repo = finder(PROSE)
     paths = ["code.py", ".claude/agents/finder.md", str(repo.root / "evals.json")]
     looks = calls(*(("read_file", {"path": path}) for path in paths), ("search", {"text": "look things up"}))
-    keyed.answer = lambda r: (judgement(r) if results(r) else looks) if is_judging(r) else "I, finder, on Sonnet 5.6"
+    keyed.answer = lambda r: (judgement(r) if results(r) else looks) if is_judging(r) else "I, Finder, on Claude Haiku"
     assert repo.json("evaluate")["fitness"] == 1
     code, *others = results(keyed.requests[-1])
     assert "2: TWO = 2" in code and others == ["There is no such file in the project."] * 2 + ["Nothing."]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 from hyperagents.builtin.claude.base import ClaudeDomain, telling_words
 from hyperagents.builtin.claude.rehearsal import carrying, rehearse
@@ -100,22 +101,31 @@ class ExecutionDomain(ClaudeDomain):
 
     def produce(self, bench: Bench, tasks: Sequence[Task]) -> Done:
         (task,), workspace = tasks, bench.workspace
-        subject, folder, tree = self._named(task) or self.subjects[0], workspace.folder, workspace.tree
-        assert tree
+        subject = self._named(task) or self.subjects[0]
         self.set_up(bench)
         placed = self.attach(bench, task)
-        before, prompt = changes.stamps(folder), self.prompt(task, list(placed))
+        prompt = self.prompt(task, list(placed))
+        # Work that an earlier attempt did is not done again. Its judges then see its changes only as a diff.
+        events, report, trace, patch, made_up = bench.memo.once(
+            "answer", lambda: self._work(bench, subject, prompt, placed)
+        )
+        for name in (".claude", ".git", *map(file_of, workspace.variant)):  # judges must not see whose work it is
+            clear_path(workspace.folder, name)
+        return Done(Answer(prompt, report, trace, patch, workspace.folder, made_up), Turn(events))
+
+    def _work(self, bench: Bench, subject: Subject, prompt: str, placed: Mapping[str, Path]) -> tuple[object, ...]:
+        folder, tree, dispatch = bench.workspace.folder, bench.workspace.tree, self._dispatch(bench, subject)
+        assert tree
+        before, delegated = changes.stamps(folder), dispatch in ("delegated", "explore")
         turn = self.run(bench, self._launch(bench, subject, prompt))
-        dispatch = self._dispatch(bench, subject)
-        report, delegated = turn.text, dispatch in ("delegated", "explore")
-        if delegated:
-            report = _report_of(turn, EXPLORE if dispatch == "explore" else subject.name, bench.choice)
+        report = (
+            _report_of(turn, EXPLORE if dispatch == "explore" else subject.name, bench.choice)
+            if delegated
+            else turn.text
+        )
         report, trace = (text.replace(f"{folder}/", "") for text in (report, turn.trace(delegated)))
         patch = changes.patch_since(folder, before, lambda name: placed.get(name, tree / name))
-        made_up = invented(report, prompt + trace, [folder, tree])
-        for name in (".claude", ".git", *map(file_of, workspace.variant)):  # judges must not see whose work it is
-            clear_path(folder, name)
-        return Done(Answer(prompt, report, trace, patch, folder, made_up), turn)
+        return turn.events, report, trace, patch, invented(report, prompt + trace, [folder, tree])
 
     def score(self, bench: Bench, tasks: Sequence[Task], outputs: Done) -> dict[str, Outcome]:
         (task,), answer, turn, cost = tasks, outputs.answer, outputs.turn, outputs.turn.cost

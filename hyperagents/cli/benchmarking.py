@@ -1,0 +1,178 @@
+"""`tasks` and `doctor`."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from hyperagents.cli import options
+from hyperagents.cli.options import COUNT, inert, print_json
+from hyperagents.errors import HyperagentsError, InputError
+
+if TYPE_CHECKING:
+    from hyperagents.engine.errands import Errand
+    from hyperagents.tasks.book import Book
+    from hyperagents.tasks.drafting import Drafter
+
+_model = click.option("--model", metavar="NAME", help="The model that drafts. [default: the proposer's]")
+
+
+@click.group()
+def tasks() -> None:
+    """Import, mine and grow a domain's tasks. NAME is a domain, an agent, a skill or a prompt file."""
+
+
+@tasks.command("import")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.argument("name", required=False)
+@options.as_json
+def import_(file: Path, name: str | None, as_json: bool) -> None:
+    """Add the tasks in FILE to NAME's domain. NAME may be left out if the file says it, or there is only one."""
+    from hyperagents.formats.evals import target_of
+    from hyperagents.formats.tasks import load
+    from hyperagents.tasks.book import Book
+    from hyperagents.tasks.importing import import_tasks
+
+    book = Book(options.project(), name or target_of(load(file, str(file))), Path.cwd())
+    _report(book, *import_tasks(book, file, str(file)), None, as_json)
+
+
+@tasks.command()
+@click.argument("name", required=False)
+@click.option("--transcripts", type=click.Path(exists=True, path_type=Path), help="[default: this project's]")
+@click.option("--limit", type=COUNT, default=100, show_default=True, metavar="N", help="The most tasks to take.")
+@click.option("--print", "prints", is_flag=True, help="Print the tasks as JSON. Call no model, and write nothing.")
+@click.option("--dry-run", is_flag=True, help="Only count them.")
+@click.option("--install-hook", is_flag=True, help="Only add a hook that keeps each subagent's task as it finishes.")
+@_model
+@options.max_cost
+@options.yes
+@options.as_json
+def mine(
+    name: str | None,
+    transcripts: Path | None,
+    limit: int,
+    prints: bool,
+    dry_run: bool,
+    install_hook: bool,
+    model: str | None,
+    max_cost_usd: float | None,
+    yes: bool,
+    as_json: bool,
+) -> None:
+    """Turn what Claude Code really asked of the agent NAME into tasks, with secrets redacted."""
+    from hyperagents.builtin.claude.subjects import subjects_of
+    from hyperagents.engine.errands import Errand
+    from hyperagents.records import task_input
+    from hyperagents.tasks import mining
+    from hyperagents.tasks.book import Book
+    from hyperagents.tasks.drafting import Drafter
+
+    project = options.project()
+    if install_hook:
+        if prints or dry_run:
+            raise InputError("--install-hook writes a file, so it does not go with --print or --dry-run")
+        is_new = mining.install_hook(project)
+        said = f"{'Added the hook to' if is_new else 'The hook is already in'} {mining.LOCAL_SETTINGS}"
+        return print_json({"installed": is_new, "file": mining.LOCAL_SETTINGS}) if as_json else click.echo(said)
+    book = Book(project, name, Path.cwd())
+    agent = subjects_of(book.name, "claude-agent", book.snapshot, project.root)[0].name
+    found = mining.mine(project, agent, transcripts, list(map(task_input, book.tasks)), limit)
+    if prints or (as_json and (dry_run or not found)):
+        return print_json({"agent": agent, "tasks": [{"input": own.task, "report": own.report} for own in found]})
+    if dry_run or not found:
+        return click.echo(inert(f"Found {len(found)} new tasks that were given to {agent}. Nothing was written."))
+    errand = Errand(book.config, model, max_cost_usd)
+    options.confirm(f"Have oracles for {len(found)} tasks drafted by {errand.terms}?", yes)
+    drafter = Drafter(book, errand)
+    return _draft(book, errand, drafter, drafter.label(found), as_json)
+
+
+@tasks.command()
+@click.argument("name", required=False)
+@click.option("--count", type=COUNT, metavar="N", help="[default: enough to seal some, and at least 10]")
+@_model
+@options.max_cost
+@options.yes
+@options.as_json
+def grow(
+    name: str | None, count: int | None, model: str | None, max_cost_usd: float | None, yes: bool, as_json: bool
+) -> None:
+    """Have a model draft more tasks for NAME, or its first ones. They are marked as model-labelled."""
+    from hyperagents.engine.errands import Errand
+    from hyperagents.tasks.book import Book
+    from hyperagents.tasks.drafting import Drafter
+
+    book = Book(options.project(), name, Path.cwd())
+    errand = Errand(book.config, model, max_cost_usd)
+    drafter = Drafter(book, errand)
+    options.confirm(f"Have {count or drafter.lacking} tasks drafted by {errand.terms}?", yes)
+    _draft(book, errand, drafter, drafter.grow(count or drafter.lacking), as_json)
+
+
+@tasks.command(hidden=True)
+def harvest() -> None:
+    """What the hook of `tasks mine --install-hook` runs."""
+    from hyperagents.tasks import mining
+
+    mining.harvest(options.project(), json.load(sys.stdin.buffer))
+
+
+def _draft(book: Book, errand: Errand, drafter: Drafter, batches: Iterator[None], as_json: bool) -> None:
+    try:
+        with errand:
+            for _ in batches:
+                click.echo(f"{len(drafter.added)} tasks so far", err=True)
+    except HyperagentsError as error:
+        raise HyperagentsError(f"{error}. The {len(drafter.added)} tasks drafted before that are saved") from None
+    notes = [f"Left out {line}" for line in drafter.dropped]
+    notes += ["They are model-labelled: read them before you trust a verdict."] * bool(drafter.added)
+    _report(book, drafter.added, notes, errand.usd, as_json)
+
+
+def _report(book: Book, added: list[dict[str, Any]], notes: list[str], usd: float | None, as_json: bool) -> None:
+    if as_json:
+        return print_json(
+            {"domain": book.name, "file": book.written.tasks, "added": len(added), "notes": notes, "usd": usd}
+        )
+    where = f", in {book.written.tasks}" * bool(added) + (f", for ${usd:.2f}" if usd else "")
+    lines = [f"Added {len(added)} tasks to the domain {book.name}{where}.", *notes]
+    return click.echo(inert("\n".join([*lines, *[f"Next: hyperagents doctor --domain {book.name}"] * bool(added)])))
+
+
+@click.command()
+@options.targets
+@options.domains
+@options.max_cost
+@options.workers
+@options.patience
+@options.no_sandbox
+@click.option("--dry-run", is_flag=True, help="Make only the checks that cost nothing.")
+@options.yes
+@options.as_json
+def doctor(
+    targets: tuple[str, ...], domains: tuple[str, ...], dry_run: bool, yes: bool, as_json: bool, **rest: Any
+) -> None:
+    """Say whether a run is worth it, for one target, or rank all of the repository's."""
+    from hyperagents.cli import render, render_doctor
+    from hyperagents.cli.progress import Progress
+    from hyperagents.engine.doctor import patients, ranked
+    from hyperagents.records import Options
+
+    found, others = patients(options.project(), targets, domains, Path.cwd(), Options(**options.given(**rest)))
+    for patient in () if dry_run else found:
+        render.payers(render.console(stderr=True), patient.setup.payers)
+        names = inert(", ".join(patient.setup.snapshot.targets))
+        options.confirm(f"Run {patient.task_runs} tasks on {names}{render.caps(patient.options.model_dump())}?", yes)
+        with Progress(patient.task_runs) as progress:
+            patient.examine(progress.watch)
+    reports = ranked([*(patient.report() for patient in found), *others])
+    print_json({"targets": reports}) if as_json else render_doctor.reports(reports)
+
+
+COMMANDS = tasks, doctor

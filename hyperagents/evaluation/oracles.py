@@ -1,0 +1,50 @@
+"""Whether what a task expects is still true of the project's files."""
+
+from __future__ import annotations
+
+import re
+from pathlib import PurePosixPath
+from typing import Any
+
+from hyperagents.git import Repo
+from hyperagents.judging.assertions import PATH
+from hyperagents.records import as_text, task_input
+
+_NAMED = re.compile(rf"({PATH})(?::(\d{{1,9}}))?")
+
+
+def stale(task: dict[str, Any], repo: Repo, is_about_project: bool) -> list[str]:
+    """A path that the task itself names may be meant to be missing, or to be made.
+
+    In tasks that are not about the project, a missing path counts only if the repository once had it.
+    """
+    found, evidence = [], task.get("evidence")
+    for own in (own for own in evidence if isinstance(own, dict)) if isinstance(evidence, list) else ():
+        text, value = _text(repo, str(own.get("path"))), " ".join(str(own.get("value", "")).split())
+        if text is None or value not in " ".join(text.split()):
+            found.append(f"{own.get('path')} {'does not exist' if text is None else f'does not say {value[:60]!r}'}")
+    assertions = task.get("assertions") if isinstance(task.get("assertions"), list) else []
+    wanted = [
+        own.get("value", "") if isinstance(own, dict) else own for own in assertions or [] if "not" not in str(own)[:14]
+    ]
+    said = " ".join(map(as_text, [task.get("expected") or "", *wanted]))
+    for path, line in dict.fromkeys(_NAMED.findall(said)) if not task.get("outcome") else ():
+        if "/" not in path or path.startswith("/") or ".." in path or path in task_input(task):
+            continue
+        if (text := _text(repo, path)) is not None:
+            found += [f"{path} has no line {line}"] * bool(line and int(line) > len(text.splitlines()))
+        elif (is_about_project and (line or (repo.root / PurePosixPath(path).parts[0]).is_dir())) or repo.once_had(
+            path.removeprefix("./")
+        ):
+            found.append(f"{path} does not exist")
+    return found
+
+
+def _text(repo: Repo, name: str) -> str | None:
+    try:
+        path = (repo.root / name).resolve()
+        if not path.is_relative_to(repo.root) or not path.exists():
+            return None
+        return path.read_bytes().decode("utf-8", "replace") if path.is_file() else ""
+    except (OSError, ValueError, RuntimeError):
+        return None

@@ -1,0 +1,129 @@
+"""Other tools' test suites, as eval sets: promptfoo's tests, and the cases of a Claude Code plugin."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from hyperagents.errors import InputError
+from hyperagents.formats import front_matter
+from hyperagents.formats.files import read_bytes, to_text
+from hyperagents.formats.yaml_text import parse_yaml
+from hyperagents.records import as_text
+
+Json = dict[str, Any]
+Load = Callable[[Path, str], Any]
+CASE_FILES = ("prompt.md", "case.yaml")
+_FILE = "file://"
+_VARIABLE = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
+
+
+def is_promptfoo(data: object) -> bool:
+    tests = data.get("tests") if isinstance(data, dict) else data
+    has_vars = isinstance(tests, list) and any(isinstance(own, dict) and "vars" in own for own in tests)
+    return has_vars or (isinstance(data, dict) and {"prompts", "providers"} <= data.keys())
+
+
+def from_promptfoo(data: Any, folder: Path, name: str, load: Load) -> list[Json]:
+    """A prompt that is written in the file is filled in. One in a file of its own is taken to be the target."""
+    config = data if isinstance(data, dict) else {"tests": data}
+    prompt, shared = next(iter(_each(config.get("prompts"))), None), _object(config.get("defaultTest"), name)
+    template = prompt if isinstance(prompt, str) and not prompt.startswith(_FILE) and "{{" in prompt else None
+    tests = []
+    for entry in _each(config.get("tests")):
+        file = entry.removeprefix(_FILE) if isinstance(entry, str) else None
+        tests += _each(load(folder / file, file)) if file else [entry]
+    tasks = []
+    for number, test in enumerate((_object(own, name) for own in tests), 1):
+        own = test.get("vars", {} if "assert" in test else test)
+        values = {
+            key: _loaded(value, folder)
+            for key, value in (_object(shared.get("vars"), name) | _object(own, name)).items()
+        }
+        if missing := [key for key in _VARIABLE.findall(template or "") if key not in values]:
+            raise InputError(f'{name}: test {number} has no value for "{missing[0]}"')
+        listing = (
+            as_text(*values.values())
+            if len(values) == 1
+            else "\n".join(f"{k}: {as_text(v)}" for k, v in values.items())
+        )
+        checks = [_object(check, name) for check in (*_each(shared.get("assert")), *_each(test.get("assert")))]
+        checks = [check | {"value": _filled(check["value"], values)} if "value" in check else check for check in checks]
+        tasks.append(
+            {"input": _filled(template, values) if template else listing, "assertions": checks, "vars": values}
+        )
+    return tasks
+
+
+def from_cases(folder: Path, name: str) -> list[Json]:
+    """`folder` is one case, or holds them."""
+    cases = sorted({path.parent for file in CASE_FILES for path in folder.rglob(file)})
+    if not cases:
+        raise InputError(f"{name}: a folder of tasks needs a prompt.md or a case.yaml for each case")
+    tasks = []
+    for case in cases:
+        where = f"{name}: {case.name}"
+        config = _object(parse_yaml(_text(own), where) or {} if (own := case / "case.yaml").is_file() else {}, where)
+        prompt = _split(own)[1] if (own := case / "prompt.md").is_file() else None
+        graders = [_object(own, where) for own in _each(config.get("graders"))]
+        graders += [{"criteria": body} | fields for fields, body in map(_split, sorted(case.glob("graders/*.md")))]
+        asked = prompt or _object(config.get("execution"), where).get("prompt")
+        tasks.append(
+            {
+                "id": case.relative_to(folder).as_posix().strip(".") or case.name,
+                "input": asked,
+                "assertions": list(map(_assertion, graders)),
+            }
+        )
+    return tasks
+
+
+def _assertion(grader: Json) -> object:
+    """One that we cannot check keeps its own type, and is refused by name later."""
+    kind = grader.get("type", "llm")
+    if kind == "llm" and grader.get("criteria"):
+        return grader["criteria"]
+    if (
+        kind == "regex"
+        and grader.get("target", "last_message") == "last_message"
+        and (match := grader.get("match", "contains")) in ("contains", "not_contains")
+    ):
+        flags = "".join(sorted(set(str(grader.get("flags", ""))) & set("ims")))
+        return {
+            "type": "not-" * (match != "contains") + "regex",
+            "value": f"(?{flags})" * bool(flags) + str(grader.get("pattern", "")),
+        }
+    return {"type": f"plugin {kind}"}
+
+
+def _split(path: Path) -> tuple[Json, str]:
+    text = _text(path)
+    return {field.name: field.text.strip() for field in front_matter.fields_of(text)}, text[
+        front_matter.body_start(text) :
+    ].strip()
+
+
+def _text(path: Path) -> str:
+    return to_text(read_bytes(path, str(path)), str(path))
+
+
+def _loaded(value: object, folder: Path) -> object:
+    return _text(folder / value.removeprefix(_FILE)) if isinstance(value, str) and value.startswith(_FILE) else value
+
+
+def _filled(value: Any, values: Json) -> Any:
+    return (
+        _VARIABLE.sub(lambda found: as_text(values.get(found[1], found[0])), value) if isinstance(value, str) else value
+    )
+
+
+def _each(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _object(value: object, name: str) -> Json:
+    if not isinstance(value, dict | None):
+        raise InputError(f"{name}: expected keys and values, not {value!r:.60}")
+    return value or {}

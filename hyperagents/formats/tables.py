@@ -1,0 +1,132 @@
+"""Tasks in a CSV, a TSV or a workbook. Every cell stays text, so `007` and `NA` mean what they say."""
+
+from __future__ import annotations
+
+import contextlib
+import csv
+import datetime
+import io
+import json
+import re
+import zipfile
+from collections.abc import Sequence
+from typing import Any
+
+from hyperagents.errors import InputError
+from hyperagents.formats.evals import ANSWERS, PROMPTS, plain_key
+
+SEPARATORS = ",;\t|"
+_TITLE_ROWS = 30
+_YES, _NO = ("true", "yes", "y", "1"), ("false", "no", "n", "0")
+_NAMES = {*PROMPTS, *ANSWERS, "question_id", "id", "should_trigger"}
+Rows = Sequence[Sequence[str]]
+csv.field_size_limit(2**31 - 1)
+
+
+def from_text(text: str, name: str) -> list[dict[str, Any]] | None:
+    """None if no separator gives a header."""
+    start = "".join(text.splitlines(True)[:_TITLE_ROWS])
+    heads = {
+        own: list(csv.reader(io.StringIO(start, newline=""), delimiter=own, skipinitialspace=True))
+        for own in SEPARATORS
+    }
+    widths = {own: len(rows[place]) for own, rows in heads.items() if (place := _header(rows)) is not None}
+    if not widths:
+        return None
+    separator = max(widths, key=widths.__getitem__)
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    rows = list(reader)
+    try:
+        list(csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error as error:
+        if "end of data" in str(error):  # it would swallow every row after it
+            raise InputError(f"{name}: row {len(rows)} opens a quotation mark that is never closed") from None
+    return _tasks(rows, name)
+
+
+def from_workbook(data: bytes, name: str) -> list[dict[str, Any]]:
+    from openpyxl import load_workbook
+
+    try:
+        values, formulas = (load_workbook(io.BytesIO(data), read_only=True, data_only=own) for own in (True, False))
+        sheets = {}
+        for sheet in (own for own in values.worksheets if own.sheet_state == "visible"):
+            pairs = zip(sheet.iter_rows(), formulas[sheet.title].iter_rows(), strict=True)
+            sheets[sheet.title] = [[_shown(a, b, name) for a, b in zip(*pair, strict=True)] for pair in pairs]
+    except (zipfile.BadZipFile, KeyError, ValueError, OSError, SyntaxError):
+        raise InputError(f"{name}: not a readable .xlsx workbook") from None
+    tables = [title for title, rows in sheets.items() if _header(rows) is not None]
+    if len(tables) != 1:
+        raise InputError(
+            f"{name}: the sheets {' and '.join(tables)} both have tasks. Keep one in a file"
+            if tables
+            else no_header(name)
+        )
+    return _tasks(sheets[tables[0]], name)
+
+
+def no_header(name: str) -> str:
+    return f"{name}: no row names the columns. A table of tasks needs one of these: {', '.join(PROMPTS)}"
+
+
+def _header(rows: Rows) -> int | None:
+    """A title may be a column's name too, so the row with the most names wins."""
+    names = [[key for cell in row if (key := plain_key(cell)) in _NAMES] for row in rows[:_TITLE_ROWS]]
+    asks = [place for place, own in enumerate(names) if "question_id" in own or set(own) & set(PROMPTS)]
+    return max(asks, key=lambda place: (len(names[place]), sum(map(bool, rows[place]))), default=None)
+
+
+def _tasks(rows: Rows, name: str) -> list[dict[str, Any]]:
+    place = _header(rows) or 0
+    keys = [key if (key := plain_key(cell)) in _READ else cell.strip() for cell in rows[place]]
+    if twice := [key for key in keys if key and keys.count(key) > 1]:
+        raise InputError(f'{name}: two columns are named "{twice[0]}"')
+    tasks = []
+    for number, row in enumerate(rows[place + 1 :], place + 2):
+        if any(cell.strip() for cell in row[len(keys) :]):
+            raise InputError(
+                f"{name}: row {number} has more cells than the header. Quote any text that has a separator"
+            )
+        cells = {key: cell.replace("\r\n", "\n").strip() for key, cell in zip(keys, row, strict=False) if key}
+        if any(cells.values()) and list(row) != list(rows[place]):
+            where = f"{name}: row {number}"
+            tasks.append({key: _value(key, cell, where) for key, cell in cells.items() if cell or key not in _READ})
+    return tasks
+
+
+_LISTS = ("assertions", "expectations", "files")
+_READ = {*_NAMES, *_LISTS, "must_pass", "split", "kind", "scoring", "tolerance", "route", "outcome"}
+
+
+def _value(key: str, cell: str, where: str) -> Any:
+    if key in ("must_pass", "should_trigger") and cell.lower() in (*_YES, *_NO):
+        return cell.lower() in _YES
+    if key in _LISTS:
+        with contextlib.suppress(ValueError):
+            if isinstance(found := json.loads(cell), list):
+                return found
+        return [line.strip() for line in cell.split("\n") if line.strip()]
+    if key == "tolerance":
+        if not re.fullmatch(r"\d*\.?\d+", cell):
+            raise InputError(f'{where}: the tolerance "{cell}" is not a number such as 0.5')
+        return float(cell)
+    return cell
+
+
+def _shown(cell: Any, formula: Any, name: str) -> str:
+    value = cell.value
+    if (value is None and formula.value is not None) or cell.data_type == "e":
+        raise InputError(
+            f"{name}: the formula in {formula.coordinate} has no value. Open the file, mend it and save it"
+        )
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | float):
+        if digits := re.fullmatch(r"(0+)(?:\.(0+))?(%?)", cell.number_format or ""):
+            whole, decimals, percent = digits.groups("")
+            width = len(whole) + len(decimals) + bool(decimals)
+            return f"{value * (100 if percent else 1):0{width}.{len(decimals)}f}{percent}"
+        return f"{value:.15g}"
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return value.date().isoformat()
+    return "" if value is None else str(value)

@@ -1,0 +1,35 @@
+"""Taking secrets and personal details out of text that is about to be committed as a task."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from hyperagents.masking import Secrets
+
+_PATTERNS = {
+    r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)": "[key]",
+    r"(?<=://)[^\s/:@]+:[^\s/@]+(?=@)": "[login]",
+    r"\b(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|[srp]k[-_]|AKIA|ASIA|AIza|hf_|npm_)[\w-]{16,}": "[key]",
+    r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+": "[key]",
+    r"(?i)\b(bearer|basic) (?=\S*[\d=])[\w.+/=-]{12,}": r"\1 [key]",
+    r"""(?i)((?:password|passwd|secret|token|api[_-]?key|access[_-]?key)\w{0,20}["']?(?: ?[:=] ?| is (?=\S*\d)))"""
+    r"""(?:"[^"\n]+"|'[^'\n]+'|[^\s"',;]{6,})""": r"\1[secret]",
+    r"(?<![\w/.])(?=[a-zA-Z]{0,40}\d)(?=[a-z\d]{0,40}[A-Z])(?=[A-Z\d]{0,40}[a-z])[A-Za-z\d]{32,}": "[key]",
+    r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[A-Za-z]{2,}": "[email]",
+    r"(?<![\w-])(?:\d{4}[ -]?){3}\d{3,4}(?![\w-])|\b\d{3}-\d{2}-\d{4}\b": "[number]",
+    r"(?<![\w.])(?:\+\d[\d ().-]{8,16}\d|\(?\d{3}\)?[ .-]\d{3,4}[ .-]\d{4})\b": "[phone]",
+    r"(?<![\w.])(?!127\.|0\.)(?:\d{1,3}\.){3}\d{1,3}(?!\.?\w)": "[address]",
+    r"(?<![\w.])(?:/home|/Users|[A-Z]:\\Users)[/\\][^\s/\\]+": "~",
+}
+
+
+def redact(text: str, root: Path, names: Iterable[str]) -> str:
+    """Paths in the project become relative. A name is found only if it is one of `names`."""
+    text = Secrets().mask(re.sub(rf"{re.escape(str(root))}(/|(?![\w-]))", lambda found: "" if found[1] else ".", text))
+    for pattern, stand_in in _PATTERNS.items():
+        text = re.sub(pattern, stand_in, text)
+    for name in (name for name in names if " " in name):
+        text = re.sub(rf"\b{re.escape(name)}\b", "[name]", text, flags=re.IGNORECASE)
+    return text

@@ -1,0 +1,73 @@
+"""The smallest true gain that the verdict would promote four times in five. Pure.
+
+It supposes a finalist that mends a share of the tasks outright, and is the baseline on the rest. One that also breaks
+some tasks is harder to detect.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import NormalDist, fmean
+
+from hyperagents.config import Bar
+from hyperagents.verdict.match import KNOWN_RUNS
+from hyperagents.verdict.stats import POWER
+
+_STEPS = 1000
+_MOST_TASKS = 100_000
+
+
+@dataclass(frozen=True)
+class Spread:
+    """One domain's baseline."""
+
+    headroom: float  # the mean of 1 less the score
+    squared: float  # the mean of its square
+    noise: float  # the variance of one task's score from run to run
+    units: int  # in the verdict
+    known: bool
+
+    @classmethod
+    def of(cls, first: Sequence[float], second: Sequence[float], units: int, known: bool) -> Spread:
+        """From two runs of the same tasks."""
+        misses, noise = (
+            [1 - score for score in (*first, *second)],
+            fmean((a - b) ** 2 / 2 for a, b in zip(first, second, strict=True)),
+        )
+        return cls(fmean(misses), fmean(miss**2 for miss in misses), noise, units, known)
+
+    def variances(self, mended: float) -> tuple[float, float]:
+        """Of the mean gain: as the test sees it, and as it really varies."""
+        noise = (2 - mended) * self.noise
+        if self.known:  # shuffling two sides of `r` runs that differ by d gives a variance of d * d / (2r - 1)
+            between = mended * (self.squared - self.noise) / (2 * KNOWN_RUNS - 1)
+            return (noise / KNOWN_RUNS + between) / self.units, noise / KNOWN_RUNS / self.units
+        square = mended * (self.squared - self.noise) + noise
+        return square / self.units, max(0.0, square - (mended * self.headroom) ** 2) / self.units
+
+
+def detectable(domains: Sequence[Spread], bar: Bar) -> float | None:
+    """None if even mending every task would not do."""
+    passing, sure = NormalDist().inv_cdf(1 - bar.alpha), NormalDist().inv_cdf(POWER)
+    headroom, units = fmean(own.headroom for own in domains), sum(own.units for own in domains)
+    if not any(own.known for own in domains) and 0.5**units > bar.alpha:
+        return None
+    for mended in (step / _STEPS for step in range(1, _STEPS + 1)):
+        null, real = (
+            math.sqrt(sum(own)) / len(domains) for own in zip(*(own.variances(mended) for own in domains), strict=True)
+        )
+        if headroom and mended * headroom >= max(bar.min_gain, passing * null) + sure * real:
+            return mended * headroom
+    return None
+
+
+def sealed_for(gain: float, domains: Sequence[Spread], bar: Bar) -> int | None:
+    """How many sealed tasks in each domain would detect this gain."""
+    units = 20
+    while units < _MOST_TASKS:
+        if (found := detectable([replace(own, units=units, known=False) for own in domains], bar)) and found <= gain:
+            return units
+        units = math.ceil(units * 1.1)
+    return None
