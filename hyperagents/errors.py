@@ -19,6 +19,14 @@ class InputError(HyperagentsError):
     exit_code = 2
 
 
+class NotFound(InputError):
+    """There is no such run."""
+
+
+class Conflict(HyperagentsError):
+    """It cannot be done to a run in the state that it is in."""
+
+
 class Paused(HyperagentsError):
     """A run cannot go on for now. Nothing is lost, and it can be resumed."""
 

@@ -57,6 +57,7 @@ class RunStarted(Stamped):
     rejected: list[str]  # variants that the user has turned down
     warnings: list[str]
     matrix: Matrix | None = None  # a comparison's
+    candidate: str | None = None  # goes straight to the verdict, with no search
     payers: dict[str, str] = Field(default_factory=dict)  # by role, who is billed
     surroundings: Surroundings | None = None  # none where the repository is the run's own
 
@@ -283,7 +284,7 @@ class SealedScored(Stamped):
 class Reviewed(Stamped):
     event: Literal["reviewed"] = "reviewed"
     run_id: str
-    decision: Literal["accepted", "rejected"]
+    decision: Literal["accepted", "rejected", "reverted", "noted", "opened"]  # `opened`: its sealed tasks were shown
     targets: list[str]
     variant: str | None
     summary: str = ""

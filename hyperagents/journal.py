@@ -47,8 +47,13 @@ class Journal(Generic[E]):
         data = self._bytes()
         cut = data.rfind(f',"event":"{summary}",'.encode(), 0, data.rfind(b"\n") + 1)
         cut = max(0, data.rfind(b"\n", 0, max(0, cut)))
-        others = re.compile(rf'\n(?!{{"at":[\d.]+,"event":"(?:{"|".join([summary, *summed_up])})")([^\n]*)'.encode())
+        others = re.compile(rf'\n(?!{{"at":[\d.]+,"event":"(?:{"|".join(summed_up)})")([^\n]*)'.encode())
         return self._parsed(data, [*others.finditer(data, 0, cut), *_LINE.finditer(data, cut)])
+
+    def since(self, kind: str) -> list[E]:
+        """The events after the last one of this kind, or all of them."""
+        data = self._bytes()
+        return self._parsed(data, _LINE.finditer(data, max(0, data.rfind(f',"event":"{kind}",'.encode()))))
 
     def begin(self, event: E) -> None:
         """The first event is written whole or not at all, so that a run which has a journal can be resumed."""

@@ -10,4 +10,5 @@ TASKS = 100_000  # in one list
 FIELD_CHARS = 16_000_000  # in one field of a CSV
 TRANSCRIPT_LINE_BYTES = 8 * MB  # a longer one is passed over
 MESSAGE_BYTES = 32 * MB  # a request to a model, or its reply
+REQUEST_BYTES = 64 * 1024  # a request to the service
 CLUSTER_BYTES = 512 * MB  # all the files that go to a cluster's workers

@@ -71,6 +71,22 @@ def ask(argv: Sequence[str], env: Mapping[str, str] | None = None) -> Exit:
         return Exit(127, str(error), False)
 
 
+def start_detached(argv: Sequence[str], cwd: Path, log: Path, lock: int) -> int:
+    """The id of a process that outlives this one, and holds the file descriptor `lock` while it lives."""
+    with log.open("wb") as output:
+        child = subprocess.Popen(
+            argv,
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            pass_fds=[lock],
+            start_new_session=True,
+        )
+    threading.Thread(target=child.wait, daemon=True).start()
+    return child.pid
+
+
 class Children:
     """The programs that one run has going, so that an interrupt, or the run's next process, can end them all."""
 

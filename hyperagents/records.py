@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable
 from statistics import fmean
@@ -47,7 +48,7 @@ def task_input(data: dict[str, Any]) -> str:
 
 def origin_of(data: dict[str, Any]) -> str:
     """What a task that was grown from this one calls it. Ids would not do, since they repeat."""
-    return digest_of(task_input(data))[:16]
+    return digest_of(re.findall(r"\w+", task_input(data).casefold()))[:16]
 
 
 class Task(Record):

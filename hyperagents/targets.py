@@ -37,15 +37,15 @@ def covers(target: str, other: str) -> bool:
     return other == target or other.startswith((f"{target}/", f"{target}::"))
 
 
-def normalize(root: Path, target: str, start: Path | None = None) -> str:
+def normalize(root: Path, target: str, start: Path | None = None, what: str = "target") -> str:
     """The target from the repository root, with symlinks resolved. It is looked for under `start` first."""
     name, separator, key = target.partition("::")
     path = ((start if start and (start / name).exists() else root) / name).resolve()
     if not path.is_relative_to(root):
-        raise InputError(f"the target {name} is outside the repository, at {path}")
+        raise InputError(f"the {what} {name} is outside the repository, at {path}")
     relative = path.relative_to(root)
     if not relative.parts or ".git" in relative.parts:
-        raise InputError(f"{name} cannot be a target: name a prompt file, or a folder of them")
+        raise InputError(f"{name} cannot be the {what}: name a file, or a folder inside the repository")
     if separator and not key:
         raise InputError(f"the target {target} needs a name after ::")
     return relative.as_posix() + separator + key

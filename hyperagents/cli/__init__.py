@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from hyperagents import __version__
-from hyperagents.cli import benchmarking, comparing, reviewing, running, setting_up
+from hyperagents.cli import benchmarking, comparing, reviewing, running, serving, setting_up
 from hyperagents.cli.options import inert
 from hyperagents.errors import HyperagentsError
 
@@ -48,6 +48,7 @@ for _command in (
     *running.COMMANDS,
     *comparing.COMMANDS,
     *reviewing.COMMANDS,
+    *serving.COMMANDS,
 ):
     cli.add_command(_command)
 

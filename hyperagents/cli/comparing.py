@@ -156,9 +156,10 @@ def ensemble(run: str | None, top: int, yes: bool, as_json: bool, **rest: Any) -
 @click.command()
 @options.run_name
 @click.option("--markdown", is_flag=True, help="Print it, as for a pull request, and write no file.")
+@click.option("--html", is_flag=True, help="Write the review page as one file. It shows sealed tasks.")
 @click.option("--output", type=click.Path(path_type=Path), help="A file or a folder. [default: the run's folder]")
 @options.as_json
-def report(run: str | None, markdown: bool, output: Path | None, as_json: bool) -> None:
+def report(run: str | None, markdown: bool, html: bool, output: Path | None, as_json: bool) -> None:
     """Write a dated Markdown record of a RUN of evolve or compare, by default the latest."""
     from hyperagents.engine.record import record
     from hyperagents.engine.state import find_run
@@ -167,6 +168,13 @@ def report(run: str | None, markdown: bool, output: Path | None, as_json: bool) 
     project = options.project()
     folder, state = find_run(project, run, commands=["evolve", "compare"])
     name, text = record(project, folder, state)
+    if html:
+        from hyperagents.engine.review import Review
+        from hyperagents.service.views import review_file
+
+        if state.compared or markdown:
+            raise InputError("--html is for a run of `evolve`, and does not go with --markdown")
+        name, text = "review.html", review_file(Review(project, folder, state))
     path = (
         None
         if markdown and not output
@@ -177,7 +185,7 @@ def report(run: str | None, markdown: bool, output: Path | None, as_json: bool) 
     if path:
         write_whole(path, text.encode("utf-8", "replace"))
     if as_json:
-        return print_json({"file": path and str(path), "markdown": text})
+        return print_json({"file": path and str(path), "html" if html else "markdown": text})
     return click.echo(inert(f"Wrote {path}" if path else text.rstrip()))
 
 

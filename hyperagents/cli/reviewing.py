@@ -40,7 +40,7 @@ def status(run: str | None, every: bool, as_json: bool) -> None:
     from hyperagents.engine.state import RunState, find_run
 
     project = options.project()
-    decisions = {review.run_id: review.decision for review in project.ledger.reviews()}
+    decisions = project.ledger.decisions()
     if every:
         states = [state for state in map(RunState.read, project.runs()) if state.started.command == "evolve"]
         runs = [state.summary() | {"decision": decisions.get(state.id)} for state in states]
@@ -98,7 +98,7 @@ def diff(run: str | None, generation: int | None, as_json: bool) -> None:
     from hyperagents.cli import render
 
     review = _review(run)
-    comparison = review.comparison(review.entry(generation))
+    comparison = review.comparison(review.entry(generation), opens=True)
     return print_json(comparison) if as_json else render.comparison(comparison)
 
 

@@ -86,23 +86,9 @@ def add(name: str, targets: tuple[str, ...], splits: str | None, as_json: bool, 
 def list_(as_json: bool) -> None:
     """Show each domain, and how its tasks are split."""
     from hyperagents.cli import render
-    from hyperagents.config import listed
-    from hyperagents.engine.surfaces import surfaces
-    from hyperagents.evaluation import splits
+    from hyperagents.engine.listing import domain_listing
 
-    project = options.project()
-    config = project.config()
-    domains = {
-        part: domain
-        for name, own in config.domains.items()
-        for part, domain in surfaces(project.root, name, own, listed(own.target or config.target)).items()
-    }
-    resolved = splits.resolve({name: splits.load(project.root, own) for name, own in domains.items()})
-    listing = [
-        {"name": name, **own.model_dump(), "target": own.target or config.target, "splits": own.split_names}
-        | {"tasks": {role: len(tasks) for role, tasks in resolved[name]}, "task_files": list(own.task_files.values())}
-        for name, own in domains.items()
-    ]
+    listing = domain_listing(options.project())
     return print_json({"domains": listing}) if as_json else render.domains(listing)
 
 

@@ -191,7 +191,7 @@ def patients(
     """The one that is named, or else all. With them, the reports of those that cannot be examined."""
     if targets or domains:
         return [Patient(project, targets, domains, start, options)], []
-    config = project.config() if (project.root / CONFIG_PATH).exists() else None
+    config = project.config() if project.has_config else None
     groups = (
         dict.fromkeys(tuple(listed(own.target or config.target)) for own in config.domains.values()) if config else {}
     )

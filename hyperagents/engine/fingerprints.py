@@ -56,8 +56,11 @@ class Fingerprints:
         self._root, self._expected = root, expected
         self._checked: dict[str, tuple[int, int, int]] = {}
 
+    def changed(self) -> list[str]:
+        return [name for name in self._expected if not self._is_same(name)]
+
     def check(self) -> None:
-        if changed := [name for name in self._expected if not self._is_same(name)]:
+        if changed := self.changed():
             names = ", ".join(changed[:5]) + f" and {len(changed) - 5} more" * (len(changed) > 5)
             has, it = ("has", "it") if len(changed) == 1 else ("have", "them")
             raise Unscored("changed", f"{names} {has} changed since the run began. Put {it} back, or start a new run")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from hyperagents.engine.setup import Setup
 from hyperagents.evaluation import splits
 from hyperagents.evaluation.oracles import stale
-from hyperagents.records import task_input
+from hyperagents.records import GROWN_FROM, origin_of, task_input
 
 NAMED = 3
 
@@ -21,7 +21,7 @@ class Fault:
 
 
 def lint(setup: Setup) -> list[Fault]:
-    return [] if setup.evaluate else [*_stale(setup), *_leaks(setup)]
+    return [] if setup.evaluate else [*_stale(setup), *_leaks(setup), *_orphans(setup)]
 
 
 def _stale(setup: Setup) -> list[Fault]:
@@ -49,6 +49,15 @@ def _leaks(setup: Setup) -> list[Fault]:
     pairs = [f"{own[True]} is like {own[False]}" for own in sides.values() if len(own) == 2]
     message = f"Some test tasks are repeated in a split that the search sees, so they are not sealed: {_some(pairs)}."
     return [Fault("leak", message)] * bool(pairs)
+
+
+def _orphans(setup: Setup) -> list[Fault]:
+    tasks = [task for own in setup.splits.values() for task in own.by_key.values()]
+    grown = [task for task in tasks if GROWN_FROM in task.data]
+    origins = {origin_of(task.data) for task in tasks} if grown else set()
+    lost = [task.id for task in grown if str(task.data[GROWN_FROM]) not in origins]
+    message = f"Some tasks were grown from one that has changed or gone, so they may be split from it: {_some(lost)}."
+    return [Fault("leak", message)] * bool(lost)
 
 
 def _some(items: list[str]) -> str:

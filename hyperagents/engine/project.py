@@ -33,6 +33,7 @@ class RunFolder:
         self.blobs = Blobs(path / "blobs")
         self.evaluations = path / "evaluations"
         self.children = path / "children"  # the scripts that its live process has started
+        self.owner = path / "pid"  # of its process, while it has one
         self.tag = digest_of(str(path))[:16]  # marks its processes and its temporary files
 
     @contextlib.contextmanager
@@ -67,8 +68,12 @@ class Project:
     def find(cls, folder: Path) -> Project:
         return cls(Repo.find(folder))
 
+    @property
+    def has_config(self) -> bool:
+        return (self.root / CONFIG_PATH).exists()
+
     def raw_config(self) -> Any:
-        if not (self.root / CONFIG_PATH).exists():
+        if not self.has_config:
             raise InputError(f"{self.root} has no {CONFIG_PATH}. Run `hyperagents init` to write one.")
         return read_json(self.root / CONFIG_PATH, CONFIG_PATH)
 

@@ -29,7 +29,7 @@ def record(project: Project, run: RunFolder, state: RunState) -> tuple[str, str]
         title, parts = "Comparison", _comparison(*compare.read(Setup.restore(project, run, state.started), run, state))
     else:
         review = Review(project, run, state)
-        title, parts = "Evolution", _evolution(state.summary(), review.comparison(review.entry()))
+        title, parts = "Evolution", _evolution(state.summary(), review.comparison(review.entry(), opens=False))
     date = time.strftime("%Y-%m-%d", time.gmtime(state.started.at))
     sections = [f"## {name}\n\n{text or 'None.'}" for name, text in zip(SECTIONS, parts, strict=True)]
     heading = f"# {title} of {_text(', '.join(state.started.targets))}, {date}"
@@ -133,12 +133,7 @@ def _evolution(summary: Json, change: Json) -> list[str]:
     ]
     rows.append(["Fitness", _number(before["fitness"], ".3f"), _number(after["fitness"], ".3f")])
     findings = [f"Size: from {change['chars']['before']} to {change['chars']['after']} characters."]
-    findings += [
-        f"Tasks {word}: {', '.join(own['question_id'] for own in change[word][:LISTED]) or 'none'}"
-        + f", and {len(change[word]) - LISTED} more" * (len(change[word]) > LISTED)
-        + "."
-        for word in ("fixed", "broken")
-    ]
+    findings += [f"Tasks fixed: {change['counts']['fixed']}. Tasks broken: {change['counts']['broken']}."]
     follow = [f"Run `hyperagents accept {summary['run_id']}`, or merge {branch}."] if branch else []
     follow += [f"Add about {summary['more_tasks']} tasks."] if summary["more_tasks"] else []
     return [

@@ -1,19 +1,24 @@
-"""Looking at what a run found, and the user's decision on it. `accept` alone writes to the user's files."""
+"""Looking at what a run found, and the user's decision on it. Only `accept` and `revert` write to the user's files."""
 
 from __future__ import annotations
 
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from hyperagents.config import CONFIG_PATH
 from hyperagents.engine import commits
+from hyperagents.engine.choices import choose
+from hyperagents.engine.fingerprints import Fingerprints
+from hyperagents.engine.hunks import Hunk, hunks_of, with_only
 from hyperagents.engine.project import Project, RunFolder
-from hyperagents.engine.setup import Setup
+from hyperagents.engine.session import begin
+from hyperagents.engine.setup import SCHEDULING, Setup
 from hyperagents.engine.state import RunState
-from hyperagents.errors import HyperagentsError, InputError, Refused
+from hyperagents.errors import Conflict, HyperagentsError, InputError, Refused
 from hyperagents.events import Finished, Reviewed, Started
 from hyperagents.journal import write_whole
 from hyperagents.proposing.brief import describe
@@ -45,8 +50,11 @@ class Review:
         snapshot = self._setup().snapshot
         return self.project.repo.patch(snapshot.files(snapshot.baseline), snapshot.files(self._variant(entry)))
 
-    def comparison(self, entry: Entry) -> dict[str, Any]:
-        """Like with like: the verdict's runs for the finalist, and the search's for any other variant."""
+    def comparison(self, entry: Entry, opens: bool) -> dict[str, Any]:
+        """Like with like: the verdict's runs for the finalist, and the search's for any other variant.
+
+        Sealed tasks are given only with `opens`, and that is recorded.
+        """
         setup, verdict = self._setup(), self.state.verdict
         tested = verdict if verdict and verdict.gain and verdict.generation == entry.generation else None
         purposes = ("verdict",) if tested else ("staged", "full")
@@ -60,10 +68,18 @@ class Review:
                 "before": fmean(run.score for run in before[domain, key]),
                 "after": fmean(run.score for run in runs),
                 "output": runs[0].output,
+                "output_before": before[domain, key][0].output,
             }
             for (domain, key), runs in after.items()
             if (domain, key) in before and not runs[0].block
         ]
+        moved = {
+            "fixed": [change for change in changes if change["after"] > change["before"] + 1e-9],
+            "broken": [change for change in changes if change["after"] < change["before"] - 1e-9],
+        }
+        is_sealed = bool(tested) and any(own.sealed for own in setup.splits.values())
+        if is_sealed and opens and not self.project.ledger.was_opened(self.run.id):
+            self._record(Reviewed(**self._about(), decision="opened"))
         baseline = tested.baseline if tested else self.state.archive.entries[0].standing
         best = tested.best if tested else entry.standing if entry.stage == "evaluated" else None
         return {
@@ -74,8 +90,10 @@ class Review:
             "best": best and best.model_dump(),
             "gain": tested.gain.model_dump() if tested and tested.gain else None,
             "chars": {"before": setup.snapshot.baseline.chars, "after": self._variant(entry).chars},
-            "fixed": [change for change in changes if change["after"] > change["before"] + 1e-9],
-            "broken": [change for change in changes if change["after"] < change["before"] - 1e-9],
+            "usd": {"before": _usd(before), "after": _usd(after)},
+            "is_sealed": is_sealed,
+            "counts": {word: len(own) for word, own in moved.items()},
+            **{word: own if opens or not is_sealed else [] for word, own in moved.items()},
             "hunks": [
                 effect.model_dump()
                 | {word: [tasks[name][key].id for name, key in getattr(effect, word)] for word in ("fixed", "broken")}
@@ -84,34 +102,98 @@ class Review:
             "patch": self.patch(entry).decode("utf-8", "replace"),
         }
 
+    def hunks(self) -> list[Hunk]:
+        entry, end = self.entry(), self.state.search_end
+        return hunks_of(
+            self._setup().snapshot.baseline, self._variant(entry), end.effects.get(entry.generation, []) if end else []
+        )
+
+    def stale(self) -> list[str]:
+        """Why the evidence may be about something else than what is there now."""
+        setup, root, found = self._setup(), self.project.root, []
+        try:
+            now = Snapshot.take(self.project.repo, setup.snapshot.targets).baseline
+            if now not in (setup.snapshot.baseline, self._variant(self.entry())):
+                found += [f"{name} has changed since the run." for name in _changed(setup.snapshot.baseline, now)]
+            fixed = {name: digest for name, digest in setup.fingerprints.items() if name != CONFIG_PATH}
+            found += [f"{name} has changed since the run." for name in Fingerprints(root, fixed).changed()]
+            domains = (
+                choose(self.project, setup.snapshot.targets, (), None, goal=None).domains
+                if fixed
+                else setup.config.domains
+            )
+            for name, old in setup.config.domains.items():
+                if not (new := domains.get(name)) or new.model_dump(exclude={*SCHEDULING, "api"}) != old.model_dump(
+                    exclude={*SCHEDULING, "api"}
+                ):
+                    found.append(f"The model or the settings of the domain {name} have changed since the run.")
+        except InputError as error:
+            found.append(f"It cannot be checked against the files as they are: {error}")
+        return found
+
+    def retest(self, kept: Collection[int]) -> RunFolder | None:
+        """Begins a run that takes these hunks alone to the verdict. None if they are all of them."""
+        hunks, then = self.hunks(), self._setup()
+        if not kept or not set(kept) <= set(range(len(hunks))):
+            raise InputError(f"choose at least one of the {len(hunks)} hunks")
+        if len(set(kept)) == len(hunks):
+            return None
+        config = choose(
+            self.project,
+            then.snapshot.targets,
+            [n for n in then.splits if n in self.project.config().domains],
+            None,
+            None,
+            adopts=True,
+        )
+        setup, mix = Setup.prepare(self.project, config), with_only(then.snapshot.baseline, hunks, kept)
+        if setup.snapshot.baseline != then.snapshot.baseline:
+            raise Conflict("the target has changed since the run, so its hunks no longer apply")
+        setup.guard.check(mix, setup.snapshot.baseline)
+        return begin(setup, self.state.started.options, variants=[mix], candidate=mix.digest)
+
     def accept(self, commit: bool) -> Reviewed:
-        """Write the promoted bytes. They are committed only where that cannot sweep up the user's own work."""
-        state, repo = self.state, self.project.repo
+        """Write the promoted bytes."""
+        state = self.state
         if not state.promotion:
             why = f"its verdict was {state.verdict.outcome}" if state.verdict else f"it is {state.status}"
             raise InputError(f"the run {state.id} promoted nothing: {why}")
-        then, promoted = self._setup().snapshot, self._variant(state.best)
+        advice = f" Run `hyperagents evolve` again, or merge {state.promotion.branch} yourself."
+        message = commits.evidence(state) if commit else None
+        made = self._write(self._setup().snapshot.baseline, self._variant(state.best), "promoted", message, advice)
+        return self._record(Reviewed(**self._about(), decision="accepted", commit=made))
+
+    def revert(self) -> Reviewed:
+        if self.project.ledger.decisions().get(self.run.id) != "accepted":
+            raise Conflict(f"the run {self.run.id} is not accepted, so there is nothing to revert")
+        message = f"Revert the change of run {self.run.id}\n\nVerdict: reverted\nRun: {self.run.id}\n"
+        made = self._write(self._variant(self.state.best), self._setup().snapshot.baseline, "earlier", message, "")
+        return self._record(Reviewed(**self._about(), decision="reverted", commit=made))
+
+    def note(self, text: str) -> Reviewed:
+        if not text.strip():
+            raise InputError("the note is empty")
+        return self._record(Reviewed(**self._about(), decision="noted", note=text))
+
+    def _write(self, old: Variant, new: Variant, word: str, message: str | None, advice: str) -> str | None:
+        """With a message, the files are committed, where that cannot sweep up the user's own work."""
+        repo, targets = self.project.repo, self.state.started.targets
         try:
-            now = Snapshot.take(repo, then.targets)
-            files = {
-                name: data for name, data in now.files(promoted).items() if name in _changed(then.baseline, promoted)
-            }
+            now = Snapshot.take(repo, targets)
+            files = {name: data for name, data in now.files(new).items() if name in _changed(old, new)}
         except (InputError, Refused) as error:
             raise HyperagentsError(f"the target has moved since the run: {error}. Nothing was written.") from None
-        if now.baseline == promoted:
-            raise HyperagentsError(f"{', '.join(then.targets)} already has the promoted text. Nothing was written.")
-        if moved := _changed(then.baseline, now.baseline) or [
-            n for n in files if (repo.root / n).resolve() != repo.root / n
-        ]:
+        if now.baseline == new:
+            raise HyperagentsError(f"{', '.join(targets)} already has the {word} text. Nothing was written.")
+        if moved := _changed(old, now.baseline) or [n for n in files if (repo.root / n).resolve() != repo.root / n]:
             raise HyperagentsError(
                 f"the target has moved since the run: {moved[0]} has changed, so the evidence is about other text. "
-                f"Nothing was written. Run `hyperagents evolve` again, or merge {state.promotion.branch} yourself."
+                f"Nothing was written.{advice}"
             )
-        commits_it = commit and repo.is_committed(list(files)) and not repo.is_busy
+        commits_it = repo.is_committed(list(files)) and not repo.is_busy
         for name, data in files.items():
             write_whole(repo.root / name, data)
-        made = repo.commit_paths(list(files), commits.evidence(state)) if commits_it else None
-        return self._record(Reviewed(**self._about(), decision="accepted", commit=made))
+        return repo.commit_paths(list(files), message) if message and commits_it else None
 
     def reject(self, note: str) -> Reviewed:
         if self.state.status == "running":
@@ -140,7 +222,7 @@ class Review:
     def _results(self, purposes: tuple[str, ...], *variants: str) -> list[dict[tuple[str, str], list[Outcome]]]:
         results: dict[str, dict[tuple[str, str], list[Outcome]]] = {variant: defaultdict(list) for variant in variants}
         trials: dict[int, Trial] = {}
-        for event in self.run.journal.read():
+        for event in self.run.journal.since("claimed") if "verdict" in purposes else self.run.journal.read():
             if isinstance(event, Started) and isinstance(event.job, Trial):
                 if event.job.purpose in purposes and event.job.cell.variant in results:
                     trials[event.id] = event.job
@@ -148,6 +230,11 @@ class Review:
                 for key, outcome in event.result.outcomes.items():
                     results[trial.cell.variant][trial.domain, key].append(outcome)
         return [results[variant] for variant in variants]
+
+
+def _usd(results: dict[tuple[str, str], list[Outcome]]) -> float | None:
+    costs = [run.cost_usd for runs in results.values() for run in runs]
+    return None if not costs or None in costs else fmean(cost or 0.0 for cost in costs)
 
 
 def _changed(before: Variant, after: Variant) -> list[str]:
@@ -159,7 +246,7 @@ def collect_garbage(project: Project, dry_run: bool) -> Iterator[str]:
 
     So does a branch that is checked out, or that the user has committed to.
     """
-    decided = {review.run_id for review in project.ledger.reviews()}
+    decided = project.ledger.decisions()
     branches = project.repo.idle_branches(commits.PREFIX)
     for run in project.runs():
         state = RunState.read(run)

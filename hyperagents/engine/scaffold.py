@@ -37,7 +37,7 @@ class Written:
 
 
 def init(project: Project, start: Path, targets: Sequence[str], tasks: str | None, model: str | None) -> Written:
-    if (project.root / CONFIG_PATH).exists():
+    if project.has_config:
         raise InputError(f"{CONFIG_PATH} already exists. Edit it, or add to it with `hyperagents domain add`.")
     if offered := offers(project.repo, [normalize(project.root, target, start) for target in targets]):
         return _init_for_claude(project, offered, _from_root(project, start, tasks) if tasks else None, model)
@@ -77,9 +77,7 @@ def samples(builtin: str | None) -> bytes:
 def config_with_room_for(project: Project, name: str) -> dict[str, Any]:
     if not DOMAIN_NAME.fullmatch(name):
         raise InputError(f'"{name}" cannot name a domain: use letters, digits, "_", "-" and "."')
-    config: dict[str, Any] = (
-        project.raw_config() if (project.root / CONFIG_PATH).exists() else {"version": 1, "domains": {}}
-    )
+    config: dict[str, Any] = project.raw_config() if project.has_config else {"version": 1, "domains": {}}
     parse_config(config)
     if name in config["domains"]:
         raise InputError(f'{CONFIG_PATH} already has a domain "{name}"')

@@ -26,7 +26,9 @@ from hyperagents.errors import Paused, Unscored
 from hyperagents.evaluation.preflight import Preflight
 from hyperagents.events import (
     Command,
+    Dropped,
     Ended,
+    Evaluated,
     Finished,
     Judged,
     Learned,
@@ -34,12 +36,14 @@ from hyperagents.events import (
     Resumed,
     RunStarted,
     SealedUsed,
+    SearchEnded,
     Stamped,
 )
 from hyperagents.git import GitError
+from hyperagents.journal import write_whole
 from hyperagents.judging.team import Team
 from hyperagents.plan import Plan, Together
-from hyperagents.records import Check, Options, Verdict
+from hyperagents.records import COMBINE, Check, Options, Verdict
 from hyperagents.variant import Variant
 from hyperagents.verdict.match import Match, verdict_runs
 from hyperagents.verdict.noise import Noise
@@ -56,10 +60,23 @@ _MOVED = (
 _NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
 
 
-def begin(setup: Setup, options: Options, command: Command = "evolve", variants: Iterable[Variant] = ()) -> RunFolder:
+def begin(
+    setup: Setup,
+    options: Options,
+    command: Command = "evolve",
+    variants: Iterable[Variant] = (),
+    candidate: str | None = None,
+) -> RunFolder:
     project, snapshot = setup.project, setup.snapshot
     rejections = [review for review in project.ledger.reviews(snapshot.targets) if review.decision == "rejected"]
-    notes = [f"Rejected ({review.summary}): {review.note}" for review in rejections if review.note]
+    noted = project.ledger.notes(snapshot.targets)[-NOTES_SHOWN:]
+    notes = [
+        f"{'Rejected' if own.decision == 'rejected' else 'On a change'} ({own.summary}): {own.note}" for own in noted
+    ]
+    if command == "evolve" and any(project.ledger.was_opened(own.run_id, own.at) for own in noted):
+        setup.warnings.append(
+            "A note that the proposer reads was written after sealed tasks were opened, and may give them away."
+        )
     lessons = project.ledger.lessons(snapshot.targets)
     commit, conditions = commits.baseline_commit(project.repo, snapshot), setup.conditions()
     run = project.new_run()
@@ -78,12 +95,13 @@ def begin(setup: Setup, options: Options, command: Command = "evolve", variants:
             splits={name: run.blobs.put(splits.model_dump_json().encode()) for name, splits in setup.splits.items()},
             fingerprints=setup.fingerprints,
             conditions=conditions,
-            notes=notes[-NOTES_SHOWN:],
+            notes=notes,
             memory=lessons[-1].memory if lessons else "",
             tried=[f"In an earlier run: {line}" for lesson in lessons for line in lesson.tried][-NOTES_SHOWN:],
             rejected=[review.variant for review in rejections if review.variant],
             warnings=setup.warnings,
             matrix=setup.matrix,
+            candidate=candidate,
             payers=setup.payers,
             surroundings=None if setup.evaluate else survey(project.repo),
         )
@@ -128,6 +146,7 @@ class Session:
         setup, run, started = self._setup, self._run, self.state.started
         with run.held(), run.journal.kept_open(), contextlib.ExitStack() as stack:
             self.has_held = True
+            write_whole(run.owner, str(os.getpid()).encode())
             self._take_over()
             worker = stack.enter_context(working(setup, self.options, (run, started)))
             moved = self._resumed and not setup.has_conditions(started.conditions)
@@ -181,16 +200,16 @@ class Session:
         try:
             Fingerprints(setup.project.root, setup.fingerprints).check()
         except Unscored as error:
-            self.state.tell(Ended(status="paused", reason=str(error)))
+            self.state.tell(self._run.journal.append(Ended(status="paused", reason=str(error))))
             raise Paused(str(error)) from None
 
     def _hear(self, event: Stamped) -> None:
         if self.watcher:
             self.watcher(event, self.state)
-        if isinstance(event, Finished):
-            self._finished += 1
-            if self._finished % JOBS_A_TALLY == 0:
-                self._runner.record(self.state.tally())
+        self._finished += isinstance(event, Finished)
+        is_due = isinstance(event, Finished) and self._finished % JOBS_A_TALLY == 0
+        if is_due or (isinstance(event, Evaluated | Dropped) and event.standing):  # for a plot against spend
+            self._runner.record(self.state.tally())
 
     def _commit(self, committer: commits.Committer, event: Stamped) -> None:
         """With one worker it waits for each commit, so that the order of the journal is reproducible too."""
@@ -202,6 +221,20 @@ class Session:
 
     def _search(self) -> None:
         setup, state, started = self._setup, self.state, self.state.started
+        if started.candidate and not state.proposed:
+            self._runner.record(
+                Proposed(
+                    generation=1,
+                    parent=0,
+                    variant=started.candidate,
+                    operator=COMBINE,
+                    summary="the hunks that you chose",
+                )
+            )
+        if started.candidate and not state.search_end:
+            self._runner.record(
+                SearchEnded(cause="generations", reason="there was only your mix to test", finalists=[1])
+            )
         most = Estimate.of(setup, started.options).most or math.inf
         noise = Noise(setup.shapes, setup.splits, started.baseline, started.options, setup.config.bar, most)
         plans: list[Plan] = [noise]
@@ -213,6 +246,8 @@ class Session:
         assert noise.result and state.search_end
         self._repeats = noise.result.repeats
         end = state.search_end
+        if started.candidate:
+            return
         setup.project.ledger.record_lessons(
             Learned(run_id=state.id, targets=started.targets, tried=end.tried, memory=end.memory)
         )

@@ -38,7 +38,7 @@ from hyperagents.targets import Snapshot, covers, file_of, files_under, key_of, 
 from hyperagents.variant import Variant, digest_of, file_digest
 
 JUDGE = "the judge"
-_SCHEDULING = {
+SCHEDULING = {
     "max_workers",
     "batch_size",
     "staged_eval_samples",
@@ -213,7 +213,7 @@ class Setup:
                 judge = self.config.judge.model_dump() if domain.has_judges else None
                 code = [loaded, judge, domain.runs_claude and program.stamp()]
             server = os.environ.get("ANTHROPIC_BASE_URL") if domain.model and not domain.base_url else None
-            settings, own = domain.model_dump(exclude=_SCHEDULING), fingerprints.take(repo.root, files)
+            settings, own = domain.model_dump(exclude=SCHEDULING), fingerprints.take(repo.root, files)
             conditions[name] = digest_of([settings, own, code, commit, server, self.snapshot.hosts.digest])
         return conditions
 

@@ -11,7 +11,9 @@ from hyperagents.events import (
     Claimed,
     Committed,
     Compared,
+    Dropped,
     Ended,
+    Evaluated,
     Failed,
     Finished,
     Inspected,
@@ -34,6 +36,8 @@ JOB_EVENTS = ("started", "held", "failed", "finished", "chosen")  # a tally stan
 
 
 class RunState:
+    DIED = "its process died"
+
     def __init__(self, started: RunStarted) -> None:
         self.started, self.id = started, started.run_id
         self.archive = Archive(started.baseline, started.baseline_commit)
@@ -44,6 +48,8 @@ class RunState:
         self.promotion: Committed | None = None
         self.compared: Compared | None = None
         self.remarks: list[Remark] = []  # the review team's, on the last variant that it read
+        self.spent_by: dict[int, Cost] = {}  # by generation, what had been spent when it was scored
+        self._scored: list[int] = []
         self.seam: Seam | None = None
         self.proposed: dict[int, Proposed] = {}
         self.in_blocks = False  # whether the baseline's scores showed that a metric is not a mean over tasks
@@ -63,7 +69,7 @@ class RunState:
         for event in events:
             state.tell(event)
         if state.status == "running" and not live:
-            state.tell(Ended(status="interrupted", reason="its process died"))
+            state.tell(Ended(status="interrupted", reason=cls.DIED))
         return state
 
     def tell(self, event: Stamped) -> None:
@@ -73,7 +79,11 @@ class RunState:
             case Resumed():
                 self.status, self.reason, self.options = "running", "", event.options
                 self.warnings |= dict.fromkeys(event.warnings)
+            case Evaluated() | Dropped():
+                self._scored.append(event.generation)
             case Tally():
+                self.spent_by |= dict.fromkeys(self._scored, event.spent)
+                self._scored = []
                 self.warnings |= dict.fromkeys(event.warnings)
                 self.in_blocks, self.refused_call = event.in_blocks, event.refused_call
             case Ended():

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from pathlib import PurePosixPath
 from typing import Any
 
 from hyperagents.git import Repo
@@ -16,7 +15,7 @@ _NAMED = re.compile(rf"({PATH})(?::(\d{{1,9}}))?")
 def stale(task: dict[str, Any], repo: Repo, is_about_project: bool) -> list[str]:
     """A path that the task itself names may be meant to be missing, or to be made.
 
-    In tasks that are not about the project, a missing path counts only if the repository once had it.
+    Any other missing path counts if the repository once had it, or if a task about the project cites a line of it.
     """
     found, evidence = [], task.get("evidence")
     for own in (own for own in evidence if isinstance(own, dict)) if isinstance(evidence, list) else ():
@@ -24,18 +23,15 @@ def stale(task: dict[str, Any], repo: Repo, is_about_project: bool) -> list[str]
         if text is None or value not in " ".join(text.split()):
             found.append(f"{own.get('path')} {'does not exist' if text is None else f'does not say {value[:60]!r}'}")
     assertions = task.get("assertions") if isinstance(task.get("assertions"), list) else []
-    wanted = [
-        own.get("value", "") if isinstance(own, dict) else own for own in assertions or [] if "not" not in str(own)[:14]
-    ]
-    said = " ".join(map(as_text, [task.get("expected") or "", *wanted]))
+    wanted = [" ".join(map(as_text, own.values())) if isinstance(own, dict) else own for own in assertions or []]
+    sentences = (own for text in (task.get("expected") or "", *wanted) for own in re.split(r"\. |\n", as_text(text)))
+    said = " ".join(own for own in sentences if not re.search(r"\b(not?|never)\b|n't", own, re.IGNORECASE))
     for path, line in dict.fromkeys(_NAMED.findall(said)) if not task.get("outcome") else ():
         if "/" not in path or path.startswith("/") or ".." in path or path in task_input(task):
             continue
         if (text := _text(repo, path)) is not None:
             found += [f"{path} has no line {line}"] * bool(line and int(line) > len(text.splitlines()))
-        elif (is_about_project and (line or (repo.root / PurePosixPath(path).parts[0]).is_dir())) or repo.once_had(
-            path.removeprefix("./")
-        ):
+        elif (is_about_project and line) or repo.once_had(path.removeprefix("./")):
             found.append(f"{path} does not exist")
     return found
 

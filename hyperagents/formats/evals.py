@@ -33,6 +33,7 @@ _KNOWN = {
     "should_trigger",
     "should_not_trigger",
 }
+_NAME = re.compile(r"[a-z][a-z0-9:_-]*")  # of an agent or a skill
 _OURS = ("question_id", "input", "expected", "split", "must_pass")
 
 
@@ -72,9 +73,10 @@ def as_task_list(data: object, name: str) -> object:
         return data
     data = [entry for entry in data if entry]
     if any("question_id" in _respelled(entry, _OURS) for entry in data):
-        return [_with_usual_keys(_respelled(entry, _OURS)) for entry in data]
+        return [_with_usual_keys(_respelled(entry, _OURS), name) for entry in data]
     # Answers that are names or null say who should get each query. With no null, they are only answers.
-    is_routing = any(entry.get("expected", "") is None for entry in data)
+    owners = [entry.get("expected", "") for entry in data]
+    is_routing = None in owners and all(own is None or _NAME.fullmatch(str(own)) for own in owners)
     tasks, made = [], Counter[str]()
     for number, entry in enumerate(data, 1):
         task = _task(_respelled(entry, _KNOWN), f"{name}: task {number}", is_routing)
@@ -85,26 +87,29 @@ def as_task_list(data: object, name: str) -> object:
     return tasks
 
 
-def _with_usual_keys(task: dict[str, Any]) -> dict[str, Any]:
+def _with_usual_keys(task: dict[str, Any], where: str) -> dict[str, Any]:
     """A script may read any key of its own, so none is taken away."""
     others = _respelled(task, _KNOWN)
     found = {
         usual: [key for key in names if key in others] for usual, names in (("input", PROMPTS), ("expected", ANSWERS))
     }
-    return task | {usual: others[keys[0]] for usual, keys in found.items() if len(keys) == 1}
+    criteria = [own for key in _CRITERIA[:4] if key != "assertions" for own in _assertions(others.get(key), where)]
+    usual = {key: others[keys[0]] for key, keys in found.items() if len(keys) == 1}
+    return task | usual | ({"assertions": [*_assertions(task.get("assertions"), where), *criteria]} if criteria else {})
 
 
 def _task(entry: dict[str, Any], where: str, is_routing: bool) -> dict[str, Any]:
-    asks = [key for key in PROMPTS if entry.get(key) not in (None, "")]
+    asks = [key for key, value in entry.items() if key in PROMPTS and value not in (None, "")]
+    answers = [key for key in ANSWERS if entry.get(key) not in (None, "")]
     if not asks:
         raise InputError(f'{where} has no "prompt", "task", "query" or "input"')
-    asked, answered = asks[0], next((key for key in ANSWERS if key in entry), "expected")
-    used = {*asks[:2], "id", answered, "should_trigger", "should_not_trigger", *_CRITERIA}
-    task, expected = {"question_id": entry.get("id"), "input": entry[asked]}, entry.get(answered)
-    if asks[:2] == ["input", "prompt"] and not str(entry["prompt"]).endswith(".md"):  # or it is the agent's own file
-        task["input"] = f"{entry['prompt']}\n\n{as_text(entry['input'])}"
-    elif asks[1:] and asks[1] != "prompt":
-        used.remove(asks[1])
+    if answers[1:] and answers[0] != "expected":
+        raise InputError(f'{where} has both "{answers[0]}" and "{answers[1]}". Name the right answer "expected"')
+    used = {*asks, "id", "expected", *answers[:1], "should_trigger", "should_not_trigger", *_CRITERIA}
+    # Beside an `input`, a `prompt` may be the path of the agent's own file.
+    parts = [entry[key] for key in asks if not (asks[1:] and key == "prompt" and str(entry[key]).endswith(".md"))]
+    task = {"question_id": entry.get("id"), "input": "\n\n".join(map(as_text, parts)) if parts[1:] else parts[0]}
+    asked, expected = asks[0], entry[answers[0]] if answers else None
     assertions = [assertion for key in _CRITERIA for assertion in _assertions(entry.get(key), f'{where}: "{key}"')]
     if isinstance(expected, dict) and expected.keys() & {"must_include", "must_not"}:
         assertions += _assertions(expected.get("must_include"), where)
@@ -121,7 +126,7 @@ def _task(entry: dict[str, Any], where: str, is_routing: bool) -> dict[str, Any]
     elif isinstance(wanted, str) and wanted.strip().lower() in ("true", "false", "yes", "no"):
         task["should_trigger"] = wanted.strip().lower() in ("true", "yes")
     elif isinstance(wanted, str) or entry.keys() & {"should_trigger", "should_not_trigger"}:
-        if not isinstance(wanted, str | None):
+        if not (wanted is None or _NAME.fullmatch(as_text(wanted))):
             raise InputError(f'{where}: "should_trigger" must be true, false or a name')
         task["route"] = wanted
     return task | {key: value for key, value in entry.items() if key not in used and key not in task}

@@ -9,6 +9,7 @@ from typing import Any
 
 from hyperagents.errors import InputError
 from hyperagents.formats import front_matter
+from hyperagents.formats.evals import PROMPTS
 from hyperagents.formats.files import read_bytes, to_text
 from hyperagents.formats.yaml_text import parse_yaml
 from hyperagents.records import as_text
@@ -22,7 +23,9 @@ _VARIABLE = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
 
 def is_promptfoo(data: object) -> bool:
     tests = data.get("tests") if isinstance(data, dict) else data
-    has_vars = isinstance(tests, list) and any(isinstance(own, dict) and "vars" in own for own in tests)
+    has_vars = isinstance(tests, list) and any(
+        isinstance(own, dict) and "vars" in own and own.keys().isdisjoint(("question_id", *PROMPTS)) for own in tests
+    )
     return has_vars or (isinstance(data, dict) and {"prompts", "providers"} <= data.keys())
 
 
@@ -42,6 +45,10 @@ def from_promptfoo(data: Any, folder: Path, name: str, load: Load) -> list[Json]
             key: _loaded(value, folder)
             for key, value in (_object(shared.get("vars"), name) | _object(own, name)).items()
         }
+        columns = [_from_column(value) for key, value in values.items() if key.startswith("__expected") and value]
+        values = {key: value for key, value in values.items() if not key.startswith("__")}
+        if re.search(r"\{[{%]", _VARIABLE.sub("", template or "")):
+            raise InputError(f"{name}: its prompt uses more of a template than {{{{name}}}}, which cannot be filled in")
         if missing := [key for key in _VARIABLE.findall(template or "") if key not in values]:
             raise InputError(f'{name}: test {number} has no value for "{missing[0]}"')
         listing = (
@@ -49,8 +56,13 @@ def from_promptfoo(data: Any, folder: Path, name: str, load: Load) -> list[Json]
             if len(values) == 1
             else "\n".join(f"{k}: {as_text(v)}" for k, v in values.items())
         )
-        checks = [_object(check, name) for check in (*_each(shared.get("assert")), *_each(test.get("assert")))]
-        checks = [check | {"value": _filled(check["value"], values)} if "value" in check else check for check in checks]
+        checks = [
+            _object(check, name) for check in (*_each(shared.get("assert")), *_each(test.get("assert")), *columns)
+        ]
+        checks = [
+            check | {"value": _filled(_loaded(check["value"], folder), values)} if "value" in check else check
+            for check in checks
+        ]
         tasks.append(
             {"input": _filled(template, values) if template else listing, "assertions": checks, "vars": values}
         )
@@ -78,6 +90,11 @@ def from_cases(folder: Path, name: str) -> list[Json]:
             }
         )
     return tasks
+
+
+def _from_column(cell: object) -> Json:
+    typed = re.fullmatch(r"([a-z-]+): *(.*)|(is-json)", as_text(cell), re.DOTALL)
+    return {"type": typed[1] or typed[3], "value": typed[2]} if typed else {"type": "equals", "value": cell}
 
 
 def _assertion(grader: Json) -> object:

@@ -34,13 +34,15 @@ def from_text(text: str, name: str) -> list[dict[str, Any]] | None:
     if not widths:
         return None
     separator = max(widths, key=widths.__getitem__)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    rows = list(reader)
+    rows: list[list[str]] = []
     try:
-        list(csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True))
-    except csv.Error as error:
-        if "end of data" in str(error):  # it would swallow every row after it
-            raise InputError(f"{name}: row {len(rows)} opens a quotation mark that is never closed") from None
+        rows += csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
+    except csv.Error:
+        if separator != "\t":
+            raise InputError(
+                f"{name}: row {len(rows) + 1} has a quotation mark that is never closed, or is out of place"
+            ) from None
+        rows = [line.split("\t") for line in re.split(r"\r\n?|\n", text)]  # much that writes TSV quotes nothing
     return _tasks(rows, name)
 
 
@@ -48,11 +50,15 @@ def from_workbook(data: bytes, name: str) -> list[dict[str, Any]]:
     from openpyxl import load_workbook
 
     try:
-        values, formulas = (load_workbook(io.BytesIO(data), read_only=True, data_only=own) for own in (True, False))
+        values, formulas = (load_workbook(io.BytesIO(data), data_only=own) for own in (True, False))
         sheets = {}
         for sheet in (own for own in values.worksheets if own.sheet_state == "visible"):
             pairs = zip(sheet.iter_rows(), formulas[sheet.title].iter_rows(), strict=True)
             sheets[sheet.title] = [[_shown(a, b, name) for a, b in zip(*pair, strict=True)] for pair in pairs]
+            for merged in sheet.merged_cells.ranges:  # a cell that spans rows is meant for each
+                column, (first, *others) = merged.min_col - 1, sheets[sheet.title][merged.min_row - 1 : merged.max_row]
+                for row in others:
+                    row[column] = first[column]
     except (zipfile.BadZipFile, KeyError, ValueError, OSError, SyntaxError):
         raise InputError(f"{name}: not a readable .xlsx workbook") from None
     tables = [title for title, rows in sheets.items() if _header(rows) is not None]

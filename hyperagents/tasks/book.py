@@ -16,18 +16,37 @@ from hyperagents.evaluation.clusters import words_of
 from hyperagents.formats.files import dump_json
 from hyperagents.formats.tasks import checked_tasks, read_tasks
 from hyperagents.journal import write_whole
-from hyperagents.records import task_input
+from hyperagents.records import GROWN_FROM, MODEL_LABELLED, task_input
 from hyperagents.targets import Snapshot, file_of, normalize
 from hyperagents.variant import digest_of
 
 Json = dict[str, Any]
+_NOT_ASKED = {
+    "question_id",
+    "input",
+    "expected",
+    "assertions",
+    "evidence",
+    "kind",
+    "split",
+    "outcome",
+    GROWN_FROM,
+    *MODEL_LABELLED,
+}
+
+
+def _question(task: Json) -> tuple[str, ...]:
+    """The same words with other files, or another context, ask something else."""
+    return *words_of(task_input(task)), digest_of(
+        {key: value for key, value in task.items() if value and key not in _NOT_ASKED}
+    )
 
 
 class Book:
     def __init__(self, project: Project, name: str | None, start: Path) -> None:
         """`name` is a domain, an agent, a skill or a file. It may be left out where there is only one."""
         self.project = project
-        exists = (project.root / CONFIG_PATH).exists()
+        exists = project.has_config
         self._raw: Json = project.raw_config() if exists else {"version": 1, "domains": {}}
         self.config: Config = parse_config(self._raw)
         self.name, self._domain = self._find(name, start)
@@ -57,12 +76,12 @@ class Book:
         """Writes those that ask something new to the domain's file for this kind, and returns them."""
         present, name = self.tasks, f"{DOMAINS}/{self.name}/{kind}.json"
         asked, ids, new = (
-            {words_of(task_input(own)) for own in present},
+            set(map(_question, present)),
             {str(own["question_id"]) for own in present},
             [],
         )
         for task in tasks:
-            if (words := words_of(task_input(task))) not in asked:
+            if (words := _question(task)) not in asked:
                 asked.add(words)
                 is_taken = "question_id" not in task or str(task["question_id"]) in ids
                 new.append(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from hyperagents.engine.offers import offers
 from hyperagents.formats.tasks import attached, read_tasks
 from hyperagents.judging.assertions import assertion_from
 from hyperagents.tasks.book import Book, Json
@@ -13,12 +14,14 @@ from hyperagents.tasks.book import Book, Json
 def import_tasks(book: Book, path: Path, name: str) -> tuple[list[Json], list[str]]:
     """The tasks that were added, and what was left out."""
     root, read = book.project.root, read_tasks(path, name)
-    names = {book.name, *(Path(part).stem for part in book.snapshot.baseline)}
-    tasks = [task for task in read if (task.get("agent") or task.get("skill") or book.name) in names]
+    others = {name for own in offers(book.project.repo, []) for name in own.names if own.name != book.name}
+    tasks = [task for task in read if str(task.get("agent") or task.get("skill")) not in others - {""}]
     notes = [f"{len(read) - len(tasks)} tasks are for other agents or skills, and were left out."] * (tasks != read)
     for task in tasks:
         if files := attached(task, path.resolve(), root):
             task["files"] = [os.path.relpath(found, root) if found else file for file, found in files.items()]
+        if task.get("assertions") and not isinstance(task["assertions"], list):
+            task["assertions"] = [task["assertions"]]
         for given in list(task.get("assertions") or []) if book.domain.builtin else ():
             try:
                 if not assertion_from(given).check:

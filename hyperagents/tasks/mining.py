@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import itertools
 import json
@@ -20,6 +21,7 @@ from hyperagents.journal import write_whole
 from hyperagents.tasks.redaction import redact
 
 LOCAL_SETTINGS = ".claude/settings.local.json"
+_KEPT = 2000  # the newest harvested delegations that are looked at
 _HARVEST = "-m hyperagents tasks harvest"
 
 
@@ -71,7 +73,7 @@ def _store(project: Project) -> Path:
 
 def _harvested(project: Project, agent: str) -> Iterator[Delegation]:
     with contextlib.suppress(FileNotFoundError), _store(project).open("rb") as file:
-        for line in file:
+        for line in reversed(collections.deque(file, _KEPT)):
             with contextlib.suppress(ValueError):
                 if (row := json.loads(line))["agent"] == agent:
                     yield Delegation(row["task"], row["report"])

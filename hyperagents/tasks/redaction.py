@@ -8,16 +8,18 @@ from pathlib import Path
 
 from hyperagents.masking import Secrets
 
+_SECRET_NAME = r"(?:password|passwd|_pass|secret|token|(?:api|access|private|secret)[_-]?key)"
 _PATTERNS = {
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)": "[key]",
-    r"(?<=://)[^\s/:@]+:[^\s/@]+(?=@)": "[login]",
+    r"(?<=://)[^\s/:@]*:[^\s/@]+(?=@)": "[login]",
     r"\b(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|[srp]k[-_]|AKIA|ASIA|AIza|hf_|npm_)[\w-]{16,}": "[key]",
     r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+": "[key]",
     r"(?i)\b(bearer|basic) (?=\S*[\d=])[\w.+/=-]{12,}": r"\1 [key]",
-    r"""(?i)((?:password|passwd|secret|token|api[_-]?key|access[_-]?key)\w{0,20}["']?(?: ?[:=] ?| is (?=\S*\d)))"""
-    r"""(?:"[^"\n]+"|'[^'\n]+'|[^\s"',;]{6,})""": r"\1[secret]",
+    rf"""(?i)({_SECRET_NAME}["']?(?: *[:=] *| is (?=\S*\d))|--{_SECRET_NAME} +)"""
+    r"""(?:"[^"\n]+"|'[^'\n]+'|(?![\w.]+\()[^\s"',;]{6,})""": r"\1[secret]",
+    r"(?<![\w:])(?:[0-9a-f]{1,4}:){2,7}(?::?[0-9a-f]{1,4}){1,5}(?<=[a-f:\d]{12})(?![\w:])": "[address]",
     r"(?<![\w/.])(?=[a-zA-Z]{0,40}\d)(?=[a-z\d]{0,40}[A-Z])(?=[A-Z\d]{0,40}[a-z])[A-Za-z\d]{32,}": "[key]",
-    r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[A-Za-z]{2,}": "[email]",
+    r"(?<![\w.+-])(?!git@)[\w.+-]+@(?!\dx\.)[\w-]+(?:\.[\w-]+)*\.[A-Za-z]{2,}": "[email]",
     r"(?<![\w-])(?:\d{4}[ -]?){3}\d{3,4}(?![\w-])|\b\d{3}-\d{2}-\d{4}\b": "[number]",
     r"(?<![\w.])(?:\+\d[\d ().-]{8,16}\d|\(?\d{3}\)?[ .-]\d{3,4}[ .-]\d{4})\b": "[phone]",
     r"(?<![\w.])(?!127\.|0\.)(?:\d{1,3}\.){3}\d{1,3}(?!\.?\w)": "[address]",

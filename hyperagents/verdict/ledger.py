@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -54,6 +55,16 @@ class Ledger:
         return [
             e for e in self._journal.read() if isinstance(e, Reviewed) and (not targets or _share(targets, e.targets))
         ]
+
+    def decisions(self) -> dict[str, str]:
+        """By run, the last."""
+        return {own.run_id: own.decision for own in self.reviews() if own.decision not in ("noted", "opened")}
+
+    def notes(self, targets: Sequence[str]) -> list[Reviewed]:
+        return [own for own in self.reviews(targets) if own.note]
+
+    def was_opened(self, run_id: str, before: float = math.inf) -> bool:
+        return any(own.decision == "opened" and own.run_id == run_id and own.at <= before for own in self.reviews())
 
     def lessons(self, targets: Sequence[str]) -> list[Learned]:
         return [e for e in self._journal.read() if isinstance(e, Learned) and _share(targets, e.targets)]

@@ -15,6 +15,7 @@ from hyperagents.config import Bar
 from hyperagents.verdict.match import KNOWN_RUNS
 from hyperagents.verdict.stats import POWER
 
+_OF_ONE_TASK = 0.83  # a known task must pass four of its five runs. At this rate, it does so four times in five.
 _STEPS = 1000
 _MOST_TASKS = 100_000
 
@@ -54,11 +55,13 @@ def detectable(domains: Sequence[Spread], bar: Bar) -> float | None:
     headroom, units = fmean(own.headroom for own in domains), sum(own.units for own in domains)
     if not any(own.known for own in domains) and 0.5**units > bar.alpha:
         return None
+    one_task = [own.squared / own.headroom / own.units for own in domains if own.known and own.headroom]
+    least = _OF_ONE_TASK * min(one_task, default=0.0) / len(domains)
     for mended in (step / _STEPS for step in range(1, _STEPS + 1)):
         null, real = (
             math.sqrt(sum(own)) / len(domains) for own in zip(*(own.variances(mended) for own in domains), strict=True)
         )
-        if headroom and mended * headroom >= max(bar.min_gain, passing * null) + sure * real:
+        if headroom and mended * headroom >= max(bar.min_gain, least, passing * null) + sure * real:
             return mended * headroom
     return None
 

@@ -169,3 +169,22 @@ def test_a_reporter_gets_single_rows_as_its_harness_wrote_them(repo):
     ]:
         repo.write(f"support/{name}.py", repo.read(f"support/{name}.py").replace(old, new))
     assert sorted(task["score"] for task in repo.json("domain", "check")["domains"][0]["tasks"]) == [0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "pairs"),
+    [
+        ("t.csv", "task,question,expected,answer\nSums,2+2?,,4\n", [("Sums\n\n2+2?", "4")]),
+        ("t.tsv", 'input\texpected\n"Hi" is what?\tA\n5" nail\tB\n', [('"Hi" is what?', "A"), ('5" nail', "B")]),
+        ("t.yaml", "- {query: a, expected: Paris}\n- {query: b, expected: }", [("a", "Paris"), ("b", None)]),
+        ("t.json", '[{"question_id": 1, "input": "a", "expected": "b", "vars": {"c": 1}}]', [("a", "b")]),
+    ],
+)
+def test_no_part_of_a_task_is_lost(read, name, data, pairs):
+    assert [(task["input"], task.get("expected")) for task in read(name, data)] == pairs
+
+
+def test_promptfoos_answer_column_is_no_part_of_the_input(read):
+    read("tests.csv", "question,__expected\nCapital?,contains: Paris\n")
+    (task,) = read("p.yaml", "prompts: [file://p.txt]\nproviders: [echo]\ntests: file://tests.csv")
+    assert (task["input"], task["assertions"]) == ("Capital?", [{"type": "contains", "value": "Paris"}])

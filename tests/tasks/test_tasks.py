@@ -112,6 +112,12 @@ def test_damaged_lines_hide_no_delegation(tmp_path_factory, lines):
         ('{"password": "a b"} Bearer abc123def456ghi', '{"password": [secret]} Bearer [key]'),
         ("Call +44 20 7946 0000 or 555-010-0000", "Call [phone] or [phone]"),
         ("4111 1111 1111 1111 at 10.0.0.7 in /home/someone/x", "[number] at [address] in ~/x"),
+        (
+            "--password hunter22x DB_PASS=abcdefg redis://:pw@h",
+            "--password [secret] DB_PASS=[secret] redis://[login]@h",
+        ),
+        ("At 2001:db8:85a3::8a2e:370:7334 by 12:30:45", "At [address] by 12:30:45"),
+        ("max_tokens=100000, token = get_token(user), git@github.com, logo@2x.png", None),
         ("Ask some author", "Ask [name]"),
         ("Fix #12345 in v1.2.3 at 127.0.0.1, where the token is parsed: " + "ab12" * 10, None),
     ],
@@ -207,3 +213,9 @@ def test_three_commands_from_a_three_task_eval_set(bare, keyed):
     said = bare.run("doctor").stdout
     assert "worth a run? yes" in said and "at best provisional" in said
     assert bare.evolve()["verdict"] == "provisional"
+
+
+def test_the_same_words_in_another_context_are_another_task(bare):
+    bare.write("prompt.md", "Answer.")
+    bare.write("t.csv", "question,context,skill,answer\nWho?,A,recall,a\nWho?,B,recall,b\nwho,B,recall,b\n")
+    assert bare.json("tasks", "import", "t.csv", "prompt.md")["added"] == 2

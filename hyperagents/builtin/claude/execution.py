@@ -68,7 +68,7 @@ class ExecutionDomain(ClaudeDomain):
         return rubric.extended(usual, self.config.rubric, self.name) if self.config.judged else []
 
     def problem(self, task: Task) -> str | None:
-        if (len(self.subjects) > 1 or task.data.get("agent") or task.data.get("skill")) and not self._named(task):
+        if (len(self.subjects) > 1 or task.data.get("agent")) and not self._named(task):
             return f'its "agent" or "skill" must name a target: {", ".join(own.name for own in self.subjects)}'
         return why_ungradable(task, self.config, bool(self.rubric))
 

@@ -1,0 +1,58 @@
+"""A promoted change in pieces that a person can take or leave, each with what the search believed of it."""
+
+from __future__ import annotations
+
+import difflib
+import itertools
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from hyperagents.records import HunkEffect
+from hyperagents.variant import Variant, lines_of
+
+CONTEXT = 2  # lines
+
+
+@dataclass(frozen=True)
+class Hunk:
+    path: str
+    line: int  # in the baseline, from 0
+    old: str
+    new: str
+    above: str
+    below: str
+    effects: Sequence[HunkEffect]
+
+
+def hunks_of(before: Variant, after: Variant, effects: Sequence[HunkEffect]) -> list[Hunk]:
+    hunks = []
+    for path, text in before.texts.items():
+        old, new = lines_of(text), lines_of(after.texts[path])
+        own = [effect for effect in effects if effect.path == path]
+        for kind, i, j, k, m in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+            parts = _by_origin(new[k:m], own) if kind == "insert" else ["".join(new[k:m])] * (kind != "equal")
+            for place, added in enumerate(parts):
+                removed = "".join(old[i:j])
+                above = "".join(old[max(0, i - CONTEXT) : i]) * (place == 0)
+                below = "".join(old[j : j + CONTEXT]) * (place == len(parts) - 1)
+                found = [e for e in own if (e.new.strip() or e.old.strip()) in (added if e.new.strip() else removed)]
+                hunks.append(Hunk(path, i, removed, added, above, below, found))
+    return hunks
+
+
+def with_only(before: Variant, hunks: Sequence[Hunk], kept: Collection[int]) -> Variant:
+    """`kept` has places in `hunks`."""
+    lines = {path: lines_of(text) for path, text in before.texts.items()}
+    for hunk in reversed([hunk for place, hunk in enumerate(hunks) if place in kept]):
+        lines[hunk.path][hunk.line : hunk.line + len(lines_of(hunk.old))] = [hunk.new]
+    return before.with_texts({path: "".join(own) for path, own in lines.items()})
+
+
+def _by_origin(lines: Sequence[str], effects: Sequence[HunkEffect]) -> list[str]:
+    """Rules that were added one after another are still separate hunks. A blank line goes with the text after it."""
+    origins: list[str | None] = []
+    for line in reversed(lines):
+        found = next((effect.id for effect in effects if line.strip() in effect.new), None)
+        origins.append(found if line.strip() or not origins else origins[-1])
+    groups = itertools.groupby(zip(reversed(origins), lines, strict=True), key=lambda pair: pair[0])
+    return ["".join(line for _, line in group) for _, group in groups]

@@ -1,0 +1,102 @@
+"""The application: its pages, and how errors become replies."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter, Depends, FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, JSONResponse, Response
+from fastapi.security import HTTPBearer
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+
+from hyperagents import __version__
+from hyperagents.engine import compare
+from hyperagents.engine.listing import domain_listing
+from hyperagents.engine.project import Project
+from hyperagents.engine.review import Review
+from hyperagents.engine.setup import Setup
+from hyperagents.errors import HyperagentsError, InputError, NotFound
+from hyperagents.service import api, views
+from hyperagents.service.board import Board
+from hyperagents.service.guard import Guard
+
+
+def create_app(project: Project, token: str, hosts: Collection[str] = ()) -> FastAPI:
+    app, board = FastAPI(title="hyperagents", version=__version__, docs_url=None, redoc_url=None), Board(project)
+    app.add_middleware(Guard, token=token, hosts=hosts)
+    app.include_router(api.router(board), dependencies=[Depends(HTTPBearer(auto_error=False))])  # for the description
+    app.include_router(_pages(board), include_in_schema=False, default_response_class=HTMLResponse)
+    app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
+    for kind in (HyperagentsError, OSError, HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, _refuse)
+
+    @app.get("/healthz")
+    def healthz() -> dict[str, str]:
+        return {"status": "ok"}
+
+    return app
+
+
+def _refuse(request: Request, error: Exception) -> Response:
+    status, detail, headers = (
+        404 if isinstance(error, NotFound) else 400 if isinstance(error, InputError) else 409,
+        str(error),
+        None,
+    )
+    if isinstance(error, HTTPException):
+        status, detail, headers = error.status_code, error.detail, error.headers
+    elif isinstance(error, RequestValidationError):
+        problems = [f"{'.'.join(map(str, own['loc'][1:])) or 'the body'}: {own['msg']}" for own in error.errors()]
+        status, detail = 400, "; ".join(problems)
+    detail = detail.encode("utf-8", "replace").decode()
+    if request.url.path.startswith("/api/"):
+        return JSONResponse({"detail": detail}, status, headers)
+    return HTMLResponse(views.page("error", detail=detail), status, headers)
+
+
+def _pages(board: Board) -> APIRouter:
+    routes, project = APIRouter(), board.project
+    drawn: dict[str, tuple[object, str]] = {}
+
+    def page(name: str, **values: Any) -> str:
+        return views.page(name, project=project.root.name, **values)
+
+    @routes.get("/")
+    def runs() -> str:
+        return page("runs", runs=board.summaries(), has_config=project.has_config)
+
+    @routes.get("/launch")
+    def launch() -> str:
+        return page("launch", domains=list(project.config().domains) if project.has_config else [])
+
+    @routes.get("/domains")
+    def domains() -> str:
+        return page("domains", domains=domain_listing(project) if project.has_config else [])
+
+    @routes.get("/runs/{name}")
+    def run(name: str) -> str:
+        folder, state = board.find(name)
+        summary = board.summary(folder, state)
+        if drawn.get(name, [None])[0] == (key := (state, summary["status"])):
+            return drawn[name][1]
+        if state.started.matrix:
+            result = summary | compare.read(Setup.restore(project, folder, state.started), folder, state)[0]
+            chosen = result["decision"] and result["decision"]["cell"]
+            text = page(
+                "comparison", run=result | {"status": summary["status"]}, plot=views.cost_plot(result["cells"], chosen)
+            )
+        else:
+            text = page("run", run=summary, plot=views.progress_plot(state), lineage=views.lineage(state))
+        drawn[name] = key, text
+        return text
+
+    @routes.get("/runs/{name}/review")
+    def review(name: str) -> str:
+        folder, state = board.find(name)
+        if state.started.command != "evolve" or state.status != "finished":
+            raise NotFound(f"the run {name} has nothing to review yet")
+        return page("review", run=views.evidence(Review(project, folder, state), opens=project.ledger.was_opened(name)))
+
+    return routes

@@ -1,0 +1,48 @@
+"""Where the marks and the ticks of a scatter plot go. The template draws them."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 560, 280, 56, 24, 20, 48
+Mark = tuple[float, float, str, str]  # x, y, its name, and "full" or "partial"
+
+
+def plot(marks: Sequence[Mark], across: str, up: str, climbs: bool) -> dict[str, Any] | None:
+    """With `climbs`, a line follows the best full mark so far. Without it, the marks are named."""
+    if not marks:
+        return None
+    xs = _ticks(0, max(mark[0] for mark in marks) or 1)
+    ys = _ticks(max(0, min(mark[1] for mark in marks) - 0.05), min(1, max(mark[1] for mark in marks) + 0.05))
+
+    def x(value: float) -> float:
+        return round(LEFT + (WIDTH - LEFT - RIGHT) * value / xs[-1], 1)
+
+    def y(value: float) -> float:
+        return round(HEIGHT - BOTTOM - (HEIGHT - TOP - BOTTOM) * (value - ys[0]) / (ys[-1] - ys[0]), 1)
+
+    full = sorted(mark[:2] for mark in marks if mark[3] == "full") if climbs else []
+    steps = [
+        f"H{x(at)}V{y(best)}"
+        for (at, _), best in zip(full, itertools.accumulate((own for _, own in full), max), strict=True)
+    ]
+    return {
+        "size": (WIDTH, HEIGHT, LEFT, WIDTH - RIGHT, HEIGHT - BOTTOM),
+        "labels": (across, up),
+        "across": [(x(value), f"{value:g}") for value in xs],
+        "up": [(y(value), f"{value:g}") for value in ys],
+        "marks": [(x(a), y(b), name, kind, b) for a, b, name, kind in marks],
+        "line": f"M{x(full[0][0])} {y(full[0][1])}{''.join(steps)}H{x(max(mark[0] for mark in marks))}"
+        if full
+        else None,
+        "is_named": not climbs,
+    }
+
+
+def _ticks(low: float, high: float) -> list[float]:
+    power = 10.0 ** math.floor(math.log10((high - low) / 5))
+    step = next(power * times for times in (1, 2, 5, 10) if power * times * 5 >= high - low - 1e-12)
+    return [round(step * n, 10) for n in range(math.floor(low / step), math.ceil(high / step - 1e-9) + 1)]

@@ -1,0 +1,123 @@
+"""Pages, from the engine's results. Every value is escaped by the templates."""
+
+from __future__ import annotations
+
+import difflib
+import functools
+import re
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from importlib import resources
+from typing import Any
+
+import jinja2
+
+from hyperagents.cli import render
+from hyperagents.cli.options import inert
+from hyperagents.engine.record import interval
+from hyperagents.engine.review import Review
+from hyperagents.engine.state import RunState
+from hyperagents.search.archive import Entry
+from hyperagents.service.plot import plot
+
+Json = dict[str, Any]
+_WORDS_COMPARED = 3000  # beyond this, a hunk is shown as replaced whole
+
+
+def page(name: str, **values: Any) -> str:
+    return inert(_templates().get_template(f"{name}.html").render(**values)).encode("utf-8", "replace").decode()
+
+
+def review_file(review: Review) -> str:
+    """The review, with nothing to load and nothing to press."""
+    style = resources.files(__package__).joinpath("static/style.css").read_text("utf-8")
+    return page("review", run=evidence(review, opens=True), style=style)
+
+
+def evidence(review: Review, opens: bool) -> Json:
+    entry, state, ledger = review.entry(), review.state, review.project.ledger
+    change = review.comparison(entry, opens)
+    hunks = [
+        asdict(own) | {"effects": [e for e in change["hunks"] if e["id"] in {f.id for f in own.effects}]}
+        for own in review.hunks()
+    ]
+    notes = [event.note for event in ledger.notes(state.started.targets) if event.run_id == state.id]
+    shown = {key: change[key] for key in ("generation", "chars", "usd", "fixed", "broken", "counts", "is_sealed")}
+    return (
+        state.summary()
+        | shown
+        | {
+            "hunks": hunks,
+            "stale": review.stale(),
+            "decision": ledger.decisions().get(state.id),
+            "notes": notes,
+            "opened": ledger.was_opened(state.id),
+        }
+    )
+
+
+def words(old: str, new: str) -> Iterator[tuple[str, str]]:
+    """Each stretch of text, with `span`, `del` or `ins`."""
+    before, after = (re.findall(r"\w+|\s+|.", text) for text in (old, new))
+    is_short = len(before) + len(after) < _WORDS_COMPARED
+    whole = [("replace", 0, len(before), 0, len(after))]
+    for kind, i, j, k, m in (
+        difflib.SequenceMatcher(str.isspace, before, after, False).get_opcodes() if is_short else whole
+    ):
+        parts = [("span", before[i:j])] if kind == "equal" else [("del", before[i:j]), ("ins", after[k:m])]
+        yield from ((tag, "".join(own)) for tag, own in parts if own)
+
+
+def lineage(state: RunState) -> list[tuple[int, Entry]]:
+    """Each variant with its depth, after its parent."""
+    children: dict[int | None, list[Entry]] = defaultdict(list)
+    for entry in state.archive.entries.values():
+        children[entry.parent].append(entry)
+    rows, pending = [], [(0, entry) for entry in children[None]]
+    while pending:
+        rows.append(row := pending.pop())
+        pending += [(row[0] + 1, entry) for entry in reversed(children[row[1].generation])]
+    return rows
+
+
+def progress_plot(state: RunState) -> Json | None:
+    in_dollars = state.spent.usd > 0
+    marks = [
+        (
+            cost.usd if in_dollars else cost.task_runs,
+            entry.fitness,
+            f"gen {number}",
+            "full" if entry.stage == "evaluated" else "partial",
+        )
+        for number, cost in state.spent_by.items()
+        if (entry := state.archive.entries[number]).standing
+    ]
+    return plot(marks, "Dollars spent" if in_dollars else "Task runs", "Fitness", climbs=True)
+
+
+def cost_plot(cells: Sequence[Json], chosen: str | None) -> Json | None:
+    scored = [own for own in cells if own["fitness"] is not None]
+    key, label = ("usd", "Dollars a task") if all(own["usd"] for own in scored) else ("seconds", "Seconds a task")
+    marks = [
+        (own[key] or 0, own["fitness"], own["name"], "full" if own["name"] == chosen else "partial") for own in scored
+    ]
+    return plot(marks, label, "Fitness", climbs=False)
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
+    found = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    found.globals |= {"words": words}
+    found.filters |= {
+        "score": lambda value: "" if value is None else f"{value:.3f}",
+        "points": lambda value: f"{100 * value:+.1f}",
+        "interval": interval,
+        "figure": render.figure,
+        "spend": render.spend,
+        "when": lambda at: time.strftime("%d %b %Y, %H:%M", time.localtime(at)),
+    }
+    return found

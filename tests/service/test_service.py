@@ -1,0 +1,133 @@
+import json
+import shutil
+
+import httpx2
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.repository import make_tasks, wait_until
+from tests.support.service import ended, serving
+
+MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
+
+
+@pytest.fixture
+def client(repo):
+    with serving(repo) as own:
+        yield own
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="it needs Chromium on PATH")
+def test_from_registering_to_the_commit_in_a_browser_by_keyboard(repo, client):
+    repo.write("prompt.md", f"Help. {MARKUP}\n")
+    tasks = [task | {"input": f"{task['input']} {MARKUP}", "expected": MARKUP} for task in make_tasks(90)]
+    repo.write("support/tasks.json", tasks)
+    repo.configure(domains={})
+    repo.commit()
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        faults, press = [], lambda role, name: page.get_by_role(role, name=name, exact=True).press("Enter")
+        page.on("console", lambda message: faults.append(message.text))
+        page.on("request", lambda request: request.url.startswith(str(client.base_url)) or faults.append(request.url))
+        expect.set_options(timeout=120_000)
+        page.set_default_timeout(120_000)
+        page.goto(client.link)
+        press("link", "Domains")
+        for label, text in {
+            "Name": "support",
+            "Harness": "support/harness.py",
+            "Reporter": "support/report.py",
+        }.items():
+            page.get_by_label(label, exact=True).fill(text)
+        press("button", "Register")
+        press("button", "Run three tasks")
+        expect(page.get_by_text("scored 0")).to_have_count(3)
+        press("link", "Runs")
+        press("link", "Launch a run")
+        page.get_by_label("Most proposals").fill("3")
+        press("button", "Show the estimate")
+        expect(page.get_by_role("status")).to_contain_text("3 proposals")
+        assert not (repo.root / "runs").exists()
+        press("button", "Launch")
+        press("link", "Review the change")
+        expect(page.locator(".lead")).to_contain_text("tasks that the search never saw")
+        expect(page.locator("details")).to_have_count(0)
+        press("button", "Open the sealed tasks")
+        page.locator("summary").first.press("Enter")
+        for shown in ("summary", "details pre >> nth=1", ".hunk pre"):
+            expect(page.locator(shown).first).to_contain_text(MARKUP)
+        page.get_by_label("What should it do").fill(f"Be brief {MARKUP}")
+        press("button", "Leave the note")
+        expect(page.locator("blockquote")).to_have_text(f"Be brief {MARKUP}")
+        press("button", "Accept and commit")
+        expect(page.get_by_text("You accepted this change")).to_be_visible()
+        assert not faults and not page.locator("img, b").count()
+    assert repo.git("log", "-1", "--format=%s") == "Improve prompt.md\n" and "Handle" in repo.git(
+        "show", "HEAD:prompt.md"
+    )
+
+
+def test_what_is_refused(repo, client, tmp_path):
+    with httpx2.Client(base_url=client.base_url, trust_env=False) as stranger:
+        assert stranger.get("/healthz").status_code == 200
+        routes = [(method, path) for path, own in client.get("/openapi.json").json()["paths"].items() for method in own]
+        routes += [("get", path) for path in ("/", "/openapi.json", "/static/page.js", "/login?token=wrong")]
+        assert {stranger.request(*route).status_code for route in routes if route[1] != "/healthz"} == {401}
+        stranger.get(client.link)
+        assert (stranger.get("/").status_code, stranger.post("/api/runs/estimate", json={}).status_code) == (200, 401)
+    for headers in ({"host": "other.example"}, {"origin": "http://other.example"}, {"origin": "http://127.0.0.1:1"}):
+        assert client.get("/api/runs", headers=headers).status_code == 403
+    (outside := tmp_path / "outside.sh").write_text("true")
+    (repo.root / "link.sh").symlink_to(outside)
+    for path in (str(outside), "../outside.sh", "link.sh"):
+        domain = {"name": "x", "harness": "support/harness.py", "reporter": "support/report.py"}
+        replies = [client.post("/api/domains", json=domain | {key: path}) for key in ("harness", "reporter", "tasks")]
+        replies.append(client.post("/api/runs", json={"targets": [path]}))
+        assert all(reply.status_code == 400 and "outside the repository" in reply.text for reply in replies)
+    assert client.post("/api/domains", json=domain | {"harness": ["sh", "-c", "true"]}).status_code == 400
+    assert client.post("/api/runs", json={"targets": ["x" * 100_000]}).status_code == 413
+    assert client.get("/api/runs/..%2F..").status_code == 404
+    assert "default-src 'none'" in client.get("/").headers["content-security-policy"]
+
+
+def test_runs_queue_stop_resume_and_outlive_the_server(repo, tmp_path):
+    repo.add_domain("support", before=f"while not os.path.exists({str(tmp_path / 'go')!r}): time.sleep(0.05)")
+    with serving(repo) as client:
+        first, second = (client.post("/api/runs", json={"generations": 1}).json()["run_id"] for _ in range(2))
+        wait_until(lambda: repo.log("calls"))
+        assert [own["status"] for own in client.get("/api/runs").json()["runs"]] == ["queued", "running"]
+        assert client.post(f"/api/runs/{first}/resume").status_code == 409
+        client.post(f"/api/runs/{first}/stop")
+        assert ended(client, first)["status"] == "interrupted"
+        assert client.post(f"/api/runs/{first}/resume").status_code == 202
+    (tmp_path / "go").touch()
+    with serving(repo) as client, client.stream("GET", f"/api/runs/{first}/events") as stream:
+        last = [json.loads(line[5:]) for line in stream.iter_lines() if line][-1]
+        assert (last["status"], ended(client, second)["status"]) == ("finished", "finished")
+
+
+def test_reviewing_a_run_from_a_terminal(repo, client):
+    repo.set_proposer('text += f"Handle {failed[len(feedback[\'tried\']) % 2 - 1]}.\\n" if failed else ""')
+    repo.commit()
+    run = repo.evolve("--generations", 4, "--workers", 1)["run_id"]
+    path, before = f"/api/promotions/{run}", repo.read("prompt.md")
+    shown = client.get(path).json()
+    assert shown["counts"]["fixed"] and not (shown["fixed"] or shown["opened"] or shown["stale"])
+    assert len(shown["hunks"]) > 1 and all(len(hunk["effects"]) == 1 for hunk in shown["hunks"])
+
+    retest = client.post(f"{path}/accept", json={"hunks": [0]}).json()["retest"]
+    assert (ended(client, retest)["level"], repo.read("prompt.md")) == (0.025, before)
+    client.post(f"/api/promotions/{retest}/accept")
+    assert repo.read("prompt.md") == before + shown["hunks"][0]["new"]
+    assert client.get(path).json()["stale"] == ["prompt.md has changed since the run."]
+    assert client.post(f"{path}/accept").status_code == 409
+    assert client.post(f"/api/promotions/{retest}/revert").json()["commit"] and repo.read("prompt.md") == before
+
+    assert client.post(f"{path}/sealed").json()["fixed"]
+    client.post(f"{path}/notes", json={"note": "Say please"})
+    assert "may give them away" in repo.evolve("--generations", 1)["warnings"][-1]
+    assert "Say please" in repo.log("feedback")[-1]["notes"][0]
+    repo.add_domain("support", after="pass", score_range=[0, 2])
+    assert len(client.get(path).json()["stale"]) == 2
+    page = repo.json("report", run, "--html")["html"]
+    assert "Say please" in page and not any(word in page for word in ("<script", "<button", 'href="/'))
