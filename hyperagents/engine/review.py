@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from hyperagents.config import CONFIG_PATH
+from hyperagents.config import CONFIG_PATH, Config
 from hyperagents.engine import commits
 from hyperagents.engine.choices import choose
 from hyperagents.engine.fingerprints import Fingerprints
@@ -117,11 +117,9 @@ class Review:
                 found += [f"{name} has changed since the run." for name in _changed(setup.snapshot.baseline, now)]
             fixed = {name: digest for name, digest in setup.fingerprints.items() if name != CONFIG_PATH}
             found += [f"{name} has changed since the run." for name in Fingerprints(root, fixed).changed()]
-            domains = (
-                choose(self.project, setup.snapshot.targets, (), None, goal=None).domains
-                if fixed
-                else setup.config.domains
-            )
+            config = self._present(setup) if fixed else setup.config  # a library run has no config to compare
+            domains = config.domains
+            found += ["The judge has changed since the run."] * (config.judge.model != setup.config.judge.model)
             for name, old in setup.config.domains.items():
                 if not (new := domains.get(name)) or new.model_dump(exclude={*SCHEDULING, "api"}) != old.model_dump(
                     exclude={*SCHEDULING, "api"}
@@ -138,18 +136,13 @@ class Review:
             raise InputError(f"choose at least one of the {len(hunks)} hunks")
         if len(set(kept)) == len(hunks):
             return None
-        config = choose(
-            self.project,
-            then.snapshot.targets,
-            [n for n in then.splits if n in self.project.config().domains],
-            None,
-            None,
-            adopts=True,
-        )
+        config = self._present(then)
         setup, mix = Setup.prepare(self.project, config), with_only(then.snapshot.baseline, hunks, kept)
         if setup.snapshot.baseline != then.snapshot.baseline:
             raise Conflict("the target has changed since the run, so its hunks no longer apply")
         setup.guard.check(mix, setup.snapshot.baseline)
+        if self.project.ledger.was_opened(self.run.id):
+            setup.warnings.append("You chose these hunks after opening the sealed tasks, so the test flatters them.")
         return begin(setup, self.state.started.options, variants=[mix], candidate=mix.digest)
 
     def accept(self, commit: bool) -> Reviewed:
@@ -175,6 +168,11 @@ class Review:
             raise InputError("the note is empty")
         return self._record(Reviewed(**self._about(), decision="noted", note=text))
 
+    def _present(self, then: Setup) -> Config:
+        """The run's own domains, as the config has them now."""
+        names = [name for name in then.splits if name in self.project.config().domains]
+        return choose(self.project, then.snapshot.targets, names, None, goal=None, adopts=True)
+
     def _write(self, old: Variant, new: Variant, word: str, message: str | None, advice: str) -> str | None:
         """With a message, the files are committed, where that cannot sweep up the user's own work."""
         repo, targets = self.project.repo, self.state.started.targets
@@ -191,13 +189,21 @@ class Review:
                 f"Nothing was written.{advice}"
             )
         commits_it = repo.is_committed(list(files)) and not repo.is_busy
-        for name, data in files.items():
-            write_whole(repo.root / name, data)
-        return repo.commit_paths(list(files), message) if message and commits_it else None
+        before = {name: (repo.root / name).read_bytes() for name in files}
+        try:
+            for name, data in files.items():
+                write_whole(repo.root / name, data)
+            return repo.commit_paths(list(files), message) if message and commits_it else None
+        except (HyperagentsError, OSError):
+            for name, data in before.items():
+                write_whole(repo.root / name, data)
+            raise
 
     def reject(self, note: str) -> Reviewed:
         if self.state.status == "running":
             raise InputError(f"the run {self.state.id} is still going")
+        if self.project.ledger.decisions().get(self.run.id) == "accepted":
+            raise Conflict(f"the run {self.run.id} was accepted. Revert it first")
         return self._record(Reviewed(**self._about(), decision="rejected", note=note))
 
     def _about(self) -> dict[str, Any]:

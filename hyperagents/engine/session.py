@@ -73,7 +73,7 @@ def begin(
     notes = [
         f"{'Rejected' if own.decision == 'rejected' else 'On a change'} ({own.summary}): {own.note}" for own in noted
     ]
-    if command == "evolve" and any(project.ledger.was_opened(own.run_id, own.at) for own in noted):
+    if command == "evolve" and noted and noted[-1].at >= project.ledger.first_opened(snapshot.targets):
         setup.warnings.append(
             "A note that the proposer reads was written after sealed tasks were opened, and may give them away."
         )

@@ -36,7 +36,7 @@ JOB_EVENTS = ("started", "held", "failed", "finished", "chosen")  # a tally stan
 
 
 class RunState:
-    DIED = "its process died"
+    DIED = "its process ended before the run did"
 
     def __init__(self, started: RunStarted) -> None:
         self.started, self.id = started, started.run_id

@@ -163,6 +163,10 @@ def _domains(routes: APIRouter, board: Board) -> None:
         given = asked.model_dump(exclude={"name", "targets"}, exclude_none=True)
         if not (asked.builtin or (asked.harness and asked.reporter)):
             raise InputError("give a harness and a reporter, or a built-in domain")
+        if asked.builtin not in (None, "code-quality") and not asked.tasks:
+            raise InputError("a built-in domain needs a file of tasks")
+        if going := [own["run_id"] for own in board.summaries() if own["status"] in ("queued", "running")]:
+            raise Conflict(f"a change to the config would pause the run {going[0]}. Stop it first, or wait for it")
         given |= {
             key: normalize(project.root, given[key], what=key)
             for key in ("harness", "reporter", "tasks")
@@ -216,7 +220,8 @@ def _promotions(routes: APIRouter, board: Board) -> None:
         if asked and asked.hunks is not None and (retest := review(run).retest(asked.hunks)):
             launching.launch(board.project, retest)
             return {"run_id": run, "decision": None, "retest": retest.id}
-        return decided(review(run).accept(commit=True))
+        stale = review(run).stale()
+        return decided(review(run).accept(commit=True)) | {"stale": stale}
 
     @routes.post("/{run}/reject")
     def reject(run: str, asked: Note | None = None) -> Json:

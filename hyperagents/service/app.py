@@ -65,7 +65,10 @@ def _pages(board: Board) -> APIRouter:
 
     @routes.get("/")
     def runs() -> str:
-        return page("runs", runs=board.summaries(), has_config=project.has_config)
+        def is_stale(name: str) -> bool:
+            return bool(Review(project, *board.find(name)).stale())
+
+        return page("runs", runs=board.summaries(), is_stale=is_stale, has_config=project.has_config)
 
     @routes.get("/launch")
     def launch() -> str:

@@ -53,6 +53,14 @@ def evidence(review: Review, opens: bool) -> Json:
             "stale": review.stale(),
             "decision": ledger.decisions().get(state.id),
             "notes": notes,
+            "commit": next(
+                (
+                    own.commit
+                    for own in reversed(ledger.reviews())
+                    if (own.run_id, own.decision) == (state.id, "accepted")
+                ),
+                None,
+            ),
             "opened": ledger.was_opened(state.id),
         }
     )

@@ -63,8 +63,12 @@ class Ledger:
     def notes(self, targets: Sequence[str]) -> list[Reviewed]:
         return [own for own in self.reviews(targets) if own.note]
 
-    def was_opened(self, run_id: str, before: float = math.inf) -> bool:
-        return any(own.decision == "opened" and own.run_id == run_id and own.at <= before for own in self.reviews())
+    def was_opened(self, run_id: str) -> bool:
+        return any(own.decision == "opened" and own.run_id == run_id for own in self.reviews())
+
+    def first_opened(self, targets: Sequence[str]) -> float:
+        """When sealed tasks were first shown, in any run on these targets."""
+        return min((own.at for own in self.reviews(targets) if own.decision == "opened"), default=math.inf)
 
     def lessons(self, targets: Sequence[str]) -> list[Learned]:
         return [e for e in self._journal.read() if isinstance(e, Learned) and _share(targets, e.targets)]

@@ -97,6 +97,8 @@ def test_runs_queue_stop_resume_and_outlive_the_server(repo, tmp_path):
         wait_until(lambda: repo.log("calls"))
         assert [own["status"] for own in client.get("/api/runs").json()["runs"]] == ["queued", "running"]
         assert client.post(f"/api/runs/{first}/resume").status_code == 409
+        domain = {"name": "x", "harness": "support/harness.py", "reporter": "support/report.py"}
+        assert client.post("/api/domains", json=domain).status_code == 409
         client.post(f"/api/runs/{first}/stop")
         assert ended(client, first)["status"] == "interrupted"
         assert client.post(f"/api/runs/{first}/resume").status_code == 202
@@ -117,17 +119,27 @@ def test_reviewing_a_run_from_a_terminal(repo, client):
 
     retest = client.post(f"{path}/accept", json={"hunks": [0]}).json()["retest"]
     assert (ended(client, retest)["level"], repo.read("prompt.md")) == (0.025, before)
+    repo.write(".git/index.lock", "")
+    assert client.post(f"/api/promotions/{retest}/accept").status_code == 409 and repo.read("prompt.md") == before
+    (repo.root / ".git/index.lock").unlink()
     client.post(f"/api/promotions/{retest}/accept")
+    assert client.post(f"/api/promotions/{retest}/reject").status_code == 409 and "stale" in client.get("/").text
     assert repo.read("prompt.md") == before + shown["hunks"][0]["new"]
     assert client.get(path).json()["stale"] == ["prompt.md has changed since the run."]
     assert client.post(f"{path}/accept").status_code == 409
     assert client.post(f"/api/promotions/{retest}/revert").json()["commit"] and repo.read("prompt.md") == before
 
     assert client.post(f"{path}/sealed").json()["fixed"]
-    client.post(f"{path}/notes", json={"note": "Say please"})
+    client.post(f"/api/promotions/{retest}/notes", json={"note": "Say please"})
     assert "may give them away" in repo.evolve("--generations", 1)["warnings"][-1]
     assert "Say please" in repo.log("feedback")[-1]["notes"][0]
     repo.add_domain("support", after="pass", score_range=[0, 2])
     assert len(client.get(path).json()["stale"]) == 2
     page = repo.json("report", run, "--html")["html"]
-    assert "Say please" in page and not any(word in page for word in ("<script", "<button", 'href="/'))
+    assert "Handle" in page and not any(word in page for word in ("<script", "<button", 'href="/'))
+
+
+def test_a_vetoed_finalist_is_still_shown(repo, client, generational):
+    repo.configure(bar={"check": "! grep Handle prompt.md | cat | grep ."})
+    run = repo.evolve("--generations", 1)["run_id"]
+    assert "<ins>Handle" in client.get(f"/runs/{run}/review").text and "/review" in client.get(f"/runs/{run}").text
