@@ -34,7 +34,7 @@ def events(result):
 
 def story(result):
     """Every decision and every score, in order."""
-    kept = [e for e in events(result) if e["event"] not in ("run_started", "started", "resumed", "committed")]
+    kept = [e for e in events(result) if e["event"] not in ("run_started", "started", "resumed", "committed", "tally")]
     return [e["result"]["outcomes"] if "result" in e else e | {"at": 0} for e in kept]
 
 
