@@ -40,6 +40,8 @@ def shortcuts(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
         if path.endswith(".py"):
             was, now = (_tree(text) for text in (old, new))
             found += [f"it removes {name} from {path}" for name in sorted(_public(was.body) - _public(now.body))]
+            busy = _uses_names(was)
+            found += [f"it empties {n} in {path}" for n, uses in _uses_names(now).items() if busy.get(n) and not uses]
             found += [f"it leaves more of {path} without annotations"] * (_unannotated(now) > _unannotated(was))
     return found
 
@@ -60,6 +62,17 @@ def _public(body: list[ast.stmt], owner: str = "") -> set[str]:
         ):
             inner = _public(node.body, f"{owner}{node.name}.") if isinstance(node, ast.ClassDef) else set()
             found |= {owner + node.name, *inner}
+    return found
+
+
+def _uses_names(tree: ast.Module) -> dict[str, bool]:
+    """For each function and method. One that uses none can only pass, raise or give a constant."""
+    found = {}
+    for owner in (node for node in ast.walk(tree) if isinstance(node, ast.Module | ast.ClassDef)):
+        for node in (own for own in owner.body if isinstance(own, ast.FunctionDef | ast.AsyncFunctionDef)):
+            nodes = [own for line in node.body if not isinstance(line, ast.Raise) for own in ast.walk(line)]
+            name = f"{owner.name}.{node.name}" if isinstance(owner, ast.ClassDef) else node.name
+            found[name] = any(isinstance(own, ast.Name) for own in nodes)
     return found
 
 

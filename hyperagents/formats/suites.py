@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from hyperagents import limits
 from hyperagents.errors import InputError
 from hyperagents.formats import front_matter
 from hyperagents.formats.evals import PROMPTS
@@ -34,39 +36,44 @@ def from_promptfoo(data: Any, folder: Path, name: str, load: Load) -> list[Json]
     config = data if isinstance(data, dict) else {"tests": data}
     prompt, shared = next(iter(_each(config.get("prompts"))), None), _object(config.get("defaultTest"), name)
     template = prompt if isinstance(prompt, str) and not prompt.startswith(_FILE) and "{{" in prompt else None
+    if re.search(r"\{[{%]", _VARIABLE.sub("", template or "")):
+        raise InputError(f"{name}: its prompt uses more of a template than {{{{name}}}}, which cannot be filled in")
     tests = []
     for entry in _each(config.get("tests")):
         file = entry.removeprefix(_FILE) if isinstance(entry, str) else None
         tests += _each(load(folder / file, file)) if file else [entry]
     tasks = []
     for number, test in enumerate((_object(own, name) for own in tests), 1):
-        own = test.get("vars", {} if "assert" in test else test)
-        values = {
-            key: _loaded(value, folder)
-            for key, value in (_object(shared.get("vars"), name) | _object(own, name)).items()
-        }
-        columns = [_from_column(value) for key, value in values.items() if key.startswith("__expected") and value]
-        values = {key: value for key, value in values.items() if not key.startswith("__")}
-        if re.search(r"\{[{%]", _VARIABLE.sub("", template or "")):
-            raise InputError(f"{name}: its prompt uses more of a template than {{{{name}}}}, which cannot be filled in")
-        if missing := [key for key in _VARIABLE.findall(template or "") if key not in values]:
-            raise InputError(f'{name}: test {number} has no value for "{missing[0]}"')
-        listing = (
-            as_text(*values.values())
-            if len(values) == 1
-            else "\n".join(f"{k}: {as_text(v)}" for k, v in values.items())
-        )
-        checks = [
-            _object(check, name) for check in (*_each(shared.get("assert")), *_each(test.get("assert")), *columns)
-        ]
-        checks = [
-            check | {"value": _filled(_loaded(check["value"], folder), values)} if "value" in check else check
-            for check in checks
-        ]
-        tasks.append(
-            {"input": _filled(template, values) if template else listing, "assertions": checks, "vars": values}
-        )
+        given = _object(shared.get("vars"), name) | _object(test.get("vars", {} if "assert" in test else test), name)
+        options = _object(shared.get("options"), name) | _object(test.get("options"), name)
+        checks = [*_each(shared.get("assert")), *_each(test.get("assert"))]
+        for values in [given] if options.get("disableVarExpansion") else _expanded(given):
+            tasks.append(_task(template, values, checks, folder, f"{name}: test {number}"))
+            if len(tasks) > limits.TASKS:
+                raise InputError(f"{name}: its tests come to more than {limits.TASKS:,} tasks")
     return tasks
+
+
+def _expanded(values: Json) -> Iterator[Json]:
+    """A list of texts stands for a test with each of them."""
+    choices = [own if own and isinstance(own, list) and isinstance(own[0], str) else [own] for own in values.values()]
+    return (dict(zip(values, chosen, strict=True)) for chosen in itertools.product(*choices))
+
+
+def _task(template: str | None, given: Json, checks: list[Any], folder: Path, name: str) -> Json:
+    values = {key: _loaded(value, folder) for key, value in given.items()}
+    columns = [_from_column(value) for key, value in values.items() if key.startswith("__expected") and value]
+    values = {key: value for key, value in values.items() if not key.startswith("__")}
+    if missing := [key for key in _VARIABLE.findall(template or "") if key not in values]:
+        raise InputError(f'{name} has no value for "{missing[0]}"')
+    listing = (
+        as_text(*values.values()) if len(values) == 1 else "\n".join(f"{k}: {as_text(v)}" for k, v in values.items())
+    )
+    assertions = [
+        check | {"value": _filled(_loaded(check["value"], folder), values)} if "value" in check else check
+        for check in (_object(own, name) for own in (*checks, *columns))
+    ]
+    return {"input": _filled(template, values) if template else listing, "assertions": assertions, "vars": values}
 
 
 def from_cases(folder: Path, name: str) -> list[Json]:

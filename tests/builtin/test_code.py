@@ -86,6 +86,8 @@ def test_a_baseline_whose_tests_cannot_load_is_refused(bare):
     [
         ("def _f(a):\n    return a\n", True),
         ("def _f(a: Any) -> str:\n    return a\n", True),
+        ('def _f(a: int) -> str:\n    """Later."""\n    return ""\n', True),
+        ("def _f(a: int) -> str:\n    raise NotImplementedError\n", True),
         ("def _f(a: int) -> bool:\n    return any(model.eval() for model in a)\n", False),
     ],
 )

@@ -135,6 +135,13 @@ def test_promptfoo(read):
     ]
 
 
+def test_promptfoos_lists_stand_for_a_test_each(read):
+    config = "prompts: ['{{a}} {{b}}']\nproviders: [echo]\ntests:\n- vars: {a: [x, y], b: [p, q]}\n"
+    assert [task["input"] for task in read("p.yaml", config)] == ["x p", "x q", "y p", "y q"]
+    assert len(read("p.yaml", config + "  options: {disableVarExpansion: true}\n")) == 1
+    assert len(read("p.yaml", config.replace("[x, y]", "[{role: user}, {role: assistant}]"))) == 2
+
+
 def test_plugin_cases(bare):
     bare.write("evals/one/prompt.md", "---\nmax_turns: 3\n---\nDo it.\n")
     bare.write("evals/one/graders/a.md", "---\ntype: llm\n---\nIt is done.\n")

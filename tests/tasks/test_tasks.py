@@ -118,6 +118,8 @@ def test_damaged_lines_hide_no_delegation(tmp_path_factory, lines):
         ),
         ("At 2001:db8:85a3::8a2e:370:7334 by 12:30:45", "At [address] by 12:30:45"),
         ("max_tokens=100000, token = get_token(user), git@github.com, logo@2x.png", None),
+        ("Use " + "Ab3/xY+q" * 5 + ".", "Use [key]."),
+        ("Open src/main/java/com/shop/BasketServiceImpl and README/AGENTS/NOTES/and/other/things/abcd.md", None),
         ("Ask some author", "Ask [name]"),
         ("Fix #12345 in v1.2.3 at 127.0.0.1, where the token is parsed: " + "ab12" * 10, None),
     ],
