@@ -281,10 +281,13 @@ class SealedScored(Stamped):
     pairs: list[Pair]
 
 
+Decided = Literal["accepted", "rejected", "reverted", "noted", "opened"]  # `opened`: its sealed tasks were shown
+
+
 class Reviewed(Stamped):
     event: Literal["reviewed"] = "reviewed"
     run_id: str
-    decision: Literal["accepted", "rejected", "reverted", "noted", "opened"]  # `opened`: its sealed tasks were shown
+    decision: Decided
     targets: list[str]
     variant: str | None
     summary: str = ""

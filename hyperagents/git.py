@@ -150,6 +150,9 @@ class Repo:
         )
         return [(commit, email, message) for commit, email, message in (row.split("\n", 2) for row in rows)]
 
+    def last_commit(self, paths: Sequence[str]) -> str:
+        return self._line("rev-list", "-1", "HEAD", "--", *paths)
+
     def once_had(self, path: str) -> bool:
         return path in self._deleted
 

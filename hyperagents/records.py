@@ -88,9 +88,7 @@ class Splits(Record):
 
 
 class Options(Record):
-    generations: int | None = Field(
-        default=None, ge=0
-    )  # by default 20 or, for `pooled` under a cap, as many as the cap allows
+    generations: int | None = Field(default=None, ge=0)  # by default 20 or, for `pooled`, what a cap allows
     stall: int = 10
     max_cost_usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     max_task_runs: int | None = Field(default=None, ge=1)

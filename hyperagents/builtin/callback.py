@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hyperagents.errors import FailureKind, InputError, Unscored
-from hyperagents.evaluation.domain import Bench
+from hyperagents.evaluation.domain import Bench, Domain
 from hyperagents.formats.results import read_cost, read_score
 from hyperagents.models.faults import refusal
 from hyperagents.proposing.brief import Brief, Draft, describe
@@ -51,7 +51,7 @@ Evaluate = Callable[[Files, dict[str, Any]], Score | float]
 Mutate = Callable[[Files, list[Example]], Proposal | Mapping[str, str]]
 
 
-class CallbackDomain:
+class CallbackDomain(Domain[list[Outcome]]):
     new_mix_runs = 0.0
 
     def __init__(self, evaluate: Evaluate, batch_size: int) -> None:

@@ -17,7 +17,7 @@ from xml.etree import ElementTree
 from hyperagents.builtin.shortcuts import is_yardstick, shortcuts
 from hyperagents.config import Check, DomainConfig
 from hyperagents.errors import InputError, Unscored
-from hyperagents.evaluation.domain import Bench
+from hyperagents.evaluation.domain import Bench, Domain
 from hyperagents.evaluation.workspace import Workspace
 from hyperagents.process import Children, Exit
 from hyperagents.records import Outcome, Task
@@ -43,16 +43,18 @@ class Measured:
     said: list[str] = field(default_factory=list)
 
 
-class CodeDomain:
+class CodeDomain(Domain[tuple[Measured, Measured]]):
     batch_size = 1
     new_mix_runs = 0.0
-    needs_sandbox = True
 
     def __init__(self, name: str, config: DomainConfig, root: Path, view: Snapshot) -> None:
         self._name, self._config, self._root, self._view = name, config, root, view
         self._weights = {check: weight for check, weight in (WEIGHTS | config.weights).items() if weight}
         self._lock = threading.Lock()
         self._baseline: Measured | None = None
+
+    def needs_sandbox(self) -> bool:
+        return True
 
     def validate(self, tasks: Sequence[Task]) -> None:
         if not self._weights:

@@ -16,7 +16,7 @@ from hyperagents.builtin.hook_rules import blocks, reaches
 from hyperagents.config import DomainConfig
 from hyperagents.errors import InputError, Unscored
 from hyperagents.evaluation.changes import Stamps, stamps
-from hyperagents.evaluation.domain import Bench
+from hyperagents.evaluation.domain import Bench, Domain
 from hyperagents.evaluation.workspace import Workspace
 from hyperagents.formats.files import read_json
 from hyperagents.formats.hooks import DEFAULT_SECONDS, EVENTS_THAT_BLOCK, Handler, read_hooks
@@ -41,13 +41,15 @@ class Handled:
     seconds: float
 
 
-class HookDomain:
+class HookDomain(Domain[list[Handled]]):
     new_mix_runs = 1.0
-    needs_sandbox = True
 
     def __init__(self, config: DomainConfig, root: Path) -> None:
         self.batch_size = config.batch_size
         self._config, self._root, self._settings = config, root, config.settings or ""
+
+    def needs_sandbox(self) -> bool:
+        return True
 
     def validate(self, tasks: Sequence[Task]) -> None:
         handlers, files = self._handlers(self._root), ", ".join(self._config.task_files.values())

@@ -9,7 +9,7 @@ from hyperagents.builtin.grading import checks_of, graded, why_ungradable
 from hyperagents.builtin.scoring import SCORERS, problem
 from hyperagents.config import INPUT, DomainConfig
 from hyperagents.errors import InputError
-from hyperagents.evaluation.domain import Bench
+from hyperagents.evaluation.domain import Bench, Domain
 from hyperagents.formats.front_matter import body_start
 from hyperagents.judging.grader import Answer
 from hyperagents.judging.rubric import extended
@@ -18,7 +18,7 @@ from hyperagents.records import Outcome, Task
 from hyperagents.targets import covers, key_of
 
 
-class PromptDomain:
+class PromptDomain(Domain[list[Body]]):
     batch_size = 1  # each call is a job, so each paid result is saved as it arrives
     new_mix_runs = 3.0  # a lost prompt cache
 

@@ -10,8 +10,8 @@ import click
 
 from hyperagents import __version__
 from hyperagents.cli import benchmarking, comparing, reviewing, running, serving, setting_up
-from hyperagents.cli.options import inert
 from hyperagents.errors import HyperagentsError
+from hyperagents.phrases import inert
 
 
 class _Group(click.Group):

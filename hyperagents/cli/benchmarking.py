@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from hyperagents.cli import options
-from hyperagents.cli.options import COUNT, inert, print_json
+from hyperagents.cli.options import COUNT, print_json
 from hyperagents.errors import HyperagentsError, InputError
+from hyperagents.phrases import caps, inert
 
 if TYPE_CHECKING:
     from hyperagents.engine.errands import Errand
@@ -159,16 +160,16 @@ def doctor(
     targets: tuple[str, ...], domains: tuple[str, ...], dry_run: bool, yes: bool, as_json: bool, **rest: Any
 ) -> None:
     """Say whether a run is worth it, for one target, or rank all of the repository's."""
-    from hyperagents.cli import render, render_doctor
+    from hyperagents.cli import render_doctor, screen
     from hyperagents.cli.progress import Progress
     from hyperagents.engine.doctor import patients, ranked
     from hyperagents.records import Options
 
     found, others = patients(options.project(), targets, domains, Path.cwd(), Options(**options.given(**rest)))
     for patient in () if dry_run else found:
-        render.payers(render.console(stderr=True), patient.setup.payers)
+        screen.payers(screen.console(stderr=True), patient.setup.payers)
         names = inert(", ".join(patient.setup.snapshot.targets))
-        options.confirm(f"Run {patient.task_runs} tasks on {names}{render.caps(patient.options.model_dump())}?", yes)
+        options.confirm(f"Run {patient.task_runs} tasks on {names}{caps(patient.options.model_dump())}?", yes)
         with Progress(patient.task_runs) as progress:
             patient.examine(progress.watch)
     reports = ranked([*(patient.report() for patient in found), *others])

@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from hyperagents.cli import options
-from hyperagents.cli.options import COUNT, inert, print_json
+from hyperagents.cli.options import COUNT, print_json
 from hyperagents.errors import HyperagentsError, InputError
+from hyperagents.phrases import caps, inert, spend
 
 if TYPE_CHECKING:
-    from hyperagents.engine.project import RunFolder
+    from hyperagents.engine.project import Project, RunFolder
     from hyperagents.engine.setup import Setup
 
 DEFAULT_JUDGES = 2
+_CAPS = ("max_cost_usd", "max_task_runs")
 
 
 @click.command()
@@ -73,20 +75,13 @@ def compare(
     from hyperagents.engine.matrix import Asked, matrix_for
     from hyperagents.engine.session import begin
     from hyperagents.engine.setup import Setup
-    from hyperagents.engine.state import RunState, find_run
     from hyperagents.records import ADJUSTABLE, Options
 
     project, given = options.project(), {key: value for key, value in options.given(**rest).items() if value != ()}
     if resume is not None:
-        run, state = find_run(project, resume, unfinished=True, commands=["compare"])
-        if not state.started.matrix:
-            raise InputError(f"{run.id} is a run of `{state.started.command}`, not of `compare`")
-        if given.keys() - set(ADJUSTABLE) or targets or domains or judges or dry_run:
-            raise InputError("a resumed comparison keeps its cells and its options. Give only --resume, or start anew.")
-        setup = Setup.restore(project, run, state.started)
-        if state.status != "finished":
-            setup.connect()
-            _drive(setup, run, given)
+        if given.keys() - {*ADJUSTABLE, *_CAPS} or targets or domains or judges or dry_run:
+            raise InputError("a resumed comparison keeps its cells and its options. Only a cap can be raised.")
+        result = _resume(project, resume, given, yes, as_json)
     else:
         asked = Asked(start=Path.cwd(), **{key: given.pop(key) for key in given.keys() - Options.model_fields.keys()})
         config = choose(project, targets, domains, Path.cwd(), goal=None, adopts=True, executes=bool(asked.baselines))
@@ -100,8 +95,7 @@ def compare(
             return print_json({"dry_run": True} | plan) if as_json else render_comparison.plan(plan, dry_run=True)
         render_comparison.plan(plan, dry_run=False)
         options.confirm("Start?", yes)
-        _drive(setup, run := begin(setup, chosen, "compare", variants), None)
-    result, _ = engine.read(setup, run, RunState.read(run))
+        result = _drive(setup, begin(setup, chosen, "compare", variants), None, as_json)
     print_json(result) if as_json else render_comparison.outcome(result)
     if fail_on_regression and not result["regressions"] and any(own["fitness"] is None for own in result["cells"]):
         raise HyperagentsError("not every cell was measured, so a regression is not ruled out")
@@ -110,21 +104,35 @@ def compare(
     return None
 
 
-def _drive(setup: Setup, run: RunFolder, resumed: dict[str, Any] | None) -> None:
-    from hyperagents.cli.progress import Progress
+def _resume(project: Project, name: str, given: dict[str, Any], yes: bool, as_json: bool) -> dict[str, Any]:
+    from hyperagents.engine.compare import read
+    from hyperagents.engine.setup import Setup
+    from hyperagents.engine.state import find_run
+
+    run, state = find_run(project, name, unfinished=True, commands=["compare"])
+    if not state.started.matrix:
+        raise InputError(f"{run.id} is a run of `{state.started.command}`, not of `compare`")
+    before = state.options.model_dump()
+    raised = {key: given[key] for key in _CAPS if given.get(key, before[key]) != before[key]}
+    if any(before[key] is None or cap < before[key] for key, cap in raised.items()):
+        raise InputError(f"a resumed comparison's caps can only be raised. {run.id} ran{caps(before) or ' with none'}.")
+    if state.status == "finished" and not (state.is_capped and raised):
+        return read(project, run, state)[0]
+    setup = Setup.restore(project, run, state.started)
+    setup.connect()
+    if raised:
+        options.confirm(f"Go on{caps(before | raised)}? It has taken {spend(state.summary()['spent'])}.", yes)
+    return _drive(setup, run, given, as_json)
+
+
+def _drive(setup: Setup, run: RunFolder, resumed: dict[str, Any] | None, as_json: bool) -> dict[str, Any]:
+    from hyperagents.cli.progress import watching
     from hyperagents.engine import compare as engine
     from hyperagents.engine.session import Session
 
     assert setup.matrix
-    session = Session(setup, run, resumed=resumed)
-    try:
-        with Progress(setup.matrix.task_runs) as progress:
-            session.watcher = progress.watch
-            engine.compare(setup, session, run)
-    except BaseException:
-        if session.has_held and session.state.status in ("paused", "interrupted"):
-            click.echo(f"Nothing is lost. To go on: hyperagents compare --resume {run.id}", err=True)
-        raise
+    with watching(session := Session(setup, run, resumed=resumed), setup.matrix.task_runs, as_json):
+        return engine.compare(setup, session, run)
 
 
 @click.command()
@@ -139,7 +147,7 @@ def _drive(setup: Setup, run: RunFolder, resumed: dict[str, Any] | None) -> None
 @options.as_json
 def ensemble(run: str | None, top: int, yes: bool, as_json: bool, **rest: Any) -> None:
     """Measure votes among a RUN's best variants beside its single best, in the domains that have can_ensemble."""
-    from hyperagents.cli import render, render_comparison
+    from hyperagents.cli import render_comparison
     from hyperagents.cli.progress import Progress
     from hyperagents.engine.ensemble import Ensemble
     from hyperagents.engine.estimate import with_cap
@@ -147,7 +155,7 @@ def ensemble(run: str | None, top: int, yes: bool, as_json: bool, **rest: Any) -
 
     voters = Ensemble(options.project(), run, top)
     chosen = with_cap(voters.setup, Options(**options.given(**rest)))
-    options.confirm(f"Run up to {voters.task_runs} tasks{render.caps(chosen.model_dump())}?", yes)
+    options.confirm(f"Run up to {voters.task_runs} tasks{caps(chosen.model_dump())}?", yes)
     with Progress(voters.task_runs) as progress:
         result = voters.run(chosen, progress.watch)
     print_json(result) if as_json else render_comparison.ensemble(result)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -67,13 +66,7 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2))
 
 
-def confirm(question: str, yes: bool) -> None:
+def confirm(question: str, yes: bool, default: bool = True) -> None:
     """Asks only a person at a terminal."""
-    if not yes and sys.stdin.isatty() and sys.stderr.isatty() and not click.confirm(question, default=True, err=True):
+    if not yes and sys.stdin.isatty() and sys.stderr.isatty() and not click.confirm(question, default, err=True):
         raise click.Abort
-
-
-def inert(text: str) -> str:
-    """Text from a task, a model or a script, unable to move the cursor or to hide what follows it."""
-    controls = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
-    return re.sub(controls, lambda found: found[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))

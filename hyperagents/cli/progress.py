@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import time
+from collections.abc import Iterator
 from typing import Self
 
+import click
 from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from hyperagents.cli import render
+from hyperagents.cli.options import print_json
+from hyperagents.cli.render_run import standing
+from hyperagents.cli.screen import console, plain
 from hyperagents.engine.estimate import Estimate
+from hyperagents.engine.session import Session
 from hyperagents.engine.state import RunState
 from hyperagents.events import Chosen, Claimed, Dropped, Evaluated, Failed, Proposed, Resumed, SearchEnded, Stamped
+from hyperagents.phrases import duration, spend
 
 QUIET_SECONDS = 30  # when piped, the longest time between lines while results are coming in
 
@@ -21,7 +28,7 @@ QUIET_SECONDS = 30  # when piped, the longest time between lines while results a
 class Progress:
     def __init__(self, estimate: Estimate | int) -> None:
         """`estimate` may be a plain number of task runs."""
-        self._estimate, self._console = estimate, render.console(stderr=True)
+        self._estimate, self._console = estimate, console(stderr=True)
         self._spinner = Spinner("line", "starting")
         self._live = Live(self._spinner, console=self._console, transient=True, redirect_stdout=False)
         self._first: tuple[float, int] | None = None  # the time and the task runs at this process's first event
@@ -57,7 +64,7 @@ class Progress:
 
     def _say(self, line: str, style: str = "") -> None:
         self._spoke = time.monotonic()
-        self._console.print(render.plain(line, style))
+        self._console.print(plain(line, style))
 
     def _status(self, state: RunState) -> str:
         assert self._first
@@ -65,10 +72,10 @@ class Progress:
         parts = [f"best {ranked[0].fitness:.3f}"] if ranked and isinstance(self._estimate, Estimate) else []
         if self._believed is not None and not state.search_end and len(ranked) == 1:
             parts = [f"best about {min(1.0, ranked[0].fitness + self._believed):.2f}"]
-        parts.append(render.spend(state.spent.model_dump(), brief=True))
+        parts.append(spend(state.spent.model_dump(), brief=True))
         if (done := runs - self._first[1]) > 0 and 0 < (left := self._runs_left(state)) < math.inf:
             seconds = (time.monotonic() - self._first[0]) * left / done
-            parts.append(f"about {render.duration(seconds)} left")
+            parts.append(f"about {duration(seconds)} left")
         return ", ".join(parts)
 
     def _runs_left(self, state: RunState) -> float:
@@ -103,7 +110,7 @@ def _line(event: Stamped, state: RunState) -> str | None:
         case Dropped():
             return f"gen {event.generation}: dropped: {event.reason}"
         case Evaluated() if state.started.command == "evolve":
-            return f"{f'gen {event.generation}' if event.generation else 'baseline'}: {render.standing(event.standing)}"
+            return f"{f'gen {event.generation}' if event.generation else 'baseline'}: {standing(event.standing)}"
         case Failed() if event.failure.kind != "budget":
             return f"No result ({event.failure.kind}): {' '.join(event.failure.message.split())[:200]}"
         case SearchEnded():
@@ -111,3 +118,19 @@ def _line(event: Stamped, state: RunState) -> str | None:
         case Claimed() if state.started.command == "evolve":
             return f"Testing gen {event.generation} against the baseline, both run fresh."
     return None
+
+
+@contextlib.contextmanager
+def watching(session: Session, estimate: Estimate | int, as_json: bool) -> Iterator[None]:
+    """For a run that can be resumed. If it stops early, this says how it stands and how to go on."""
+    try:
+        with Progress(estimate) as progress:
+            session.watcher = progress.watch
+            yield
+    except BaseException:
+        state = session.state
+        if session.has_held and as_json and state.status != "running":
+            print_json(state.summary())
+        if session.has_held and state.status in ("paused", "interrupted"):
+            click.echo(f"Nothing is lost. To go on: hyperagents {state.started.command} --resume {state.id}", err=True)
+        raise

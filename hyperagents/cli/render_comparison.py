@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from rich.text import Text
 
-from hyperagents.cli import render
-from hyperagents.cli.render import TASKS_LISTED, Json, console, figure, plain, table
-from hyperagents.engine.record import interval
+from hyperagents.cli.screen import LISTED, Json, closing, console, payers, plain, table, warnings
+from hyperagents.phrases import caps, dollars, figure, interval, spend
 
 _COLOURS = {"adopt": "green", "keep": "cyan", "inconclusive": "yellow"}
 
@@ -26,10 +25,10 @@ def plan(preview: Json, dry_run: bool) -> None:
         f"{preview['tasks']} {preview['evidence']} tasks, {preview['repeats']} times in each cell: "
         f"{preview['task_runs']} task runs{judged}."
     )
-    render.payers(out, preview["billed"])
-    price = "unknown" if preview["usd"] is None else f"about {render.dollars(preview['usd'])}"
-    out.print(f"The cost is {price}{render.caps(preview['options'])}.")
-    render.warnings(out, preview["warnings"])
+    payers(out, preview["billed"])
+    price = "unknown" if preview["usd"] is None else f"about {dollars(preview['usd'])}"
+    out.print(f"The cost is {price}{caps(preview['options'])}.")
+    warnings(out, preview["warnings"])
     out.print("The whole matrix was gone through with made-up results. No model was called." if dry_run else "")
 
 
@@ -66,10 +65,12 @@ def outcome(result: Json) -> None:
     for key, who in (("judges", "each other"), ("labels", "your labels")):
         if (share := result["agreement"][key]) is not None:
             out.print(f"The judges agreed with {who} on {share:.0%} of verdicts.")
-    for own in result["idle_assertions"][:TASKS_LISTED]:
+    for own in result["idle_assertions"][:LISTED]:
         out.print(plain(f"Always {own['always']}, in every cell: task {own['question_id']}: {own['text']}"))
-    render.closing(out, result)
-    out.print(f"Run {result['run_id']}: {render.spend(result['spent'])}")
+    closing(out, result)
+    out.print(f"Run {result['run_id']}: {spend(result['spent'])}")
+    if result["is_capped"]:
+        return out.print(f"\nNext, with a higher cap: hyperagents compare --resume {result['run_id']} --max-cost USD")
     merge = f", then git merge {branch}" if (branch := result["promoted_branch"]) else ""
     return out.print(f"\nNext: hyperagents report{merge}")
 
@@ -90,5 +91,5 @@ def ensemble(result: Json) -> None:
     ]
     table(out, ["method", "select", "sealed", "sealed change (95% interval)", "runs a task", "$ a task"], rows)
     out.print("\n* Chosen on select, where its score is flattered by the choice.")
-    render.warnings(out, result["warnings"])
-    out.print(f"Run {result['run_id']}: {render.spend(result['spent'])}")
+    warnings(out, result["warnings"])
+    out.print(f"Run {result['run_id']}: {spend(result['spent'])}")

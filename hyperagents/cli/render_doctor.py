@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
-from hyperagents.cli import render
-from hyperagents.cli.render import Json, figure, plain, table
+from hyperagents.cli.screen import Json, console, plain, table
+from hyperagents.phrases import dollars, duration, figure, spend
 
 _ANSWERS = {True: ("yes", "green"), False: ("no", "red"), None: ("not measured", "yellow")}
 
 
 def reports(found: Sequence[Json]) -> None:
-    out = render.console()
+    out = console()
     for own in found:
         if own["domains"] or len(found) == 1:
             _report(out, own)
@@ -53,10 +53,10 @@ def _report(out: Console, own: Json) -> None:
             lines.append(f"The smallest gain that the verdict would show, four times in five, is {gain:.2f}.")
         if (needed := own["tasks_needed"]) and (gain or 1) > needed["gain"]:
             lines.append(f"To show {needed['gain']:.2f} takes about {needed['tasks']} tasks in each domain.")
-        lines.append(f"This check took {render.spend(own['spent'])}.")
+        lines.append(f"This check took {spend(own['spent'])}.")
     if price := own.get("price"):
-        usd = "an unknown price" if price["usd"] is None else f"up to about {render.dollars(price['usd'])}"
-        time = "" if price["seconds"] is None else f" and {render.duration(price['seconds'])}"
+        usd = "an unknown price" if price["usd"] is None else f"up to about {dollars(price['usd'])}"
+        time = "" if price["seconds"] is None else f" and {duration(price['seconds'])}"
         lines.append(f"A run of {price['proposals']} proposals: {usd}{time}.")
     for line in lines:
         out.print(plain(f"  {line}"))

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING
 import click
 
 from hyperagents.cli import options
-from hyperagents.cli.options import inert, print_json
+from hyperagents.cli.options import print_json
 from hyperagents.errors import InputError
+from hyperagents.phrases import inert
 
 if TYPE_CHECKING:
     from hyperagents.engine.review import Review
 
+_LISTED = ("evolve", "compare")
 _generation = click.option("--gen", "generation", type=click.IntRange(min=0), metavar="N", help="By default, the best.")
 
 
@@ -32,32 +34,36 @@ def _review(name: str | None) -> Review:
 
 @click.command()
 @options.run_name
-@click.option("--all", "every", is_flag=True, help="List every run.")
+@click.option("--all", "every", is_flag=True, help="List every run of evolve and compare.")
 @options.as_json
 def status(run: str | None, every: bool, as_json: bool) -> None:
     """Show where a RUN stands, by default the latest."""
-    from hyperagents.cli import render
+    from hyperagents.cli import render_run
     from hyperagents.engine.state import RunState, find_run
 
     project = options.project()
     decisions = project.ledger.decisions()
     if every:
-        states = [state for state in map(RunState.read, project.runs()) if state.started.command == "evolve"]
-        runs = [state.summary() | {"decision": decisions.get(state.id)} for state in states]
-        return print_json({"runs": runs}) if as_json else render.runs(runs)
-    folder, state = find_run(project, run, commands=["evolve", "compare"])
+        states = [state for state in map(RunState.read, project.runs()) if state.started.command in _LISTED]
+        runs = [state.row() | {"decision": decisions.get(state.id)} for state in states]
+        return print_json({"runs": runs}) if as_json else render_run.runs(runs)
+    folder, state = find_run(project, run, commands=_LISTED)
     if state.started.matrix:
         from hyperagents.cli import render_comparison
         from hyperagents.engine.compare import read
-        from hyperagents.engine.setup import Setup
 
-        result, _ = read(Setup.restore(project, folder, state.started), folder, state)
+        result, _ = read(project, folder, state)
         return print_json(result) if as_json else render_comparison.outcome(result)
     if state.started.command in ("ensemble", "doctor"):
         raise InputError(f"{state.id} is a run of `{state.started.command}`, which printed its result when it ended")
+    decision, stale = decisions.get(state.id), []
+    if state.promotion and not decision:
+        from hyperagents.engine.review import Review
+
+        stale = Review(project, folder, state).stale()
     if as_json:
-        return print_json(state.summary() | {"decision": decisions.get(state.id)})
-    return render.outcome(state, decision=decisions.get(state.id))
+        return print_json(state.summary() | {"decision": decision, "stale": stale})
+    return render_run.outcome(state, decision=decision, stale=stale)
 
 
 @click.command()
@@ -69,7 +75,7 @@ def status(run: str | None, every: bool, as_json: bool) -> None:
 @options.as_json
 def archive(run: str | None, best: bool, tree: bool, export: str | None, generation: int | None, as_json: bool) -> None:
     """List a RUN's proposals, and what became of each."""
-    from hyperagents.cli import render
+    from hyperagents.cli import render_run
 
     review = _review(run)
     if export:
@@ -86,7 +92,7 @@ def archive(run: str | None, best: bool, tree: bool, export: str | None, generat
     if as_json:
         rows = [asdict(entry) | {"standing": entry.standing and entry.standing.model_dump()} for entry in entries]
         return print_json({"run_id": review.run.id, "best": review.entry().generation, "variants": rows})
-    return render.lineage(every, review.entry()) if tree else render.archive(entries, review.entry())
+    return render_run.lineage(every, review.entry()) if tree else render_run.archive(entries, review.entry())
 
 
 @click.command()
@@ -95,11 +101,11 @@ def archive(run: str | None, best: bool, tree: bool, export: str | None, generat
 @options.as_json
 def diff(run: str | None, generation: int | None, as_json: bool) -> None:
     """Show what a RUN changed, with each domain's scores and the tasks fixed and broken."""
-    from hyperagents.cli import render
+    from hyperagents.cli import render_run
 
     review = _review(run)
     comparison = review.comparison(review.entry(generation), opens=True)
-    return print_json(comparison) if as_json else render.comparison(comparison)
+    return print_json(comparison) if as_json else render_run.change(comparison)
 
 
 @click.command()
@@ -110,13 +116,25 @@ def diff(run: str | None, generation: int | None, as_json: bool) -> None:
 def accept(run: str | None, no_commit: bool, yes: bool, as_json: bool) -> None:
     """Write a RUN's promoted text to your files, and commit just those files.
 
-    It refuses if the target has changed since the run. Files that had uncommitted changes are written, not committed.
+    It refuses if the target has changed since the run, and asks first if its scripts, tasks or model have. Files that
+    had uncommitted changes are written, not committed.
     """
-    accepted = _review(run).accept(commit=not no_commit)
+    from hyperagents.engine import deciding
+
+    review = _review(run)
+    stale, was_in_place = review.stale() if review.applies() else [], review.is_in_place()
+    for reason in stale:
+        click.echo(inert(f"Stale: {reason}"), err=True)
+    if stale:
+        options.confirm("Accept it anyway?", yes, default=False)
+    accepted = deciding.accept(review, commit=not no_commit)
     if as_json:
-        return print_json(accepted.model_dump(include={"run_id", "decision", "targets", "commit"}))
+        return print_json(accepted.model_dump(include={"run_id", "decision", "targets", "commit"}) | {"stale": stale})
+    targets = ", ".join(accepted.targets)
+    if was_in_place:
+        return click.echo(inert(f"{targets} already has the promoted text. The run is recorded as accepted."))
     how = f"Committed as {accepted.commit[:10]}." if accepted.commit else "It is not committed: that is left to you."
-    return click.echo(inert(f"Wrote the promoted text to {', '.join(accepted.targets)}. {how}"))
+    return click.echo(inert(f"Wrote the promoted text to {targets}. {how}"))
 
 
 @click.command()
@@ -125,7 +143,9 @@ def accept(run: str | None, no_commit: bool, yes: bool, as_json: bool) -> None:
 @options.as_json
 def reject(run: str | None, note: str, as_json: bool) -> None:
     """Turn down a RUN's result. The same text will not be proposed again."""
-    rejected = _review(run).reject(note)
+    from hyperagents.engine import deciding
+
+    rejected = deciding.reject(_review(run), note)
     if as_json:
         return print_json(rejected.model_dump(include={"run_id", "decision", "targets", "note"}))
     return click.echo(f"Rejected {rejected.run_id}.{' The next proposer will read your note.' * bool(note)}")
@@ -140,7 +160,7 @@ def gc(dry_run: bool, yes: bool, as_json: bool) -> None:
 
     Journals stay, so `status`, `archive` and `diff` still work. So do promotions that you have not decided on.
     """
-    from hyperagents.engine.review import collect_garbage
+    from hyperagents.engine.garbage import collect_garbage
 
     removed = list(collect_garbage(options.project(), dry_run))
     if as_json:

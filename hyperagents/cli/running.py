@@ -13,6 +13,7 @@ import click
 from hyperagents.cli import options
 from hyperagents.cli.options import COUNT, print_json
 from hyperagents.errors import InputError
+from hyperagents.phrases import caps
 
 if TYPE_CHECKING:
     from hyperagents.engine.project import Project, RunFolder
@@ -63,7 +64,7 @@ def evolve(
 
     Your working tree, index, HEAD and stash are not touched. A gain that is proven gets a branch.
     """
-    from hyperagents.cli import render
+    from hyperagents.cli import render_run
 
     project, given = options.project(), options.given(**rest)
     if resume is None:
@@ -71,7 +72,7 @@ def evolve(
     else:
         state = _resume(project, resume, targets, domains, given, dry_run, as_json)
     if state:
-        print_json(state.summary()) if as_json else render.outcome(state)
+        print_json(state.summary()) if as_json else render_run.outcome(state)
 
 
 @click.command()
@@ -101,7 +102,7 @@ def evaluate(
 
     Scoring a revision on sealed tasks counts as a use of them, and raises the bar for later finalists.
     """
-    from hyperagents.cli import render
+    from hyperagents.cli import render_run
     from hyperagents.cli.progress import Progress
     from hyperagents.engine import evaluate as engine
     from hyperagents.engine.choices import choose
@@ -113,10 +114,10 @@ def evaluate(
     setup = Setup.prepare(project, choose(project, targets, domains, Path.cwd(), goal=None))
     chosen = with_cap(setup, _with_cluster(setup, Options(**options.given(**rest))))
     variant, runs = engine.variant_at(setup, revision), repeats * sum(map(len, engine.tasks_of(setup, split).values()))
-    options.confirm(f"Run {runs} tasks{render.caps(chosen.model_dump())}?", yes)
+    options.confirm(f"Run {runs} tasks{caps(chosen.model_dump())}?", yes)
     with Progress(runs) as progress:
         result = engine.evaluate(setup, variant, split, repeats, chosen, progress.watch) | {"revision": revision}
-    print_json(result) if as_json else render.evaluation(result)
+    print_json(result) if as_json else render_run.evaluation(result)
 
 
 @click.command()
@@ -128,7 +129,7 @@ def evaluate(
 @options.as_json
 def demo(folder: Path | None, example: str | None, yes: bool, as_json: bool, **rest: Any) -> None:
     """Improve an example prompt in a scratch repository, on the embedded model. It needs no key."""
-    from hyperagents.cli import render
+    from hyperagents.cli import render_run
     from hyperagents.engine.demo import OPTIONS, make_demo
     from hyperagents.engine.review import Review
     from hyperagents.engine.state import find_run
@@ -158,7 +159,7 @@ def demo(folder: Path | None, example: str | None, yes: bool, as_json: bool, **r
     )
     review = Review(project, *find_run(project, state.id))
     patch = review.patch(review.entry()).decode("utf-8", "replace")
-    return render.outcome(state, patch, f"cd {shlex.quote(str(project.root))} && {program}")
+    return render_run.outcome(state, patch, f"cd {shlex.quote(str(project.root))} && {program}")
 
 
 def _start(
@@ -170,7 +171,7 @@ def _start(
     yes: bool,
     as_json: bool,
 ) -> RunState | None:
-    from hyperagents.cli import render
+    from hyperagents.cli import render_setup
     from hyperagents.engine.choices import choose
     from hyperagents.engine.forecast import prepared, preview
     from hyperagents.engine.session import begin
@@ -186,9 +187,9 @@ def _start(
     chosen = prepared(setup, _with_cluster(setup, chosen))
     plan = preview(setup, chosen)
     if dry_run:
-        print_json({"dry_run": True} | plan) if as_json else render.plan(plan, dry_run=True)
+        print_json({"dry_run": True} | plan) if as_json else render_setup.plan(plan, dry_run=True)
         return None
-    render.plan(plan, dry_run=False)
+    render_setup.plan(plan, dry_run=False)
     options.confirm("Start?", yes)
     return _drive(setup, begin(setup, chosen), as_json)
 
@@ -238,23 +239,13 @@ def _resume(
 
 
 def _drive(setup: Setup, run: RunFolder, as_json: bool, resumed: dict[str, Any] | None = None) -> RunState:
-    from hyperagents.cli.progress import Progress
+    from hyperagents.cli.progress import watching
     from hyperagents.engine.estimate import Estimate
     from hyperagents.engine.session import Session
 
     session = Session(setup, run, resumed=resumed)
-    try:
-        with Progress(Estimate.of(setup, session.state.started.options)) as progress:
-            session.watcher = progress.watch
-            session.evolve()
-    except BaseException:
-        if not session.has_held:
-            raise
-        if as_json and session.state.status != "running":
-            print_json(session.state.summary())
-        if session.state.status in ("paused", "interrupted"):
-            click.echo(f"Nothing is lost. To go on: hyperagents evolve --resume {run.id}", err=True)
-        raise
+    with watching(session, Estimate.of(setup, session.state.started.options), as_json):
+        session.evolve()
     return session.state
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import secrets
 import socket
@@ -19,7 +20,8 @@ TOKEN = "HYPERAGENTS_TOKEN"
 @click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 takes a free one.")
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--allow-host", "names", multiple=True, metavar="NAME", help="Another name that it is reached by.")
-def serve(port: int, host: str, names: tuple[str, ...]) -> None:
+@options.as_json
+def serve(port: int, host: str, names: tuple[str, ...], as_json: bool) -> None:
     """Launch, watch and review runs in a browser, or over HTTP."""
     import uvicorn
 
@@ -34,7 +36,10 @@ def serve(port: int, host: str, names: tuple[str, ...]) -> None:
         raise InputError(f"cannot listen on {host}, port {port}: {error.strerror}. Try another --port") from None
     name = names[0] if names else {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     address = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}"
-    click.echo(f"Open {address}/login?token={f'<{TOKEN}>' if given else quote(token)}")
+    if as_json:
+        click.echo(json.dumps({"url": address, "token": None if given else token}))
+    else:
+        click.echo(f"Open {address}/login?token={f'<{TOKEN}>' if given else quote(token)}")
     if host not in LOOPBACK:
         click.echo("Warning: others can reach this port, and HTTP is not encrypted. Put it behind TLS.", err=True)
     uvicorn.Server(

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from hyperagents.cli import options
-from hyperagents.cli.options import COUNT, inert, print_json
+from hyperagents.cli.options import COUNT, print_json
+from hyperagents.phrases import inert
 
 if TYPE_CHECKING:
     from hyperagents.engine.scaffold import Written
@@ -85,11 +86,11 @@ def add(name: str, targets: tuple[str, ...], splits: str | None, as_json: bool, 
 @options.as_json
 def list_(as_json: bool) -> None:
     """Show each domain, and how its tasks are split."""
-    from hyperagents.cli import render
+    from hyperagents.cli import render_setup
     from hyperagents.engine.listing import domain_listing
 
     listing = domain_listing(options.project())
-    return print_json({"domains": listing}) if as_json else render.domains(listing)
+    return print_json({"domains": listing}) if as_json else render_setup.domains(listing)
 
 
 @domain.command()
@@ -100,7 +101,7 @@ def list_(as_json: bool) -> None:
 @options.as_json
 def check(names: tuple[str, ...], targets: tuple[str, ...], no_sandbox: bool, yes: bool, as_json: bool) -> None:
     """Run three tasks of each domain, and explain any break of the contract."""
-    from hyperagents.cli import render
+    from hyperagents.cli import render_setup
     from hyperagents.engine.check import TASKS, check_domains
     from hyperagents.engine.choices import choose
     from hyperagents.engine.setup import Setup
@@ -117,7 +118,7 @@ def check(names: tuple[str, ...], targets: tuple[str, ...], no_sandbox: bool, ye
     if as_json:
         print_json({"ok": ok, "domains": [finding.as_json() for finding in findings]})
     else:
-        render.findings(findings)
+        render_setup.findings(findings)
     click.get_current_context().exit(0 if ok else 2)
 
 
@@ -126,11 +127,11 @@ def check(names: tuple[str, ...], targets: tuple[str, ...], no_sandbox: bool, ye
 @options.as_json
 def inspect(file: Path, as_json: bool) -> None:
     """Show how an agent, skill, command, hook or task FILE is read."""
-    from hyperagents.cli import render
+    from hyperagents.cli import render_setup
     from hyperagents.formats import inspection
 
     found = inspection.inspect(file, str(file))
-    print_json(found) if as_json else render.inspection(found)
+    print_json(found) if as_json else render_setup.inspection(found)
 
 
 @click.group()

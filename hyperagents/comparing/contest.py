@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from random import Random
 
 from hyperagents.evaluation.evidence import Evidence, Shape, Want
-from hyperagents.events import Exhausted, Finished, Stamped, Started
+from hyperagents.events import Exhausted, Finished, Resumed, Stamped, Started
 from hyperagents.plan import Signal, Step
 from hyperagents.records import Entrant, Judgement, Matrix, Outcome, Splits
 
@@ -52,7 +52,9 @@ class Contest:
                 self._jobs[event.id] = job
                 self._asked.add(job.about)
             case Exhausted():
-                self.exhausted = True
+                self.exhausted, self._jobs, self._asked = True, {}, set(self.opinions)
+            case Resumed():  # perhaps with a higher cap
+                self.exhausted = False
             case Finished() if done := self._jobs.pop(event.id, None):
                 self.opinions[done.about] = event.result.opinion or 0.0
         if isinstance(event, Finished) and self._questions is None and self.evidence.idle and self._is_run():

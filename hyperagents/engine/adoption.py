@@ -13,7 +13,7 @@ from hyperagents.events import Committed
 from hyperagents.formats import front_matter
 from hyperagents.formats.definitions import Definition
 from hyperagents.formats.files import dump_json
-from hyperagents.proposing.brief import one_line
+from hyperagents.phrases import one_line
 
 _EVIDENCE = {
     "sealed": "sealed tasks, which no search has seen",

@@ -58,7 +58,7 @@ def check_domains(setup: Setup, no_sandbox: bool) -> list[Finding]:
 
 def _check(setup: Setup, worker: Worker, name: str, folder: Path) -> Finding:
     splits, domain, finding = setup.splits[name], setup.domains[name], Finding(name)
-    finding.notes += getattr(domain, "warnings", [])
+    finding.notes += domain.warnings()
     # From the end of the file, so that a harness that reads its first N tasks cannot pass by luck.
     tasks = list({task.id: task for task in sorted(splits.learn or splits.gates, key=lambda t: t.id)}.values())[-TASKS:]
     account = Allowance(DEFAULT_CAP_USD)

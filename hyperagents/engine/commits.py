@@ -12,7 +12,7 @@ from hyperagents.errors import InputError
 from hyperagents.events import Committed, Proposed
 from hyperagents.git import Repo
 from hyperagents.journal import Blobs
-from hyperagents.proposing.brief import one_line
+from hyperagents.phrases import one_line
 from hyperagents.records import COMBINE
 from hyperagents.targets import Snapshot
 

@@ -16,7 +16,7 @@ from hyperagents.engine.adoption import commit_adoption
 from hyperagents.engine.budget import Terms
 from hyperagents.engine.commits import require_free_names
 from hyperagents.engine.forecast import rate_of
-from hyperagents.engine.project import RunFolder
+from hyperagents.engine.project import Project, RunFolder
 from hyperagents.engine.session import Session
 from hyperagents.engine.setup import Setup
 from hyperagents.engine.state import RunState
@@ -59,7 +59,7 @@ def preview(setup: Setup, matrix: Matrix, variants: Sequence[Variant], options: 
         raise InputError(
             f"a cap of ${options.max_cost_usd:g} is too small: this comparison takes about ${usd or least:.2f}"
         )
-    short = ["The estimate is over the cap. If the cap is reached, there is no decision."] * (
+    short = ["The estimate is over the cap. If the cap is reached, there is no decision until you raise it."] * (
         (usd or 0) > (options.max_cost_usd or float("inf"))
     )
     return {
@@ -81,7 +81,7 @@ def preview(setup: Setup, matrix: Matrix, variants: Sequence[Variant], options: 
     }
 
 
-def compare(setup: Setup, session: Session, run: RunFolder) -> None:
+def compare(setup: Setup, session: Session, run: RunFolder) -> Json:
     matrix = session.state.started.matrix
     assert matrix
     with session.running(Terms(setup.bounds)) as runner:
@@ -110,12 +110,15 @@ def compare(setup: Setup, session: Session, run: RunFolder) -> None:
                 runner.record(Compared(choice=choice))
         if not state.promotion and (promotion := commit_adoption(setup, run, state)):
             runner.record(promotion)
-    write_whole(run.path / BENCHMARK, dump_json(benchmark(summary(tables, state), tables.runs())))
+    result = summary(tables, state)
+    write_whole(run.path / BENCHMARK, dump_json(benchmark(result, tables.runs())))
+    return result
 
 
-def read(setup: Setup, run: RunFolder, state: RunState) -> tuple[Json, list[Json]]:
+def read(project: Project, run: RunFolder, state: RunState) -> tuple[Json, list[Json]]:
     """A comparison's summary and each of its runs, from its journal."""
     assert state.started.matrix
+    setup = Setup.restore(project, run, state.started)
     contest = _contest(setup, state.started.matrix)
     for event in run.journal.read():
         contest.tell(event)
@@ -139,6 +142,7 @@ def summary(tables: Tables, state: RunState) -> Json:
         "level": tables.level,
         "agreement": tables.agreement(),
         "idle_assertions": tables.idle_assertions(),
+        "is_capped": state.is_capped,
         "regressions": tables.regressions(),
     }
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from hyperagents.engine.budget import Terms
+from hyperagents.engine.conditions import conditions_of
 from hyperagents.engine.project import RunFolder
 from hyperagents.engine.session import Session, Watcher, begin
 from hyperagents.engine.setup import Setup
@@ -86,6 +87,6 @@ def _claim_sealed(setup: Setup, run: RunFolder, tasks: dict[str, list[Task]], va
             baseline=setup.snapshot.baseline.digest,
             finalist=variant,
             clusters=clusters,
-            conditions=setup.conditions(),
+            conditions=conditions_of(setup),
         )
         setup.project.ledger.claim(use, 0)

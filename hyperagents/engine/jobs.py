@@ -47,7 +47,7 @@ from hyperagents.records import (
     Result,
     Trial,
 )
-from hyperagents.variant import Variant
+from hyperagents.variant import Variant, digest_of
 
 if TYPE_CHECKING:
     from hyperagents.cluster.driver import Cluster
@@ -131,9 +131,9 @@ class Worker:
 
     @contextlib.contextmanager
     def bench(
-        self, name: str, cell: Cell | None, folder: Path, account: Account, memo: Memo | None = None
+        self, name: str, cell: Cell | None, folder: Path, account: Account, steps: str | None = None
     ) -> Iterator[Bench]:
-        """With no cell, for the baseline."""
+        """With no cell, for the baseline. `steps` names the place where a judged job keeps its paid steps."""
         config, site = self._config.domains[name], replace(self._site, snapshot=self._setup.views[name])
         variant = self._variant(cell.variant) if cell else self._site.snapshot.baseline
         choice, judge = config.for_cell(cell.model, cell.effort) if cell else config, self._config.judge
@@ -144,28 +144,20 @@ class Worker:
             )
             bench.withheld = self._setup.telling_names
             bench.make_meter = lambda choice, timeout: self._meter(choice, account, timeout)
-            bench.memo = memo if memo and config.has_judges else Memo()  # with no judge, a job is one step
-            for number in range((judge.count or 1) * config.has_judges):
-                bench.judges = [
-                    *bench.judges,
-                    Judge(self._meter(judge, account, judge.timeout), judge, self.children, bench.memo, number),
-                ]
+            if steps and config.has_judges:
+                bench.memo = Memo(self._shop.evaluations / "steps" / steps, self.children.secrets.mask)
+            bench.judges = [
+                Judge(self._meter(judge, account, judge.timeout), judge, self.children, bench.memo, number)
+                for number in range((judge.count or 1) * config.has_judges)
+            ]
             yield bench
 
     def probe(self, role: str, account: Account) -> Result:
-        cost: Callable[[], Cost]
-        with contextlib.ExitStack() as stack:
-            if isinstance(domain := self._setup.domains.get(role), Probed):
-                bench = stack.enter_context(self.bench(role, None, self._site.scratch, account))
-                tried, cost = functools.partial(domain.probe, bench), lambda: bench.metered
-            else:
-                meter = self._meter(self._setup.models[role], account, _PROBE_SECONDS)
-                tried, cost = functools.partial(meter.probe), lambda: meter.cost
-            try:
-                tried()
-            except Unscored as error:
-                return Result(cost=cost(), failure=Failure(kind=error.kind, message=f"{role}: {error}"))
-            return Result(cost=cost())
+        if isinstance(domain := self._setup.domains.get(role), Probed):
+            with self.bench(role, None, self._site.scratch, account) as bench:
+                return Result(failure=_failure(role, lambda: domain.probe(bench)), cost=bench.metered)
+        meter = self._meter(self._setup.models[role], account, _PROBE_SECONDS)
+        return Result(failure=_failure(role, meter.probe), cost=meter.cost)
 
     def _trial(self, job: Trial, account: JobAccount) -> Result:
         tasks, variant = [self._tasks[job.domain][key] for key in job.tasks], self._variant(job.cell.variant)
@@ -175,11 +167,9 @@ class Worker:
         try:
             if (cluster := self._shop.cluster) and cluster.serves(job.domain):
                 return cluster.attempt(job, variant, tasks, folder)
-            memo = Memo(
-                self._shop.evaluations / "steps" / f"{account.number}-{job.cell.variant[:8]}-{job.tasks[0]}",
-                self.children.secrets.mask,
-            )
-            with self.bench(job.domain, job.cell, folder, account, memo) as bench:
+            # A comparison asks for each trial once, but under a new number if its cap cut the first attempt short.
+            steps = digest_of([job.model_dump(), None if job.purpose == "compare" else account.number])
+            with self.bench(job.domain, job.cell, folder, account, steps) as bench:
                 bench.as_block, bench.is_timed = job.as_block, job.purpose == "compare"
                 given = job.given and [self.whole(job.given[key]).output for key in job.tasks]
                 return attempt(job.domain, self._setup.domains[job.domain], bench, tasks, given or None)
@@ -274,3 +264,11 @@ class Worker:
     def _meter(self, choice: ModelChoice, account: Account, timeout: float) -> Meter:
         waiting = Waiting(timeout, self._patience, self.children.cancelled)
         return Meter(self._setup.catalog.get(choice), choice.effort, self._setup.tariff(choice), account, waiting)
+
+
+def _failure(role: str, probe: Callable[[], object]) -> Failure | None:
+    try:
+        probe()
+    except Unscored as error:
+        return Failure(kind=error.kind, message=f"{role}: {error}")
+    return None

@@ -19,7 +19,7 @@ from hyperagents.errors import InputError
 from hyperagents.formats import front_matter, strings
 from hyperagents.formats.definitions import Definition
 from hyperagents.formats.files import dump_json
-from hyperagents.proposing.brief import one_line
+from hyperagents.phrases import one_line
 from hyperagents.records import MODEL_LABELLED
 from hyperagents.variant import lines_of
 

@@ -13,7 +13,6 @@ from hyperagents.judging.judge import Judge
 from hyperagents.judging.pairs import prefers_first
 from hyperagents.judging.team import review
 from hyperagents.records import Remark, Task
-from hyperagents.targets import clear_path, file_of
 from hyperagents.variant import Variant, lines_of
 
 
@@ -25,8 +24,8 @@ def opinion(
     blind = blinder(task.input, checks, names)
     with Workspace.of(site, site.snapshot.baseline, config) as workspace:
         folder = workspace.folder if config.runs_claude else None
-        for name in (".claude", ".git", *map(file_of, workspace.variant)) if folder else ():
-            clear_path(workspace.folder, name)
+        if folder:
+            workspace.hide_candidate()
         if len(outputs) == 2:
             return prefers_first(judge, task.input, [own.text for own in checks], list(map(blind, outputs)), folder)
         return float(all(grade(Answer(task.input, outputs[0], folder=folder), checks, [], [judge], blind)[0].passed))

@@ -11,9 +11,9 @@ from typing import Any
 from hyperagents.engine import compare
 from hyperagents.engine.project import Project, RunFolder
 from hyperagents.engine.review import Review
-from hyperagents.engine.setup import Setup
 from hyperagents.engine.state import RunState
 from hyperagents.errors import InputError
+from hyperagents.phrases import interval
 
 RUNS_SHOWN, LISTED = 60, 10
 SECTIONS = ("TL;DR", "Setup", "Results", "Decisions applied", "Key findings", "Per-run JSON", "Caveats", "Fast follow")
@@ -26,7 +26,7 @@ def record(project: Project, run: RunFolder, state: RunState) -> tuple[str, str]
     if state.status != "finished" or state.started.command not in ("evolve", "compare"):
         raise InputError(f"the run {run.id} is not a finished run of `evolve` or `compare`")
     if state.compared:
-        title, parts = "Comparison", _comparison(*compare.read(Setup.restore(project, run, state.started), run, state))
+        title, parts = "Comparison", _comparison(*compare.read(project, run, state))
     else:
         review = Review(project, run, state)
         title, parts = "Evolution", _evolution(state.summary(), review.comparison(review.entry(), opens=False))
@@ -153,10 +153,6 @@ def _evolution(summary: Json, change: Json) -> list[str]:
         _bullets([*[_KNOWN] * (summary["verdict"] == "provisional"), *summary["warnings"]]),
         _bullets(follow),
     ]
-
-
-def interval(gain: Json | None) -> str:
-    return f"{gain['mean']:+.3f} ({gain['low']:+.3f} to {gain['high']:+.3f})" if gain else ""
 
 
 def _remarks(result: Json) -> list[str]:

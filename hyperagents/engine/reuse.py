@@ -9,6 +9,7 @@ from collections import defaultdict
 from hyperagents import __version__
 from hyperagents.config import DomainConfig
 from hyperagents.engine.budget import payer_of
+from hyperagents.engine.conditions import has_conditions, is_untouched
 from hyperagents.engine.forecast import keep_rate
 from hyperagents.engine.jobs import Worker
 from hyperagents.engine.setup import Setup
@@ -74,7 +75,7 @@ class Reuse:
         if self._usable:  # if code has changed under the run, even for a moment, nobody can say which its results had
             setup, started = self._setup, self._started
             self._cache.settle(
-                started.run_id, setup.has_conditions(started.conditions) and setup.is_untouched(started.at)
+                started.run_id, has_conditions(setup, started.conditions) and is_untouched(setup, started.at)
             )
         self._cache.close()
 

@@ -1,26 +1,23 @@
-"""Looking at what a run found, and the user's decision on it. Only `accept` and `revert` write to the user's files."""
+"""What a run found: the change, its evidence, and whether that evidence still holds."""
 
 from __future__ import annotations
 
-import shutil
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from statistics import fmean
 from typing import Any
 
-from hyperagents.config import CONFIG_PATH, Config
-from hyperagents.engine import commits
+from hyperagents.config import CONFIG_PATH, Config, DomainConfig
 from hyperagents.engine.choices import choose
+from hyperagents.engine.conditions import SCHEDULING
 from hyperagents.engine.fingerprints import Fingerprints
-from hyperagents.engine.hunks import Hunk, hunks_of, with_only
+from hyperagents.engine.hunks import Hunk, hunks_of
 from hyperagents.engine.project import Project, RunFolder
-from hyperagents.engine.session import begin
-from hyperagents.engine.setup import SCHEDULING, Setup
+from hyperagents.engine.setup import Setup
 from hyperagents.engine.state import RunState
-from hyperagents.errors import Conflict, HyperagentsError, InputError, Refused
-from hyperagents.events import Finished, Reviewed, Started
-from hyperagents.journal import write_whole
+from hyperagents.errors import InputError
+from hyperagents.events import Decided, Finished, Reviewed, Started
 from hyperagents.proposing.brief import describe
 from hyperagents.records import Outcome, Trial
 from hyperagents.search.archive import Entry
@@ -33,6 +30,14 @@ class Review:
     project: Project
     run: RunFolder
     state: RunState
+
+    @cached_property
+    def setup(self) -> Setup:
+        return Setup.restore(self.project, self.run, self.state.started)
+
+    @property
+    def decision(self) -> str | None:
+        return self.project.ledger.decisions().get(self.run.id)
 
     def entry(self, generation: int | None = None) -> Entry:
         """By default the finalist or, if there was none, the search's leader."""
@@ -47,15 +52,15 @@ class Review:
 
     def patch(self, entry: Entry) -> bytes:
         """From the baseline, ready for `git apply`."""
-        snapshot = self._setup().snapshot
-        return self.project.repo.patch(snapshot.files(snapshot.baseline), snapshot.files(self._variant(entry)))
+        snapshot = self.setup.snapshot
+        return self.project.repo.patch(snapshot.files(snapshot.baseline), snapshot.files(self.variant(entry)))
 
     def comparison(self, entry: Entry, opens: bool) -> dict[str, Any]:
         """Like with like: the verdict's runs for the finalist, and the search's for any other variant.
 
         Sealed tasks are given only with `opens`, and that is recorded.
         """
-        setup, verdict = self._setup(), self.state.verdict
+        setup, verdict = self.setup, self.state.verdict
         tested = verdict if verdict and verdict.gain and verdict.generation == entry.generation else None
         purposes = ("verdict",) if tested else ("staged", "full")
         before, after = self._results(purposes, self.state.started.baseline, entry.variant or "")
@@ -79,7 +84,7 @@ class Review:
         }
         is_sealed = bool(tested) and any(own.sealed for own in setup.splits.values())
         if is_sealed and opens and not self.project.ledger.was_opened(self.run.id):
-            self._record(Reviewed(**self._about(), decision="opened"))
+            self.record("opened")
         baseline = tested.baseline if tested else self.state.archive.entries[0].standing
         best = tested.best if tested else entry.standing if entry.stage == "evaluated" else None
         return {
@@ -89,7 +94,7 @@ class Review:
             "baseline": baseline and baseline.model_dump(),
             "best": best and best.model_dump(),
             "gain": tested.gain.model_dump() if tested and tested.gain else None,
-            "chars": {"before": setup.snapshot.baseline.chars, "after": self._variant(entry).chars},
+            "chars": {"before": setup.snapshot.baseline.chars, "after": self.variant(entry).chars},
             "usd": {"before": _usd(before), "after": _usd(after)},
             "is_sealed": is_sealed,
             "counts": {word: len(own) for word, own in moved.items()},
@@ -99,130 +104,88 @@ class Review:
                 | {word: [tasks[name][key].id for name, key in getattr(effect, word)] for word in ("fixed", "broken")}
                 for effect in (self.state.search_end.effects.get(entry.generation, []) if self.state.search_end else [])
             ],
+            "stale": self.stale(),
             "patch": self.patch(entry).decode("utf-8", "replace"),
+        }
+
+    def evidence(self, opens: bool) -> dict[str, Any]:
+        """All that the review page shows."""
+        state, ledger, change = self.state, self.project.ledger, self.comparison(self.entry(), opens)
+        own = [event for event in ledger.reviews() if event.run_id == state.id]
+        effects = {effect["id"]: effect for effect in change["hunks"]}
+        shown = {key: change[key] for key in ("generation", "chars", "usd", "fixed", "broken", "counts", "is_sealed")}
+        return {
+            **state.summary(),
+            **shown,
+            "hunks": [asdict(hunk) | {"effects": [effects[e.id] for e in hunk.effects]} for hunk in self.hunks()],
+            "stale": change["stale"],
+            "applies": self.applies(),
+            "is_in_place": self.is_in_place(),
+            "decision": self.decision,
+            "notes": [event.note for event in own if event.note],
+            "commit": next((event.commit for event in reversed(own) if event.decision == "accepted"), None),
+            "opened": ledger.was_opened(state.id),
         }
 
     def hunks(self) -> list[Hunk]:
         entry, end = self.entry(), self.state.search_end
         return hunks_of(
-            self._setup().snapshot.baseline, self._variant(entry), end.effects.get(entry.generation, []) if end else []
+            self.setup.snapshot.baseline, self.variant(entry), end.effects.get(entry.generation, []) if end else []
         )
 
     def stale(self) -> list[str]:
         """Why the evidence may be about something else than what is there now."""
-        setup, root, found = self._setup(), self.project.root, []
+        setup, moved = self.setup, list[str]()
+        fixed = {name: digest for name, digest in setup.fingerprints.items() if name != CONFIG_PATH}
         try:
             now = Snapshot.take(self.project.repo, setup.snapshot.targets).baseline
-            if now not in (setup.snapshot.baseline, self._variant(self.entry())):
-                found += [f"{name} has changed since the run." for name in _changed(setup.snapshot.baseline, now)]
-            fixed = {name: digest for name, digest in setup.fingerprints.items() if name != CONFIG_PATH}
-            found += [f"{name} has changed since the run." for name in Fingerprints(root, fixed).changed()]
-            config = self._present(setup) if fixed else setup.config  # a library run has no config to compare
-            domains = config.domains
-            found += ["The judge has changed since the run."] * (config.judge.model != setup.config.judge.model)
-            for name, old in setup.config.domains.items():
-                if not (new := domains.get(name)) or new.model_dump(exclude={*SCHEDULING, "api"}) != old.model_dump(
-                    exclude={*SCHEDULING, "api"}
-                ):
-                    found.append(f"The model or the settings of the domain {name} have changed since the run.")
+            config = self.present_config() if fixed else setup.config  # a library run has no config to compare
         except InputError as error:
-            found.append(f"It cannot be checked against the files as they are: {error}")
-        return found
+            return [f"It cannot be checked against the files as they are: {error}"]
+        if now not in (setup.snapshot.baseline, self.variant(self.entry())):
+            moved += changed_files(setup.snapshot.baseline, now)
+        moved += Fingerprints(self.project.root, fixed).changed()
+        moved += ["The judge"] * (config.judge.model != setup.config.judge.model)
+        moved += [
+            f"The model or a setting of the domain {name}"
+            for name, old in setup.config.domains.items()
+            if _settings(config.domains.get(name)) != _settings(old)
+        ]
+        return [f"{what} has changed since the run." for what in moved]
 
-    def retest(self, kept: Collection[int]) -> RunFolder | None:
-        """Begins a run that takes these hunks alone to the verdict. None if they are all of them."""
-        hunks, then = self.hunks(), self._setup()
-        if not kept or not set(kept) <= set(range(len(hunks))):
-            raise InputError(f"choose at least one of the {len(hunks)} hunks")
-        if len(set(kept)) == len(hunks):
+    def on_disk(self) -> Variant | None:
+        try:
+            return Snapshot.take(self.project.repo, self.setup.snapshot.targets).baseline
+        except InputError:
             return None
-        config = self._present(then)
-        setup, mix = Setup.prepare(self.project, config), with_only(then.snapshot.baseline, hunks, kept)
-        if setup.snapshot.baseline != then.snapshot.baseline:
-            raise Conflict("the target has changed since the run, so its hunks no longer apply")
-        setup.guard.check(mix, setup.snapshot.baseline)
-        if self.project.ledger.was_opened(self.run.id):
-            setup.warnings.append("You chose these hunks after opening the sealed tasks, so the test flatters them.")
-        return begin(setup, self.state.started.options, variants=[mix], candidate=mix.digest)
 
-    def accept(self, commit: bool) -> Reviewed:
-        """Write the promoted bytes."""
-        state = self.state
-        if not state.promotion:
-            why = f"its verdict was {state.verdict.outcome}" if state.verdict else f"it is {state.status}"
-            raise InputError(f"the run {state.id} promoted nothing: {why}")
-        advice = f" Run `hyperagents evolve` again, or merge {state.promotion.branch} yourself."
-        message = commits.evidence(state) if commit else None
-        made = self._write(self._setup().snapshot.baseline, self._variant(state.best), "promoted", message, advice)
-        return self._record(Reviewed(**self._about(), decision="accepted", commit=made))
+    def applies(self) -> bool:
+        """Whether there is a promotion, and the target is still the text that it changes."""
+        return bool(self.state.promotion) and self.on_disk() == self.setup.snapshot.baseline
 
-    def revert(self) -> Reviewed:
-        if self.project.ledger.decisions().get(self.run.id) != "accepted":
-            raise Conflict(f"the run {self.run.id} is not accepted, so there is nothing to revert")
-        message = f"Revert the change of run {self.run.id}\n\nVerdict: reverted\nRun: {self.run.id}\n"
-        made = self._write(self._variant(self.state.best), self._setup().snapshot.baseline, "earlier", message, "")
-        return self._record(Reviewed(**self._about(), decision="reverted", commit=made))
+    def is_in_place(self) -> bool:
+        return self.on_disk() == self.variant(self.entry())
 
-    def note(self, text: str) -> Reviewed:
-        if not text.strip():
-            raise InputError("the note is empty")
-        return self._record(Reviewed(**self._about(), decision="noted", note=text))
+    def record(self, decision: Decided, note: str = "", commit: str | None = None) -> Reviewed:
+        entry = self.entry()
+        event = Reviewed(
+            run_id=self.run.id,
+            decision=decision,
+            targets=self.state.started.targets,
+            variant=entry.variant if entry.generation else None,
+            summary=describe(self.setup.snapshot.baseline, self.variant(entry)),
+            note=note,
+            commit=commit,
+        )
+        self.project.ledger.record_review(event)
+        return event
 
-    def _present(self, then: Setup) -> Config:
+    def present_config(self) -> Config:
         """The run's own domains, as the config has them now."""
-        names = [name for name in then.splits if name in self.project.config().domains]
-        return choose(self.project, then.snapshot.targets, names, None, goal=None, adopts=True)
+        names = [name for name in self.setup.splits if name in self.project.config().domains]
+        return choose(self.project, self.setup.snapshot.targets, names, None, goal=None, adopts=True)
 
-    def _write(self, old: Variant, new: Variant, word: str, message: str | None, advice: str) -> str | None:
-        """With a message, the files are committed, where that cannot sweep up the user's own work."""
-        repo, targets = self.project.repo, self.state.started.targets
-        try:
-            now = Snapshot.take(repo, targets)
-            files = {name: data for name, data in now.files(new).items() if name in _changed(old, new)}
-        except (InputError, Refused) as error:
-            raise HyperagentsError(f"the target has moved since the run: {error}. Nothing was written.") from None
-        if now.baseline == new:
-            raise HyperagentsError(f"{', '.join(targets)} already has the {word} text. Nothing was written.")
-        if moved := _changed(old, now.baseline) or [n for n in files if (repo.root / n).resolve() != repo.root / n]:
-            raise HyperagentsError(
-                f"the target has moved since the run: {moved[0]} has changed, so the evidence is about other text. "
-                f"Nothing was written.{advice}"
-            )
-        commits_it = repo.is_committed(list(files)) and not repo.is_busy
-        before = {name: (repo.root / name).read_bytes() for name in files}
-        try:
-            for name, data in files.items():
-                write_whole(repo.root / name, data)
-            return repo.commit_paths(list(files), message) if message and commits_it else None
-        except (HyperagentsError, OSError):
-            for name, data in before.items():
-                write_whole(repo.root / name, data)
-            raise
-
-    def reject(self, note: str) -> Reviewed:
-        if self.state.status == "running":
-            raise InputError(f"the run {self.state.id} is still going")
-        if self.project.ledger.decisions().get(self.run.id) == "accepted":
-            raise Conflict(f"the run {self.run.id} was accepted. Revert it first")
-        return self._record(Reviewed(**self._about(), decision="rejected", note=note))
-
-    def _about(self) -> dict[str, Any]:
-        entry, started = self.entry(), self.state.started
-        return {
-            "run_id": self.run.id,
-            "targets": started.targets,
-            "variant": entry.variant if entry.generation else None,
-            "summary": describe(self.run.blobs.variant(started.baseline), self._variant(entry)),
-        }
-
-    def _record(self, review: Reviewed) -> Reviewed:
-        self.project.ledger.record_review(review)
-        return review
-
-    def _setup(self) -> Setup:
-        return Setup.restore(self.project, self.run, self.state.started)
-
-    def _variant(self, entry: Entry) -> Variant:
+    def variant(self, entry: Entry) -> Variant:
         return self.run.blobs.variant(entry.variant or "")
 
     def _results(self, purposes: tuple[str, ...], *variants: str) -> list[dict[tuple[str, str], list[Outcome]]]:
@@ -238,35 +201,14 @@ class Review:
         return [results[variant] for variant in variants]
 
 
+def _settings(domain: DomainConfig | None) -> object:
+    return domain and domain.model_dump(exclude={*SCHEDULING, "api"})
+
+
 def _usd(results: dict[tuple[str, str], list[Outcome]]) -> float | None:
     costs = [run.cost_usd for runs in results.values() for run in runs]
     return None if not costs or None in costs else fmean(cost or 0.0 for cost in costs)
 
 
-def _changed(before: Variant, after: Variant) -> list[str]:
+def changed_files(before: Variant, after: Variant) -> list[str]:
     return sorted({file_of(part) for part in {*before, *after} if before.get(part) != after.get(part)})
-
-
-def collect_garbage(project: Project, dry_run: bool) -> Iterator[str]:
-    """Remove what finished runs no longer need, and name it. Journals, blobs and undecided promotions stay.
-
-    So does a branch that is checked out, or that the user has committed to.
-    """
-    decided = project.ledger.decisions()
-    branches = project.repo.idle_branches(commits.PREFIX)
-    for run in project.runs():
-        state = RunState.read(run)
-        if state.status != "finished":
-            continue
-        ours = {entry.branch: entry.commit for entry in state.archive.entries.values() if entry.branch}
-        if state.promotion and run.id in decided:
-            ours[state.promotion.branch] = state.promotion.commit
-        for branch, commit in ours.items():
-            if branch in branches and branches[branch] == commit:
-                if not dry_run:
-                    project.repo.delete_branch(branch, branches[branch])
-                yield branch
-        if run.evaluations.exists():
-            if not dry_run:
-                shutil.rmtree(run.evaluations)
-            yield str(run.evaluations.relative_to(project.root))

@@ -9,7 +9,7 @@ from hyperagents.builtin.claude.subjects import roster
 from hyperagents.evaluation.stage import claude_files
 from hyperagents.events import Seam, Surroundings
 from hyperagents.git import OUR_EMAIL, Repo
-from hyperagents.proposing.brief import one_line
+from hyperagents.phrases import one_line
 from hyperagents.targets import covers, file_of
 
 

@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 from hyperagents.engine import commits
 from hyperagents.engine.budget import Budget, Terms
+from hyperagents.engine.conditions import conditions_of, has_conditions
 from hyperagents.engine.estimate import Estimate, least_search, review_usd
 from hyperagents.engine.fingerprints import Fingerprints
 from hyperagents.engine.ground import GuardedShelf, ground_of, strategy_for
@@ -36,14 +37,14 @@ from hyperagents.events import (
     Resumed,
     RunStarted,
     SealedUsed,
-    SearchEnded,
     Stamped,
 )
 from hyperagents.git import GitError
 from hyperagents.journal import write_whole
 from hyperagents.judging.team import Team
 from hyperagents.plan import Plan, Together
-from hyperagents.records import COMBINE, Check, Options, Verdict
+from hyperagents.records import Check, Options, Verdict
+from hyperagents.search.given import Given
 from hyperagents.variant import Variant
 from hyperagents.verdict.match import Match, verdict_runs
 from hyperagents.verdict.noise import Noise
@@ -78,7 +79,7 @@ def begin(
             "A note that the proposer reads was written after sealed tasks were opened, and may give them away."
         )
     lessons = project.ledger.lessons(snapshot.targets)
-    commit, conditions = commits.baseline_commit(project.repo, snapshot), setup.conditions()
+    commit, conditions = commits.baseline_commit(project.repo, snapshot), conditions_of(setup)
     run = project.new_run()
     for variant in variants:
         run.blobs.put(variant.dump())
@@ -149,7 +150,7 @@ class Session:
             write_whole(run.owner, str(os.getpid()).encode())
             self._take_over()
             worker = stack.enter_context(working(setup, self.options, (run, started)))
-            moved = self._resumed and not setup.has_conditions(started.conditions)
+            moved = self._resumed and not has_conditions(setup, started.conditions)
             reuse = stack.enter_context(
                 contextlib.closing(Reuse(setup, started, worker, not moved, self.options.cluster))
             )
@@ -185,7 +186,7 @@ class Session:
         """The review team's blocking findings. None if the budget ran out before it had any."""
         if not (reviewers := [own.name for own in self._setup.config.reviewers]):
             return []
-        self._runner.run(team := Team(reviewers, before, variant))
+        self._runner.run(team := Team(reviewers, before, variant, is_retried=bool(self.state.started.matrix)))
         assert team.result
         blocking = [own for own in team.result.remarks if own.blocking]
         found = [f"the review of {' and '.join(own.reviewers)} found: {own.problem.rstrip('.')}" for own in blocking]
@@ -221,36 +222,23 @@ class Session:
 
     def _search(self) -> None:
         setup, state, started = self._setup, self.state, self.state.started
-        if started.candidate and not state.proposed:
-            self._runner.record(
-                Proposed(
-                    generation=1,
-                    parent=0,
-                    variant=started.candidate,
-                    operator=COMBINE,
-                    summary="the hunks that you chose",
-                )
-            )
-        if started.candidate and not state.search_end:
-            self._runner.record(
-                SearchEnded(cause="generations", reason="there was only your mix to test", finalists=[1])
-            )
         most = Estimate.of(setup, started.options).most or math.inf
         noise = Noise(setup.shapes, setup.splits, started.baseline, started.options, setup.config.bar, most)
         plans: list[Plan] = [noise]
-        if not state.search_end:
+        if started.candidate:
+            plans.insert(0, Given(started.candidate))
+        elif not state.search_end:
             shelf = GuardedShelf(self._run.blobs, setup.guard, setup.snapshot.baseline, started.rejected)
             self._runner.before_writing.append(shelf.store_for)
             plans.append(strategy_for(ground_of(setup, started, self.options, shelf)))
         self._runner.run(Together(*plans))
         assert noise.result and state.search_end
         self._repeats = noise.result.repeats
-        end = state.search_end
-        if started.candidate:
-            return
-        setup.project.ledger.record_lessons(
-            Learned(run_id=state.id, targets=started.targets, tried=end.tried, memory=end.memory)
-        )
+        if not started.candidate:
+            end = state.search_end
+            setup.project.ledger.record_lessons(
+                Learned(run_id=state.id, targets=started.targets, tried=end.tried, memory=end.memory)
+            )
 
     def _screen(self, variant: str, final: bool) -> Screen:
         check = Check(variant=variant, final=final)
@@ -302,5 +290,5 @@ class Session:
         rule = Rule(setup.config.bar, setup.splits, state.claim.rank, state.claim.finalists, saved)
         match = Match(rule, setup.shapes, use.baseline, finalist, state.claim, self._repeats)
         self._runner.run(match)
-        if setup.has_conditions(use.conditions):  # or a later run would pool them with results of other code
+        if has_conditions(setup, use.conditions):  # or a later run would pool them with results of other code
             ledger.record_scores(state.id, match.pairs())

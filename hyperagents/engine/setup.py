@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import uuid
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -17,11 +16,10 @@ from hyperagents.config import CONFIG_PATH, Config, Effort, ModelChoice, listed,
 from hyperagents.engine import fingerprints
 from hyperagents.engine.budget import PROPOSER
 from hyperagents.engine.project import Project, RunFolder
-from hyperagents.errors import HyperagentsError, InputError
+from hyperagents.errors import InputError
 from hyperagents.evaluation import splits as splitting
 from hyperagents.evaluation.domain import Domain, Probed
 from hyperagents.evaluation.evidence import Shape
-from hyperagents.evaluation.stage import claude_files
 from hyperagents.events import RunStarted
 from hyperagents.formats.definitions import Definition
 from hyperagents.formats.files import read_bytes
@@ -35,17 +33,9 @@ from hyperagents.proposing.guard import Guard
 from hyperagents.records import Matrix, Options, Splits
 from hyperagents.sandbox import require_sandbox
 from hyperagents.targets import Snapshot, covers, file_of, files_under, key_of, normalize
-from hyperagents.variant import Variant, digest_of, file_digest
+from hyperagents.variant import Variant
 
 JUDGE = "the judge"
-SCHEDULING = {
-    "max_workers",
-    "batch_size",
-    "staged_eval_samples",
-    "staged_eval_fraction",
-    "can_ensemble",
-    "max_task_cost_usd",
-}
 
 
 @dataclass
@@ -70,7 +60,7 @@ class Setup:
         setup.fingerprints = fingerprints.take(project.root, setup._fixed_files())
         for name, domain in setup.domains.items():
             domain.validate(list(setup.splits[name].by_key.values()))
-            setup.warnings += getattr(domain, "warnings", [])
+            setup.warnings += domain.warnings()
         if config.proposer.command:
             argv_of(config.proposer.command, project.root)
         if config.bar.check:
@@ -148,14 +138,13 @@ class Setup:
 
     @cached_property
     def telling_names(self) -> list[str]:
-        """What an output might say that would tell a judge whose it is."""
-        names = [own.name for domain in self.domains.values() for own in getattr(domain, "subjects", ())]
+        names = [name for domain in self.domains.values() for name in domain.telling_names()]
         names += [own.model or "" for role, own in self.models.items() if role != JUDGE]
         return [*map(file_of, self.snapshot.baseline), *names]
 
     def agent_file(self, domain: str) -> str | None:
         """The one agent that the domain runs, if its file is a target."""
-        own = [own.definition.path for own in getattr(self.domains[domain], "subjects", ()) if own.is_agent]
+        own = self.domains[domain].agent_files()
         return own[0] if len(own) == 1 and own[0] in map(file_of, self.snapshot.baseline) else None
 
     def as_written(
@@ -193,44 +182,6 @@ class Setup:
     def tariff(self, choice: ModelChoice) -> Tariff:
         return Tariff(choice, self.config.prices)
 
-    def conditions(self) -> dict[str, str]:
-        """For each domain, a digest of all but the variant and the task that a score depends on.
-
-        Scripts may import any code in the repository, unless `depends_on` says which.
-        """
-        if self.evaluate:  # nothing is known of a function's code
-            return dict.fromkeys(self.config.domains, uuid.uuid4().hex)
-        repo, conditions, beside = self.project.repo, {}, self._beside
-        tree, targets = digest_of(self._importable()), {repo.root / name for name in beside}
-        for name, domain in self.config.domains.items():
-            files = self._files_of(name)
-            code: object = (
-                None if domain.builtin or domain.depends_on else [tree, fingerprints.helpers(repo, files, beside)]
-            )
-            commit = repo.resolve("HEAD") if (code and domain.workspace == "checkout") or domain.needs_stage else None
-            if domain.needs_stage:
-                loaded = {n: file_digest(real) for n, real in claude_files(repo.root).items() if real not in targets}
-                judge = self.config.judge.model_dump() if domain.has_judges else None
-                code = [loaded, judge, domain.runs_claude and program.stamp()]
-            server = os.environ.get("ANTHROPIC_BASE_URL") if domain.model and not domain.base_url else None
-            settings, own = domain.model_dump(exclude=SCHEDULING), fingerprints.take(repo.root, files)
-            conditions[name] = digest_of([settings, own, code, commit, server, self.snapshot.hosts.digest])
-        return conditions
-
-    def has_conditions(self, earlier: Mapping[str, str]) -> bool:
-        try:
-            return bool(self.evaluate) or self.conditions() == earlier
-        except (HyperagentsError, OSError):
-            return False
-
-    def is_untouched(self, since: float) -> bool:
-        """Whether no file that the scripts may use has been written since then, even to be put back."""
-        paths = (self.project.root / name for name in (*self._importable(), *self.fingerprints))
-        try:
-            return all(path.lstat().st_ctime <= since for path in paths if os.path.lexists(path))
-        except OSError:
-            return False
-
     @cached_property
     def instructions(self) -> str | None:
         """The user's own, for the `reflect` operator."""
@@ -249,7 +200,7 @@ class Setup:
 
     def require_sandbox(self, options: Options) -> None:
         for name, domain in self.domains.items():
-            if getattr(domain, "needs_sandbox", False) and not options.no_sandbox:
+            if domain.needs_sandbox() and not options.no_sandbox:
                 require_sandbox(name)
 
     @property
@@ -263,18 +214,8 @@ class Setup:
         called = [role for (model, _, _), role in reversed(roles.items()) if not is_local(model or "")]
         return [*called, *(name for name, domain in self.domains.items() if isinstance(domain, Probed))]
 
-    @property
-    def _beside(self) -> set[str]:
-        """The files that count towards a score in other ways than as code."""
-        return {file_of(part) for part in self.snapshot.baseline} | {CONFIG_PATH}
-
-    def _importable(self) -> dict[str, str]:
-        if all(domain.builtin or domain.depends_on for domain in self.config.domains.values()):
-            return {}
-        beside = self._beside
-        return {path: name for path, name in self.project.repo.tracked().items() if path not in beside}
-
-    def _files_of(self, name: str) -> list[str]:
+    def files_of(self, name: str) -> list[str]:
+        """Those that the domain reads, apart from this run's targets and the tasks."""
         targets = {file_of(part) for part in self.snapshot.baseline}
         beside = {file_of(part) for part in self.views[name].baseline}
         files = fingerprints.domain_files(self.project.repo, name, self.config.domains[name])
@@ -306,4 +247,4 @@ class Setup:
             raise InputError(
                 f"the target includes {both[0]}, which is part of the test. A variant could then mark itself."
             )
-        return sorted({*tests, *(file for name in config.domains for file in self._files_of(name))})
+        return sorted({*tests, *(file for name in config.domains for file in self.files_of(name))})

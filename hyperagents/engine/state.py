@@ -14,6 +14,7 @@ from hyperagents.events import (
     Dropped,
     Ended,
     Evaluated,
+    Exhausted,
     Failed,
     Finished,
     Inspected,
@@ -47,6 +48,7 @@ class RunState:
         self.judged: Judged | None = None
         self.promotion: Committed | None = None
         self.compared: Compared | None = None
+        self.is_capped = False  # whether it is a comparison that met its cap, and so could go on under a higher one
         self.remarks: list[Remark] = []  # the review team's, on the last variant that it read
         self.spent_by: dict[int, Cost] = {}  # by generation, what had been spent when it was scored
         self._scored: list[int] = []
@@ -79,6 +81,9 @@ class RunState:
             case Resumed():
                 self.status, self.reason, self.options = "running", "", event.options
                 self.warnings |= dict.fromkeys(event.warnings)
+                self.compared, self.is_capped = None if self.is_capped else self.compared, False
+            case Exhausted():
+                self.is_capped = bool(self.started.matrix)
             case Evaluated() | Dropped():
                 self._scored.append(event.generation)
             case Tally():
@@ -143,7 +148,7 @@ class RunState:
 
     def summary(self) -> dict[str, Any]:
         """What `evolve --json` and `status --json` print."""
-        verdict, best, spent, options = self.verdict, self.best, self.spent, self.started.options
+        verdict, best, spent, options = self.verdict, self.best, self.spent, self.options
         tested = verdict if verdict and verdict.gain else None
         warnings = list(self.warnings)
         if options.max_cost_usd is not None and spent.usd > options.max_cost_usd + 1e-9:
@@ -181,6 +186,11 @@ class RunState:
             "billed": self.started.payers,
             "warnings": warnings,
         }
+
+    def row(self) -> dict[str, Any]:
+        """The summary, for a list that has comparisons too."""
+        outcome = {"verdict": self.compared.choice.outcome} if self.compared else {}
+        return self.summary() | {"command": self.started.command, "started": self.started.at} | outcome
 
 
 def _scores(standing: Standing | None) -> dict[str, Any]:

@@ -58,6 +58,21 @@ class Domain(Protocol[Outputs]):
     batch_size: int
     new_mix_runs: float  # what starting on another prompt costs, in task runs
 
+    def needs_sandbox(self) -> bool:
+        """Whether it runs code that a model wrote."""
+        return False
+
+    def warnings(self) -> list[str]:
+        return []
+
+    def telling_names(self) -> list[str]:
+        """What an output might say that would tell a judge whose it is."""
+        return []
+
+    def agent_files(self) -> list[str]:
+        """Those of the agents that it runs, whose front matter sets a model and an effort."""
+        return []
+
     def validate(self, tasks: Sequence[Task]) -> None:
         """Raise `InputError` for anything that can be seen to be wrong without running a task."""
 

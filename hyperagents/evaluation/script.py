@@ -11,7 +11,7 @@ from typing import Any
 
 from hyperagents.config import DomainConfig
 from hyperagents.errors import InputError, Unscored
-from hyperagents.evaluation.domain import Bench
+from hyperagents.evaluation.domain import Bench, Domain
 from hyperagents.evaluation.harness import TASKS, run_harness, run_reporter
 from hyperagents.formats.files import dump_json
 from hyperagents.formats.results import PREDICTIONS, REPORT, Predictions, Report, Row, cell_value, read_cost, read_score
@@ -27,7 +27,7 @@ WRONG_DIVISOR = (
 )
 
 
-class ScriptDomain:
+class ScriptDomain(Domain[Predictions]):
     new_mix_runs = 5.0  # a start of the harness, and a lost prompt cache
 
     def __init__(self, name: str, config: DomainConfig, root: Path) -> None:

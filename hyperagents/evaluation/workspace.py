@@ -59,6 +59,11 @@ class Workspace:
     def with_variant(self, variant: Variant) -> Workspace:
         return Workspace(self._site, variant, self.targets, self.tree, self._carry)
 
+    def hide_candidate(self) -> None:
+        """Judges must not see whose work it is."""
+        for name in (".claude", ".git", *map(file_of, self.variant)):
+            clear_path(self.folder, name)
+
     def confined(self, variables: Mapping[str, str], shown: Sequence[Path] = ()) -> list[str]:
         """What goes before a command, to run it in the sandbox."""
         carried = [self._site.root / name for name in self._carry]

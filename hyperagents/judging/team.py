@@ -7,7 +7,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from hyperagents.events import Exhausted, Finished, Inspected, Stamped, Started
+from hyperagents.events import Exhausted, Finished, Inspected, Resumed, Stamped, Started
 from hyperagents.judging.criteria import is_quoted
 from hyperagents.judging.judge import Judge
 from hyperagents.models.messages import TEXT, object_of
@@ -70,7 +70,9 @@ def merged(remarks: Sequence[Remark]) -> list[Remark]:
 class Team:
     """The plan. Each review is a job, so it is saved as it arrives."""
 
-    def __init__(self, reviewers: Sequence[str], before: str, variant: str) -> None:
+    def __init__(self, reviewers: Sequence[str], before: str, variant: str, is_retried: bool) -> None:
+        """`is_retried` says that a review which the cap cut short goes on when the run is resumed."""
+        self._is_retried = is_retried
         self.result: Inspected | None = None
         self._jobs = [Inspection(reviewer=name, before=before, variant=variant) for name in reviewers]
         self._variant, self._exhausted = variant, False
@@ -93,6 +95,8 @@ class Team:
             case Finished() if event.id in self._open:
                 self._remarks[self._open.pop(event.id).reviewer] = event.result.remarks
             case Exhausted(final=True):
-                self._exhausted = True
+                self._exhausted, self._open = True, {}
+            case Resumed() if self._is_retried:
+                self._exhausted, self.result = False, self.result if self.result and self.result.complete else None
             case Inspected() if event.variant == self._variant:
                 self.result = event

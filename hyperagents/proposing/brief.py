@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from random import Random
 
+from hyperagents.phrases import one_line
 from hyperagents.records import Outcome, Task
 from hyperagents.variant import Variant, diff
 
@@ -36,11 +37,6 @@ class Brief:
 class Draft:
     variant: Variant
     summary: str
-
-
-def one_line(text: str, chars: int = 100) -> str:
-    line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
-    return line if len(line) <= chars else line[: chars - 3] + "..."
 
 
 def describe(before: Variant, after: Variant) -> str:

@@ -9,7 +9,8 @@ from pathlib import PurePosixPath
 
 from hyperagents.errors import Refused
 from hyperagents.formats.front_matter import body_start
-from hyperagents.proposing.brief import Brief, Draft, describe, one_line
+from hyperagents.phrases import one_line
+from hyperagents.proposing.brief import Brief, Draft, describe
 from hyperagents.proposing.edits import Edit, apply_edits
 from hyperagents.targets import is_prose, key_of
 from hyperagents.variant import Variant

@@ -9,7 +9,8 @@ from importlib import resources
 from hyperagents.errors import Refused
 from hyperagents.models.messages import TEXT, Body, cached_system, json_in, object_of, text_of
 from hyperagents.models.meter import Meter
-from hyperagents.proposing.brief import Brief, Draft, Shown, describe, one_line
+from hyperagents.phrases import one_line
+from hyperagents.proposing.brief import Brief, Draft, Shown, describe
 from hyperagents.proposing.edits import Edit, apply_edits
 
 FIELD_CHARS = 3000

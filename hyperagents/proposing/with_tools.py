@@ -12,8 +12,9 @@ from hyperagents.errors import Refused
 from hyperagents.formats.front_matter import mended
 from hyperagents.models.conversing import converse
 from hyperagents.models.meter import Meter
+from hyperagents.phrases import one_line
 from hyperagents.process import Children
-from hyperagents.proposing.brief import Brief, Draft, describe, one_line
+from hyperagents.proposing.brief import Brief, Draft, describe
 from hyperagents.proposing.reflect import evidence, instructions_or_default
 
 TURNS = 30

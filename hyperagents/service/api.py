@@ -5,14 +5,14 @@ import json
 import time
 from collections.abc import AsyncIterator
 from dataclasses import asdict
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import APIRouter
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import PlainTextResponse, StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from hyperagents.engine import compare, launching, scaffold
+from hyperagents.engine import deciding, launching, scaffold
 from hyperagents.engine.check import check_domains
 from hyperagents.engine.choices import choose
 from hyperagents.engine.forecast import prepared, preview
@@ -21,9 +21,9 @@ from hyperagents.engine.review import Review
 from hyperagents.engine.session import begin
 from hyperagents.engine.setup import Setup
 from hyperagents.errors import Conflict, InputError
+from hyperagents.events import Reviewed
 from hyperagents.records import Options
 from hyperagents.service.board import Board, Json
-from hyperagents.service.views import evidence
 from hyperagents.targets import normalize
 
 EVENT_SECONDS = 1.0
@@ -59,6 +59,7 @@ class NewDomain(Body):
 
 class Acceptance(Body):
     hunks: list[int] | None = Field(default=None, description="Their places in the evidence. By default, all.")
+    even_if_stale: bool = False
 
 
 class Note(Body):
@@ -105,13 +106,7 @@ def _runs(routes: APIRouter, board: Board) -> None:
 
     @routes.get("/{run}")
     def show(run: str) -> Json:
-        folder, state = board.find(run)
-        summary = board.summary(folder, state)
-        if state.started.matrix:
-            return compare.read(Setup.restore(project, folder, state.started), folder, state)[0] | {
-                "status": summary["status"]
-            }
-        return summary
+        return board.details(*board.find(run))
 
     @routes.post("/{run}/stop", status_code=202)
     def stop(run: str) -> Json:
@@ -188,7 +183,7 @@ def _promotions(routes: APIRouter, board: Board) -> None:
             raise Conflict(f"the run {run} is not a finished run of `evolve`")
         return Review(board.project, folder, state)
 
-    def decided(event: Any) -> Json:
+    def decided(event: Reviewed) -> Json:
         return dict(event.model_dump(include={"run_id", "decision", "commit", "note"}))
 
     @routes.get("")
@@ -203,12 +198,12 @@ def _promotions(routes: APIRouter, board: Board) -> None:
     @routes.get("/{run}")
     def show_evidence(run: str) -> Json:
         """Sealed tasks are counted, and not shown."""
-        return evidence(review(run), opens=False)
+        return review(run).evidence(opens=False)
 
     @routes.post("/{run}/sealed")
     def open_sealed(run: str) -> Json:
         """The evidence with its sealed tasks. That they were opened is recorded."""
-        return evidence(review(run), opens=True)
+        return review(run).evidence(opens=True)
 
     @routes.get("/{run}/diff", response_class=PlainTextResponse)
     def diff(run: str) -> bytes:
@@ -217,21 +212,23 @@ def _promotions(routes: APIRouter, board: Board) -> None:
     @routes.post("/{run}/accept")
     def accept(run: str, asked: Acceptance | None = None) -> Json:
         """With only some hunks, nothing is written: that mix is retested, in the run `retest`."""
-        if asked and asked.hunks is not None and (retest := review(run).retest(asked.hunks)):
+        if asked and asked.hunks is not None and (retest := deciding.retest(review(run), asked.hunks)):
             launching.launch(board.project, retest)
             return {"run_id": run, "decision": None, "retest": retest.id}
-        stale = review(run).stale()
-        return decided(review(run).accept(commit=True)) | {"stale": stale}
+        stale = (own := review(run)).stale()
+        if stale and own.applies() and not (asked and asked.even_if_stale):
+            raise Conflict(f'the promotion is stale. {" ".join(stale)} "even_if_stale": true accepts it anyway.')
+        return decided(deciding.accept(own, commit=True)) | {"stale": stale}
 
     @routes.post("/{run}/reject")
     def reject(run: str, asked: Note | None = None) -> Json:
-        return decided(review(run).reject(asked.note if asked else ""))
+        return decided(deciding.reject(review(run), asked.note if asked else ""))
 
     @routes.post("/{run}/notes", status_code=201)
     def note(run: str, asked: Note) -> Json:
         """The proposer of the next run on this target reads it."""
-        return decided(review(run).note(asked.note))
+        return decided(deciding.leave_note(review(run), asked.note))
 
     @routes.post("/{run}/revert")
     def revert(run: str) -> Json:
-        return decided(review(run).revert())
+        return decided(deciding.revert(review(run)))

@@ -12,11 +12,9 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from hyperagents import __version__
-from hyperagents.engine import compare
 from hyperagents.engine.listing import domain_listing
 from hyperagents.engine.project import Project
 from hyperagents.engine.review import Review
-from hyperagents.engine.setup import Setup
 from hyperagents.errors import HyperagentsError, InputError, NotFound
 from hyperagents.service import api, views
 from hyperagents.service.board import Board
@@ -85,11 +83,9 @@ def _pages(board: Board) -> APIRouter:
         if drawn.get(name, [None])[0] == (key := (state, summary["status"])):
             return drawn[name][1]
         if state.started.matrix:
-            result = summary | compare.read(Setup.restore(project, folder, state.started), folder, state)[0]
-            chosen = result["decision"] and result["decision"]["cell"]
-            text = page(
-                "comparison", run=result | {"status": summary["status"]}, plot=views.cost_plot(result["cells"], chosen)
-            )
+            result = board.details(folder, state)
+            plot = views.cost_plot(result["cells"], result["decision"] and result["decision"]["cell"])
+            text = page("comparison", run=result, plot=plot)
         else:
             text = page("run", run=summary, plot=views.progress_plot(state), lineage=views.lineage(state))
         drawn[name] = key, text
@@ -100,6 +96,6 @@ def _pages(board: Board) -> APIRouter:
         folder, state = board.find(name)
         if state.started.command != "evolve" or state.status != "finished":
             raise NotFound(f"the run {name} has nothing to review yet")
-        return page("review", run=views.evidence(Review(project, folder, state), opens=project.ledger.was_opened(name)))
+        return page("review", run=Review(project, folder, state).evidence(opens=project.ledger.was_opened(name)))
 
     return routes

@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from hyperagents.engine import launching
+from hyperagents.engine import compare, launching
 from hyperagents.engine.project import Project, RunFolder
 from hyperagents.engine.state import RunState
 from hyperagents.errors import InputError, NotFound
@@ -35,13 +35,20 @@ class Board:
 
     def summary(self, run: RunFolder, state: RunState) -> Json:
         """As `status --json`, in which a launched run that has not started is `queued`."""
-        summary: Json = state.summary() | {"command": state.started.command, "started": state.started.at}
+        summary: Json = state.row()
         if state.status not in ("running", "finished") and run.id in launching.waiting(self.project):
             return summary | {"status": "queued", "reasons": []}
         if state.reason == RunState.DIED and (log := run.path / launching.LOG).exists():
             said = [line for line in log.read_text("utf-8", "replace").splitlines() if line.startswith("Error")]
             summary["reasons"] += said[-1:]
-        return summary | ({"verdict": state.compared.choice.outcome} if state.compared else {})
+        return summary
+
+    def details(self, run: RunFolder, state: RunState) -> Json:
+        """The summary, with a comparison's cells and decision."""
+        summary = self.summary(run, state)
+        if not state.started.matrix:
+            return summary
+        return summary | compare.read(self.project, run, state)[0] | {"status": summary["status"]}
 
     def summaries(self) -> list[Json]:
         """The newest first. A run whose journal is damaged is listed as failed, and hides no other."""

@@ -8,17 +8,14 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from importlib import resources
 from typing import Any
 
 import jinja2
 
-from hyperagents.cli import render
-from hyperagents.cli.options import inert
-from hyperagents.engine.record import interval
 from hyperagents.engine.review import Review
 from hyperagents.engine.state import RunState
+from hyperagents.phrases import figure, inert, interval, spend
 from hyperagents.search.archive import Entry
 from hyperagents.service.plot import plot
 
@@ -33,37 +30,7 @@ def page(name: str, **values: Any) -> str:
 def review_file(review: Review) -> str:
     """The review, with nothing to load and nothing to press."""
     style = resources.files(__package__).joinpath("static/style.css").read_text("utf-8")
-    return page("review", run=evidence(review, opens=True), style=style)
-
-
-def evidence(review: Review, opens: bool) -> Json:
-    entry, state, ledger = review.entry(), review.state, review.project.ledger
-    change = review.comparison(entry, opens)
-    hunks = [
-        asdict(own) | {"effects": [e for e in change["hunks"] if e["id"] in {f.id for f in own.effects}]}
-        for own in review.hunks()
-    ]
-    notes = [event.note for event in ledger.notes(state.started.targets) if event.run_id == state.id]
-    shown = {key: change[key] for key in ("generation", "chars", "usd", "fixed", "broken", "counts", "is_sealed")}
-    return (
-        state.summary()
-        | shown
-        | {
-            "hunks": hunks,
-            "stale": review.stale(),
-            "decision": ledger.decisions().get(state.id),
-            "notes": notes,
-            "commit": next(
-                (
-                    own.commit
-                    for own in reversed(ledger.reviews())
-                    if (own.run_id, own.decision) == (state.id, "accepted")
-                ),
-                None,
-            ),
-            "opened": ledger.was_opened(state.id),
-        }
-    )
+    return page("review", run=review.evidence(opens=True), style=style)
 
 
 def words(old: str, new: str) -> Iterator[tuple[str, str]]:
@@ -124,8 +91,8 @@ def _templates() -> jinja2.Environment:
         "score": lambda value: "" if value is None else f"{value:.3f}",
         "points": lambda value: f"{100 * value:+.1f}",
         "interval": interval,
-        "figure": render.figure,
-        "spend": render.spend,
+        "figure": figure,
+        "spend": spend,
         "when": lambda at: time.strftime("%d %b %Y, %H:%M", time.localtime(at)),
     }
     return found

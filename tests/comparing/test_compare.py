@@ -40,6 +40,20 @@ def test_a_better_revision_is_adopted_and_recorded(repo):
     assert "Decision: adopt better" in repo.run("status").stdout and repo.git("status", "--porcelain") == ""
 
 
+def test_a_comparison_that_met_its_cap_goes_on_under_a_higher_one(repo):
+    repo.add_domain("support", after='report["cost_usd"] = 0.01 * len(rows)')
+    repo.write("new.md", BETTER)
+    short = repo.json("compare", "new.md", "--max-cost", 1)
+    assert (short["decision"]["outcome"], short["is_capped"]) == ("inconclusive", True)
+    assert repo.json("compare", "--resume") == short
+    assert "only be raised" in repo.run("compare", "--resume", "--max-cost", 0.5, code=2).stderr
+    whole = repo.json("compare", "--resume", "--max-cost", 2)
+    assert (whole["decision"]["outcome"], whole["is_capped"], whole["level"]) == ("adopt", False, 0.05)
+    assert whole["spent"]["task_runs"] == sum(len(call["tasks"]) for call in repo.log("calls")) == 180
+    assert repo.json("status") == whole and not whole["warnings"]
+    assert [own["verdict"] for own in repo.json("status", "--all")["runs"]] == ["adopt"]
+
+
 def test_files_ties_regressions_and_too_few_runs(repo):
     repo.write("a|<b>.md", BETTER)
     tie = repo.json("compare", "prompt.md", "prompt.md", "--fail-on-regression")
@@ -146,6 +160,21 @@ def test_a_killed_comparison_buys_nothing_twice(judged, keyed, at):
     killed_at(judged, keyed, lambda _: len(keyed.requests) == at, "compare", "warm.md")
     assert judged.json("compare", "--resume")["decision"] == whole["decision"]
     assert len(keyed.requests) == calls_made + 1  # the one that was in flight
+
+
+def test_judges_and_reviewers_that_the_cap_cut_short_go_on_under_a_higher_one(judged, keyed):
+    judged.write("team.json", {"reviewers": [{"name": "dear", "perspective": "Any", "model": "haiku"}]})
+    judged.configure(bar={"review": "team.json"}, prices={"claude-haiku-5-5": {"input": 1, "output": 40}})
+    usual = keyed.answer
+    keyed.answer = lambda request: '{"findings": []}' if "perspective" in parts(request) else usual(request)
+    whole = judged.json("compare", "warm.md", "--workers", 1)
+    calls_made, cap = len(keyed.requests), whole["spent"]["usd"]
+    keyed.requests.clear()
+    result, reasons = judged.json("compare", "warm.md", "--workers", 1, "--max-cost", cap), set()
+    while result["is_capped"]:
+        reasons.add(result["decision"]["reasons"][0])
+        result = judged.json("compare", "--resume", "--max-cost", cap := cap * 1.5)
+    assert len(reasons) == 2 and result["decision"] == whole["decision"] and len(keyed.requests) == calls_made
 
 
 @pytest.fixture

@@ -46,6 +46,21 @@ def test_accept_refuses_if_the_target_has_moved(repo, promoted, committed):
     assert (repo.read("prompt.md"), repo.git("rev-parse", "HEAD")) == ("My later edit.\n", head)
 
 
+def test_merging_and_reverting_with_git_can_be_recorded_afterwards(repo, promoted):
+    repo.git("merge", promoted["promoted_branch"])
+    assert repo.json("accept")["commit"] == promoted["best"]["commit"] == repo.git("rev-parse", "HEAD").strip()
+    assert "Revert it first" in repo.run("reject", code=1).stderr
+    repo.git("revert", "--no-edit", "HEAD")
+    assert repo.json("reject")["decision"] == "rejected"
+
+
+def test_a_stale_promotion_says_so_wherever_it_is_shown(repo, promoted):
+    assert repo.json("status")["stale"] == []
+    repo.write("support/report.py", repo.read("support/report.py") + "# changed\n")
+    for command in ("status", "diff", "accept"):
+        assert "Stale: support/report.py has changed since the run." in repo.run(command).output
+
+
 def test_accept_keeps_uncommitted_work_beside_a_string_target(repo):
     repo.write("app.py", 'SYSTEM = "Be kind."\n')
     repo.commit()

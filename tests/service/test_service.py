@@ -135,6 +135,8 @@ def test_reviewing_a_run_from_a_terminal(repo, client):
     assert "Say please" in repo.log("feedback")[-1]["notes"][0]
     repo.add_domain("support", after="pass", score_range=[0, 2])
     assert len(client.get(path).json()["stale"]) == 2
+    assert "stale" in client.post(f"{path}/accept").json()["detail"] and repo.read("prompt.md") == before
+    assert client.post(f"{path}/accept", json={"even_if_stale": True}).json()["commit"]
     page = repo.json("report", run, "--html")["html"]
     assert "Handle" in page and not any(word in page for word in ("<script", "<button", 'href="/'))
 

@@ -17,14 +17,14 @@ from hyperagents.claude.launch import Launch
 from hyperagents.claude.turn import Turn
 from hyperagents.config import DomainConfig, ModelChoice
 from hyperagents.errors import FailureKind, InputError, Unscored
-from hyperagents.evaluation.domain import Bench
+from hyperagents.evaluation.domain import Bench, Domain, Outputs
 from hyperagents.formats.tasks import attachments
 from hyperagents.models.conversing import converse
 from hyperagents.records import Task
 from hyperagents.targets import Snapshot, clear_path
 
 
-class ClaudeDomain(ABC):
+class ClaudeDomain(Domain[Outputs], ABC):
     batch_size = 1  # each task has a workspace to itself, and each paid result is saved as it arrives
     new_mix_runs = 1.0
 
@@ -41,6 +41,12 @@ class ClaudeDomain(ABC):
     @abstractmethod
     def rehearse(self, bench: Bench) -> None:
         """Raise `Unscored` unless Claude Code would send the candidate, to the model and at the effort asked for."""
+
+    def telling_names(self) -> list[str]:
+        return [own.name for own in self.subjects]
+
+    def agent_files(self) -> list[str]:
+        return [own.definition.path for own in self.subjects if own.is_agent]
 
     def validate(self, tasks: Sequence[Task]) -> None:
         program.require()

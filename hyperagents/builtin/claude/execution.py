@@ -25,7 +25,6 @@ from hyperagents.judging.assertions import invented
 from hyperagents.judging.grader import Answer
 from hyperagents.records import Dispatch, Outcome, Task
 from hyperagents.sandbox import INSIDE
-from hyperagents.targets import clear_path, file_of
 
 WRITING = ("Edit", "Write", "Bash")
 EXPLORE = "Explore"
@@ -42,12 +41,10 @@ class Done:
     turn: Turn
 
 
-class ExecutionDomain(ClaudeDomain):
-    @property
+class ExecutionDomain(ClaudeDomain[Done]):
     def needs_sandbox(self) -> bool:
         return any(tool.startswith("Bash") for subject in self.subjects for tool in self._granted(subject))
 
-    @property
     def warnings(self) -> list[str]:
         found = []
         for subject in self.subjects:
@@ -56,7 +53,11 @@ class ExecutionDomain(ClaudeDomain):
                 found.append(
                     f"{subject.name} is tested without {', '.join(withheld)}, so it may not do as it usually does."
                 )
-            if own.kind == "skill" and (self.root / own.path).with_name("scripts").is_dir() and not self.needs_sandbox:
+            if (
+                own.kind == "skill"
+                and (self.root / own.path).with_name("scripts").is_dir()
+                and not self.needs_sandbox()
+            ):
                 found.append(
                     f'{subject.name} has scripts, and is tested read-only. "tools": ["Bash"] lets it run them.'
                 )
@@ -109,8 +110,7 @@ class ExecutionDomain(ClaudeDomain):
         events, report, trace, patch, made_up = bench.memo.once(
             "answer", lambda: self._work(bench, subject, prompt, placed)
         )
-        for name in (".claude", ".git", *map(file_of, workspace.variant)):  # judges must not see whose work it is
-            clear_path(workspace.folder, name)
+        workspace.hide_candidate()
         return Done(Answer(prompt, report, trace, patch, workspace.folder, made_up), Turn(events))
 
     def _work(self, bench: Bench, subject: Subject, prompt: str, placed: Mapping[str, Path]) -> tuple[object, ...]:

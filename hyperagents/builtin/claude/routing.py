@@ -44,9 +44,7 @@ def takers_in(turn: Turn, agents: bool) -> list[str]:
     return list(dict.fromkeys(str(call.get("skill")).removeprefix("/") for call in turn.calls("Skill")))
 
 
-class RoutingDomain(ClaudeDomain):
-    needs_sandbox = False
-
+class RoutingDomain(ClaudeDomain[Routed]):
     def problem(self, task: Task) -> str | None:
         if not isinstance(task.data.get("should_trigger", False), bool):
             return 'its "should_trigger" must be true or false'

@@ -1,0 +1,75 @@
+"""All that a score depends on, but for the variant and the task. Scores are reused or pooled only under the same."""
+
+from __future__ import annotations
+
+import os
+import uuid
+from collections.abc import Mapping
+
+from hyperagents.claude import program
+from hyperagents.config import CONFIG_PATH
+from hyperagents.engine import fingerprints
+from hyperagents.engine.setup import Setup
+from hyperagents.errors import HyperagentsError
+from hyperagents.evaluation.stage import claude_files
+from hyperagents.targets import file_of
+from hyperagents.variant import digest_of, file_digest
+
+SCHEDULING = {
+    "max_workers",
+    "batch_size",
+    "staged_eval_samples",
+    "staged_eval_fraction",
+    "can_ensemble",
+    "max_task_cost_usd",
+}
+
+
+def conditions_of(setup: Setup) -> dict[str, str]:
+    """A digest for each domain. Scripts may import any code in the repository, unless `depends_on` says which."""
+    if setup.evaluate:  # nothing is known of a function's code
+        return dict.fromkeys(setup.config.domains, uuid.uuid4().hex)
+    repo, conditions, beside = setup.project.repo, {}, _beside(setup)
+    tree, targets = digest_of(_importable(setup)), {repo.root / name for name in beside}
+    for name, domain in setup.config.domains.items():
+        files = setup.files_of(name)
+        code: object = (
+            None if domain.builtin or domain.depends_on else [tree, fingerprints.helpers(repo, files, beside)]
+        )
+        commit = repo.resolve("HEAD") if (code and domain.workspace == "checkout") or domain.needs_stage else None
+        if domain.needs_stage:
+            loaded = {n: file_digest(real) for n, real in claude_files(repo.root).items() if real not in targets}
+            judge = setup.config.judge.model_dump() if domain.has_judges else None
+            code = [loaded, judge, domain.runs_claude and program.stamp()]
+        server = os.environ.get("ANTHROPIC_BASE_URL") if domain.model and not domain.base_url else None
+        settings, own = domain.model_dump(exclude=SCHEDULING), fingerprints.take(repo.root, files)
+        conditions[name] = digest_of([settings, own, code, commit, server, setup.snapshot.hosts.digest])
+    return conditions
+
+
+def has_conditions(setup: Setup, earlier: Mapping[str, str]) -> bool:
+    try:
+        return bool(setup.evaluate) or conditions_of(setup) == earlier
+    except (HyperagentsError, OSError):
+        return False
+
+
+def is_untouched(setup: Setup, since: float) -> bool:
+    """Whether no file that the scripts may use has been written since then, even to be put back."""
+    paths = (setup.project.root / name for name in (*_importable(setup), *setup.fingerprints))
+    try:
+        return all(path.lstat().st_ctime <= since for path in paths if os.path.lexists(path))
+    except OSError:
+        return False
+
+
+def _beside(setup: Setup) -> set[str]:
+    """The files that count towards a score in other ways than as code."""
+    return {file_of(part) for part in setup.snapshot.baseline} | {CONFIG_PATH}
+
+
+def _importable(setup: Setup) -> dict[str, str]:
+    if all(domain.builtin or domain.depends_on for domain in setup.config.domains.values()):
+        return {}
+    beside = _beside(setup)
+    return {path: name for path, name in setup.project.repo.tracked().items() if path not in beside}

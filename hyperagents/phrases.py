@@ -1,0 +1,63 @@
+"""Figures and users' text in words, the same in a terminal, on a page and in a commit."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+Json = dict[str, Any]
+
+
+def inert(text: str) -> str:
+    """Text from a task, a model or a script, unable to move the cursor or to hide what follows it."""
+    controls = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+    return re.sub(controls, lambda found: found[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, chars: int = 100) -> str:
+    line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    return line if len(line) <= chars else line[: chars - 3] + "..."
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def figure(value: float | None) -> str:
+    return "" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def dollars(usd: float) -> str:
+    return f"${usd:.4f}" if 0 < usd < 0.01 else f"${usd:.2f}"
+
+
+def duration(seconds: float) -> str:
+    return (
+        f"{seconds / 3600:.1f} h"
+        if seconds > 5400
+        else f"{seconds / 60:.0f} min"
+        if seconds > 90
+        else f"{seconds:.0f} s"
+    )
+
+
+def spend(spent: Json, brief: bool = False) -> str:
+    usd = spent["usd"] or 0.0
+    amount = dollars(usd)
+    if spent["unpriced"]:
+        amount = f"{amount} and some unreported cost" if usd else "cost not reported"
+    elif spent["assumed_usd"] >= 0.005 and not brief:
+        amount += f", of which ${spent['assumed_usd']:.2f} is assumed for calls lost or not reported"
+    cached = f" and {spent['cached']} from the cache" * bool(spent["cached"])
+    return f"{count(spent['task_runs'], 'task run')}{cached}, {amount}"
+
+
+def caps(options: Json) -> str:
+    usd, runs = options["max_cost_usd"], options["max_task_runs"]
+    limits = [f"${usd:g}"] if usd is not None else []
+    limits += [count(runs, "task run")] if runs else []
+    return f", with a cap of {' and '.join(limits)}" if limits else ""
+
+
+def interval(gain: Json | None) -> str:
+    return f"{gain['mean']:+.3f} ({gain['low']:+.3f} to {gain['high']:+.3f})" if gain else ""
