@@ -1,27 +1,33 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN = .venv/bin
 
+# Compiling every dependency takes minutes, so each module is compiled when it is first imported, and then kept.
+INSTALL = $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint constraints
 
 demo: .venv/local
 	@$(BIN)/hyperagents demo $(ARGS)
 
 test: .venv/dev
-	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest -n auto $(ARGS)
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-.venv/local: pyproject.toml constraints.txt
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[local]"
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/local: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) ".[local]"
 	@touch $@
 
-.venv/dev: .venv/local
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[local,dask,dev]"
-	@touch $@
+.venv/dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) ".[local,dask,dev]"
+	@touch .venv/local $@
 
 # Pins whatever is installed now.
 constraints: .venv/dev

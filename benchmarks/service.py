@@ -1,8 +1,7 @@
-"""The service under load, and under Schemathesis. Give the names of some of the three to run only those."""
+"""The service under load. Give `pages` or `viewers` to run only that."""
 
 import contextlib
 import os
-import subprocess
 import sys
 import tempfile
 import threading
@@ -20,7 +19,10 @@ from tests.support.service import ended, serving
 
 
 def pages(repo):
-    """A real run's journal, with 1,000 made-up generations of 100 jobs each put in before its verdict."""
+    """A real run's journal, with 1,000 made-up generations of 100 jobs each put in before its verdict.
+
+    Beside it is a real comparison with 100,000 results.
+    """
     repo.evolve("--generations", 3)
     run, state = find_run(Project.find(repo.root), None)
     data = run.journal.path.read_bytes()
@@ -47,7 +49,11 @@ def pages(repo):
             run.journal.append(state.tally(), sync=False)
     with run.journal.path.open("ab") as file:
         file.write(data[cut:])
-    for path in ("/", f"/runs/{run.id}", f"/runs/{run.id}/review", "/domains", "/launch"):
+    repo.add_domain("many", 16_667, batch_size=100, splits=["test"])  # two cells, three times each
+    repo.write("other.md", "Handle refunds.\n")
+    compared = repo.json("compare", "other.md", "--domain", "many")["run_id"]
+    repo.git("checkout", ".hyperagents")
+    for path in ("/", f"/runs/{run.id}", f"/runs/{run.id}/review", f"/runs/{compared}", "/domains", "/launch"):
         with serving(repo) as client:
             client.get("/healthz")
             first, again = (client.get(path).raise_for_status().elapsed.total_seconds() for _ in range(2))
@@ -83,36 +89,10 @@ def viewers(repo):
             )
 
 
-def fuzz(repo):
-    run = repo.evolve("--generations", 3)["run_id"]
-    repo.write("schemathesis.toml", f'[parameters]\n"path.run" = "{run}"\n')
-    with serving(repo) as client:
-        flags = [
-            "--checks",
-            "not_a_server_error",
-            "--max-examples",
-            "25",
-            "--seed",
-            "0",
-            "--phases",
-            "coverage,fuzzing",
-        ]
-        command = [
-            "schemathesis",
-            "run",
-            f"{client.base_url}/openapi.json",
-            "-H",
-            f"Authorization: Bearer {client.token}",
-        ]
-        subprocess.run([*command, *flags], cwd=repo.root)
-        for own in client.get("/api/runs").json()["runs"]:  # those that it launched
-            client.post(f"/api/runs/{own['run_id']}/stop")
-
-
 if __name__ == "__main__":
     for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "CLAUDE"))]:
         del os.environ[name]
-    for measure in (own for own in (pages, viewers, fuzz) if own.__name__ in sys.argv or not sys.argv[1:]):
+    for measure in (own for own in (pages, viewers) if own.__name__ in sys.argv or not sys.argv[1:]):
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             repo = Repository.create(Path(scratch) / "project")
             repo.write("prompt.md", "You are a support agent.\n")

@@ -36,6 +36,13 @@ def outputs(repo, result):
     return [run for event in events for run in event["result"]["outcomes"].values()]
 
 
+def searched(repo):
+    """One proposal and its score. A check that fails spares the verdict's ten runs of Claude Code."""
+    repo.configure(bar={"check": "false"})
+    done = repo.run("evolve", "--generations", 1, "--strategy", "generational")
+    return done, [variant["standing"]["fitness"] for variant in repo.json("archive")["variants"]]
+
+
 def tree(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
@@ -190,7 +197,7 @@ def test_a_linked_skill_is_tested_under_its_own_name_and_never_written_through(b
     skill_domain(bare, [{"query": "Prepare it.", "should_trigger": True}], link)
     before = tree(bare.root / "library")
     keyed.answer = scripted(proposal=("library/n/SKILL.md", ("make", "prepare")))
-    assert bare.evolve("--generations", 1, "--strategy", "generational")["verdict"] == "provisional"
+    assert searched(bare)[1] == [0, 1]
     assert tree(bare.root / "library") == before and (bare.root / link).is_symlink()
 
 
@@ -237,9 +244,9 @@ def test_pitfall_27_a_login_serves_every_role(finder, subscribed, operator):
         ("Edit", {"file_path": path, "old_string": "up.", "new_string": "up. Be kind."}),
     )
     subscribed.answer = lambda request: (edits if offers(request, "Edit") else usual)(request)
-    done = repo.run("evolve", "--generations", 1, "--strategy", "generational", "--json")
+    done, (before, after) = searched(repo)
 
-    assert json.loads(done.stdout)["verdict"] == "provisional"
+    assert before < after == 1
     assert "Billed to your Claude Code login: finder, the proposer, the judge" in done.stderr
     assert all("Bearer made-up-login-token" in headers for headers in subscribed.headers)
     assert not any("question_id" in text for request in subscribed.requests for text in results(request))

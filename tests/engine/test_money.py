@@ -39,7 +39,7 @@ def bill(server):
     return calls
 
 
-@pytest.mark.parametrize(("use", "cap"), [(use_prompt_domain, 0.05), (use_prompt_domain, 0.15), (use_gateway, 0.12)])
+@pytest.mark.parametrize(("use", "cap"), [(use_prompt_domain, 0.05), (use_prompt_domain, 0.15), (use_gateway, 0.06)])
 def test_with_32_workers_model_calls_never_pass_the_cap(repo, server, use, cap):
     use(repo, server, **({"batch_size": 2} if use is use_gateway else {}))
     calls = bill(server)

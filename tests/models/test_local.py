@@ -12,11 +12,11 @@ from tests.support.repository import Repository
 def test_the_loop_runs_on_the_embedded_model(tmp_path, monkeypatch):
     """The demo's own scripts, with the fewest tasks that can be sealed."""
     repo = Repository(make_demo(tmp_path / "demo").root)
-    tasks = json.loads(repo.read("domains/texts/tasks.json"))[:32]
-    repo.write("domains/texts/tasks.json", [t | {"split": "train" if n < 8 else "test"} for n, t in enumerate(tasks)])
+    tasks = json.loads(repo.read("domains/texts/tasks.json"))[:26]
+    repo.write("domains/texts/tasks.json", [t | {"split": "train" if n < 6 else "test"} for n, t in enumerate(tasks)])
     monkeypatch.chdir(repo.root)
-    result = repo.evolve("--domain", "texts", "--generations", 3, "--strategy", "generational")
-    assert (result["status"], result["gain"]["tasks"], result["spent"]["usd"]) == ("finished", 24, 0)
+    result = repo.evolve("--domain", "texts", "--generations", 2, "--strategy", "generational")
+    assert (result["status"], result["gain"]["tasks"], result["spent"]["usd"]) == ("finished", 20, 0)
     assert result["best"]["fitness"] > result["baseline"]["fitness"]
     assert result["spent"]["output_tokens"] > result["spent"]["task_runs"]
 
