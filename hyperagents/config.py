@@ -302,7 +302,9 @@ class Bar(_Section):
         """Unlike a script, the check may be a line such as `make check`. One with shell syntax goes to `sh`."""
         if not isinstance(self.check, str):
             return self.check or []
-        return ["sh", "-c", self.check] if re.search(r"[|&;<>$*`\n]|^\w+=", self.check) else shlex.split(self.check)
+        return (
+            ["sh", "-c", self.check] if re.search(r"[|&;<>$*`\n]|^(\w+=|! )", self.check) else shlex.split(self.check)
+        )
 
 
 class Config(_Section):

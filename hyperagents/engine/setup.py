@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -36,6 +37,7 @@ from hyperagents.targets import Snapshot, covers, file_of, files_under, key_of, 
 from hyperagents.variant import Variant
 
 JUDGE = "the judge"
+_INTERPRETER = re.compile(r"(^|/)(python[\d.]*|(ba|z)?sh|node|ruby|perl)$")
 
 
 @dataclass
@@ -228,7 +230,9 @@ class Setup:
 
     def _fixed_files(self) -> list[str]:
         root, config = self.project.root, self.config
-        commands = [config.proposer.command, config.bar.check_argv]
+        check, targets = config.bar.check_argv, {root / file_of(part) for part in self.snapshot.baseline}
+        runs = 2 if check and _INTERPRETER.search(check[0]) else 1  # a target among the later words is what it checks
+        commands = [config.proposer.command, [*check[:runs], *(w for w in check[runs:] if root / w not in targets)]]
         commands += [script for domain in config.domains.values() for script in (domain.harness, domain.reporter)]
         named = [file for domain in config.domains.values() for file in domain.task_files.values()]
         tests = [

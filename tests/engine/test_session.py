@@ -334,3 +334,10 @@ def test_results_are_pooled_only_while_the_scripts_code_is_the_same(repo):
 def test_a_branch_that_is_in_the_way_is_found_before_any_spend(repo):
     repo.git("branch", "hyperagents")
     assert "Rename" in repo.run("evolve", code=2).stderr and not repo.log("calls")
+
+
+def test_a_check_may_read_the_target_but_not_be_it(repo, generational):
+    repo.configure(bar={"check": "grep -c Handle ./prompt.md"})
+    assert repo.evolve("--generations", 1)["verdict"] == "promoted"
+    repo.configure(bar={"check": "sh prompt.md"})
+    assert "could then mark itself" in repo.run("evolve", code=2).stderr

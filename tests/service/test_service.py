@@ -142,6 +142,6 @@ def test_reviewing_a_run_from_a_terminal(repo, client):
 
 
 def test_a_vetoed_finalist_is_still_shown(repo, client, generational):
-    repo.configure(bar={"check": "! grep Handle prompt.md | cat | grep ."})
+    repo.configure(bar={"check": "! grep Handle prompt.md"})
     run = repo.evolve("--generations", 1)["run_id"]
     assert "<ins>Handle" in client.get(f"/runs/{run}/review").text and "/review" in client.get(f"/runs/{run}").text
