@@ -200,6 +200,7 @@ class Inspected(Decision):
 class Compared(Decision):
     event: Literal["compared"] = "compared"
     choice: Choice
+    figures: dict[str, Any]  # as `Tables.figures` gives them, so that showing a comparison replays none of it
 
 
 class Claimed(Stamped):

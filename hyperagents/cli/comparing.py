@@ -105,7 +105,7 @@ def compare(
 
 
 def _resume(project: Project, name: str, given: dict[str, Any], yes: bool, as_json: bool) -> dict[str, Any]:
-    from hyperagents.engine.compare import read
+    from hyperagents.engine.compare import summary
     from hyperagents.engine.setup import Setup
     from hyperagents.engine.state import find_run
 
@@ -117,7 +117,7 @@ def _resume(project: Project, name: str, given: dict[str, Any], yes: bool, as_js
     if any(before[key] is None or cap < before[key] for key, cap in raised.items()):
         raise InputError(f"a resumed comparison's caps can only be raised. {run.id} ran{caps(before) or ' with none'}.")
     if state.status == "finished" and not (state.is_capped and raised):
-        return read(project, run, state)[0]
+        return summary(state)
     setup = Setup.restore(project, run, state.started)
     setup.connect()
     if raised:
@@ -131,8 +131,11 @@ def _drive(setup: Setup, run: RunFolder, resumed: dict[str, Any] | None, as_json
     from hyperagents.engine.session import Session
 
     assert setup.matrix
-    with watching(session := Session(setup, run, resumed=resumed), setup.matrix.task_runs, as_json):
-        return engine.compare(setup, session, run)
+    with watching(
+        session := Session(setup, run, resumed=resumed), setup.matrix.task_runs, engine.summary if as_json else None
+    ):
+        engine.compare(setup, session, run)
+    return engine.summary(session.state)
 
 
 @click.command()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Self
 
 import click
@@ -121,16 +121,18 @@ def _line(event: Stamped, state: RunState) -> str | None:
 
 
 @contextlib.contextmanager
-def watching(session: Session, estimate: Estimate | int, as_json: bool) -> Iterator[None]:
-    """For a run that can be resumed. If it stops early, this says how it stands and how to go on."""
+def watching(
+    session: Session, estimate: Estimate | int, summary: Callable[[RunState], object] | None
+) -> Iterator[None]:
+    """For a run that can be resumed. If it stops early, this prints any `summary`, and says how to go on."""
     try:
         with Progress(estimate) as progress:
             session.watcher = progress.watch
             yield
     except BaseException:
         state = session.state
-        if session.has_held and as_json and state.status != "running":
-            print_json(state.summary())
+        if session.has_held and summary and state.status != "running":
+            print_json(summary(state))
         if session.has_held and state.status in ("paused", "interrupted"):
             click.echo(f"Nothing is lost. To go on: hyperagents {state.started.command} --resume {state.id}", err=True)
         raise

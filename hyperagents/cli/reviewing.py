@@ -50,9 +50,9 @@ def status(run: str | None, every: bool, as_json: bool) -> None:
     folder, state = find_run(project, run, commands=_LISTED)
     if state.started.matrix:
         from hyperagents.cli import render_comparison
-        from hyperagents.engine.compare import read
+        from hyperagents.engine.compare import summary
 
-        result, _ = read(project, folder, state)
+        result = summary(state)
         return print_json(result) if as_json else render_comparison.outcome(result)
     if state.started.command in ("ensemble", "doctor"):
         raise InputError(f"{state.id} is a run of `{state.started.command}`, which printed its result when it ended")

@@ -242,9 +242,10 @@ def _drive(setup: Setup, run: RunFolder, as_json: bool, resumed: dict[str, Any] 
     from hyperagents.cli.progress import watching
     from hyperagents.engine.estimate import Estimate
     from hyperagents.engine.session import Session
+    from hyperagents.engine.state import RunState
 
     session = Session(setup, run, resumed=resumed)
-    with watching(session, Estimate.of(setup, session.state.started.options), as_json):
+    with watching(session, Estimate.of(setup, session.state.started.options), RunState.summary if as_json else None):
         session.evolve()
     return session.state
 

@@ -12,7 +12,7 @@ from hyperagents.builtin.grading import checks_of
 from hyperagents.comparing.contest import Contest
 from hyperagents.comparing.decision import Rival, decide, too_little
 from hyperagents.config import Config
-from hyperagents.records import OVER_TEMPLATING, Choice, Entrant, Gain, Outcome, Pair, Splits, Standing, Task
+from hyperagents.records import OVER_TEMPLATING, Choice, Entrant, Gain, Matrix, Outcome, Pair, Splits, Standing, Task
 from hyperagents.verdict.rule import Rule
 from hyperagents.verdict.stats import Sample, estimate
 
@@ -20,12 +20,24 @@ Json = dict[str, Any]
 _Run = tuple[str, Task, Outcome]
 
 
+def no_figures(matrix: Matrix) -> Json:
+    """Those of a comparison that has not ended. Its cells are run in turn, so none has a score much before that."""
+    blank: Json = dict.fromkeys(("fitness", "gain", "preferred", "usd", "tokens", "seconds"))
+    return {
+        "cells": [own.model_dump(exclude={"cell"}) | blank | {"domains": {}, "kinds": {}} for own in matrix.entrants],
+        "judges": None,
+        "level": None,
+        "agreement": {"judges": None, "labels": None},
+        "idle_assertions": [],
+        "regressions": [],
+    }
+
+
 class Tables:
     def __init__(self, contest: Contest, config: Config, splits: Mapping[str, Splits], rank: int) -> None:
         """This is the `rank`-th look at these sealed tasks."""
         self._contest, self._config, self._matrix = contest, config, contest.matrix
         self._incumbent, self._rule = self._matrix.entrants[0], Rule(config.bar, splits, rank)
-        self.level, self.judges = self._rule.level, contest.judges * bool(contest.judged)
         self._deciding = {
             name: [key for key in keys if config.domains[name].decides(contest.tasks[name][key].data.get("kind"))]
             for name, keys in self._matrix.tasks.items()
@@ -48,10 +60,17 @@ class Tables:
         made = decide(first, rivals, self._config.bar.min_gain, self._rule.level)
         return made.model_copy(update={"reasons": [*made.reasons, *broken]})
 
-    def cells(self) -> list[Json]:
-        return [self._cell(own) for own in self._matrix.entrants]
+    def figures(self) -> Json:
+        return {
+            "cells": [self._cell(own) for own in self._matrix.entrants],
+            "judges": self._contest.judges * bool(self._contest.judged),
+            "level": self._rule.level,
+            "agreement": self._agreement(),
+            "idle_assertions": self._idle_assertions(),
+            "regressions": self._regressions(),
+        }
 
-    def regressions(self) -> list[str]:
+    def _regressions(self) -> list[str]:
         """The cells that are proven worse than the incumbent, or that it would veto for certain."""
         found = [own.name for own in self._matrix.entrants[1:] if own not in self._contest.standing]
         for own in self._contest.standing[1:]:
@@ -62,7 +81,7 @@ class Tables:
                 found += [own.name] * bool(is_worse or failing or any(v.proven for v in self._rule.vetoes(pairs)))
         return found
 
-    def idle_assertions(self) -> list[Json]:
+    def _idle_assertions(self) -> list[Json]:
         """Those that pass, or fail, in every run of every cell. They tell no cells apart."""
         found = []
         for name, keys in self._matrix.tasks.items():
@@ -75,7 +94,7 @@ class Tables:
                         found.append(about | {"always": "passes" if 1.0 in seen else "fails"})
         return found
 
-    def agreement(self) -> Json:
+    def _agreement(self) -> Json:
         """The share of verdicts on which two judges agree, and on which a judge agrees with the user's label."""
         runs = [run for own in self._contest.standing for _, _, run in self._runs(own)]
         labels = [

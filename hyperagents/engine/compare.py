@@ -11,7 +11,7 @@ from typing import Any
 from hyperagents.builtin.claude.base import ClaudeDomain
 from hyperagents.comparing.benchmark import benchmark
 from hyperagents.comparing.contest import Contest
-from hyperagents.comparing.tables import Tables
+from hyperagents.comparing.tables import Tables, no_figures
 from hyperagents.engine.adoption import commit_adoption
 from hyperagents.engine.budget import Terms
 from hyperagents.engine.commits import require_free_names
@@ -45,8 +45,7 @@ def preview(setup: Setup, matrix: Matrix, variants: Sequence[Variant], options: 
         contest.tell(Started(id=len(jobs), job=job, reserved=Cost()))
         contest.tell(Finished(id=len(jobs), result=Result(outcomes=outcomes, opinion=0.5)))
         jobs.append(job)
-    tables = Tables(contest, setup.config, setup.splits, 1)
-    tables.choice({})
+    Tables(contest, setup.config, setup.splits, 1).choice({})
     runs = sum(len(job.tasks) for job in jobs if isinstance(job, Trial))
     if options.max_task_runs is not None and runs > options.max_task_runs:
         raise InputError(
@@ -64,10 +63,7 @@ def preview(setup: Setup, matrix: Matrix, variants: Sequence[Variant], options: 
     )
     return {
         "targets": list(setup.snapshot.targets),
-        "cells": [
-            {key: own[key] for key in ("name", "version", "model", "effort")} | {"fitness": None}
-            for own in tables.cells()
-        ],
+        "cells": [own.model_dump(exclude={"cell"}) | {"fitness": None} for own in matrix.entrants],
         "evidence": matrix.evidence,
         "tasks": sum(map(len, matrix.tasks.values())),
         "repeats": matrix.repeats,
@@ -81,7 +77,7 @@ def preview(setup: Setup, matrix: Matrix, variants: Sequence[Variant], options: 
     }
 
 
-def compare(setup: Setup, session: Session, run: RunFolder) -> Json:
+def compare(setup: Setup, session: Session, run: RunFolder) -> None:
     matrix = session.state.started.matrix
     assert matrix
     with session.running(Terms(setup.bounds)) as runner:
@@ -107,26 +103,23 @@ def compare(setup: Setup, session: Session, run: RunFolder) -> Json:
             if objections:
                 vetoed[choice.cell] = [f"But {objection}." for objection in objections]
             else:
-                runner.record(Compared(choice=choice))
+                runner.record(Compared(choice=choice, figures=tables.figures()))
         if not state.promotion and (promotion := commit_adoption(setup, run, state)):
             runner.record(promotion)
-    result = summary(tables, state)
-    write_whole(run.path / BENCHMARK, dump_json(benchmark(result, tables.runs())))
-    return result
+    write_whole(run.path / BENCHMARK, dump_json(benchmark(summary(state), tables.runs())))
 
 
-def read(project: Project, run: RunFolder, state: RunState) -> tuple[Json, list[Json]]:
-    """A comparison's summary and each of its runs, from its journal."""
+def runs_of(project: Project, run: RunFolder, state: RunState) -> list[Json]:
+    """Each run of each task, from the journal."""
     assert state.started.matrix
     setup = Setup.restore(project, run, state.started)
     contest = _contest(setup, state.started.matrix)
     for event in run.journal.read():
         contest.tell(event)
-    tables = _tables(setup, contest, state)
-    return summary(tables, state), tables.runs()
+    return _tables(setup, contest, state).runs()
 
 
-def summary(tables: Tables, state: RunState) -> Json:
+def summary(state: RunState) -> Json:
     """What `compare --json` prints."""
     matrix, common = state.started.matrix, state.summary()
     assert matrix
@@ -134,16 +127,13 @@ def summary(tables: Tables, state: RunState) -> Json:
     return {key: common[key] for key in shared} | {
         "date": time.strftime("%Y-%m-%d", time.gmtime(state.started.at)),
         "decision": state.compared and state.compared.choice.model_dump(),
-        "cells": tables.cells(),
+        "reasons": state.compared.choice.reasons if state.compared else common["reasons"],
+        "is_capped": state.is_capped,
         "evidence": matrix.evidence,
         "repeats": matrix.repeats,
-        "judges": tables.judges,
+        "task_runs": matrix.task_runs,
         "judge": state.started.config["judge"].get("model"),
-        "level": tables.level,
-        "agreement": tables.agreement(),
-        "idle_assertions": tables.idle_assertions(),
-        "is_capped": state.is_capped,
-        "regressions": tables.regressions(),
+        **(state.compared.figures if state.compared else no_figures(matrix)),
     }
 
 

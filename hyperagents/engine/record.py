@@ -26,7 +26,7 @@ def record(project: Project, run: RunFolder, state: RunState) -> tuple[str, str]
     if state.status != "finished" or state.started.command not in ("evolve", "compare"):
         raise InputError(f"the run {run.id} is not a finished run of `evolve` or `compare`")
     if state.compared:
-        title, parts = "Comparison", _comparison(*compare.read(project, run, state))
+        title, parts = "Comparison", _comparison(compare.summary(state), compare.runs_of(project, run, state))
     else:
         review = Review(project, run, state)
         title, parts = "Evolution", _evolution(state.summary(), review.comparison(review.entry(), opens=False))

@@ -266,7 +266,7 @@ class Session:
                 return self._runner.record(Judged(verdict=verdict))
             if not failures:
                 return self._meet_baseline(generation, variant)
-            vetoes += [f"Generation {generation} was vetoed: {failure}." for failure in failures]
+            vetoes += [f"Generation {generation} was vetoed: {failure.rstrip('.')}." for failure in failures]
         if vetoes:
             return self._runner.record(Judged(verdict=Verdict(outcome="rejected", reasons=vetoes)))
         return self._runner.record(Judged(verdict=no_finalist(self._setup, self.state, self._budget.least_usd)))

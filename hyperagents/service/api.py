@@ -133,7 +133,7 @@ def _runs(routes: APIRouter, board: Board) -> None:
             while is_going:
                 if time.monotonic() > latest.get(run, (0.0,))[0]:  # one viewer reads for all
                     latest[run] = time.monotonic() + EVENT_SECONDS, *latest.get(run, (0, "", True))[1:]
-                    summary = await run_in_threadpool(lambda: board.summary(*board.find(run)))
+                    summary = await run_in_threadpool(lambda: board.details(*board.find(run)))
                     latest[run] = latest[run][0], json.dumps(summary), summary["status"] in ("queued", "running")
                 _, text, is_going = latest[run]
                 if text != sent:

@@ -12,6 +12,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from hyperagents import __version__
+from hyperagents.config import listed
 from hyperagents.engine.listing import domain_listing
 from hyperagents.engine.project import Project
 from hyperagents.engine.review import Review
@@ -70,7 +71,9 @@ def _pages(board: Board) -> APIRouter:
 
     @routes.get("/launch")
     def launch() -> str:
-        return page("launch", domains=list(project.config().domains) if project.has_config else [])
+        config = project.config()
+        named = [*listed(config.target), *(name for own in config.domains.values() for name in listed(own.target))]
+        return page("launch", domains=list(config.domains), usual=listed(config.target), known=sorted(set(named)))
 
     @routes.get("/domains")
     def domains() -> str:

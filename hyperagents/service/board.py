@@ -48,7 +48,7 @@ class Board:
         summary = self.summary(run, state)
         if not state.started.matrix:
             return summary
-        return summary | compare.read(self.project, run, state)[0] | {"status": summary["status"]}
+        return summary | compare.summary(state) | {key: summary[key] for key in ("status", "reasons")}
 
     def summaries(self) -> list[Json]:
         """The newest first. A run whose journal is damaged is listed as failed, and hides no other."""

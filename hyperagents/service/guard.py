@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import base64
+import hashlib
 import secrets
 from collections.abc import Collection
 from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hyperagents import limits
+from hyperagents.service import views
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_STYLE = base64.b64encode(hashlib.sha256(views.style().encode()).digest()).decode()  # a refusal's page has it inline
 _HEADERS = {
-    "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
-    "img-src data:; form-action 'none'; base-uri 'none'; frame-ancestors 'none'",
+    "content-security-policy": f"default-src 'none'; script-src 'self'; style-src 'self' 'sha256-{_STYLE}'; "
+    "connect-src 'self'; img-src data:; form-action 'none'; base-uri 'none'; frame-ancestors 'none'",
     "x-content-type-options": "nosniff",
     "referrer-policy": "same-origin",
     "cache-control": "no-store",
@@ -44,20 +48,22 @@ class Guard:
             address, is_own = urlsplit(f"//{host}"), origin is None or urlsplit(origin).netloc == host
             cookie = f"hyperagents-{address.port}"
         except ValueError:
-            return _refusal(403, "the Host or the Origin cannot be read")
+            return _refusal(request, 403, "the Host or the Origin cannot be read")
         if address.hostname not in self._hosts or not is_own:
-            return _refusal(403, "this Host or Origin is not ours. `serve --allow-host NAME` adds a name")
+            return _refusal(request, 403, "this Host or Origin is not ours. `serve --allow-host NAME` adds a name")
         if path == "/healthz":
             return None
         if path == "/login" and _same(request.query_params.get("token"), self._token):
             response = RedirectResponse("/", 303)
-            response.set_cookie(cookie, self._session, httponly=True, samesite="strict")
+            response.set_cookie(cookie, self._session, httponly=True, samesite="lax")  # no GET changes anything
             return response
         by_cookie = _same(request.cookies.get(cookie), self._session) and (origin or request.method in ("GET", "HEAD"))
         if not (by_cookie or _same(headers.get("authorization"), f"Bearer {self._token}")):
-            return _refusal(401, "open the link that `hyperagents serve` printed, or send Authorization: Bearer TOKEN")
+            return _refusal(
+                request, 401, "open the link that `hyperagents serve` printed, or send Authorization: Bearer TOKEN"
+            )
         if "transfer-encoding" in headers or int(headers.get("content-length") or 0) > limits.REQUEST_BYTES:
-            return _refusal(413, f"a request needs a Content-Length of at most {limits.REQUEST_BYTES}")
+            return _refusal(request, 413, f"a request needs a Content-Length of at most {limits.REQUEST_BYTES}")
         return None
 
 
@@ -65,5 +71,8 @@ def _same(given: str | None, secret: str) -> bool:
     return secrets.compare_digest((given or "").encode("utf-8", "replace"), secret.encode())
 
 
-def _refusal(status: int, detail: str) -> Response:
-    return JSONResponse({"detail": detail}, status, {"www-authenticate": "Bearer"} if status == 401 else None)
+def _refusal(request: Request, status: int, detail: str) -> Response:
+    headers = {"www-authenticate": "Bearer"} if status == 401 else None
+    if "text/html" in request.headers.get("accept", ""):
+        return HTMLResponse(views.page("error", detail=detail, style=views.style()), status, headers)
+    return JSONResponse({"detail": detail}, status, headers)

@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 560, 280, 56, 24, 20, 48
+WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 560, 280, 68, 24, 20, 48
 Mark = tuple[float, float, str, str]  # x, y, its name, and "full" or "partial"
 
 
@@ -16,7 +16,8 @@ def plot(marks: Sequence[Mark], across: str, up: str, climbs: bool) -> dict[str,
     if not marks:
         return None
     xs = _ticks(0, max(mark[0] for mark in marks) or 1)
-    ys = _ticks(max(0, min(mark[1] for mark in marks) - 0.05), min(1, max(mark[1] for mark in marks) + 0.05))
+    low, high = min(mark[1] for mark in marks), max(mark[1] for mark in marks)
+    ys = _ticks(max(0, min(low - 0.05, 0.8)), min(1, max(high + 0.05, 0.2)))
 
     def x(value: float) -> float:
         return round(LEFT + (WIDTH - LEFT - RIGHT) * value / xs[-1], 1)

@@ -29,8 +29,13 @@ def page(name: str, **values: Any) -> str:
 
 def review_file(review: Review) -> str:
     """The review, with nothing to load and nothing to press."""
-    style = resources.files(__package__).joinpath("static/style.css").read_text("utf-8")
-    return page("review", run=review.evidence(opens=True), style=style)
+    return page("review", run=review.evidence(opens=True), style=style())
+
+
+@functools.cache
+def style() -> str:
+    """For a page that cannot fetch it."""
+    return resources.files(__package__).joinpath("static/style.css").read_text("utf-8")
 
 
 def words(old: str, new: str) -> Iterator[tuple[str, str]]:

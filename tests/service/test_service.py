@@ -73,6 +73,7 @@ def test_what_is_refused(repo, client, tmp_path):
         routes = [(method, path) for path, own in client.get("/openapi.json").json()["paths"].items() for method in own]
         routes += [("get", path) for path in ("/", "/openapi.json", "/static/page.js", "/login?token=wrong")]
         assert {stranger.request(*route).status_code for route in routes if route[1] != "/healthz"} == {401}
+        assert "<h1>" in stranger.get("/", headers={"accept": "text/html"}).text
         stranger.get(client.link)
         assert (stranger.get("/").status_code, stranger.post("/api/runs/estimate", json={}).status_code) == (200, 401)
     for headers in ({"host": "other.example"}, {"origin": "http://other.example"}, {"origin": "http://127.0.0.1:1"}):

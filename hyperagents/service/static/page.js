@@ -76,18 +76,26 @@ document.addEventListener("input", ({ target: { form } }) => {
   }
 });
 
-const live = document.querySelector("[data-live]");
-if (live) {
+async function redraw() {
+  const fresh = new DOMParser().parseFromString(await (await fetch(location.href)).text(), "text/html");
+  const focusable = () => [...document.querySelectorAll("main :is(a, button, [tabindex])")];
+  const place = focusable().indexOf(document.activeElement);
+  document.querySelector("main").replaceWith(fresh.querySelector("main"));
+  focusable()[place]?.focus({ preventScroll: true });
+}
+
+function follow() {
+  const live = document.querySelector("[data-live]");
+  if (!live) return;
   const events = new EventSource(live.dataset.live);
   let turn = Promise.resolve();
   events.onmessage = ({ data }) => {
-    if (!["queued", "running"].includes(JSON.parse(data).status)) events.close();
-    turn = turn.catch(() => {}).then(async () => {
-      const fresh = new DOMParser().parseFromString(await (await fetch(location.href)).text(), "text/html");
-      const focusable = () => [...document.querySelectorAll("main :is(a, button, [tabindex])")];
-      const place = focusable().indexOf(document.activeElement);
-      document.querySelector("main").replaceWith(fresh.querySelector("main"));
-      focusable()[place]?.focus({ preventScroll: true });
-    });
+    turn = turn.catch(() => {}).then(redraw);
+    if (!["queued", "running"].includes(JSON.parse(data).status)) {
+      events.close();
+      turn.then(follow); // the list of runs goes on to the next one
+    }
   };
 }
+
+follow();
