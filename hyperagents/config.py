@@ -16,6 +16,7 @@ from hyperagents.errors import InputError
 
 CONFIG_PATH = ".hyperagents/config.json"
 DEFAULT_SPLITS = ["train", "val", "test"]
+_SPLIT_ORDER = dict.fromkeys(("train", "training", "learn"), 0) | dict.fromkeys(("test", "sealed", "holdout"), 2)
 SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".ts", ".rb")
 FREE_OPERATORS = ("example", "delete")
 INPUT = "{input}"
@@ -158,7 +159,7 @@ class DomainConfig(ModelChoice):
     triggers: Text | None = None
     surface: Literal["execution", "routing"] | None = None
     tools: list[Text] | None = None
-    max_turns: int = Field(default=30, ge=1)
+    max_turns: int | None = Field(default=None, ge=1)
     parent_model: Text | None = None
     deciding_kinds: list[Text] = []
     judged: bool = True
@@ -246,8 +247,7 @@ class DomainConfig(ModelChoice):
     def split_names(self) -> list[str]:
         if self.splits or not isinstance(self.tasks, dict):
             return self.splits or DEFAULT_SPLITS
-        usual = [name for name in DEFAULT_SPLITS if name in self.tasks]
-        return usual if len(usual) == len(self.tasks) else list(self.tasks)
+        return sorted(self.tasks, key=lambda name: _SPLIT_ORDER.get(name.lower(), 1))
 
     @property
     def task_files(self) -> dict[str | None, str]:
@@ -311,7 +311,7 @@ class Config(_Section):
     version: Literal[1] = 1
     target: OneOrMore | None = None
     domains: dict[str, DomainConfig]
-    model: Text | None = None
+    model: ModelChoice = ModelChoice()
     proposer: ProposerConfig = ProposerConfig()
     judge: JudgeConfig = JudgeConfig()
     bar: Bar = Bar()
@@ -319,6 +319,11 @@ class Config(_Section):
     max_chars: int | None = Field(default=None, ge=1)
     locked: list[Text] = []
     prices: dict[str, Price] = {}
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _name_alone(cls, model: object) -> object:
+        return {"model": model} if isinstance(model, str | None) else model
 
     @field_validator("domains")
     @classmethod

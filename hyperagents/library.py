@@ -45,7 +45,7 @@ class Result:
     reasons: list[str]
     baseline: Candidate
     best: Candidate  # the finalist, whatever its verdict; with none, the baseline
-    summary: dict[str, Any]  # all that `hyperagents status --json` prints
+    summary: dict[str, Any]  # what `hyperagents evolve --json` prints
     repository: Path
 
 
@@ -145,6 +145,8 @@ def _config(targets: list[str], proposer: object, bound: float | None, bar: obje
     domain |= {"max_task_cost_usd": bound, "batch_size": 5 if options.workers == 1 else 1}
     given = {"target": targets, "domains": {DOMAIN: domain}, "proposer": proposer, "bar": bar or {}}
     config = parse_config(given, "optimize")
+    if config.bar.review:
+        raise InputError('bar: "review" needs a repository for the reviewers to read, so `optimize` cannot keep it')
     return config.model_copy(update={"proposer": resolve_proposer(config, options.goal)})
 
 

@@ -49,3 +49,23 @@ def test_the_staged_sample(fields, size):
 def test_tasks_lie_beside_the_script_in_an_argument_list():
     domain = DomainConfig(harness=[".venv/bin/python", "-u", "evals/run.py"], reporter="r.sh")
     assert domain.task_files == {None: "evals/tasks.json"}
+
+
+@pytest.mark.parametrize(
+    "order", [["train", "dev", "test"], ["learn", "select", "sealed"], ["dev", "Holdout"], ["z", "a", "m"]]
+)
+def test_the_order_of_a_map_of_splits_matters_only_among_unknown_names(order):
+    given = order if order[0] == "z" else reversed(order)
+    domain = {"builtin": "prompt", "tasks": {name: f"{name}.json" for name in given}}
+    assert parse_config({"domains": {"d": domain}}).domains["d"].split_names == order
+
+
+def test_one_server_can_serve_every_role(bare, keyed):
+    bare.write("p.md", "Be kind.")
+    bare.write("t.json", [{"input": "Hi", "assertions": ["It is kind"]}])
+    bare.run("init", "--target", "p.md", "--tasks", "t.json")
+    bare.configure(model={"model": "llama", "api": "openai", "base_url": "http://localhost:1/v1"})
+    billed = bare.json("evolve", "--dry-run")["billed"]
+    assert billed == dict.fromkeys(("tasks", "the proposer", "the judge"), "your account at localhost")
+    bare.configure(reviewers=[{"name": "a", "perspective": "b"}])
+    assert '"reviewers" belongs in a file' in bare.run("evolve", "--dry-run", code=2).stderr

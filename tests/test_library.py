@@ -109,6 +109,7 @@ def test_without_mutate_a_model_proposes(optimize, server, monkeypatch):
         ({"max_cost_usd": float("nan")}, "max_cost_usd"),
         ({"max_task_runs": 5}, "minimum"),
         ({"bar": {"min_gian": 1}}, "min_gain"),
+        ({"bar": {"review": "default"}}, "needs a repository"),
         ({"evaluate": lambda files, task: 85}, "outside 0 to 1"),
         ({"evaluate": lambda files, task: "1"}, "not a finite number"),
         ({"evaluate": lambda files, task: float("nan")}, "not a finite number"),

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from hyperagents import phrases
 from hyperagents.cli import options
 from hyperagents.cli.options import COUNT, print_json
 from hyperagents.errors import HyperagentsError, InputError
-from hyperagents.phrases import caps, inert
+from hyperagents.phrases import inert
 
 if TYPE_CHECKING:
     from hyperagents.engine.errands import Errand
@@ -87,9 +88,9 @@ def mine(
     if prints or (as_json and (dry_run or not found)):
         return print_json({"agent": agent, "tasks": [{"input": own.task, "report": own.report} for own in found]})
     if dry_run or not found:
-        return click.echo(inert(f"Found {len(found)} new tasks that were given to {agent}. Nothing was written."))
+        return click.echo(inert(f"Found {phrases.count(len(found), 'new task')} for {agent}. Nothing was written."))
     errand = Errand(book.config, model, max_cost_usd)
-    options.confirm(f"Have oracles for {len(found)} tasks drafted by {errand.terms}?", yes)
+    options.confirm_terms(f"Oracles for {phrases.count(len(found), 'task')} will be drafted by {errand.terms}.", yes)
     drafter = Drafter(book, errand)
     return _draft(book, errand, drafter, drafter.label(found), as_json)
 
@@ -112,7 +113,7 @@ def grow(
     book = Book(options.project(), name, Path.cwd())
     errand = Errand(book.config, model, max_cost_usd)
     drafter = Drafter(book, errand)
-    options.confirm(f"Have {count or drafter.lacking} tasks drafted by {errand.terms}?", yes)
+    options.confirm_terms(f"{phrases.count(count or drafter.lacking, 'task')} will be drafted by {errand.terms}.", yes)
     _draft(book, errand, drafter, drafter.grow(count or drafter.lacking), as_json)
 
 
@@ -142,7 +143,7 @@ def _report(book: Book, added: list[dict[str, Any]], notes: list[str], usd: floa
             {"domain": book.name, "file": book.written.tasks, "added": len(added), "notes": notes, "usd": usd}
         )
     where = f", in {book.written.tasks}" * bool(added) + (f", for ${usd:.2f}" if usd else "")
-    lines = [f"Added {len(added)} tasks to the domain {book.name}{where}.", *notes]
+    lines = [f"Added {phrases.count(len(added), 'task')} to the domain {book.name}{where}.", *notes]
     return click.echo(inert("\n".join([*lines, *[f"Next: hyperagents doctor --domain {book.name}"] * bool(added)])))
 
 
@@ -169,7 +170,7 @@ def doctor(
     for patient in () if dry_run else found:
         screen.payers(screen.console(stderr=True), patient.setup.payers)
         names = inert(", ".join(patient.setup.snapshot.targets))
-        options.confirm(f"Run {patient.task_runs} tasks on {names}{caps(patient.options.model_dump())}?", yes)
+        options.confirm(f"Run {patient.task_runs} tasks on {names}{phrases.caps(patient.options.model_dump())}?", yes)
         with Progress(patient.task_runs) as progress:
             patient.examine(progress.watch)
     reports = ranked([*(patient.report() for patient in found), *others])

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from hyperagents.phrases import inert
+
 if TYPE_CHECKING:
     from hyperagents.engine.project import Project
 
@@ -25,7 +27,7 @@ class _Dollars(click.FloatRange):
 BUILTINS = ["prompt", "claude-agent", "claude-skill", "claude-hook", "code-quality"]
 COUNT = click.IntRange(min=1)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print only JSON on stdout.")
-yes = click.option("--yes", "-y", is_flag=True, help="Do not ask before spending.")
+yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 run_name = click.argument("run", required=False)
 targets = click.option(
     "--target", "targets", multiple=True, metavar="PATH", help="A file, a folder or FILE::NAME. Repeatable."
@@ -66,7 +68,21 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2))
 
 
-def confirm(question: str, yes: bool, default: bool = True) -> None:
-    """Asks only a person at a terminal."""
-    if not yes and sys.stdin.isatty() and sys.stderr.isatty() and not click.confirm(question, default, err=True):
+def confirm(question: str, yes: bool) -> None:
+    """Before spending. It asks only a person at a terminal."""
+    if not yes and _is_watched() and not click.confirm(question, default=True, err=True):
         raise click.Abort
+
+
+def confirm_terms(terms: str, yes: bool) -> None:
+    click.echo(inert(terms), err=True)
+    confirm("Start?", yes)
+
+
+def agrees(question: str) -> bool:
+    """With nobody to ask, the answer is no."""
+    return _is_watched() and click.confirm(question, err=True)
+
+
+def _is_watched() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()

@@ -24,7 +24,7 @@ def plan(preview: Json, dry_run: bool) -> None:
     out.print(plain(f"Target: {', '.join(preview['targets'])}"))
     for name, own in preview["domains"].items():
         tasks = ", ".join(f"{own[role]} {role}" for role in _ROLES if own[role])
-        out.print(plain(f"Domain {name}: tasks: {tasks}{'; model: ' + own['model'] if own['model'] else ''}"))
+        out.print(plain(f"Domain {name}: {tasks}{'; model: ' + own['model'] if own['model'] else ''}"))
     by = proposer["model"] or " ".join(listed(proposer["command"])) or "no model"
     out.print(plain(f"Proposer: {by} ({', '.join(proposer['operators'])})"))
     if preview["judge"]:
@@ -98,6 +98,17 @@ def inspection(found: Json) -> None:
         ]
         table(out, ["event", "matcher", "type", "command"], rows)
     if "items" in found:
-        rows = [[t["question_id"], one_line(str(t["input"]), 70), str(len(t["assertions"]))] for t in found["items"]]
-        table(out, [count(len(rows), "task"), "input", "assertions"], rows[:LISTED])
+        rows = [
+            [t["question_id"], one_line(str(t["input"]), 50), one_line(_wanted(t), 40), str(len(t["assertions"]))]
+            for t in found["items"]
+        ]
+        table(out, [count(len(rows), "task"), "input", "expected", "assertions"], rows[:LISTED])
     warnings(out, found["warnings"])
+
+
+def _wanted(task: Json) -> str:
+    if "route" in task:
+        return f"routed to {task['route'] or 'nobody'}"
+    if "should_trigger" in task:
+        return "triggered" if task["should_trigger"] else "not triggered"
+    return "" if task["expected"] is None else str(task["expected"])

@@ -10,7 +10,7 @@ import click
 
 from hyperagents.cli import options
 from hyperagents.cli.options import print_json
-from hyperagents.errors import InputError
+from hyperagents.errors import Conflict, InputError
 from hyperagents.phrases import inert
 
 if TYPE_CHECKING:
@@ -116,25 +116,39 @@ def diff(run: str | None, generation: int | None, as_json: bool) -> None:
 def accept(run: str | None, no_commit: bool, yes: bool, as_json: bool) -> None:
     """Write a RUN's promoted text to your files, and commit just those files.
 
-    It refuses if the target has changed since the run, and asks first if its scripts, tasks or model have. Files that
-    had uncommitted changes are written, not committed.
+    It refuses if the target has changed since the run. If its scripts, tasks or model have, it needs a yes. Files
+    that had uncommitted changes are written, not committed.
     """
     from hyperagents.engine import deciding
 
     review = _review(run)
-    stale, was_in_place = review.stale() if review.applies() else [], review.is_in_place()
+    stale, was_taken = review.stale() if review.applies() else [], review.is_taken()
     for reason in stale:
         click.echo(inert(f"Stale: {reason}"), err=True)
-    if stale:
-        options.confirm("Accept it anyway?", yes, default=False)
+    if stale and not (yes or options.agrees("Accept it anyway?")):
+        raise Conflict("the promotion is stale, so nothing was written. --yes accepts it anyway.")
     accepted = deciding.accept(review, commit=not no_commit)
     if as_json:
         return print_json(accepted.model_dump(include={"run_id", "decision", "targets", "commit"}) | {"stale": stale})
     targets = ", ".join(accepted.targets)
-    if was_in_place:
-        return click.echo(inert(f"{targets} already has the promoted text. The run is recorded as accepted."))
+    if was_taken:
+        return click.echo(inert(f"{targets} already has this change. The run is recorded as accepted."))
     how = f"Committed as {accepted.commit[:10]}." if accepted.commit else "It is not committed: that is left to you."
     return click.echo(inert(f"Wrote the promoted text to {targets}. {how}"))
+
+
+@click.command()
+@options.run_name
+@options.as_json
+def revert(run: str | None, as_json: bool) -> None:
+    """Put back the text from before a RUN that you accepted, and commit it."""
+    from hyperagents.engine import deciding
+
+    reverted = deciding.revert(_review(run))
+    if as_json:
+        return print_json(reverted.model_dump(include={"run_id", "decision", "targets", "commit"}))
+    how = f" Committed as {reverted.commit[:10]}." if reverted.commit else ""
+    return click.echo(inert(f"{', '.join(reverted.targets)} has its earlier text.{how}"))
 
 
 @click.command()
@@ -170,4 +184,4 @@ def gc(dry_run: bool, yes: bool, as_json: bool) -> None:
     )
 
 
-COMMANDS = status, archive, diff, accept, reject, gc
+COMMANDS = status, archive, diff, accept, revert, reject, gc

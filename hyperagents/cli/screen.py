@@ -64,7 +64,15 @@ def scores(out: Console, before: Json, after: Json | None, gain: Json | None, fi
         old, new = (side["domains"][name] if name else side["fitness"] for side in (before, after or before))
         rows.append([name or "fitness", f"{old:.3f}", *([f"{new:.3f}", f"{new - old:+.3f}"] if after else [])])
     out.print()
-    table(out, [count(before["tasks"], f"{before['split']} task"), first, *(["best", "change"] if after else [])], rows)
+    table(
+        out,
+        [
+            count(before["tasks"], f"{before['split']} task".removeprefix("all ")),
+            first,
+            *(["best", "change"] if after else []),
+        ],
+        rows,
+    )
     if gain:
         out.print(f"95% interval of the change in fitness: {gain['low']:+.3f} to {gain['high']:+.3f}")
     out.print()

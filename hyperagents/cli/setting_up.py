@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -38,12 +39,17 @@ def init(targets: tuple[str, ...], tasks: str | None, model: str | None, as_json
     if written.other_targets:
         click.echo("Other likely targets:")
         click.echo(inert("\n".join(f"  {name}  ({kind})" for name, kind in written.other_targets.items())))
+    for name in written.unused_tasks:
+        click.echo(
+            inert(f"{name} does not say whom it is for. To use it: hyperagents tasks import {shlex.quote(name)} NAME")
+        )
     if not (model or has_api_key() or has_login()):
         click.echo('Set ANTHROPIC_API_KEY, log in to Claude Code, or add "model": "local" to the config.')
     click.echo("To use scripts of your own instead: hyperagents domain add NAME --harness PATH --reporter PATH")
-    return click.echo(
-        f"Next: hyperagents {'tasks grow, or write your own tasks' if written.sample_tasks else 'doctor'}"
-    )
+    if not written.sample_tasks:
+        return click.echo("Next: hyperagents doctor")
+    can_grow = not any(what.startswith("claude-hook") for what in written.domains.values())
+    return click.echo(f"Next: {'hyperagents tasks grow, or ' * can_grow}write your own tasks")
 
 
 @click.group()
@@ -75,11 +81,13 @@ def add(name: str, targets: tuple[str, ...], splits: str | None, as_json: bool, 
     from hyperagents.engine import scaffold
 
     given = options.given(**fields, splits=splits and [split.strip() for split in splits.split(",")])
-    written = scaffold.add_domain(options.project(), Path.cwd(), name, targets, given)
+    written = scaffold.add_domain(project := options.project(), Path.cwd(), name, targets, given)
     if as_json:
         return print_json(asdict(written))
     _report(written)
-    return click.echo(f"Next: hyperagents domain check {name}")
+    return click.echo(
+        f"Next: hyperagents domain check {name}{' --target PATH' * (not (targets or project.config().target))}"
+    )
 
 
 @domain.command("list")
@@ -126,7 +134,7 @@ def check(names: tuple[str, ...], targets: tuple[str, ...], no_sandbox: bool, ye
 @click.argument("file", type=click.Path(path_type=Path))
 @options.as_json
 def inspect(file: Path, as_json: bool) -> None:
-    """Show how an agent, skill, command, hook or task FILE is read."""
+    """Show how a FILE is read: an agent, a skill, a command, hook settings or tasks."""
     from hyperagents.cli import render_setup
     from hyperagents.formats import inspection
 
@@ -144,14 +152,17 @@ def agent() -> None:
 @click.argument("purpose")
 @click.option("--tools", default="Read, Grep, Glob", show_default=True, help="What the agent may use.")
 @click.option("--model", metavar="NAME", help="The model that drafts it.")
+@options.max_cost
 @options.yes
 @options.as_json
-def new(name: str, purpose: str, tools: str, model: str | None, yes: bool, as_json: bool) -> None:
+def new(
+    name: str, purpose: str, tools: str, model: str | None, max_cost_usd: float | None, yes: bool, as_json: bool
+) -> None:
     """Draft an agent for a PURPOSE, with starter tasks, and propose a branch that fits it in among its siblings."""
     from hyperagents.engine.new_agent import NewAgent
 
-    drafting = NewAgent(options.project(), name, purpose, tools, model)
-    options.confirm(f"Have it drafted by {drafting.errand.terms}?", yes)
+    drafting = NewAgent(options.project(), name, purpose, tools, model, max_cost_usd)
+    options.confirm_terms(f"It will be drafted by {drafting.errand.terms}.", yes)
     written, branch, edits = drafting.write()
     if as_json:
         return print_json(asdict(written) | {"branch": branch, "edits": edits})

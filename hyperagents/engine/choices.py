@@ -102,7 +102,7 @@ def _with_model(name: str, domain: DomainConfig, config: Config) -> DomainConfig
     domain = resolved(domain, config.model, f"the domain {name}")
     if (domain.builtin, domain.surface) != ("claude-agent", "execution"):
         return domain
-    parent = domain.parent_model or config.model or (domain.model if domain.base_url else DEFAULT_MODEL) or ""
+    parent = domain.parent_model or config.model.model or (domain.model if domain.base_url else DEFAULT_MODEL) or ""
     return domain.model_copy(update={"parent_model": ALIASES.get(parent, parent)})
 
 

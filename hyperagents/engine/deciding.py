@@ -24,9 +24,10 @@ def accept(review: Review, commit: bool) -> Reviewed:
         why = f"its verdict was {state.verdict.outcome}" if state.verdict else f"it is {state.status}"
         raise InputError(f"the run {state.id} promoted nothing: {why}")
     old, new = review.setup.snapshot.baseline, review.variant(state.best)
-    if review.is_in_place() and review.decision != "accepted":
+    if review.is_taken() and review.decision != "accepted":
         files = changed_files(old, new)
-        return review.record("accepted", commit=repo.last_commit(files) if repo.is_committed(files) else None)
+        last = repo.last_commit(files) if repo.is_committed(files) else None
+        return review.record("accepted", commit=last if review.is_in_place() else state.promotion.commit)
     advice = f" Run `hyperagents evolve` again, or merge {state.promotion.branch} yourself."
     made = _write(review, old, new, "promoted", commits.evidence(state) if commit else None, advice)
     return review.record("accepted", commit=made)
@@ -34,7 +35,7 @@ def accept(review: Review, commit: bool) -> Reviewed:
 
 def revert(review: Review) -> Reviewed:
     name = review.run.id
-    if review.decision != "accepted":
+    if review.decision != "accepted" and not review.is_in_place():
         raise Conflict(f"the run {name} is not accepted, so there is nothing to revert")
     message = f"Revert the change of run {name}\n\nVerdict: reverted\nRun: {name}\n"
     old, new = review.variant(review.state.best), review.setup.snapshot.baseline
@@ -46,8 +47,8 @@ def revert(review: Review) -> Reviewed:
 def reject(review: Review, note: str) -> Reviewed:
     if review.state.status == "running":
         raise InputError(f"the run {review.run.id} is still going")
-    if review.decision == "accepted" and review.on_disk() != review.setup.snapshot.baseline:
-        raise Conflict(f"the run {review.run.id} was accepted. Revert it first")
+    if review.is_in_place():
+        raise Conflict(f"your files have the text of the run {review.run.id}. `hyperagents revert` takes it out first")
     return review.record("rejected", note=note)
 
 

@@ -58,8 +58,9 @@ class Patient:
         self.faults += [
             Fault(
                 "too_few_tasks",
-                f"{name}: {len(own.select)} tasks are too few to seal any, so a gain there is at best "
-                f"provisional. Sealing takes {3 * MIN_SEALED}.",
+                f"{name}: no task is sealed, so a gain there is at best provisional."
+                + f" It has {len(own.select)}, and sealing takes {3 * MIN_SEALED}."
+                * bool(self.setup.config.domains[name].task_files),
             )
             for name, own in self.setup.splits.items()
             if own.select and not own.sealed

@@ -19,6 +19,7 @@ from hyperagents.process import Children
 
 PATIENCE = 30.0  # seconds: someone is watching
 _REPLY_TOKENS = 16_000
+_ROLE = "the drafter"
 
 
 class Shape(BaseModel):
@@ -35,9 +36,7 @@ class Errand:
         own = config.proposer.model_dump(include={*ModelChoice.model_fields, "timeout"}) | (
             {"model": model} if model else {}
         )
-        self.choice = resolved(
-            JudgeConfig.model_validate(own | {"max_tokens": _REPLY_TOKENS}), config.model, "the drafter"
-        )
+        self.choice = resolved(JudgeConfig.model_validate(own | {"max_tokens": _REPLY_TOKENS}), config.model, _ROLE)
         self.cap, self._children = (
             DEFAULT_CAP_USD if cap is None else cap,
             Children(Secrets(filter(None, [self.choice.api_key_env]))),
@@ -66,5 +65,5 @@ class Errand:
     def ask(self, instructions: str, parts: Mapping[str, str], shape: type[Reply], folder: Path | None = None) -> Reply:
         from anthropic import transform_schema
 
-        judge = Judge(self._meter, self.choice, self._children)
+        judge = Judge(self._meter, self.choice, self._children, role=_ROLE)
         return judge.ask(instructions, parts, transform_schema(shape), shape.model_validate, folder)

@@ -15,6 +15,7 @@ from hyperagents.engine.lint import lint
 from hyperagents.engine.setup import Setup
 from hyperagents.errors import InputError
 from hyperagents.records import DEFAULT_GENERATIONS, Cost, Options
+from hyperagents.search.pace import most_proposals
 from hyperagents.variant import digest_of
 from hyperagents.verdict.match import verdict_runs
 
@@ -54,6 +55,8 @@ def rate_of(setup: Setup, role: str) -> Rate:
             fresh = 0 if getattr(config, "runs_claude", False) else given
             least = tariff.of({"cache_read_input_tokens": prompt, "input_tokens": fresh, "output_tokens": 1})
             return Rate(usd, seconds, "tokens", least / 2)
+    if bound is None and role in setup.models and setup.tariff(config).free:
+        return Rate(0.0, seconds, "tokens")
     if bound is None and role not in unpriced_roles(setup) and role not in setup.models:
         return Rate(0.0, 0.0, "declared")  # operators that call nothing
     return Rate(bound, seconds, "unknown" if bound is None else "declared")
@@ -98,7 +101,8 @@ def forecast(setup: Setup, options: Options) -> dict[str, Any]:
     scale = 1.0
     if usd and options.max_cost_usd is not None:
         fills = options.generations is None and options.max_task_runs is None
-        scale = options.max_cost_usd / usd if fills else min(1.0, options.max_cost_usd / usd)
+        most = most_proposals(sum(len(own.select) for own in setup.splits.values())) / generations if fills else 1.0
+        scale = min(most, options.max_cost_usd / usd)
     work = {role: (rates[role].seconds or 0.0) * count * scale for role, count in units.items()}
     alone = [work[name] / domain.max_workers for name, domain in setup.config.domains.items() if domain.max_workers]
     timed = all(rates[name].seconds is not None for name in setup.splits)

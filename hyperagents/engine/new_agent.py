@@ -60,7 +60,9 @@ class _Draft(Shape):
 class NewAgent:
     """Making one checks all that can be checked before the model is paid."""
 
-    def __init__(self, project: Project, name: str, purpose: str, tools: str, model: str | None) -> None:
+    def __init__(
+        self, project: Project, name: str, purpose: str, tools: str, model: str | None, cap: float | None
+    ) -> None:
         self._project, self._name, self._purpose, self._tools = project, name, purpose, tools
         self._siblings, self._branch = roster(project.root), f"{PREFIX}/agent/{name}"
         self._path, self._tasks = f".claude/agents/{name}.md", f"{DOMAINS}/{name}/tasks.json"
@@ -72,7 +74,7 @@ class NewAgent:
         if project.repo.resolve(f"refs/heads/{self._branch}"):
             raise InputError(f"the branch {self._branch} already exists")
         self._config = config_with_room_for(project, name)
-        self.errand = Errand(parse_config(self._config), model)
+        self.errand = Errand(parse_config(self._config), model, cap)
 
     def write(self) -> tuple[Written, str | None, list[str]]:
         """What was written, the branch if one was needed, and what it changes. Only new files are written."""

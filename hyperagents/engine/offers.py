@@ -35,7 +35,10 @@ def offers(repo: Repo, targets: Sequence[str]) -> list[Offer]:
     loaded = [real.relative_to(root).as_posix() for real in claude_files(root).values() if real.is_relative_to(root)]
     files = list(dict.fromkeys([*loaded, *repo.files()]))
     candidates = [name for name in files if covers(file_of(targets[0]), name)] if targets else loaded
-    found = [*filter(None, (_offer(root, name) for name in dict.fromkeys(candidates))), *_hooks(root, files)]
+    found = [
+        *filter(None, (_offer(root, name, name in targets) for name in dict.fromkeys(candidates))),
+        *_hooks(root, files),
+    ]
     if targets:
         found = [
             own for own in found if covers(file_of(targets[0]), own.target) or covers(own.target, file_of(targets[0]))
@@ -44,23 +47,31 @@ def offers(repo: Repo, targets: Sequence[str]) -> list[Offer]:
             return []
         found[0].target = targets[0]
     found = list({own.name: own for own in reversed(found)}.values())[::-1]
-    for name in files if found else ():
-        if (
-            name.lower().endswith(TASK_SUFFIXES)
-            and not name.startswith(".hyperagents/")
-            and re.search("eval|trigger|task|cases", name.lower())
-        ):
-            with contextlib.suppress(InputError):
-                _match(root, name, found)
+    for name in likely_task_files(files) if found else ():
+        with contextlib.suppress(InputError):
+            _match(root, name, found)
     return found
 
 
-def _offer(root: Path, path: str) -> Offer | None:
+def likely_task_files(files: Sequence[str]) -> list[str]:
+    return [
+        name
+        for name in files
+        if name.lower().endswith(TASK_SUFFIXES)
+        and not name.startswith(".hyperagents/")
+        and re.search("eval|trigger|task|cases|calls", name.lower())
+    ]
+
+
+def _offer(root: Path, path: str, is_named: bool) -> Offer | None:
+    """A command is offered only to someone who names it."""
     with contextlib.suppress(InputError):
         own = Definition(path, read_text(root / path, path) if path.lower().endswith(".md") else "")
         names = {own.name or "", own.fallback_name}
         if own.kind == "skill" and own.fallback_name and not (root / path).with_name(".git").exists():
             return Offer(_plain(own.fallback_name), "claude-skill", str(PurePosixPath(path).parent), names)
+        if own.kind == "command" and is_named and ".claude" in PurePosixPath(path).parts:
+            return Offer(_plain(PurePosixPath(path).stem), "claude-skill", path, names)
         if own.kind == "agent" and own.name and not own.dropped and "agents" in PurePosixPath(path).parts:
             return Offer(_plain(own.name), "claude-agent", path, names)
     return None
@@ -83,6 +94,10 @@ def _hooks(root: Path, files: Sequence[str]) -> Iterator[Offer]:
 def _match(root: Path, name: str, found: Sequence[Offer]) -> None:
     tasks, said = read_tasks(root / name, name), evals.target_of(load(root / name, name))
     path = PurePosixPath(name)
+    are_calls = all(task.get("expected") in ("block", "allow") for task in tasks)
+    if are_calls and len(hooks := [own for own in found if own.builtin == "claude-hook"]) == 1:
+        hooks[0].tasks.setdefault("tasks", name)
+        return
     for own in found:
         beside = name.startswith(f"{own.target}/") or own.name in (*path.parts, path.stem)
         if said in own.names if said else beside or (len(found) == 1 and path.stem == "evals"):

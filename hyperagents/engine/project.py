@@ -78,7 +78,11 @@ class Project:
         return read_json(self.root / CONFIG_PATH, CONFIG_PATH)
 
     def config(self) -> Config:
-        return parse_config(self.raw_config())
+        if (config := parse_config(self.raw_config())).reviewers:
+            raise InputError(
+                f'{CONFIG_PATH}: "reviewers" belongs in a file of its own, which the bar\'s "review" names'
+            )
+        return config
 
     @cached_property
     def ledger(self) -> Ledger:

@@ -8,7 +8,7 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any
 
-from hyperagents.config import CONFIG_PATH, Config, DomainConfig
+from hyperagents.config import CONFIG_PATH, Config, ModelChoice
 from hyperagents.engine.choices import choose
 from hyperagents.engine.conditions import SCHEDULING
 from hyperagents.engine.fingerprints import Fingerprints
@@ -120,7 +120,7 @@ class Review:
             "hunks": [asdict(hunk) | {"effects": [effects[e.id] for e in hunk.effects]} for hunk in self.hunks()],
             "stale": change["stale"],
             "applies": self.applies(),
-            "is_in_place": self.is_in_place(),
+            "is_taken": self.is_taken(),
             "decision": self.decision,
             "notes": [event.note for event in own if event.note],
             "commit": next((event.commit for event in reversed(own) if event.decision == "accepted"), None),
@@ -135,22 +135,15 @@ class Review:
 
     def stale(self) -> list[str]:
         """Why the evidence may be about something else than what is there now."""
-        setup, moved = self.setup, list[str]()
-        fixed = {name: digest for name, digest in setup.fingerprints.items() if name != CONFIG_PATH}
-        try:
-            now = Snapshot.take(self.project.repo, setup.snapshot.targets).baseline
-            config = self.present_config() if fixed else setup.config  # a library run has no config to compare
-        except InputError as error:
-            return [f"It cannot be checked against the files as they are: {error}"]
+        setup, now = self.setup, self.on_disk()
+        if not setup.fingerprints:  # a library run's files and functions were never in the repository
+            return []
+        moved = Fingerprints(self.project.root, setup.fingerprints).changed()
+        if CONFIG_PATH in moved:
+            moved.remove(CONFIG_PATH)
+            moved += self._reconfigured()
         if now not in (setup.snapshot.baseline, self.variant(self.entry())):
-            moved += changed_files(setup.snapshot.baseline, now)
-        moved += Fingerprints(self.project.root, fixed).changed()
-        moved += ["The judge"] * (config.judge.model != setup.config.judge.model)
-        moved += [
-            f"The model or a setting of the domain {name}"
-            for name, old in setup.config.domains.items()
-            if _settings(config.domains.get(name)) != _settings(old)
-        ]
+            moved += changed_files(setup.snapshot.baseline, now or Variant({}))
         return [f"{what} has changed since the run." for what in moved]
 
     def on_disk(self) -> Variant | None:
@@ -164,7 +157,12 @@ class Review:
         return bool(self.state.promotion) and self.on_disk() == self.setup.snapshot.baseline
 
     def is_in_place(self) -> bool:
-        return self.on_disk() == self.variant(self.entry())
+        return bool(self.state.promotion) and self.on_disk() == self.variant(self.entry())
+
+    def is_taken(self) -> bool:
+        """Whether the promoted text is in place, or its branch was merged and the target has been edited since."""
+        promotion, repo = self.state.promotion, self.project.repo
+        return self.is_in_place() or bool(promotion and not self.applies() and repo.head_has(promotion.commit))
 
     def record(self, decision: Decided, note: str = "", commit: str | None = None) -> Reviewed:
         entry = self.entry()
@@ -185,6 +183,17 @@ class Review:
         names = [name for name in self.setup.splits if name in self.project.config().domains]
         return choose(self.project, self.setup.snapshot.targets, names, None, goal=None, adopts=True)
 
+    def _reconfigured(self) -> list[str]:
+        try:
+            then, now = self.setup.config, self.present_config()
+        except InputError:
+            return [CONFIG_PATH]
+        return ["The judge"] * bool(then.judge.model and _settings(now.judge) != _settings(then.judge)) + [
+            f"The model or a setting of the domain {name}"
+            for name, old in then.domains.items()
+            if _settings(now.domains.get(name)) != _settings(old)
+        ]
+
     def variant(self, entry: Entry) -> Variant:
         return self.run.blobs.variant(entry.variant or "")
 
@@ -201,8 +210,8 @@ class Review:
         return [results[variant] for variant in variants]
 
 
-def _settings(domain: DomainConfig | None) -> object:
-    return domain and domain.model_dump(exclude={*SCHEDULING, "api"})
+def _settings(role: ModelChoice | None) -> object:
+    return role.model_dump(exclude={*SCHEDULING, "api"}) if role else None
 
 
 def _usd(results: dict[tuple[str, str], list[Outcome]]) -> float | None:

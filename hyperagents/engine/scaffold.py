@@ -11,11 +11,11 @@ from typing import Any
 
 from hyperagents.builtin.scoring import problem
 from hyperagents.config import CONFIG_PATH, DOMAIN_NAME, parse_config
-from hyperagents.engine.offers import Offer, offers
+from hyperagents.engine.offers import Offer, likely_task_files, offers
 from hyperagents.engine.project import Project
 from hyperagents.errors import InputError
 from hyperagents.formats.files import dump_json
-from hyperagents.formats.tasks import TASK_SUFFIXES, read_tasks
+from hyperagents.formats.tasks import read_tasks
 from hyperagents.journal import write_whole
 from hyperagents.process import argv_of
 from hyperagents.targets import Snapshot, likely_targets, normalize
@@ -34,6 +34,7 @@ class Written:
     tasks: str | None = None
     sample_tasks: bool = False
     domains: dict[str, str] = field(default_factory=dict)  # those for Claude Code, each with what it tests
+    unused_tasks: list[str] = field(default_factory=list)  # files that do not say whom they are for
 
 
 def init(project: Project, start: Path, targets: Sequence[str], tasks: str | None, model: str | None) -> Written:
@@ -45,9 +46,14 @@ def init(project: Project, start: Path, targets: Sequence[str], tasks: str | Non
     target = _target(project, start, targets or list(likely)[:1])
     written = Written(target=target, other_targets={name: kind for name, kind in likely.items() if name != target})
     found = _from_root(project, start, tasks) if tasks else _likely_tasks(project)
-    domain = {"builtin": "prompt", "tasks": found, "scoring": "exact"} if found else _STARTER_DOMAIN
+    domain = _STARTER_DOMAIN
     if found:
-        read_tasks(project.root / found, found)
+        has_prose = any(
+            isinstance(own, str)
+            for task in read_tasks(project.root / found, found)
+            for own in task.get("assertions") or ()
+        )
+        domain = {"builtin": "prompt", "tasks": found, "scoring": "judge" if has_prose else "exact"}
     config = {"version": 1, "target": target, "model": model, "domains": {"tasks" if found else STARTER: domain}}
     written.tasks, written.sample_tasks = domain["tasks"], not found
     files = {} if found else {domain["tasks"]: (_TEMPLATES / "tasks.json").read_bytes()}
@@ -65,6 +71,10 @@ def _init_for_claude(project: Project, offered: list[Offer], tasks: str | None, 
             domain["tasks"] = written.tasks = f"{DOMAINS}/{own.name}/tasks.json"
             files[written.tasks], written.sample_tasks = samples(own.builtin), True
         domains[own.name], written.domains[own.name] = domain, f"{own.builtin}, for {own.target}"
+    used = {tasks, *(file for own in offered for file in own.tasks.values())}
+    written.unused_tasks = [
+        name for name in likely_task_files(project.repo.files()) if name not in used and _read(project, name)
+    ]
     config = {"version": 1, "model": model, "domains": domains}
     return write_config(project, {key: value for key, value in config.items() if value}, files, written)
 
@@ -81,7 +91,7 @@ def config_with_room_for(project: Project, name: str) -> dict[str, Any]:
     parse_config(config)
     if name in config["domains"]:
         raise InputError(f'{CONFIG_PATH} already has a domain "{name}"')
-    _drop_untouched_starter(project, config["domains"])
+    drop_placeholder(project, config["domains"])
     return config
 
 
@@ -134,23 +144,32 @@ def _from_root(project: Project, start: Path, name: str) -> str:
 
 def _likely_tasks(project: Project) -> str | None:
     """A task list that the `prompt` domain could score as it is."""
-    for name in sorted(project.repo.files(), key=lambda name: (name.count("/"), name)):
-        if name.lower().endswith(TASK_SUFFIXES) and any(word in name.lower() for word in ("task", "eval", "cases")):
-            try:
-                tasks = read_tasks(project.root / name, name)
-            except InputError:
-                continue
-            if all(task.get("input") and not problem("exact", task.get("expected"), 0) for task in tasks):
-                return name
+    for name in sorted(likely_task_files(project.repo.files()), key=lambda name: (name.count("/"), name)):
+        tasks = _read(project, name)
+        if tasks and all(task.get("input") and not problem("exact", task.get("expected"), 0) for task in tasks):
+            return name
     return None
 
 
-def _drop_untouched_starter(project: Project, domains: dict[str, Any]) -> None:
-    """The sample domain that `init` wrote would otherwise count towards fitness beside a real one."""
-    path = project.root / _STARTER_DOMAIN["tasks"]
-    untouched = path.is_file() and path.read_bytes() == (_TEMPLATES / "tasks.json").read_bytes()
-    if untouched and domains.get(STARTER) == _STARTER_DOMAIN:
-        del domains[STARTER]
+def _read(project: Project, name: str) -> list[dict[str, Any]]:
+    try:
+        return read_tasks(project.root / name, name)
+    except InputError:
+        return []
+
+
+def has_samples(project: Project, domain: dict[str, Any]) -> bool:
+    """Whether its tasks are still the ones that we wrote."""
+    path = project.root / domain["tasks"] if isinstance(domain.get("tasks"), str) and "builtin" in domain else None
+    return bool(path and path.is_file() and path.read_bytes() == samples(domain["builtin"]))
+
+
+def drop_placeholder(project: Project, domains: dict[str, Any]) -> None:
+    """The domain that `init` writes where it finds no tasks would otherwise stand in the way of a real one."""
+    for name, own in list(domains.items()):
+        is_bare = len(domains) == 1 and own.keys() == {"builtin", "target", "tasks"} and own["builtin"] != "prompt"
+        if (is_bare or own == _STARTER_DOMAIN) and has_samples(project, own):
+            del domains[name]
 
 
 def write_config(project: Project, config: dict[str, Any], files: dict[str, bytes], written: Written) -> Written:

@@ -26,7 +26,7 @@ from hyperagents.formats.definitions import Definition
 from hyperagents.formats.files import read_bytes
 from hyperagents.formats.tasks import attachments
 from hyperagents.masking import Secrets
-from hyperagents.models.catalog import Catalog, payer
+from hyperagents.models.catalog import Catalog, lacks_server, payer
 from hyperagents.models.local import is_local
 from hyperagents.models.prices import Tariff
 from hyperagents.process import argv_of
@@ -70,6 +70,11 @@ class Setup:
         setup.connect()
         setup.warnings += [
             f'the "locked" passage {text[:60]!r} is not in the target' for text in setup.guard.unused_locks
+        ]
+        setup.warnings += [
+            f'{role} has the model {own.model} and no "base_url", so it would be asked of Anthropic.'
+            for role, own in setup.models.items()
+            if lacks_server(own)
         ]
         if (judge := config.judge.model) and judge in {
             own.model for own in (*config.domains.values(), config.proposer)
@@ -134,8 +139,9 @@ class Setup:
         roles |= {own.role: own for own in self.config.reviewers}
         for name, domain in self.config.domains.items():
             cells = [own.cell for own in self.matrix.entrants] if self.matrix else []
-            others = [domain.for_cell(model, None) for model in (domain.parent_model, *(cell.model for cell in cells))]
-            roles |= {f"{name} on {own.model}": own for own in others if own.model != domain.model}
+            for own in (domain.for_cell(model, None) for model in (domain.parent_model, *(c.model for c in cells))):
+                if own.model != domain.model:
+                    roles[f"{name} on {own.model}" if cells else f"the parent of {name}"] = own
         return {role: choice for role, choice in roles.items() if choice.model}
 
     @cached_property

@@ -93,9 +93,17 @@ def _with_usual_keys(task: dict[str, Any], where: str) -> dict[str, Any]:
     found = {
         usual: [key for key in names if key in others] for usual, names in (("input", PROMPTS), ("expected", ANSWERS))
     }
-    criteria = [own for key in _CRITERIA[:4] if key != "assertions" for own in _assertions(others.get(key), where)]
+    criteria = [own for key in _CRITERIA if key != "assertions" for own in _criteria(others, key)]
     usual = {key: others[keys[0]] for key, keys in found.items() if len(keys) == 1}
     return task | usual | ({"assertions": [*_assertions(task.get("assertions"), where), *criteria]} if criteria else {})
+
+
+def _criteria(task: dict[str, Any], key: str) -> list[Any]:
+    """What cannot be read may be meant for a script. A built-in domain refuses it by this type."""
+    try:
+        return _assertions(task.get(key), key)
+    except InputError:
+        return [{"type": f"unreadable {key}"}]
 
 
 def _task(entry: dict[str, Any], where: str, is_routing: bool) -> dict[str, Any]:

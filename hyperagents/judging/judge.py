@@ -37,6 +37,7 @@ class Judge:
     children: Children
     memo: Memo = field(default_factory=Memo)
     number: int = 0  # among the judges of one answer
+    role: str = "the judge"
 
     def ask(
         self, instructions: str, parts: Mapping[str, str], schema: Body, read: Callable[[Any], T], folder: Path | None
@@ -86,7 +87,7 @@ class Judge:
             return call()
         except Unscored as error:
             kinds: dict[FailureKind, FailureKind] = {"timeout": "outage", "crash": "blocked"}
-            raise Unscored(kinds.get(error.kind, error.kind), f"the judge: {error}") from None
+            raise Unscored(kinds.get(error.kind, error.kind), f"{self.role}: {error}") from None
 
 
 def _framed(parts: Mapping[str, str]) -> str:

@@ -26,12 +26,16 @@ def has_api_key() -> bool:
     return any(map(os.environ.get, _KEYS))
 
 
-def resolved(choice: Choice, shared: str | None, role: str) -> Choice:
+def resolved(choice: Choice, shared: ModelChoice, role: str) -> Choice:
     """With the role's own model, else the config's, else the default. A key pays for it, or else a login."""
-    name = choice.model or shared
+    if not choice.model:
+        keys = {"model", "effort"} if choice.api or choice.base_url else set(ModelChoice.model_fields)
+        choice = choice.model_copy(
+            update={key: value for key, value in shared if key in keys and not getattr(choice, key)}
+        )
+    name = choice.model
     direct = choice.api or choice.base_url or choice.api_key_env or has_api_key()
-    claude = not name or name in ALIASES or name.startswith("claude-")
-    if claude and not direct and program.has_login():
+    if (not name or _is_claude(name)) and not direct and program.has_login():
         choice = choice.model_copy(update={"api": "claude-code"})
     if name or choice.by_login or has_api_key():
         return choice.model_copy(update={"model": ALIASES.get(name or "", name) or DEFAULT_MODEL})
@@ -46,6 +50,16 @@ def resolved(choice: Choice, shared: str | None, role: str) -> Choice:
         '  - set "model", "base_url" and "api": "openai", to use Ollama, vLLM or the like\n'
         f'  - set "model": "local", to try the tool on the small embedded model, with no key{command}'
     )
+
+
+def lacks_server(choice: ModelChoice) -> bool:
+    """Whether a model that is not Claude would be asked of Anthropic."""
+    name = choice.model or ""
+    return not (_is_claude(name) or is_local(name) or choice.base_url or os.environ.get("ANTHROPIC_BASE_URL"))
+
+
+def _is_claude(name: str) -> bool:
+    return name in ALIASES or name.startswith("claude-")
 
 
 def payer(choice: ModelChoice) -> str:

@@ -17,6 +17,11 @@ RUNS_PER_PRICE = 1.5  # the same, as a multiple of what a proposal costs
 IN_FLIGHT = 0.2  # of all the proposals that a search will make, the most that may be made at a time
 
 
+def most_proposals(select: int) -> int:
+    """Under a cap, with this many `select` tasks."""
+    return max(DEFAULT_GENERATIONS, PROPOSALS_PER_TASK * select)
+
+
 class Pace:
     """Attempts that were lost or failed count towards a cap and towards nothing else, so they change no choice."""
 
@@ -57,7 +62,7 @@ class Pace:
             return options.generations
         counted = self._trials.usd_a_run > 0 and not (self._trials.unpriced or self._proposals.unpriced)
         capped = options.max_task_runs is not None or (options.max_cost_usd is not None and counted)
-        return max(DEFAULT_GENERATIONS, PROPOSALS_PER_TASK * self._select) if capped else DEFAULT_GENERATIONS
+        return most_proposals(self._select) if capped else DEFAULT_GENERATIONS
 
     @property
     def capped_runs(self) -> float:

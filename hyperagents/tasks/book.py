@@ -10,7 +10,7 @@ from typing import Any
 from hyperagents.config import CONFIG_PATH, Config, DomainConfig, listed, parse_config
 from hyperagents.engine.offers import offers
 from hyperagents.engine.project import Project
-from hyperagents.engine.scaffold import DOMAINS, Written, samples, write_config
+from hyperagents.engine.scaffold import DOMAINS, Written, drop_placeholder, has_samples, write_config
 from hyperagents.errors import InputError
 from hyperagents.evaluation.clusters import words_of
 from hyperagents.formats.files import dump_json
@@ -50,7 +50,7 @@ class Book:
         self._raw: Json = project.raw_config() if exists else {"version": 1, "domains": {}}
         self.config: Config = parse_config(self._raw)
         self.name, self._domain = self._find(name, start)
-        if (own := self._domain.get("tasks")) and isinstance(own, str) and self._is_samples(own):
+        if has_samples(project, self._domain):
             del self._domain["tasks"]
         self.written = Written(target=self._domain.get("target") or self.config.target)
 
@@ -99,6 +99,7 @@ class Book:
                 self._domain |= (
                     {"tasks": name} if is_first else {"more_tasks": [*self._domain.get("more_tasks", []), name]}
                 )
+            drop_placeholder(self.project, self._raw["domains"])
             self._raw["domains"][self.name] = self._domain
             self.written = write_config(self.project, self._raw, {}, Written([name], self.written.target, tasks=name))
         return new
@@ -106,14 +107,6 @@ class Book:
     def score_by_judge(self) -> None:
         if self._domain.get("builtin") == "prompt":
             self._domain.setdefault("scoring", "judge")
-
-    def _is_samples(self, file: str) -> bool:
-        path = self.project.root / file
-        return (
-            bool(self._domain.get("builtin"))
-            and path.is_file()
-            and path.read_bytes() == samples(self._domain["builtin"])
-        )
 
     def _find(self, name: str | None, start: Path) -> tuple[str, Json]:
         project, domains = self.project, self._raw["domains"]
@@ -132,7 +125,7 @@ class Book:
                 if name
                 else "name a domain, an agent, a skill or a file"
             )
-            raise InputError(f"{lead}.{' There are: ' * bool(near)}{', '.join(near)}")
+            raise InputError(f"{lead}.{' The nearest: ' * bool(near)}{', '.join(near)}")
         target = target or chosen[0].target
         for key, own in domains.items():
             if target in listed(own.get("target") or self.config.target):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.claude import agent_file
+from tests.support.claude import agent_file, scripted, steps
 
 
 def test_init_gives_a_domain_to_whatever_has_tasks(bare):
@@ -92,3 +92,27 @@ def test_the_seam_check_tells_the_users_commits_from_ours(repo):
     ]
     assert (seam["changed"], seam["committed"]) == ([".claude/agents/new.md", "edited.txt"], ["ours", "yours"])
     assert seam["agents_added"] == ["new"]
+
+
+def test_init_names_a_set_that_it_cannot_place_and_its_samples_give_way(bare, keyed):
+    for name in ("explainer", "finder"):
+        bare.write(f".claude/agents/{name}.md", agent_file(name))
+    bare.write("evals/evals.json", {"evals": [{"task": "Find it", "expected_output": "There"}]})
+    assert "tasks import evals/evals.json NAME" in bare.run("init").stdout
+    bare.run("tasks", "import", "evals/evals.json", "finder")
+    assert list(bare.json("evolve", "--dry-run")["domains"]) == ["finder"]
+
+
+def test_a_command_is_tested_through_claude_code(bare):
+    bare.write(".claude/commands/ship.md", "Ship it.\n")
+    bare.run("init", "--target", ".claude/commands/ship.md")
+    assert bare.config["domains"]["ship"]["builtin"] == "claude-skill"
+
+
+def test_a_domain_can_narrow_an_agents_tools_and_turns_but_not_widen_them(finder, keyed):
+    task = {"input": "Look.", "assertions": [{"type": "regex", "value": "."}]}
+    repo = finder([task], agent_file(tools="Read", maxTurns="20"), judged=False, tools=["Bash"])
+    assert 'grants Bash, but an agent has only the "tools" of' in repo.run("evaluate", code=2).stderr
+    keyed.answer = scripted(steps(*[("Read", {"file_path": "code.py"})] * 4))
+    repo.configure(domains={"finder": repo.config["domains"]["finder"] | {"tools": [], "max_turns": 2}})
+    assert repo.json("evaluate")["fitness"] == 0 and len(keyed.requests) == 2

@@ -175,3 +175,8 @@ def test_web_searches_are_charged_and_bounded():
     assert tariff.of({"server_tool_use": {"web_search_requests": 3}}) == pytest.approx(0.03)
     few, many = (tariff.bound(request | {"tools": [{"type": "web_search_1", "max_uses": n}]}) for n in (1, 9))
     assert many - few == pytest.approx(0.08)
+
+
+def test_a_large_cap_is_not_estimated_to_buy_more_proposals_than_a_search_makes(repo, server):
+    estimate = use_prompt_domain(repo, server).json("evolve", "--max-cost", 500, "--dry-run")["estimate"]
+    assert estimate["proposals"] == 3 * 20 and estimate["usd"] < 500

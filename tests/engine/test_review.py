@@ -1,5 +1,7 @@
 import pytest
 
+from tests.support.hosted import use_prompt_domain
+
 
 @pytest.fixture
 def promoted(repo):
@@ -49,16 +51,32 @@ def test_accept_refuses_if_the_target_has_moved(repo, promoted, committed):
 def test_merging_and_reverting_with_git_can_be_recorded_afterwards(repo, promoted):
     repo.git("merge", promoted["promoted_branch"])
     assert repo.json("accept")["commit"] == promoted["best"]["commit"] == repo.git("rev-parse", "HEAD").strip()
-    assert "Revert it first" in repo.run("reject", code=1).stderr
     repo.git("revert", "--no-edit", "HEAD")
     assert repo.json("reject")["decision"] == "rejected"
+
+
+def test_a_merged_branch_is_reverted_before_it_is_rejected(repo, promoted):
+    before = repo.read("prompt.md")
+    repo.git("merge", promoted["promoted_branch"])
+    assert "hyperagents revert" in repo.run("reject", code=1).stderr
+    assert repo.json("revert")["commit"] and repo.read("prompt.md") == before
+    repo.write("prompt.md", "A later edit.\n")
+    assert repo.json("accept")["commit"] == promoted["best"]["commit"] and repo.read("prompt.md") == "A later edit.\n"
 
 
 def test_a_stale_promotion_says_so_wherever_it_is_shown(repo, promoted):
     assert repo.json("status")["stale"] == []
     repo.write("support/report.py", repo.read("support/report.py") + "# changed\n")
-    for command in ("status", "diff", "accept"):
-        assert "Stale: support/report.py has changed since the run." in repo.run(command).output
+    for command, code in (("status", 0), ("diff", 0), ("accept", 1)):
+        assert "Stale: support/report.py has changed since the run." in repo.run(command, code=code).output
+    assert repo.json("accept", "--yes")["commit"]
+
+
+def test_reviewing_without_the_key_makes_nothing_stale(repo, keyed, monkeypatch):
+    use_prompt_domain(repo, keyed).configure(domains={"p": {"builtin": "prompt", "tasks": "tasks.json"}})
+    repo.evolve("--generations", 1, "--strategy", "generational")
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    assert repo.json("accept")["stale"] == []
 
 
 def test_accept_keeps_uncommitted_work_beside_a_string_target(repo):

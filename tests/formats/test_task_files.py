@@ -195,3 +195,9 @@ def test_promptfoos_answer_column_is_no_part_of_the_input(read):
     read("tests.csv", "question,__expected\nCapital?,contains: Paris\n")
     (task,) = read("p.yaml", "prompts: [file://p.txt]\nproviders: [echo]\ntests: file://tests.csv")
     assert (task["input"], task["assertions"]) == ("Capital?", [{"type": "contains", "value": "Paris"}])
+
+
+def test_a_task_with_an_id_keeps_its_criteria_under_any_name(read):
+    task = {"question_id": "a", "input": "P", "evaluation_criteria": ["Kind"], "graders": [{"type": "is-json"}]}
+    assert read("a.json", json.dumps([task]))[0]["assertions"] == ["Kind", {"type": "is-json"}]
+    assert read("b.json", json.dumps([task | {"graders": [7]}]))[0]["graders"] == [7]

@@ -155,7 +155,7 @@ def drafter(usual):
 
 
 def test_growing_an_agents_first_tasks(agents, keyed):
-    assert "There are: finder" in agents.run("tasks", "grow", "findr", code=2).stderr
+    assert "The nearest: finder" in agents.run("tasks", "grow", "findr", code=2).stderr
     keyed.answer = drafter(None)
     result = agents.json("tasks", "grow", "finder")
     tasks = json.loads(agents.read(result["file"]))

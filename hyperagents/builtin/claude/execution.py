@@ -16,7 +16,7 @@ from hyperagents.builtin.grading import checks_of, graded, why_ungradable
 from hyperagents.claude.launch import READING, Launch
 from hyperagents.claude.turn import Turn
 from hyperagents.config import ModelChoice
-from hyperagents.errors import Unscored
+from hyperagents.errors import InputError, Unscored
 from hyperagents.evaluation import changes
 from hyperagents.evaluation.domain import Bench
 from hyperagents.formats.files import dump_json
@@ -27,6 +27,7 @@ from hyperagents.records import Dispatch, Outcome, Task
 from hyperagents.sandbox import INSIDE
 
 WRITING = ("Edit", "Write", "Bash")
+TURNS = 30
 EXPLORE = "Explore"
 _DELEGATE = (
     "Hand the user's task, word for word, to the {} agent, with the Agent tool. Set no effort, and {}. "
@@ -67,6 +68,16 @@ class ExecutionDomain(ClaudeDomain[Done]):
     def rubric(self) -> rubric.Rubric:
         usual = rubric.AGENT if self.subjects[0].is_agent else rubric.SKILL
         return rubric.extended(usual, self.config.rubric, self.name) if self.config.judged else []
+
+    def validate(self, tasks: Sequence[Task]) -> None:
+        for own in (subject.definition for subject in self.subjects if subject.is_agent):
+            has = {tool.partition("(")[0] for tool in (own.tools if own.tools is not None else ["*"])}
+            more = [tool for tool in self.config.tools or [] if tool.partition("(")[0] not in has]
+            if more and "*" not in has:
+                raise InputError(
+                    f'the domain {self.name} grants {more[0]}, but an agent has only the "tools" of {own.path}'
+                )
+        super().validate(tasks)
 
     def problem(self, task: Task) -> str | None:
         if (len(self.subjects) > 1 or task.data.get("agent")) and not self._named(task):
@@ -164,8 +175,9 @@ class ExecutionDomain(ClaudeDomain[Done]):
     def _launch(self, bench: Bench, subject: Subject, prompt: str) -> Launch:
         granted, dispatch = self._granted(subject), self._dispatch(bench, subject)
         tools = [*READING, *dict.fromkeys(tool.partition("(")[0] for tool in granted)]
-        turns = subject.definition.value("maxTurns") or ""
-        arguments = ["--max-turns", turns if turns.isdecimal() and dispatch == "direct" else str(self.config.max_turns)]
+        own = subject.definition.value("maxTurns") or ""
+        limits = [self.config.max_turns, int(own) if own.isdecimal() and dispatch == "direct" else None]
+        arguments = ["--max-turns", str(min(filter(None, limits), default=TURNS))]
         variables = {"CLAUDE_CODE_SHELL_PREFIX": _shell(bench)} if "Bash" in tools else {}
         allowed = [tool for tool in granted if tool.startswith("Bash")]
         launch = self.launch(bench, prompt, tools=tools, allowed=allowed, arguments=arguments, variables=variables)

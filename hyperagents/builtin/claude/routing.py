@@ -47,7 +47,7 @@ def takers_in(turn: Turn, agents: bool) -> list[str]:
 class RoutingDomain(ClaudeDomain[Routed]):
     def problem(self, task: Task) -> str | None:
         if not isinstance(task.data.get("should_trigger", False), bool):
-            return 'its "should_trigger" must be true or false'
+            return 'its "should_trigger" must be true or false. A name goes under "route"'
         if not isinstance(route := task.data.get("route"), str | None):
             return 'its "route" must be a name, or null'
         if route and self.subjects[0].is_agent and route not in self._agents:
