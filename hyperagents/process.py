@@ -87,6 +87,11 @@ def start_detached(argv: Sequence[str], cwd: Path, log: Path, lock: int) -> int:
     return child.pid
 
 
+def interrupt(pid: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGTERM)
+
+
 class Children:
     """The programs that one run has going, so that an interrupt, or the run's next process, can end them all."""
 

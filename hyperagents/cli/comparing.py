@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from hyperagents.engine.setup import Setup
 
 DEFAULT_JUDGES = 2
-_CAPS = ("max_cost_usd", "max_task_runs")
+_CAPS = {"max_cost_usd": "--max-cost", "max_task_runs": "--max-task-runs"}
 
 
 @click.command()
@@ -114,9 +114,11 @@ def _resume(project: Project, name: str, given: dict[str, Any], yes: bool, as_js
         raise InputError(f"{run.id} is a run of `{state.started.command}`, not of `compare`")
     before = state.options.model_dump()
     raised = {key: given[key] for key in _CAPS if given.get(key, before[key]) != before[key]}
-    if any(before[key] is None or cap < before[key] for key, cap in raised.items()):
-        raise InputError(f"a resumed comparison's caps can only be raised. {run.id} ran{caps(before) or ' with none'}.")
+    for key, cap in raised.items():
+        if before[key] is None or cap < before[key]:
+            raise InputError(f"{_CAPS[key]} can only be raised, and {run.id} had {before[key] or 'no such cap'}")
     if state.status == "finished" and not (state.is_capped and raised):
+        click.echo(f"The comparison {run.id} has ended, so nothing is run.", err=True)
         return summary(state)
     setup = Setup.restore(project, run, state.started)
     setup.connect()

@@ -134,5 +134,8 @@ def watching(
         if session.has_held and summary and state.status != "running":
             print_json(summary(state))
         if session.has_held and state.status in ("paused", "interrupted"):
-            click.echo(f"Nothing is lost. To go on: hyperagents {state.started.command} --resume {state.id}", err=True)
+            click.echo(
+                f"The results so far are saved. To go on: hyperagents {state.started.command} --resume {state.id}",
+                err=True,
+            )
         raise

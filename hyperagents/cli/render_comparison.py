@@ -58,7 +58,9 @@ def outcome(result: Json) -> None:
         out.print(
             plain("\n  ".join([f"Status: {result['status']}, after {spend(result['spent'])}", *result["reasons"]]))
         )
-        return out.print(f"\nNext: hyperagents compare --resume {result['run_id']}" * (result["status"] != "running"))
+        return out.print(
+            f"\nNext: hyperagents compare --resume {result['run_id']}" * (result["status"] not in ("queued", "running"))
+        )
     word = (decision["outcome"], f"bold {_COLOURS[decision['outcome']]}")
     out.print(
         Text.assemble("Decision: ", word, plain(f"{', so keep' * (word[0] == 'inconclusive')} {decision['cell']}"))

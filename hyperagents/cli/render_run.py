@@ -13,7 +13,6 @@ from hyperagents.cli.screen import LISTED, Json, closing, console, patch_lines, 
 from hyperagents.phrases import count, one_line, spend
 
 if TYPE_CHECKING:
-    from hyperagents.engine.state import RunState
     from hyperagents.records import Standing
     from hyperagents.search.archive import Entry
 
@@ -27,14 +26,8 @@ def standing(scores: Standing) -> str:
     )
 
 
-def outcome(
-    state: RunState,
-    patch: str = "",
-    program: str = "hyperagents",
-    decision: str | None = None,
-    stale: Sequence[str] = (),
-) -> None:
-    out, summary = console(), state.summary()
+def outcome(summary: Json, patch: str = "", program: str = "hyperagents") -> None:
+    out, decision = console(), summary.get("decision")
     out.print()
     if verdict := summary["verdict"]:
         out.print(
@@ -43,20 +36,20 @@ def outcome(
             )
         )
     else:
-        out.print(f"Status: {state.status}, after {count(summary['spent']['proposals'], 'proposal')}")
+        out.print(f"Status: {summary['status']}, after {count(summary['spent']['proposals'], 'proposal')}")
     for reason in summary["reasons"]:
         out.print(plain(f"  {reason}"))
     scores(out, summary["baseline"], summary["best"] if summary["best"]["generation"] else None, summary["gain"])
     closing(out, summary)
-    out.print(f"Run {state.id}: {count(summary['spent']['proposals'], 'proposal')}, {spend(summary['spent'])}")
+    out.print(f"Run {summary['run_id']}: {count(summary['spent']['proposals'], 'proposal')}, {spend(summary['spent'])}")
     if summary["promoted_branch"]:
         out.print(f"Branch: {summary['promoted_branch']}")
-    _stale(out, stale)
+    _stale(out, summary.get("stale", ()))
     if patch:
         out.print()
         patch_lines(out, patch)
-    if state.status in ("paused", "interrupted", "failed"):
-        out.print(f"\nNext: {program} evolve --resume {state.id}")
+    if summary["status"] in ("paused", "interrupted", "failed"):
+        out.print(f"\nNext: {program} evolve --resume {summary['run_id']}")
     elif summary["promoted_branch"] and not decision:
         steps = f"{program} accept" if patch else f"{program} diff, then {program} accept or {program} reject"
         out.print(f"\nNext: {steps}")
@@ -149,16 +142,19 @@ def lineage(entries: Sequence[Entry], best: Entry) -> None:
     console().print(nodes[0], soft_wrap=False)
 
 
-def runs(summaries: Sequence[Json]) -> None:
+def runs(statuses: Sequence[Json]) -> None:
+    """A damaged run has only an id, a status and its reasons."""
     rows = [
         [
             run["run_id"],
-            ", ".join(run["targets"]),
-            run["verdict"] or run["status"],
-            f"{run['gain']['mean']:+.3f}" if run["gain"] else "",
-            run["decision"] or "",
-            spend(run["spent"]),
+            ", ".join(run.get("targets", ())),
+            (run.get("verdict") or run["status"]) + ", stale" * bool(run.get("stale")),
+            f"{run['gain']['mean']:+.3f}" if run.get("gain") else "",
+            run["decision"] or "" if run.get("command") == "evolve" else "",
+            spend(run["spent"]) if "spent" in run else run["reasons"][0],
         ]
-        for run in summaries
+        for run in statuses
     ]
-    table(console(), ["run", "target", "result", "gain", "decision", "spent"], rows)
+    if rows:
+        return table(console(), ["run", "target", "result", "gain", "decision", "spent"], rows)
+    return console().print("There are no runs yet.")

@@ -16,7 +16,6 @@ from hyperagents.phrases import inert
 if TYPE_CHECKING:
     from hyperagents.engine.review import Review
 
-_LISTED = ("evolve", "compare")
 _generation = click.option("--gen", "generation", type=click.IntRange(min=0), metavar="N", help="By default, the best.")
 
 
@@ -38,32 +37,20 @@ def _review(name: str | None) -> Review:
 @options.as_json
 def status(run: str | None, every: bool, as_json: bool) -> None:
     """Show where a RUN stands, by default the latest."""
-    from hyperagents.cli import render_run
-    from hyperagents.engine.state import RunState, find_run
+    from hyperagents.cli import render_comparison, render_run
+    from hyperagents.engine.state import find_run
+    from hyperagents.engine.status import LISTED, status_of, statuses
 
     project = options.project()
-    decisions = project.ledger.decisions()
     if every:
-        states = [state for state in map(RunState.read, project.runs()) if state.started.command in _LISTED]
-        runs = [state.row() | {"decision": decisions.get(state.id)} for state in states]
-        return print_json({"runs": runs}) if as_json else render_run.runs(runs)
-    folder, state = find_run(project, run, commands=_LISTED)
-    if state.started.matrix:
-        from hyperagents.cli import render_comparison
-        from hyperagents.engine.compare import summary
-
-        result = summary(state)
-        return print_json(result) if as_json else render_comparison.outcome(result)
+        return print_json({"runs": statuses(project)}) if as_json else render_run.runs(statuses(project))
+    folder, state = find_run(project, run, commands=LISTED)
     if state.started.command in ("ensemble", "doctor"):
         raise InputError(f"{state.id} is a run of `{state.started.command}`, which printed its result when it ended")
-    decision, stale = decisions.get(state.id), []
-    if state.promotion and not decision:
-        from hyperagents.engine.review import Review
-
-        stale = Review(project, folder, state).stale()
+    found = status_of(project, folder, state)
     if as_json:
-        return print_json(state.summary() | {"decision": decision, "stale": stale})
-    return render_run.outcome(state, decision=decision, stale=stale)
+        return print_json(found)
+    return render_comparison.outcome(found) if state.started.matrix else render_run.outcome(found)
 
 
 @click.command()

@@ -72,7 +72,7 @@ def evolve(
     else:
         state = _resume(project, resume, targets, domains, given, dry_run, as_json)
     if state:
-        print_json(state.summary()) if as_json else render_run.outcome(state)
+        print_json(state.summary()) if as_json else render_run.outcome(state.summary())
 
 
 @click.command()
@@ -159,7 +159,7 @@ def demo(folder: Path | None, example: str | None, yes: bool, as_json: bool, **r
     )
     review = Review(project, *find_run(project, state.id))
     patch = review.patch(review.entry()).decode("utf-8", "replace")
-    return render_run.outcome(state, patch, f"cd {shlex.quote(str(project.root))} && {program}")
+    return render_run.outcome(state.summary(), patch, f"cd {shlex.quote(str(project.root))} && {program}")
 
 
 def _start(

@@ -1,4 +1,4 @@
-"""`serve`."""
+"""`serve`, and the process of a run that it launches."""
 
 from __future__ import annotations
 
@@ -47,4 +47,16 @@ def serve(port: int, host: str, names: tuple[str, ...], as_json: bool) -> None:
     ).run([listener])
 
 
-COMMANDS = (serve,)
+@click.command(hidden=True)
+@click.argument("name")
+def launched(name: str) -> None:
+    """What the service starts for each run."""
+    from hyperagents.engine.launching import wait_for_turn
+    from hyperagents.engine.state import find_run
+
+    run, state = find_run(project := options.project(), name)
+    wait_for_turn(project, run)
+    click.get_current_context().find_root().command.main([state.started.command, "--resume", run.id, "--yes"])
+
+
+COMMANDS = serve, launched

@@ -61,6 +61,11 @@ def preview(setup: Setup, matrix: Matrix, variants: Sequence[Variant], options: 
     short = ["The estimate is over the cap. If the cap is reached, there is no decision until you raise it."] * (
         (usd or 0) > (options.max_cost_usd or float("inf"))
     )
+    same = [
+        f"{own.name} is the same as another cell, so only noise can tell them apart."
+        for own in matrix.entrants
+        if own.cell.copy_number
+    ]
     return {
         "targets": list(setup.snapshot.targets),
         "cells": [own.model_dump(exclude={"cell"}) | {"fitness": None} for own in matrix.entrants],
@@ -73,7 +78,7 @@ def preview(setup: Setup, matrix: Matrix, variants: Sequence[Variant], options: 
         "usd": usd,
         "billed": setup.payers,
         "options": options.model_dump(),
-        "warnings": [*setup.warnings, *short],
+        "warnings": [*setup.warnings, *short, *same],
     }
 
 
@@ -127,6 +132,7 @@ def summary(state: RunState) -> Json:
     return {key: common[key] for key in shared} | {
         "date": time.strftime("%Y-%m-%d", time.gmtime(state.started.at)),
         "decision": state.compared and state.compared.choice.model_dump(),
+        "verdict": state.compared and state.compared.choice.outcome,
         "reasons": state.compared.choice.reasons if state.compared else common["reasons"],
         "is_capped": state.is_capped,
         "evidence": matrix.evidence,

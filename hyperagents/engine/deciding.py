@@ -45,7 +45,7 @@ def revert(review: Review) -> Reviewed:
 
 
 def reject(review: Review, note: str) -> Reviewed:
-    if review.state.status == "running":
+    if review.state.is_going:
         raise InputError(f"the run {review.run.id} is still going")
     if review.is_in_place():
         raise Conflict(f"your files have the text of the run {review.run.id}. `hyperagents revert` takes it out first")
@@ -71,7 +71,7 @@ def retest(review: Review, kept: Collection[int]) -> RunFolder | None:
     setup.guard.check(mix, baseline)
     if review.project.ledger.was_opened(review.run.id):
         setup.warnings.append("You chose these hunks after opening the sealed tasks, so the test flatters them.")
-    return begin(setup, review.state.started.options, variants=[mix], candidate=mix.digest)
+    return begin(setup, review.state.options.model_copy(update={"cluster": None}), variants=[mix], candidate=mix.digest)
 
 
 def _write(review: Review, old: Variant, new: Variant, word: str, message: str | None, advice: str) -> str | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import itertools
 import time
 from collections.abc import Iterator
@@ -34,6 +35,7 @@ class RunFolder:
         self.evaluations = path / "evaluations"
         self.children = path / "children"  # the scripts that its live process has started
         self.owner = path / "pid"  # of its process, while it has one
+        self.ticket = path / "ticket"  # locked for as long as a launched process lives
         self.tag = digest_of(str(path))[:16]  # marks its processes and its temporary files
 
     @contextlib.contextmanager
@@ -58,6 +60,15 @@ class RunFolder:
             return True
         except OSError:  # a read-only copy
             return False
+
+    @property
+    def is_launched(self) -> bool:
+        try:
+            with self.ticket.open() as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
 
 
 class Project:

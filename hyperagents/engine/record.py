@@ -93,19 +93,24 @@ def _comparison(result: Json, runs: list[Json]) -> list[str]:
     follow += ["Sharpen or remove the assertions named under Caveats."] * bool(idle)
     follow += (
         [f"The best cell still fails {1 - top:.0%}: `hyperagents evolve` may close some of that."]
-        if (top := max(own["fitness"] or 0 for own in cells)) < 0.9
+        if (top := max((own["fitness"] for own in cells if own["fitness"] is not None), default=1)) < 0.9
         else []
     )
-    shown = "[\n" + ",\n".join(json.dumps(run, ensure_ascii=False) for run in runs[:RUNS_SHOWN]) + "\n]"
+    caveats = [_KNOWN] * (result["evidence"] != "sealed")
+    if result["is_capped"]:
+        caveats += [f"It met its cap after {len(runs)} of {result['task_runs']} task runs."]
+        follow = [f"Go on under a higher cap: `hyperagents compare --resume {result['run_id']} --max-cost USD`."]
+    sample = runs[:: -(-len(runs) // RUNS_SHOWN) or 1]
+    shown = "[\n" + ",\n".join(json.dumps(run, ensure_ascii=False) for run in sample) + "\n]"
     return [
         f"**{_text(lead.replace('{}', decision['cell']))}** {_text(decision['reasons'][0])}",
         _bullets(setup),
         results,
         _bullets([*decision["reasons"], *_remarks(result)]),
         _bullets(findings),
-        f"{min(len(runs), RUNS_SHOWN)} of {len(runs)} runs. "
+        f"{len(sample)} of {len(runs)} runs. "
         f"All are in `runs/{result['run_id']}/{compare.BENCHMARK}`.\n\n{_fenced(shown, 'json')}",
-        _bullets([*[_KNOWN] * (result["evidence"] != "sealed"), *result["warnings"], *idle[:LISTED]]),
+        _bullets([*caveats, *result["warnings"], *idle[:LISTED]]),
         _bullets(follow),
     ]
 

@@ -63,14 +63,16 @@ class RunState:
 
     @classmethod
     def read(cls, run: RunFolder) -> RunState:
-        live = run.is_live
+        live, launched = run.is_live, run.is_launched
         events = run.journal.skim("tally", JOB_EVENTS)
         if not events or not isinstance(events[0], RunStarted):
             raise InputError(f"{run.journal.path} does not begin with the start of a run")
         state = cls(events[0])
         for event in events:
             state.tell(event)
-        if state.status == "running" and not live:
+        if state.status != "finished" and launched and not live:
+            state.status, state.reason = "queued", ""
+        elif state.status == "running" and not live:
             state.tell(Ended(status="interrupted", reason=cls.DIED))
         return state
 
@@ -132,6 +134,14 @@ class RunState:
         )
 
     @property
+    def is_going(self) -> bool:
+        return self.status in ("queued", "running")
+
+    @property
+    def can_resume(self) -> bool:
+        return not self.is_going and (self.status != "finished" or self.is_capped)
+
+    @property
     def spent(self) -> Cost:
         return self._spending.spent
 
@@ -187,11 +197,6 @@ class RunState:
             "warnings": warnings,
         }
 
-    def row(self) -> dict[str, Any]:
-        """The summary, for a list that has comparisons too."""
-        outcome = {"verdict": self.compared.choice.outcome} if self.compared else {}
-        return self.summary() | {"command": self.started.command, "started": self.started.at} | outcome
-
 
 def _scores(standing: Standing | None) -> dict[str, Any]:
     return standing.model_dump() if standing else {"fitness": None, "domains": {}, "split": None, "tasks": 0}
@@ -215,8 +220,8 @@ def find_run(
         return found[0], RunState.read(found[0])
     for run in reversed(runs):
         state = RunState.read(run)
-        if state.started.command in commands and not (unfinished and state.status in ("finished", "running")):
+        if state.started.command in commands and (state.can_resume or not unfinished):
             return run, state
     if unfinished and runs:
         return find_run(project, None, commands=commands)
-    raise InputError(f"there are no runs yet. Start one with `hyperagents {commands[0]}`.")
+    raise InputError(f"there are no runs yet of {' or '.join(f'`hyperagents {name}`' for name in commands)}")

@@ -20,6 +20,7 @@ from hyperagents.engine.listing import domain_listing
 from hyperagents.engine.review import Review
 from hyperagents.engine.session import begin
 from hyperagents.engine.setup import Setup
+from hyperagents.engine.status import LISTED
 from hyperagents.errors import Conflict, InputError
 from hyperagents.events import Reviewed
 from hyperagents.records import Options
@@ -89,7 +90,7 @@ def _runs(routes: APIRouter, board: Board) -> None:
 
     @routes.get("")
     def list_runs() -> Json:
-        return {"runs": board.summaries()}
+        return {"runs": board.statuses()}
 
     @routes.post("/estimate")
     def estimate(asked: Launch) -> Json:
@@ -106,17 +107,19 @@ def _runs(routes: APIRouter, board: Board) -> None:
 
     @routes.get("/{run}")
     def show(run: str) -> Json:
-        return board.details(*board.find(run))
+        return board.status(run)
 
     @routes.post("/{run}/stop", status_code=202)
     def stop(run: str) -> Json:
-        launching.stop(project, board.find(run)[0])
+        launching.stop(board.find(run)[0])
         return {"run_id": run}
 
     @routes.post("/{run}/resume", status_code=202)
     def resume(run: str) -> Json:
         folder, state = board.find(run)
-        if state.status == "finished" or state.started.command not in ("evolve", "compare"):
+        if state.is_capped and state.status == "finished":
+            raise Conflict(f"the comparison met its cap. Use `hyperagents compare --resume {run} --max-cost USD`")
+        if state.status == "finished" or state.started.command not in LISTED:
             raise Conflict(f"the run {run} has finished, or is of a kind that cannot be resumed")
         launching.launch(project, folder)
         return {"run_id": run}
@@ -133,7 +136,7 @@ def _runs(routes: APIRouter, board: Board) -> None:
             while is_going:
                 if time.monotonic() > latest.get(run, (0.0,))[0]:  # one viewer reads for all
                     latest[run] = time.monotonic() + EVENT_SECONDS, *latest.get(run, (0, "", True))[1:]
-                    summary = await run_in_threadpool(lambda: board.details(*board.find(run)))
+                    summary = await run_in_threadpool(board.status, run)
                     latest[run] = latest[run][0], json.dumps(summary), summary["status"] in ("queued", "running")
                 _, text, is_going = latest[run]
                 if text != sent:
@@ -160,7 +163,7 @@ def _domains(routes: APIRouter, board: Board) -> None:
             raise InputError("give a harness and a reporter, or a built-in domain")
         if asked.builtin not in (None, "code-quality") and not asked.tasks:
             raise InputError("a built-in domain needs a file of tasks")
-        if going := [own["run_id"] for own in board.summaries() if own["status"] in ("queued", "running")]:
+        if going := [own["run_id"] for own in board.statuses() if own["status"] in ("queued", "running")]:
             raise Conflict(f"a change to the config would pause the run {going[0]}. Stop it first, or wait for it")
         given |= {
             key: normalize(project.root, given[key], what=key)
@@ -190,10 +193,10 @@ def _promotions(routes: APIRouter, board: Board) -> None:
     def list_promotions() -> Json:
         found = [
             own
-            for own in board.summaries()
+            for own in board.statuses()
             if own.get("promoted_branch") and own["command"] == "evolve" and own["status"] == "finished"
         ]
-        return {"promotions": [own | {"stale": review(own["run_id"]).stale()} for own in found]}
+        return {"promotions": found}
 
     @routes.get("/{run}")
     def show_evidence(run: str) -> Json:

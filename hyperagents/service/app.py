@@ -16,6 +16,7 @@ from hyperagents.config import listed
 from hyperagents.engine.listing import domain_listing
 from hyperagents.engine.project import Project
 from hyperagents.engine.review import Review
+from hyperagents.engine.status import status_of
 from hyperagents.errors import HyperagentsError, InputError, NotFound
 from hyperagents.service import api, views
 from hyperagents.service.board import Board
@@ -48,7 +49,11 @@ def _refuse(request: Request, error: Exception) -> Response:
         status, detail, headers = error.status_code, error.detail, error.headers
     elif isinstance(error, RequestValidationError):
         problems = [f"{'.'.join(map(str, own['loc'][1:])) or 'the body'}: {own['msg']}" for own in error.errors()]
-        status, detail = 400, "; ".join(problems)
+        is_json = "json" in request.headers.get("content-type", "")
+        status, detail = (
+            400,
+            "; ".join(problems) if is_json else "send a JSON object, as Content-Type: application/json",
+        )
     detail = detail.encode("utf-8", "replace").decode()
     if request.url.path.startswith("/api/"):
         return JSONResponse({"detail": detail}, status, headers)
@@ -64,10 +69,7 @@ def _pages(board: Board) -> APIRouter:
 
     @routes.get("/")
     def runs() -> str:
-        def is_stale(name: str) -> bool:
-            return bool(Review(project, *board.find(name)).stale())
-
-        return page("runs", runs=board.summaries(), is_stale=is_stale, has_config=project.has_config)
+        return page("runs", runs=board.statuses(), has_config=project.has_config)
 
     @routes.get("/launch")
     def launch() -> str:
@@ -82,16 +84,15 @@ def _pages(board: Board) -> APIRouter:
     @routes.get("/runs/{name}")
     def run(name: str) -> str:
         folder, state = board.find(name)
-        summary = board.summary(folder, state)
-        if drawn.get(name, [None])[0] == (key := (state, summary["status"])):
+        if drawn.get(name, [None])[0] is state:
             return drawn[name][1]
+        status = status_of(project, folder, state)
         if state.started.matrix:
-            result = board.details(folder, state)
-            plot = views.cost_plot(result["cells"], result["decision"] and result["decision"]["cell"])
-            text = page("comparison", run=result, plot=plot)
+            plot = views.cost_plot(status["cells"], status["decision"] and status["decision"]["cell"])
+            text = page("comparison", run=status, plot=plot)
         else:
-            text = page("run", run=summary, plot=views.progress_plot(state), lineage=views.lineage(state))
-        drawn[name] = key, text
+            text = page("run", run=status, plot=views.progress_plot(state), lineage=views.lineage(state))
+        drawn[name] = state, text
         return text
 
     @routes.get("/runs/{name}/review")

@@ -46,12 +46,14 @@ def test_a_comparison_that_met_its_cap_goes_on_under_a_higher_one(repo):
     short = repo.json("compare", "new.md", "--max-cost", 1)
     assert (short["decision"]["outcome"], short["is_capped"]) == ("inconclusive", True)
     assert repo.json("compare", "--resume") == short
+    assert "Go on under a higher cap" in repo.json("report")["markdown"]
     assert "only be raised" in repo.run("compare", "--resume", "--max-cost", 0.5, code=2).stderr
+    repo.json("compare", "new.md", "--split", "learn", "--repeats", 1)  # a later one, which has nothing to resume
     whole = repo.json("compare", "--resume", "--max-cost", 2)
     assert (whole["decision"]["outcome"], whole["is_capped"], whole["level"]) == ("adopt", False, 0.05)
-    assert whole["spent"]["task_runs"] == sum(len(call["tasks"]) for call in repo.log("calls")) == 180
-    assert repo.json("status") == whole and not whole["warnings"]
-    assert [own["verdict"] for own in repo.json("status", "--all")["runs"]] == ["adopt"]
+    assert whole["spent"]["task_runs"] == sum(len(call["tasks"]) for call in repo.log("calls")) - 60 == 180
+    assert repo.json("status", "--all")["runs"][0].items() >= whole.items() and not whole["warnings"]
+    assert re.findall(r"adopt|inconclusive", repo.run("status", "--all").stdout) == ["adopt", "inconclusive"]
 
 
 def test_files_ties_regressions_and_too_few_runs(repo):

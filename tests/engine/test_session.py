@@ -52,7 +52,7 @@ def test_a_run_promotes_one_commit_that_holds_the_tested_bytes(repo):
     assert repo.git("rev-parse", f"{branch}^", branch) == f"{head}{result['best']['commit']}\n"
     assert repo.git("show", f"{branch}:prompt.md") in [call["prompt"] for call in repo.log("calls")[-4:]]
     assert "Fitness: 0.000 to 1.000" in repo.git("log", "-1", branch)
-    assert repo.json("status") == result | {"decision": None, "stale": []}
+    assert repo.json("status").items() >= (result | {"decision": None, "stale": []}).items()
 
 
 def test_sealed_tasks_are_run_only_for_the_verdict_and_never_shown(repo):

@@ -97,6 +97,7 @@ def test_runs_queue_stop_resume_and_outlive_the_server(repo, tmp_path):
         first, second = (client.post("/api/runs", json={"generations": 1}).json()["run_id"] for _ in range(2))
         wait_until(lambda: repo.log("calls"))
         assert [own["status"] for own in client.get("/api/runs").json()["runs"]] == ["queued", "running"]
+        assert repo.json("status", second) == client.get(f"/api/runs/{second}").json()
         assert client.post(f"/api/runs/{first}/resume").status_code == 409
         domain = {"name": "x", "harness": "support/harness.py", "reporter": "support/report.py"}
         assert client.post("/api/domains", json=domain).status_code == 409

@@ -1,0 +1,44 @@
+"""Where runs stand, as `status --json` and the service both give it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from hyperagents.engine import launching
+from hyperagents.engine.project import Project, RunFolder
+from hyperagents.engine.state import RunState
+from hyperagents.errors import InputError
+
+LISTED = ("evolve", "compare")
+Json = dict[str, Any]
+
+
+def status_of(project: Project, run: RunFolder, state: RunState) -> Json:
+    """The imports are late because most runs need neither, and `status` should be quick."""
+    if state.started.matrix:
+        from hyperagents.engine.compare import summary
+
+        status = summary(state)
+    else:
+        status = state.summary() | {"decision": project.ledger.decisions().get(run.id), "stale": []}
+    if state.promotion and not status["decision"]:
+        from hyperagents.engine.review import Review
+
+        status["stale"] = Review(project, run, state).stale()
+    if state.reason == RunState.DIED and (log := run.path / launching.LOG).exists():
+        said = [line for line in log.read_text("utf-8", "replace").splitlines() if line.startswith("Error")]
+        status["reasons"] += said[-1:]
+    return status | {"command": state.started.command, "started": state.started.at}
+
+
+def statuses(project: Project, read: Callable[[RunFolder], RunState] = RunState.read) -> list[Json]:
+    """The oldest first. A run whose journal is damaged is listed as failed, and hides no other."""
+    found = []
+    for run in project.runs():
+        try:
+            if (state := read(run)).started.command in LISTED:
+                found.append(status_of(project, run, state))
+        except InputError as error:
+            found.append({"run_id": run.id, "status": "failed", "reasons": [str(error)]})
+    return found
