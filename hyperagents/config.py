@@ -16,7 +16,12 @@ from hyperagents.errors import InputError
 
 CONFIG_PATH = ".hyperagents/config.json"
 DEFAULT_SPLITS = ["train", "val", "test"]
-_SPLIT_ORDER = dict.fromkeys(("train", "training", "learn"), 0) | dict.fromkeys(("test", "sealed", "holdout"), 2)
+_SPLITS_BY_ROLE = (
+    ("train", "training", "learn"),
+    ("val", "valid", "validation", "dev", "select"),
+    ("test", "sealed", "holdout"),
+)
+_SPLIT_ORDER = {name: place for place, names in enumerate(_SPLITS_BY_ROLE) for name in names}
 SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".ts", ".rb")
 FREE_OPERATORS = ("example", "delete")
 INPUT = "{input}"
@@ -189,6 +194,11 @@ class DomainConfig(ModelChoice):
             raise ValueError('"splits" names a split twice')
         if isinstance(self.tasks, dict) and (missing := [s for s in self.split_names if s not in self.tasks]):
             raise ValueError(f'"tasks" has no file for the split "{missing[0]}"')
+        places = [_SPLIT_ORDER.get(name.lower()) for name in self.tasks] if isinstance(self.tasks, dict) else []
+        if not self.splits and 2 in places and None in places[places.index(2) :]:
+            raise ValueError(
+                '"tasks" leaves it unclear which split is to be sealed. List them in "splits", that one last'
+            )
         if INPUT not in self.input_template:
             raise ValueError(f'"input_template" must hold {INPUT}, where each task\'s input goes')
         if self.model and not self.uses_model:

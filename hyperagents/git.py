@@ -150,9 +150,6 @@ class Repo:
         )
         return [(commit, email, message) for commit, email, message in (row.split("\n", 2) for row in rows)]
 
-    def head_has(self, commit: str) -> bool:
-        return bool(self.resolve("HEAD") and self.resolve(commit)) and not self._line("rev-list", "-1", commit, "^HEAD")
-
     def last_commit(self, paths: Sequence[str]) -> str:
         return self._line("rev-list", "-1", "HEAD", "--", *paths)
 

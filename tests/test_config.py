@@ -3,7 +3,9 @@ import re
 import pytest
 
 from hyperagents.config import DomainConfig, parse_config
+from hyperagents.engine.errands import Errand
 from hyperagents.errors import InputError
+from tests.support.claude import agent_file
 
 SCRIPTS = {"harness": "d/h.sh", "reporter": "d/r.sh"}
 
@@ -12,6 +14,10 @@ SCRIPTS = {"harness": "d/h.sh", "reporter": "d/r.sh"}
     ("config", "why"),
     [
         ({}, "domains: is required"),
+        (
+            {"domains": {"d": SCRIPTS | {"tasks": dict.fromkeys(["train", "test", "final"], "t")}}},
+            "unclear which split",
+        ),
         ([], "expected an object"),
         ({"domains": {}, "taget": "x"}, 'Did you mean "target"?'),
         (
@@ -69,3 +75,15 @@ def test_one_server_can_serve_every_role(bare, keyed):
     assert billed == dict.fromkeys(("tasks", "the proposer", "the judge"), "your account at localhost")
     bare.configure(reviewers=[{"name": "a", "perspective": "b"}])
     assert '"reviewers" belongs in a file' in bare.run("evolve", "--dry-run", code=2).stderr
+
+
+def test_no_key_or_prompt_strays_to_another_server_than_its_own(finder, keyed, monkeypatch):
+    repo = finder([{"input": "Look.", "expected": "There"}], agent_file(model="haiku"))
+    for name in ("OURS", "OTHER"):
+        monkeypatch.setenv(name, "made-up-key")
+    shared = {"model": "sonnet", "base_url": "http://localhost:1", "api_key_env": "OURS"}
+    repo.configure(model=shared, judge={"api_key_env": "OTHER"})
+    billed = repo.json("evolve", "--dry-run")["billed"]
+    assert billed.pop("the judge") == "the key in OTHER"
+    assert billed == dict.fromkeys(("finder", "the proposer"), "your account at localhost")
+    assert Errand(parse_config(repo.config), "qwen").terms.startswith("qwen, billed to your account at localhost")

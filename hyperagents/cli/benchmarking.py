@@ -138,6 +138,7 @@ def _draft(book: Book, errand: Errand, drafter: Drafter, batches: Iterator[None]
 
 
 def _report(book: Book, added: list[dict[str, Any]], notes: list[str], usd: float | None, as_json: bool) -> None:
+    notes = [*notes, *(f"Removed the domain {name}, which had only samples." for name in book.written.removed)]
     if as_json:
         return print_json(
             {"domain": book.name, "file": book.written.tasks, "added": len(added), "notes": notes, "usd": usd}

@@ -10,7 +10,7 @@ import click
 
 from hyperagents.cli import options
 from hyperagents.cli.options import print_json
-from hyperagents.errors import Conflict, InputError
+from hyperagents.errors import InputError
 from hyperagents.phrases import inert
 
 if TYPE_CHECKING:
@@ -112,9 +112,7 @@ def accept(run: str | None, no_commit: bool, yes: bool, as_json: bool) -> None:
     stale, was_taken = review.stale() if review.applies() else [], review.is_taken()
     for reason in stale:
         click.echo(inert(f"Stale: {reason}"), err=True)
-    if stale and not (yes or options.agrees("Accept it anyway?")):
-        raise Conflict("the promotion is stale, so nothing was written. --yes accepts it anyway.")
-    accepted = deciding.accept(review, commit=not no_commit)
+    accepted = deciding.accept(review, not no_commit, yes or bool(stale and options.agrees("Accept it anyway?")))
     if as_json:
         return print_json(accepted.model_dump(include={"run_id", "decision", "targets", "commit"}) | {"stale": stale})
     targets = ", ".join(accepted.targets)

@@ -175,6 +175,7 @@ def new(
 
 def _report(written: Written) -> None:
     lines = [f"Wrote {name}" for name in written.files]
+    lines += [f"Removed the domain {name}, which had only samples." for name in written.removed]
     if written.target:
         lines.append(f"Target: {written.target if isinstance(written.target, str) else ', '.join(written.target)}")
     lines += [f"Domain {name}: {what}" for name, what in written.domains.items()]

@@ -12,7 +12,7 @@ from hyperagents.engine.surfaces import surfaces, with_defaults
 from hyperagents.engine.teams import reviewers_of
 from hyperagents.errors import InputError
 from hyperagents.formats.definitions import ALIASES
-from hyperagents.models.catalog import DEFAULT_MODEL, resolved
+from hyperagents.models.catalog import DEFAULT_MODEL, on_shared_server, resolved
 from hyperagents.models.local import is_local
 from hyperagents.records import Goal
 from hyperagents.targets import covers, file_of, key_of, likely_targets, normalize
@@ -26,12 +26,15 @@ def choose(
     goal: Goal | None,
     adopts: bool = False,
     executes: bool = False,
+    needs_payer: bool = True,
 ) -> Config:
     """The config with nothing left to resolve, so a resumed run chooses the same.
 
     With no goal, nothing proposes, and nothing is reviewed unless the run `adopts`. `executes` leaves out routing.
     """
     config, root = project.config(), project.root
+    if not (needs_payer or config.model.model):
+        config = config.model_copy(update={"model": config.model.model_copy(update={"model": DEFAULT_MODEL})})
     if not config.domains:
         raise InputError(f"{CONFIG_PATH} has no domains. Add one with `hyperagents domain add NAME`.")
     for name in names:
@@ -51,7 +54,7 @@ def choose(
     if unused := [name for name in own if name not in used and (names or not used)]:
         raise InputError(f"the domain {unused[0]} tests {', '.join(own[unused[0]])}, not {', '.join(chosen)}")
     domains = {
-        part: _with_model(part, with_defaults(root, domain, aligned), config).model_copy(update={"target": aligned})
+        part: _resolve_domain(root, part, domain, aligned, config)
         for name, aligned in used.items()
         for part, domain in surfaces(root, name, config.domains[name], aligned).items()
         if not (executes and part != name)
@@ -96,13 +99,17 @@ def _aligned(named: Sequence[str], targets: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(aligned))
 
 
-def _with_model(name: str, domain: DomainConfig, config: Config) -> DomainConfig:
+def _resolve_domain(root: Path, name: str, domain: DomainConfig, targets: list[str], config: Config) -> DomainConfig:
+    shared = config.model
+    domain = on_shared_server(domain, shared) if domain.uses_model else domain  # before an agent's file names a model
+    domain = with_defaults(root, domain, targets).model_copy(update={"target": targets})
     if not domain.uses_model:
         return domain
-    domain = resolved(domain, config.model, f"the domain {name}")
+    domain = resolved(domain, shared, f"the domain {name}")
     if (domain.builtin, domain.surface) != ("claude-agent", "execution"):
         return domain
-    parent = domain.parent_model or config.model.model or (domain.model if domain.base_url else DEFAULT_MODEL) or ""
+    usual = shared.model if domain.base_url == shared.base_url else None  # a parent is on its agent's server
+    parent = domain.parent_model or usual or (domain.base_url and domain.model) or DEFAULT_MODEL
     return domain.model_copy(update={"parent_model": ALIASES.get(parent, parent)})
 
 

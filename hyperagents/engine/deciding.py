@@ -17,7 +17,7 @@ from hyperagents.targets import Snapshot
 from hyperagents.variant import Variant
 
 
-def accept(review: Review, commit: bool) -> Reviewed:
+def accept(review: Review, commit: bool, even_if_stale: bool) -> Reviewed:
     """Write the promoted bytes. If they are there already, as after a merge, only the decision is recorded."""
     state, repo = review.state, review.project.repo
     if not state.promotion:
@@ -26,8 +26,11 @@ def accept(review: Review, commit: bool) -> Reviewed:
     old, new = review.setup.snapshot.baseline, review.variant(state.best)
     if review.is_taken() and review.decision != "accepted":
         files = changed_files(old, new)
-        last = repo.last_commit(files) if repo.is_committed(files) else None
-        return review.record("accepted", commit=last if review.is_in_place() else state.promotion.commit)
+        return review.record("accepted", commit=repo.last_commit(files) if repo.is_committed(files) else None)
+    if review.applies() and not even_if_stale and (stale := review.stale()):
+        raise Conflict(
+            f"the promotion is stale. {' '.join(stale)} To accept it anyway, give --yes, or the API's even_if_stale."
+        )
     advice = f" Run `hyperagents evolve` again, or merge {state.promotion.branch} yourself."
     made = _write(review, old, new, "promoted", commits.evidence(state) if commit else None, advice)
     return review.record("accepted", commit=made)
@@ -35,7 +38,7 @@ def accept(review: Review, commit: bool) -> Reviewed:
 
 def revert(review: Review) -> Reviewed:
     name = review.run.id
-    if review.decision != "accepted" and not review.is_in_place():
+    if review.decision != "accepted" and not review.is_taken():
         raise Conflict(f"the run {name} is not accepted, so there is nothing to revert")
     message = f"Revert the change of run {name}\n\nVerdict: reverted\nRun: {name}\n"
     old, new = review.variant(review.state.best), review.setup.snapshot.baseline
@@ -47,8 +50,10 @@ def revert(review: Review) -> Reviewed:
 def reject(review: Review, note: str) -> Reviewed:
     if review.state.is_going:
         raise InputError(f"the run {review.run.id} is still going")
-    if review.is_in_place():
-        raise Conflict(f"your files have the text of the run {review.run.id}. `hyperagents revert` takes it out first")
+    if review.is_taken():
+        raise Conflict(
+            f"your files have the change of {review.run.id}. Take it out first, with `hyperagents revert` or git"
+        )
     return review.record("rejected", note=note)
 
 

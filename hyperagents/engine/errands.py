@@ -12,7 +12,7 @@ from hyperagents.config import Config, JudgeConfig, ModelChoice
 from hyperagents.engine.estimate import DEFAULT_CAP_USD
 from hyperagents.judging.judge import Judge
 from hyperagents.masking import Secrets
-from hyperagents.models.catalog import Catalog, payer, resolved
+from hyperagents.models.catalog import Catalog, on_shared_server, payer, resolved
 from hyperagents.models.meter import Allowance, Meter, Waiting
 from hyperagents.models.prices import Tariff
 from hyperagents.process import Children
@@ -33,10 +33,9 @@ Reply = TypeVar("Reply", bound=Shape)
 
 class Errand:
     def __init__(self, config: Config, model: str | None, cap: float | None = None) -> None:
-        own = config.proposer.model_dump(include={*ModelChoice.model_fields, "timeout"}) | (
-            {"model": model} if model else {}
-        )
-        self.choice = resolved(JudgeConfig.model_validate(own | {"max_tokens": _REPLY_TOKENS}), config.model, _ROLE)
+        own = config.proposer.model_dump(include={*ModelChoice.model_fields, "timeout"})
+        choice = on_shared_server(JudgeConfig(**own, max_tokens=_REPLY_TOKENS), config.model)
+        self.choice = resolved(choice.model_copy(update={"model": model or choice.model}), config.model, _ROLE)
         self.cap, self._children = (
             DEFAULT_CAP_USD if cap is None else cap,
             Children(Secrets(filter(None, [self.choice.api_key_env]))),

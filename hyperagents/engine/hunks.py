@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import itertools
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -46,6 +47,17 @@ def with_only(before: Variant, hunks: Sequence[Hunk], kept: Collection[int]) -> 
     for hunk in reversed([hunk for place, hunk in enumerate(hunks) if place in kept]):
         lines[hunk.path][hunk.line : hunk.line + len(lines_of(hunk.old))] = [hunk.new]
     return before.with_texts({path: "".join(own) for path, own in lines.items()})
+
+
+def are_in(variant: Variant, hunks: Sequence[Hunk], whole: Variant) -> bool:
+    """Whether it has their new lines, and lacks their old ones, as `whole` does."""
+    for hunk in hunks:
+        have, wanted = (Counter(own.texts.get(hunk.path, "").splitlines()) for own in (variant, whole))
+        if any(have[line] < wanted[line] for line in hunk.new.splitlines() if line.strip()):
+            return False
+        if any(have[line] > wanted[line] for line in hunk.old.splitlines() if line.strip()):
+            return False
+    return True
 
 
 def _by_origin(lines: Sequence[str], effects: Sequence[HunkEffect]) -> list[str]:

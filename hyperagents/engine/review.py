@@ -12,7 +12,7 @@ from hyperagents.config import CONFIG_PATH, Config, ModelChoice
 from hyperagents.engine.choices import choose
 from hyperagents.engine.conditions import SCHEDULING
 from hyperagents.engine.fingerprints import Fingerprints
-from hyperagents.engine.hunks import Hunk, hunks_of
+from hyperagents.engine.hunks import Hunk, are_in, hunks_of
 from hyperagents.engine.project import Project, RunFolder
 from hyperagents.engine.setup import Setup
 from hyperagents.engine.state import RunState
@@ -156,13 +156,12 @@ class Review:
         """Whether there is a promotion, and the target is still the text that it changes."""
         return bool(self.state.promotion) and self.on_disk() == self.setup.snapshot.baseline
 
-    def is_in_place(self) -> bool:
-        return bool(self.state.promotion) and self.on_disk() == self.variant(self.entry())
-
     def is_taken(self) -> bool:
-        """Whether the promoted text is in place, or its branch was merged and the target has been edited since."""
-        promotion, repo = self.state.promotion, self.project.repo
-        return self.is_in_place() or bool(promotion and not self.applies() and repo.head_has(promotion.commit))
+        """Whether the files have the promoted change, even if they have been edited since."""
+        if not (self.state.promotion and (now := self.on_disk())):
+            return False
+        best, hunks = self.variant(self.entry()), self.hunks()
+        return now == best or (are_in(now, hunks, best) and not are_in(self.setup.snapshot.baseline, hunks, best))
 
     def record(self, decision: Decided, note: str = "", commit: str | None = None) -> Reviewed:
         entry = self.entry()
@@ -178,14 +177,16 @@ class Review:
         self.project.ledger.record_review(event)
         return event
 
-    def present_config(self) -> Config:
+    def present_config(self, needs_payer: bool = True) -> Config:
         """The run's own domains, as the config has them now."""
         names = [name for name in self.setup.splits if name in self.project.config().domains]
-        return choose(self.project, self.setup.snapshot.targets, names, None, goal=None, adopts=True)
+        return choose(
+            self.project, self.setup.snapshot.targets, names, None, goal=None, adopts=True, needs_payer=needs_payer
+        )
 
     def _reconfigured(self) -> list[str]:
         try:
-            then, now = self.setup.config, self.present_config()
+            then, now = self.setup.config, self.present_config(needs_payer=False)
         except InputError:
             return [CONFIG_PATH]
         return ["The judge"] * bool(then.judge.model and _settings(now.judge) != _settings(then.judge)) + [

@@ -35,13 +35,16 @@ class Written:
     sample_tasks: bool = False
     domains: dict[str, str] = field(default_factory=dict)  # those for Claude Code, each with what it tests
     unused_tasks: list[str] = field(default_factory=list)  # files that do not say whom they are for
+    removed: list[str] = field(default_factory=list)  # domains that held only our samples
 
 
 def init(project: Project, start: Path, targets: Sequence[str], tasks: str | None, model: str | None) -> Written:
     if project.has_config:
         raise InputError(f"{CONFIG_PATH} already exists. Edit it, or add to it with `hyperagents domain add`.")
     if offered := offers(project.repo, [normalize(project.root, target, start) for target in targets]):
-        return _init_for_claude(project, offered, _from_root(project, start, tasks) if tasks else None, model)
+        return _init_for_claude(
+            project, offered, _from_root(project, start, tasks) if tasks else None, model, bool(targets)
+        )
     likely = {} if targets else likely_targets(project.repo)
     target = _target(project, start, targets or list(likely)[:1])
     written = Written(target=target, other_targets={name: kind for name, kind in likely.items() if name != target})
@@ -60,7 +63,9 @@ def init(project: Project, start: Path, targets: Sequence[str], tasks: str | Non
     return write_config(project, {key: value for key, value in config.items() if value}, files, written)
 
 
-def _init_for_claude(project: Project, offered: list[Offer], tasks: str | None, model: str | None) -> Written:
+def _init_for_claude(
+    project: Project, offered: list[Offer], tasks: str | None, model: str | None, is_chosen: bool
+) -> Written:
     """Whatever has tasks of its own gets a domain. If nothing has, the first does, with samples."""
     taken = ([] if tasks else [own for own in offered if own.tasks]) or offered[:1]
     written = Written(other_targets={own.target: own.builtin for own in offered if own not in taken})
@@ -68,7 +73,7 @@ def _init_for_claude(project: Project, offered: list[Offer], tasks: str | None, 
     for own in taken:
         domain = {"builtin": own.builtin, "target": own.target, **({"tasks": tasks} if tasks else own.tasks)}
         if not (tasks or own.tasks):
-            domain["tasks"] = written.tasks = f"{DOMAINS}/{own.name}/tasks.json"
+            domain["tasks"] = written.tasks = f"{DOMAINS}/{own.name if is_chosen else STARTER}/tasks.json"
             files[written.tasks], written.sample_tasks = samples(own.builtin), True
         domains[own.name], written.domains[own.name] = domain, f"{own.builtin}, for {own.target}"
     used = {tasks, *(file for own in offered for file in own.tasks.values())}
@@ -165,15 +170,21 @@ def has_samples(project: Project, domain: dict[str, Any]) -> bool:
 
 
 def drop_placeholder(project: Project, domains: dict[str, Any]) -> None:
-    """The domain that `init` writes where it finds no tasks would otherwise stand in the way of a real one."""
+    """The domain of samples that `init` guessed at would otherwise stand in the way of a real one."""
     for name, own in list(domains.items()):
-        is_bare = len(domains) == 1 and own.keys() == {"builtin", "target", "tasks"} and own["builtin"] != "prompt"
-        if (is_bare or own == _STARTER_DOMAIN) and has_samples(project, own):
+        if (
+            own.get("tasks") == _STARTER_DOMAIN["tasks"]
+            and own.keys() <= {*_STARTER_DOMAIN, "target"}
+            and has_samples(project, own)
+        ):
             del domains[name]
 
 
 def write_config(project: Project, config: dict[str, Any], files: dict[str, bytes], written: Written) -> Written:
     parse_config(config)
+    written.removed += (
+        [name for name in project.config().domains if name not in config["domains"]] if project.has_config else []
+    )
     for name, data in files.items():
         if not os.path.lexists(project.root / name):
             write_whole(project.root / name, data)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ from typing import Any
 from hyperagents.builtin.callback import CallbackDomain, Evaluate, Mutate
 from hyperagents.builtin.registry import domain_for
 from hyperagents.claude import program
-from hyperagents.config import CONFIG_PATH, Config, Effort, ModelChoice, listed, parse_config
+from hyperagents.config import CONFIG_PATH, SCRIPT_SUFFIXES, Config, Effort, ModelChoice, listed, parse_config
 from hyperagents.engine import fingerprints
 from hyperagents.engine.budget import PROPOSER
 from hyperagents.engine.project import Project, RunFolder
@@ -37,7 +36,6 @@ from hyperagents.targets import Snapshot, covers, file_of, files_under, key_of, 
 from hyperagents.variant import Variant
 
 JUDGE = "the judge"
-_INTERPRETER = re.compile(r"(^|/)(python[\d.]*|(ba|z)?sh|node|ruby|perl)$")
 
 
 @dataclass
@@ -184,7 +182,13 @@ class Setup:
 
     @cached_property
     def secrets(self) -> Secrets:
-        roles = [*self.config.domains.values(), self.config.proposer, self.config.judge, *self.config.reviewers]
+        roles = [
+            *self.config.domains.values(),
+            self.config.proposer,
+            self.config.judge,
+            *self.config.reviewers,
+            self.config.model,
+        ]
         return Secrets(role.api_key_env for role in roles if role.api_key_env)
 
     def tariff(self, choice: ModelChoice) -> Tariff:
@@ -234,11 +238,14 @@ class Setup:
                 files += [os.path.relpath(file, root) for file in (path, *path.rglob("*")) if file.is_file()]
         return sorted({*files, *beside} - targets)
 
+    def _is_only_read(self, word: str) -> bool:
+        """Whether a word of the check is a target that is no script, as in `markdownlint prompt.md`."""
+        path, targets = self.project.root / word, {self.project.root / file_of(part) for part in self.snapshot.baseline}
+        return path in targets and path.suffix not in SCRIPT_SUFFIXES and not os.access(path, os.X_OK)
+
     def _fixed_files(self) -> list[str]:
         root, config = self.project.root, self.config
-        check, targets = config.bar.check_argv, {root / file_of(part) for part in self.snapshot.baseline}
-        runs = 2 if check and _INTERPRETER.search(check[0]) else 1  # a target among the later words is what it checks
-        commands = [config.proposer.command, [*check[:runs], *(w for w in check[runs:] if root / w not in targets)]]
+        commands = [config.proposer.command, [word for word in config.bar.check_argv if not self._is_only_read(word)]]
         commands += [script for domain in config.domains.values() for script in (domain.harness, domain.reporter)]
         named = [file for domain in config.domains.values() for file in domain.task_files.values()]
         tests = [

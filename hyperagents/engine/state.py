@@ -157,7 +157,7 @@ class RunState:
         return self.archive.ranked[0] if self.archive.ranked and not self.verdict else self.archive.entries[0]
 
     def summary(self) -> dict[str, Any]:
-        """What `evolve --json` and `status --json` print."""
+        """What `evolve --json` prints."""
         verdict, best, spent, options = self.verdict, self.best, self.spent, self.options
         tested = verdict if verdict and verdict.gain else None
         warnings = list(self.warnings)

@@ -73,7 +73,7 @@ def as_task_list(data: object, name: str) -> object:
         return data
     data = [entry for entry in data if entry]
     if any("question_id" in _respelled(entry, _OURS) for entry in data):
-        return [_with_usual_keys(_respelled(entry, _OURS), name) for entry in data]
+        return [_with_usual_keys(_respelled(entry, _OURS)) for entry in data]
     # Answers that are names or null say who should get each query. With no null, they are only answers.
     owners = [entry.get("expected", "") for entry in data]
     is_routing = None in owners and all(own is None or _NAME.fullmatch(str(own)) for own in owners)
@@ -87,7 +87,7 @@ def as_task_list(data: object, name: str) -> object:
     return tasks
 
 
-def _with_usual_keys(task: dict[str, Any], where: str) -> dict[str, Any]:
+def _with_usual_keys(task: dict[str, Any]) -> dict[str, Any]:
     """A script may read any key of its own, so none is taken away."""
     others = _respelled(task, _KNOWN)
     found = {
@@ -95,15 +95,18 @@ def _with_usual_keys(task: dict[str, Any], where: str) -> dict[str, Any]:
     }
     criteria = [own for key in _CRITERIA if key != "assertions" for own in _criteria(others, key)]
     usual = {key: others[keys[0]] for key, keys in found.items() if len(keys) == 1}
-    return task | usual | ({"assertions": [*_assertions(task.get("assertions"), where), *criteria]} if criteria else {})
+    return task | usual | ({"assertions": [*_criteria(task, "assertions"), *criteria]} if criteria else {})
 
 
 def _criteria(task: dict[str, Any], key: str) -> list[Any]:
-    """What cannot be read may be meant for a script. A built-in domain refuses it by this type."""
+    """What cannot be read may be meant for a script, so it is kept. A built-in domain then refuses it."""
+    given = task.get(key)
+    if key == "graders" and not (isinstance(given, list) and all(isinstance(own, dict) for own in given)):
+        return []  # the names of whoever graded it
     try:
-        return _assertions(task.get(key), key)
+        return _assertions(given, key)
     except InputError:
-        return [{"type": f"unreadable {key}"}]
+        return given if isinstance(given, list) else [given]
 
 
 def _task(entry: dict[str, Any], where: str, is_routing: bool) -> dict[str, Any]:

@@ -53,7 +53,7 @@ def read_json(path: Path, name: str, most: int = limits.FILE_BYTES) -> Any:
     return parse_json(to_text(read_bytes(path, name, most), name), name)
 
 
-def parse_json(text: str, name: str) -> Any:
+def parse_json(text: str, name: str, is_line: bool = False) -> Any:
     """A repeated key is an error, since one of its values would be lost."""
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -69,7 +69,8 @@ def parse_json(text: str, name: str) -> Any:
     try:
         return json.loads(text, object_pairs_hook=unique)
     except json.JSONDecodeError as error:
-        raise InputError(f"{name}: line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}") from None
+        line = f"line {error.lineno}, " * (not is_line)
+        raise InputError(f"{name}: {line}column {error.colno}: not valid JSON: {error.msg}") from None
     except (RecursionError, ValueError) as error:
         raise InputError(f"{name}: not usable JSON: {error}") from None
 

@@ -45,7 +45,7 @@ def _parsed(path: Path, name: str) -> Any:
         if all(re.fullmatch(r"\s*\{.*\}\s*", line) for line in list(lines.values())[:2]) and (
             len(lines) > 1 or suffix == ".jsonl"
         ):
-            return [parse_json(line, f"{name}: line {number}") for number, line in lines.items()]
+            return [parse_json(line, f"{name}: line {number}", is_line=True) for number, line in lines.items()]
         return parse_json(text, name)
     if suffix not in (".csv", ".tsv") and re.search(r"^ *- +[\w-]+: ", text[:2000], re.MULTILINE):
         return parse_yaml(text, name)

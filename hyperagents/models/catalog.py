@@ -26,13 +26,18 @@ def has_api_key() -> bool:
     return any(map(os.environ.get, _KEYS))
 
 
+def on_shared_server(choice: Choice, shared: ModelChoice) -> Choice:
+    """For a role that names no model and no way to one. A key goes only to the server that it was named with."""
+    if choice.model or choice.api or choice.base_url or choice.api_key_env:
+        return choice
+    return choice.model_copy(update=shared.model_dump(include={"api", "base_url", "api_key_env"}))
+
+
 def resolved(choice: Choice, shared: ModelChoice, role: str) -> Choice:
     """With the role's own model, else the config's, else the default. A key pays for it, or else a login."""
     if not choice.model:
-        keys = {"model", "effort"} if choice.api or choice.base_url else set(ModelChoice.model_fields)
-        choice = choice.model_copy(
-            update={key: value for key, value in shared if key in keys and not getattr(choice, key)}
-        )
+        usual = {"model": shared.model, "effort": choice.effort or shared.effort}
+        choice = on_shared_server(choice, shared).model_copy(update=usual)
     name = choice.model
     direct = choice.api or choice.base_url or choice.api_key_env or has_api_key()
     if (not name or _is_claude(name)) and not direct and program.has_login():

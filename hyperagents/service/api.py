@@ -219,9 +219,7 @@ def _promotions(routes: APIRouter, board: Board) -> None:
             launching.launch(board.project, retest)
             return {"run_id": run, "decision": None, "retest": retest.id}
         stale = (own := review(run)).stale()
-        if stale and own.applies() and not (asked and asked.even_if_stale):
-            raise Conflict(f'the promotion is stale. {" ".join(stale)} "even_if_stale": true accepts it anyway.')
-        return decided(deciding.accept(own, commit=True)) | {"stale": stale}
+        return decided(deciding.accept(own, True, bool(asked and asked.even_if_stale))) | {"stale": stale}
 
     @routes.post("/{run}/reject")
     def reject(run: str, asked: Note | None = None) -> Json:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -101,7 +102,7 @@ class Book:
                 )
             drop_placeholder(self.project, self._raw["domains"])
             self._raw["domains"][self.name] = self._domain
-            self.written = write_config(self.project, self._raw, {}, Written([name], self.written.target, tasks=name))
+            self.written = write_config(self.project, self._raw, {}, replace(self.written, files=[name], tasks=name))
         return new
 
     def score_by_judge(self) -> None:

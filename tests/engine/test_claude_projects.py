@@ -99,8 +99,11 @@ def test_init_names_a_set_that_it_cannot_place_and_its_samples_give_way(bare, ke
         bare.write(f".claude/agents/{name}.md", agent_file(name))
     bare.write("evals/evals.json", {"evals": [{"task": "Find it", "expected_output": "There"}]})
     assert "tasks import evals/evals.json NAME" in bare.run("init").stdout
-    bare.run("tasks", "import", "evals/evals.json", "finder")
+    assert "Removed the domain explainer" in bare.run("tasks", "import", "evals/evals.json", "finder").stdout
     assert list(bare.json("evolve", "--dry-run")["domains"]) == ["finder"]
+    for name in ("mine", "another"):
+        bare.run("domain", "add", name, "--builtin", "claude-agent", "--target", ".claude/agents/explainer.md")
+    assert list(bare.config["domains"]) == ["finder", "mine", "another"]
 
 
 def test_a_command_is_tested_through_claude_code(bare):

@@ -61,7 +61,14 @@ def test_a_merged_branch_is_reverted_before_it_is_rejected(repo, promoted):
     assert "hyperagents revert" in repo.run("reject", code=1).stderr
     assert repo.json("revert")["commit"] and repo.read("prompt.md") == before
     repo.write("prompt.md", "A later edit.\n")
-    assert repo.json("accept")["commit"] == promoted["best"]["commit"] and repo.read("prompt.md") == "A later edit.\n"
+    assert "has changed" in repo.run("accept", code=1).stderr
+
+
+def test_a_change_is_still_found_after_later_edits(repo, promoted):
+    repo.git("merge", promoted["promoted_branch"])
+    repo.write("prompt.md", text := f"A later edit.\n{repo.read('prompt.md')}")
+    assert "already has this change" in repo.run("accept").stdout and repo.read("prompt.md") == text
+    assert "Take it out first" in repo.run("reject", code=1).stderr
 
 
 def test_a_stale_promotion_says_so_wherever_it_is_shown(repo, promoted):
@@ -76,6 +83,7 @@ def test_reviewing_without_the_key_makes_nothing_stale(repo, keyed, monkeypatch)
     use_prompt_domain(repo, keyed).configure(domains={"p": {"builtin": "prompt", "tasks": "tasks.json"}})
     repo.evolve("--generations", 1, "--strategy", "generational")
     monkeypatch.delenv("ANTHROPIC_API_KEY")
+    repo.configure(max_chars=9000)
     assert repo.json("accept")["stale"] == []
 
 

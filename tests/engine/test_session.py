@@ -339,5 +339,6 @@ def test_a_branch_that_is_in_the_way_is_found_before_any_spend(repo):
 def test_a_check_may_read_the_target_but_not_be_it(repo, generational):
     repo.configure(bar={"check": "grep -c Handle ./prompt.md"})
     assert repo.evolve("--generations", 1)["verdict"] == "promoted"
-    repo.configure(bar={"check": "sh prompt.md"})
-    assert "could then mark itself" in repo.run("evolve", code=2).stderr
+    repo.write("p/check.py", "")
+    repo.configure(bar={"check": "env python -u p/check.py"})
+    assert "could then mark itself" in repo.run("evolve", "--target", "p", code=2).stderr

@@ -200,4 +200,5 @@ def test_promptfoos_answer_column_is_no_part_of_the_input(read):
 def test_a_task_with_an_id_keeps_its_criteria_under_any_name(read):
     task = {"question_id": "a", "input": "P", "evaluation_criteria": ["Kind"], "graders": [{"type": "is-json"}]}
     assert read("a.json", json.dumps([task]))[0]["assertions"] == ["Kind", {"type": "is-json"}]
-    assert read("b.json", json.dumps([task | {"graders": [7]}]))[0]["graders"] == [7]
+    scripts = task | {"graders": ["first", "second"], "assertions": [{"op": "eq"}]}
+    assert read("b.json", json.dumps([scripts]))[0]["assertions"] == [{"op": "eq"}, "Kind"]
