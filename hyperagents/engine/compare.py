@@ -87,7 +87,8 @@ def compare(setup: Setup, session: Session, run: RunFolder) -> None:
     assert matrix
     with session.running(Terms(setup.bounds)) as runner:
         state, incumbent = session.state, matrix.entrants[0]
-        sealed = {t.cluster for name, keys in matrix.tasks.items() for t in setup.splits[name].sealed if t.key in keys}
+        run_keys = {name: set(keys) for name, keys in matrix.tasks.items()}
+        sealed = {t.cluster for name, keys in run_keys.items() for t in setup.splits[name].sealed if t.key in keys}
         if sealed and not state.claim:  # a comparison's results are never pooled, so each one is a new look
             use = SealedUsed(
                 run_id=run.id, baseline=incumbent.cell.variant, finalist=run.id, clusters=sorted(sealed), conditions={}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 import tempfile
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -95,12 +96,15 @@ class ScriptDomain(Domain[Predictions]):
 
     def has_fixed_divisor(self, singles: Sequence[float], whole: float) -> bool:
         """Whether these scores, of each row alone and of all together, are counts over the size of a task file."""
-        sizes = [len(read_tasks(self._root / file, file)) for file in self._config.task_files.values()]
         adds_up = whole > fmean(singles) + _ROUNDING / 10 and whole >= sum(singles) - _ROUNDING * len(singles) / 2
         return adds_up and any(
             max(singles) <= 1 / size + _ROUNDING / 2 and whole <= len(singles) / size + _ROUNDING / 2
-            for size in (*sizes, sum(sizes))
+            for size in (*self._file_sizes, sum(self._file_sizes))
         )
+
+    @cached_property
+    def _file_sizes(self) -> list[int]:
+        return [len(read_tasks(self._root / file, file)) for file in self._config.task_files.values()]
 
     def _note_costs(
         self, bench: Bench, tasks: Sequence[Task], outputs: Predictions, report: Report
