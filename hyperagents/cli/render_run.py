@@ -42,7 +42,7 @@ def outcome(summary: Json, patch: str = "", program: str = "hyperagents") -> Non
     scores(out, summary["baseline"], summary["best"] if summary["best"]["generation"] else None, summary["gain"])
     closing(out, summary)
     out.print(f"Run {summary['run_id']}: {count(summary['spent']['proposals'], 'proposal')}, {spend(summary['spent'])}")
-    if summary["promoted_branch"]:
+    if summary["promoted_branch"] and not decision:  # `gc` removes a decided one
         out.print(f"Branch: {summary['promoted_branch']}")
     _stale(out, summary.get("stale", ()))
     if patch:

@@ -31,7 +31,8 @@ def accept(review: Review, commit: bool, even_if_stale: bool) -> Reviewed:
         raise Conflict(
             f"the promotion is stale. {' '.join(stale)} To accept it anyway, give --yes, or the API's even_if_stale."
         )
-    advice = f" Run `hyperagents evolve` again, or merge {state.promotion.branch} yourself."
+    merge = "" if review.decision else f", or merge {state.promotion.branch} yourself"  # `gc` removes a decided one
+    advice = f" Run `hyperagents evolve` again{merge}."
     made = _write(review, old, new, "promoted", commits.evidence(state) if commit else None, advice)
     return review.record("accepted", commit=made)
 

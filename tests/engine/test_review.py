@@ -134,6 +134,9 @@ def test_gc_removes_only_what_is_no_longer_needed(repo, promoted):
     repo.run("reject")
     repo.run("gc")
     assert (repo.branches(), repo.read("runs/20200101-000000/events.log")) == ([mine], "another tool's")
+    repo.write("prompt.md", "Something else.\n")
+    refused = repo.run("accept", code=1).stderr
+    assert "evolve` again." in refused and promoted["promoted_branch"] not in refused + repo.run("status").stdout
 
 
 def test_users_text_stays_text(repo):
