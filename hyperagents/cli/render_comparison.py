@@ -5,6 +5,7 @@ from __future__ import annotations
 from rich.text import Text
 
 from hyperagents.cli.screen import LISTED, Json, closing, console, payers, plain, table, warnings
+from hyperagents.engine.state import GOING
 from hyperagents.phrases import caps, dollars, figure, interval, spend
 
 _COLOURS = {"adopt": "green", "keep": "cyan", "inconclusive": "yellow"}
@@ -58,9 +59,7 @@ def outcome(result: Json) -> None:
         out.print(
             plain("\n  ".join([f"Status: {result['status']}, after {spend(result['spent'])}", *result["reasons"]]))
         )
-        return out.print(
-            f"\nNext: hyperagents compare --resume {result['run_id']}" * (result["status"] not in ("queued", "running"))
-        )
+        return out.print(f"\nNext: hyperagents compare --resume {result['run_id']}" * (result["status"] not in GOING))
     word = (decision["outcome"], f"bold {_COLOURS[decision['outcome']]}")
     out.print(
         Text.assemble("Decision: ", word, plain(f"{', so keep' * (word[0] == 'inconclusive')} {decision['cell']}"))

@@ -35,6 +35,8 @@ from hyperagents.spending import Spending
 
 JOB_EVENTS = ("started", "held", "failed", "finished", "chosen")  # a tally stands for those before it
 
+GOING = ("queued", "running")
+
 
 class RunState:
     DIED = "its process ended before the run did"
@@ -135,7 +137,7 @@ class RunState:
 
     @property
     def is_going(self) -> bool:
-        return self.status in ("queued", "running")
+        return self.status in GOING
 
     @property
     def can_resume(self) -> bool:

@@ -20,6 +20,7 @@ from hyperagents.engine.listing import domain_listing
 from hyperagents.engine.review import Review
 from hyperagents.engine.session import begin
 from hyperagents.engine.setup import Setup
+from hyperagents.engine.state import GOING
 from hyperagents.engine.status import LISTED
 from hyperagents.errors import Conflict, InputError
 from hyperagents.events import Reviewed
@@ -137,7 +138,7 @@ def _runs(routes: APIRouter, board: Board) -> None:
                 if time.monotonic() > latest.get(run, (0.0,))[0]:  # one viewer reads for all
                     latest[run] = time.monotonic() + EVENT_SECONDS, *latest.get(run, (0, "", True))[1:]
                     summary = await run_in_threadpool(board.status, run)
-                    latest[run] = latest[run][0], json.dumps(summary), summary["status"] in ("queued", "running")
+                    latest[run] = latest[run][0], json.dumps(summary), summary["status"] in GOING
                 _, text, is_going = latest[run]
                 if text != sent:
                     yield f"data: {(sent := text)}\n\n"
@@ -163,7 +164,7 @@ def _domains(routes: APIRouter, board: Board) -> None:
             raise InputError("give a harness and a reporter, or a built-in domain")
         if asked.builtin not in (None, "code-quality") and not asked.tasks:
             raise InputError("a built-in domain needs a file of tasks")
-        if going := [own["run_id"] for own in board.statuses() if own["status"] in ("queued", "running")]:
+        if going := [own["run_id"] for own in board.statuses() if own["status"] in GOING]:
             raise Conflict(f"a change to the config would pause the run {going[0]}. Stop it first, or wait for it")
         given |= {
             key: normalize(project.root, given[key], what=key)

@@ -14,7 +14,7 @@ from typing import Any
 import jinja2
 
 from hyperagents.engine.review import Review
-from hyperagents.engine.state import RunState
+from hyperagents.engine.state import GOING, RunState
 from hyperagents.phrases import figure, inert, interval, spend
 from hyperagents.search.archive import Entry
 from hyperagents.service.plot import plot
@@ -91,7 +91,7 @@ def _templates() -> jinja2.Environment:
     found = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    found.globals |= {"words": words}
+    found.globals |= {"words": words, "GOING": GOING}
     found.filters |= {
         "score": lambda value: "" if value is None else f"{value:.3f}",
         "points": lambda value: f"{100 * value:+.1f}",
