@@ -35,11 +35,12 @@ def launch(project: Project, run: RunFolder) -> None:
 def wait_for_turn(project: Project, run: RunFolder) -> None:
     while places := sorted(_queue(project).glob("*_*")):
         if (first := RunFolder(places[0].resolve())).path == run.path.resolve():
-            return
+            break
         if first.is_launched:
             time.sleep(_POLL_SECONDS)
         else:
             places[0].unlink(missing_ok=True)
+    run.ticket.write_text("called\n")
 
 
 def stop(run: RunFolder) -> None:

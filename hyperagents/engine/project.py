@@ -35,13 +35,14 @@ class RunFolder:
         self.evaluations = path / "evaluations"
         self.children = path / "children"  # the scripts that its live process has started
         self.owner = path / "pid"  # of its process, while it has one
-        self.ticket = path / "ticket"  # locked for as long as a launched process lives
+        self.ticket = path / "ticket"  # locked for as long as a launched process lives, and empty until its turn
+        self._lock = path / "lock"
         self.tag = digest_of(str(path))[:16]  # marks its processes and its temporary files
 
     @contextlib.contextmanager
     def held(self, wait: float = 2.0) -> Iterator[None]:
         """The operating system holds the lock, so a dead process holds nothing."""
-        lock = FileLock(self.path / "lock")
+        lock = FileLock(self._lock)
         try:
             lock.acquire(timeout=wait)
         except Timeout:
@@ -53,22 +54,21 @@ class RunFolder:
 
     @property
     def is_live(self) -> bool:
-        try:
-            with self.held(wait=0):
-                return False
-        except HyperagentsError:
-            return True
-        except OSError:  # a read-only copy
-            return False
+        return _is_locked(self._lock)
 
     @property
     def is_launched(self) -> bool:
-        try:
-            with self.ticket.open() as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
-        return False
+        return _is_locked(self.ticket)
+
+
+def _is_locked(path: Path) -> bool:
+    """It tries a shared lock, so that two who ask at once do not see each other."""
+    try:
+        with path.open() as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 class Project:

@@ -72,9 +72,11 @@ class RunState:
         state = cls(events[0])
         for event in events:
             state.tell(event)
-        if state.status != "finished" and launched and not live:
-            state.status, state.reason = "queued", ""
-        elif state.status == "running" and not live:
+        if state.status != "finished" and (live or launched):
+            # While its process starts or exits, the journal still shows how the run last ended.
+            is_called = live or run.ticket.stat().st_size > 0
+            state.status, state.reason = "running" if is_called else "queued", ""
+        elif state.status == "running":
             state.tell(Ended(status="interrupted", reason=cls.DIED))
         return state
 

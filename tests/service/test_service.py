@@ -1,10 +1,15 @@
+import fcntl
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from hyperagents.engine.launching import wait_for_turn
+from hyperagents.engine.project import Project
+from hyperagents.engine.state import find_run
 from tests.support.repository import make_tasks, wait_until
 from tests.support.service import ended, serving
 
@@ -147,3 +152,25 @@ def test_a_vetoed_finalist_is_still_shown(repo, client, generational):
     repo.configure(bar={"check": "! grep Handle prompt.md"})
     run = repo.evolve("--generations", 1)["run_id"]
     assert "<ins>Handle" in client.get(f"/runs/{run}/review").text and "/review" in client.get(f"/runs/{run}").text
+
+
+def test_a_launched_run_is_going_until_its_process_has_gone(repo):
+    repo.evolve("--generations", 1)
+    run, _ = find_run(project := Project.find(repo.root), None)
+    journal = run.journal.path.read_text()
+    run.journal.path.write_text(journal.replace('"status":"finished"', '"status":"interrupted"'))
+    with run.ticket.open("w") as ticket:
+        fcntl.flock(ticket, fcntl.LOCK_EX)
+        seen = [repo.json("status")["status"]]
+        wait_for_turn(project, run)
+        seen.append(repo.json("status")["status"])  # as it starts, and as it exits
+    with run.held():  # resumed in a terminal
+        seen.append(repo.json("status")["status"])
+    assert [*seen, repo.json("status")["status"]] == ["queued", "running", "running", "interrupted"]
+
+
+def test_viewers_do_not_take_each_other_for_the_run(repo):
+    repo.evolve("--generations", 1)
+    run, _ = find_run(Project.find(repo.root), None)
+    with ThreadPoolExecutor(8) as viewers:
+        assert not any(viewers.map(lambda _: run.is_live, range(2000)))
