@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import os
-from collections.abc import Collection, Iterable, Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from hyperagents.config import SCRIPT_SUFFIXES, Command, DomainConfig, listed
@@ -11,11 +13,31 @@ from hyperagents.errors import InputError, Unscored
 from hyperagents.git import Repo
 from hyperagents.variant import file_digest
 
+_SHELL_WORD = re.compile(r"""'[^']*'|"[^"]*"|[;&|(`\n]|[^\s;&|()`<>]+""")
+_RUNS_NEXT = re.compile(r"[;&|(`\n!]|(.*/)?(\.|source|exec|env|(ba|da|k|z)?sh|python[\d.]*|node|ruby|perl|php|lua)")
+
 
 def script_files(root: Path, command: Command | None) -> list[str]:
     """The words of a command that are files in the repository, or that name its script outright."""
     words = [word for word in listed(command) if len(word) < 255 and "\0" not in word and (root / word).is_file()]
     return [word for word in words if isinstance(command, str) or (root / word).resolve().is_relative_to(root)]
+
+
+def check_words(root: Path, argv: Sequence[str], targets: Collection[str]) -> list[str]:
+    """The words of the bar's check, less any target that it only reads, as `markdownlint prompt.md` does."""
+    paths = {root / target for target in targets}
+    is_line = len(argv) > 2 and argv[0].endswith("sh") and argv[1] == "-c"
+    words = [word.strip("'\"") for word in _SHELL_WORD.findall(argv[2])] if is_line else argv
+    run = [
+        word
+        for before, word in itertools.pairwise([";", *(word for word in words if not word.startswith("-"))])
+        if root / word in paths and (_RUNS_NEXT.fullmatch(before) or _is_script(root / word))
+    ]
+    return [*(word for word in argv if root / word not in paths), *run]
+
+
+def _is_script(path: Path) -> bool:
+    return path.suffix in SCRIPT_SUFFIXES or path.read_bytes().startswith(b"#!")
 
 
 def domain_files(repo: Repo, name: str, config: DomainConfig) -> list[str]:

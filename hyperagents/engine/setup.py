@@ -12,7 +12,7 @@ from typing import Any
 from hyperagents.builtin.callback import CallbackDomain, Evaluate, Mutate
 from hyperagents.builtin.registry import domain_for
 from hyperagents.claude import program
-from hyperagents.config import CONFIG_PATH, SCRIPT_SUFFIXES, Config, Effort, ModelChoice, listed, parse_config
+from hyperagents.config import CONFIG_PATH, Config, Effort, ModelChoice, listed, parse_config
 from hyperagents.engine import fingerprints
 from hyperagents.engine.budget import PROPOSER
 from hyperagents.engine.project import Project, RunFolder
@@ -238,14 +238,10 @@ class Setup:
                 files += [os.path.relpath(file, root) for file in (path, *path.rglob("*")) if file.is_file()]
         return sorted({*files, *beside} - targets)
 
-    def _is_only_read(self, word: str) -> bool:
-        """Whether a word of the check is a target that is no script, as in `markdownlint prompt.md`."""
-        path, targets = self.project.root / word, {self.project.root / file_of(part) for part in self.snapshot.baseline}
-        return path in targets and path.suffix not in SCRIPT_SUFFIXES and not os.access(path, os.X_OK)
-
     def _fixed_files(self) -> list[str]:
         root, config = self.project.root, self.config
-        commands = [config.proposer.command, [word for word in config.bar.check_argv if not self._is_only_read(word)]]
+        targets = {file_of(part) for part in self.snapshot.baseline}
+        commands = [config.proposer.command, fingerprints.check_words(root, config.bar.check_argv, targets)]
         commands += [script for domain in config.domains.values() for script in (domain.harness, domain.reporter)]
         named = [file for domain in config.domains.values() for file in domain.task_files.values()]
         tests = [

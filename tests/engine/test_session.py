@@ -339,6 +339,19 @@ def test_a_branch_that_is_in_the_way_is_found_before_any_spend(repo):
 def test_a_check_may_read_the_target_but_not_be_it(repo, generational):
     repo.configure(bar={"check": "grep -c Handle ./prompt.md"})
     assert repo.evolve("--generations", 1)["verdict"] == "promoted"
-    repo.write("p/check.py", "")
-    repo.configure(bar={"check": "env python -u p/check.py"})
-    assert "could then mark itself" in repo.run("evolve", "--target", "p", code=2).stderr
+    for name, text in {"check.py": "", "check.bash": "true\n", "run me": "#!/bin/sh\n", "a.md": "Hi.\n"}.items():
+        repo.write(f"p/{name}", text).chmod(0o755)
+    for check in ("grep -q Hi p/a.md", "test -s p/a.md && wc -c p/a.md", ["wc", "-c", "p/a.md"]):
+        repo.configure(bar={"check": check})
+        repo.run("evolve", "--target", "p", "--dry-run")
+    for check in (
+        "env python -u p/check.py",
+        "sh p/a.md",
+        "/bin/bash -e p/check.bash",
+        "timeout 5 'p/run me'",
+        "true && sh 'p/a.md'",
+        "true; ./p/check.bash",
+        "sh < p/a.md",
+    ):
+        repo.configure(bar={"check": check})
+        assert "could then mark itself" in repo.run("evolve", "--target", "p", "--dry-run", code=2).stderr, check
