@@ -4,6 +4,7 @@ import pytest
 
 from hyperagents.config import DomainConfig, parse_config
 from hyperagents.engine.errands import Errand
+from hyperagents.engine.teams import reviewers_of
 from hyperagents.errors import InputError
 from tests.support.claude import agent_file
 
@@ -87,3 +88,15 @@ def test_no_key_or_prompt_strays_to_another_server_than_its_own(finder, keyed, m
     assert billed.pop("the judge") == "the key in OTHER"
     assert billed == dict.fromkeys(("finder", "the proposer"), "your account at localhost")
     assert Errand(parse_config(repo.config), "qwen").terms.startswith("qwen, billed to your account at localhost")
+
+
+def test_a_reviewer_keeps_its_own_server_and_key(repo):
+    own = {"name": "own", "perspective": "Any", "base_url": "http://localhost:2", "api_key_env": "OWN"}
+    repo.write("team.json", {"reviewers": [own, {"name": "usual", "perspective": "Any"}]})
+    judge = {"model": "qwen", "base_url": "http://localhost:1", "api_key_env": "OURS"}
+    repo.configure(judge=judge, bar={"review": "team.json"})
+    team = reviewers_of(repo.root, parse_config(repo.config))
+    assert [(each.model, each.base_url, each.api_key_env) for each in team] == [
+        ("qwen", "http://localhost:2", "OWN"),
+        ("qwen", "http://localhost:1", "OURS"),
+    ]

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from hyperagents.config import Config, ModelChoice, Reviewer, TeamFile, parse_section
+from hyperagents.config import Config, Reviewer, TeamFile, parse_section
 from hyperagents.formats.files import read_json
 from hyperagents.judging.team import DEFAULT
-from hyperagents.models.catalog import resolved
+from hyperagents.models.catalog import resolved, with_shared_model
 
 
 def reviewers_of(root: Path, config: Config) -> list[Reviewer]:
@@ -17,5 +17,4 @@ def reviewers_of(root: Path, config: Config) -> list[Reviewer]:
     team = [Reviewer(name=key, perspective=text) for key, text in DEFAULT.items()]
     if name != "default":
         team = parse_section(TeamFile, read_json(root / name, name), name).reviewers
-    shared = config.judge.model_dump(include=set(ModelChoice.model_fields))
-    return [resolved(own if own.model else own.model_copy(update=shared), config.model, own.role) for own in team]
+    return [resolved(with_shared_model(own, config.judge), config.model, own.role) for own in team]

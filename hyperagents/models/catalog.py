@@ -33,11 +33,17 @@ def on_shared_server(choice: Choice, shared: ModelChoice) -> Choice:
     return choice.model_copy(update=shared.model_dump(include={"api", "base_url", "api_key_env"}))
 
 
+def with_shared_model(choice: Choice, shared: ModelChoice) -> Choice:
+    """Unless it names its own. Its own server, key and effort stay."""
+    if choice.model:
+        return choice
+    usual = {"model": shared.model, "effort": choice.effort or shared.effort}
+    return on_shared_server(choice, shared).model_copy(update=usual)
+
+
 def resolved(choice: Choice, shared: ModelChoice, role: str) -> Choice:
     """With the role's own model, else the config's, else the default. A key pays for it, or else a login."""
-    if not choice.model:
-        usual = {"model": shared.model, "effort": choice.effort or shared.effort}
-        choice = on_shared_server(choice, shared).model_copy(update=usual)
+    choice = with_shared_model(choice, shared)
     name = choice.model
     direct = choice.api or choice.base_url or choice.api_key_env or has_api_key()
     if (not name or _is_claude(name)) and not direct and program.has_login():
