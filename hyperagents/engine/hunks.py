@@ -49,7 +49,23 @@ def with_only(before: Variant, hunks: Sequence[Hunk], kept: Collection[int]) -> 
     return before.with_texts({path: "".join(own) for path, own in lines.items()})
 
 
-def are_in(variant: Variant, hunks: Sequence[Hunk], whole: Variant) -> bool:
+def has_change(now: Variant, before: Variant, after: Variant) -> bool:
+    """Whether `now` has the change from `before` to `after`, among other edits. A reworded line was not deleted."""
+    if now == after:
+        return True
+    hunks = hunks_of(before, after, ())
+    if not _are_in(now, hunks, after) or _are_in(before, hunks, after):
+        return False
+    edits = hunks_of(before, before.with_texts({path: now.texts.get(path, "") for path in before.texts}), ())
+    return _deleted(hunks) <= _deleted(edits)
+
+
+def _deleted(hunks: Sequence[Hunk]) -> set[tuple[str, str]]:
+    """The lines that have nothing in their place."""
+    return {(own.path, line) for own in hunks if not own.new.strip() for line in own.old.splitlines() if line.strip()}
+
+
+def _are_in(variant: Variant, hunks: Sequence[Hunk], whole: Variant) -> bool:
     """Whether it has their new lines, and lacks their old ones, as `whole` does."""
     for hunk in hunks:
         have, wanted = (Counter(own.texts.get(hunk.path, "").splitlines()) for own in (variant, whole))

@@ -29,7 +29,8 @@ def record(project: Project, run: RunFolder, state: RunState) -> tuple[str, str]
         title, parts = "Comparison", _comparison(compare.summary(state), compare.runs_of(project, run, state))
     else:
         review = Review(project, run, state)
-        title, parts = "Evolution", _evolution(state.summary(), review.comparison(review.entry(), opens=False))
+        change = review.comparison(review.entry(), opens=False)
+        title, parts = "Evolution", _evolution(state.summary(), change, review.decision)
     date = time.strftime("%Y-%m-%d", time.gmtime(state.started.at))
     sections = [f"## {name}\n\n{text or 'None.'}" for name, text in zip(SECTIONS, parts, strict=True)]
     heading = f"# {title} of {_text(', '.join(state.started.targets))}, {date}"
@@ -130,7 +131,7 @@ def _lead_by_task(cells: Sequence[Json], runs: Sequence[Json]) -> list[str]:
     return found
 
 
-def _evolution(summary: Json, change: Json) -> list[str]:
+def _evolution(summary: Json, change: Json, decision: str | None) -> list[str]:
     before, after, branch = summary["baseline"], summary["best"], summary["promoted_branch"]
     rows = [
         [name, _number(score, ".3f"), _number(after["domains"].get(name), ".3f")]
@@ -139,7 +140,7 @@ def _evolution(summary: Json, change: Json) -> list[str]:
     rows.append(["Fitness", _number(before["fitness"], ".3f"), _number(after["fitness"], ".3f")])
     findings = [f"Size: from {change['chars']['before']} to {change['chars']['after']} characters."]
     findings += [f"Tasks fixed: {change['counts']['fixed']}. Tasks broken: {change['counts']['broken']}."]
-    follow = [f"Run `hyperagents accept {summary['run_id']}`, or merge {branch}."] if branch else []
+    follow = [f"Run `hyperagents accept {summary['run_id']}`, or merge {branch}."] if branch and not decision else []
     follow += [f"Add about {summary['more_tasks']} tasks."] if summary["more_tasks"] else []
     return [
         f"**Verdict: {summary['verdict']}.** {_text(summary['reasons'][0])}",

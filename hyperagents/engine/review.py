@@ -12,7 +12,7 @@ from hyperagents.config import CONFIG_PATH, Config, ModelChoice
 from hyperagents.engine.choices import choose
 from hyperagents.engine.conditions import SCHEDULING
 from hyperagents.engine.fingerprints import Fingerprints
-from hyperagents.engine.hunks import Hunk, are_in, hunks_of
+from hyperagents.engine.hunks import Hunk, has_change, hunks_of
 from hyperagents.engine.project import Project, RunFolder
 from hyperagents.engine.setup import Setup
 from hyperagents.engine.state import RunState
@@ -160,8 +160,7 @@ class Review:
         """Whether the files have the promoted change, even if they have been edited since."""
         if not (self.state.promotion and (now := self.on_disk())):
             return False
-        best, hunks = self.variant(self.entry()), self.hunks()
-        return now == best or (are_in(now, hunks, best) and not are_in(self.setup.snapshot.baseline, hunks, best))
+        return has_change(now, self.setup.snapshot.baseline, self.variant(self.entry()))
 
     def record(self, decision: Decided, note: str = "", commit: str | None = None) -> Reviewed:
         entry = self.entry()

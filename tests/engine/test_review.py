@@ -1,5 +1,7 @@
 import pytest
 
+from hyperagents.engine.hunks import has_change
+from hyperagents.variant import Variant
 from tests.support.hosted import use_prompt_domain
 
 
@@ -71,6 +73,20 @@ def test_a_change_is_still_found_after_later_edits(repo, promoted):
     assert "Take it out first" in repo.run("reject", code=1).stderr
 
 
+@pytest.mark.parametrize(
+    ("now", "is_taken"),
+    [
+        ("One.\n\nThree.\nFour.\nFive.\n", True),
+        ("One.\n\nTwo, reworded.\n\nThree.\nFour.\n", False),
+        ("One.\n\nTwo.\n\nThree.\nFour.\nFive.\n", False),
+        ("Something else.\n", False),
+    ],
+)
+def test_a_deletion_is_taken_only_if_nothing_stands_in_its_place(now, is_taken):
+    texts = now, "One.\n\nTwo.\n\nThree.\nFour.\n", "One.\n\nThree.\nFour.\n"
+    assert has_change(*(Variant({"prompt.md": text.encode()}) for text in texts)) == is_taken
+
+
 def test_a_stale_promotion_says_so_wherever_it_is_shown(repo, promoted):
     assert repo.json("status")["stale"] == []
     repo.write("support/report.py", repo.read("support/report.py") + "# changed\n")
@@ -137,6 +153,7 @@ def test_gc_removes_only_what_is_no_longer_needed(repo, promoted):
     repo.write("prompt.md", "Something else.\n")
     refused = repo.run("accept", code=1).stderr
     assert "evolve` again." in refused and promoted["promoted_branch"] not in refused + repo.run("status").stdout
+    assert promoted["promoted_branch"] not in repo.run("report", "--markdown").stdout
 
 
 def test_users_text_stays_text(repo):
