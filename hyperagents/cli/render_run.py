@@ -53,7 +53,7 @@ def outcome(summary: Json, patch: str = "", program: str = "hyperagents") -> Non
     elif summary["promoted_branch"] and not decision:
         steps = f"{program} accept" if patch else f"{program} diff, then {program} accept or {program} reject"
         out.print(f"\nNext: {steps}")
-    elif not decision:
+    elif not decision and summary["status"] == "finished":
         out.print(f"\nNext: {program} archive")
 
 

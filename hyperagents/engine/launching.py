@@ -6,6 +6,7 @@ Each holds a ticket: a file that the operating system keeps locked for as long a
 from __future__ import annotations
 
 import fcntl
+import re
 import sys
 import time
 from pathlib import Path
@@ -14,7 +15,7 @@ from hyperagents.engine.project import Project, RunFolder
 from hyperagents.errors import Conflict
 from hyperagents.process import interrupt, start_detached
 
-LOG = "launch.log"
+_LOG = "launch.log"
 _POLL_SECONDS = 0.3
 
 
@@ -29,7 +30,7 @@ def launch(project: Project, run: RunFolder) -> None:
             place.unlink(missing_ok=True)
         (_queue(project) / f"{time.time_ns()}_{run.id}").symlink_to(run.path)
         argv = [sys.executable, "-P", "-m", "hyperagents", "launched", run.id]
-        run.owner.write_text(str(start_detached(argv, project.root, run.path / LOG, held.fileno())))
+        run.owner.write_text(str(start_detached(argv, project.root, run.path / _LOG, held.fileno())))
 
 
 def wait_for_turn(project: Project, run: RunFolder) -> None:
@@ -48,6 +49,15 @@ def stop(run: RunFolder) -> None:
     if not (run.is_live or run.is_launched):
         raise Conflict(f"the run {run.id} is not going")
     interrupt(int(run.owner.read_text()))
+
+
+def last_error(run: RunFolder) -> str | None:
+    """What a launched process said as it failed, unless the run has gone on since. It may not be in the journal."""
+    log = run.path / _LOG
+    if not log.exists() or log.stat().st_mtime_ns < run.journal.path.stat().st_mtime_ns:
+        return None
+    errors: list[str] = re.findall("^Error: (.*)", log.read_text("utf-8", "replace"), re.MULTILINE)
+    return errors[-1] if errors else None
 
 
 def _queue(project: Project) -> Path:

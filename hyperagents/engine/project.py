@@ -60,6 +60,10 @@ class RunFolder:
     def is_launched(self) -> bool:
         return _is_locked(self.ticket)
 
+    @property
+    def is_queued(self) -> bool:
+        return self.is_launched and not self.ticket.stat().st_size
+
 
 def _is_locked(path: Path) -> bool:
     """It tries a shared lock, so that two who ask at once do not see each other."""

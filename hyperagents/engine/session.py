@@ -23,7 +23,7 @@ from hyperagents.engine.setup import Setup
 from hyperagents.engine.state import RunState
 from hyperagents.engine.unproven import no_finalist
 from hyperagents.engine.workshop import clear_up, working
-from hyperagents.errors import Paused, Unscored
+from hyperagents.errors import Conflict, Paused, Unscored
 from hyperagents.evaluation.preflight import Preflight
 from hyperagents.events import (
     Command,
@@ -145,6 +145,8 @@ class Session:
     def running(self, terms: Terms) -> Iterator[Runner]:
         """However the block ends, the journal says how."""
         setup, run, started = self._setup, self._run, self.state.started
+        if run.is_queued:
+            raise Conflict(f"the run {run.id} is queued, and will go on by itself. Stop it first, to resume it here")
         with run.held(), run.journal.kept_open(), contextlib.ExitStack() as stack:
             self.has_held = True
             write_whole(run.owner, str(os.getpid()).encode())

@@ -39,8 +39,6 @@ GOING = ("queued", "running")
 
 
 class RunState:
-    DIED = "its process ended before the run did"
-
     def __init__(self, started: RunStarted) -> None:
         self.started, self.id = started, started.run_id
         self.archive = Archive(started.baseline, started.baseline_commit)
@@ -65,19 +63,19 @@ class RunState:
 
     @classmethod
     def read(cls, run: RunFolder) -> RunState:
-        live, launched = run.is_live, run.is_launched
+        queued, going = run.is_queued, run.is_live or run.is_launched
         events = run.journal.skim("tally", JOB_EVENTS)
         if not events or not isinstance(events[0], RunStarted):
             raise InputError(f"{run.journal.path} does not begin with the start of a run")
         state = cls(events[0])
         for event in events:
             state.tell(event)
-        if state.status != "finished" and (live or launched):
+        if state.status != "finished" and (queued or going):
             # While its process starts or exits, the journal still shows how the run last ended.
-            is_called = live or run.ticket.stat().st_size > 0
-            state.status, state.reason = "running" if is_called else "queued", ""
+            state.status, state.reason = "queued" if queued else "running", ""
         elif state.status == "running":
-            state.tell(Ended(status="interrupted", reason=cls.DIED))
+            reason = "its process ended before the run did" if events[1:] else "it was stopped before it began"
+            state.tell(Ended(status="interrupted", reason=reason))
         return state
 
     def tell(self, event: Stamped) -> None:

@@ -26,9 +26,8 @@ def status_of(project: Project, run: RunFolder, state: RunState) -> Json:
         from hyperagents.engine.review import Review
 
         status["stale"] = Review(project, run, state).stale()
-    if state.reason == RunState.DIED and (log := run.path / launching.LOG).exists():
-        said = [line for line in log.read_text("utf-8", "replace").splitlines() if line.startswith("Error")]
-        status["reasons"] += said[-1:]
+    if state.status != "finished" and not state.is_going and (error := launching.last_error(run)):
+        status["reasons"] += [error] * (not state.reason.startswith(error))
     return status | {"command": state.started.command, "started": state.started.at}
 
 

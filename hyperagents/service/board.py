@@ -19,7 +19,7 @@ Json = dict[str, Any]
 @dataclass(frozen=True)
 class _Reading:
     state: RunState
-    stamp: tuple[int, bool, bool]
+    stamp: tuple[int, bool, bool, bool]
     fresh_until: float
 
 
@@ -42,8 +42,8 @@ class Board:
 
     def _state(self, run: RunFolder) -> RunState:
         with self._lock:
-            stamp, last = (run.journal.path.stat().st_size, run.is_live, run.is_launched), self._readings.get(run.id)
-            began = time.monotonic()
+            stamp = run.journal.path.stat().st_size, run.is_live, run.is_launched, run.is_queued
+            last, began = self._readings.get(run.id), time.monotonic()
             if not last or not (last.stamp == stamp or (stamp[1] and last.stamp[1] and began < last.fresh_until)):
                 state, now = RunState.read(run), time.monotonic()
                 last = self._readings[run.id] = _Reading(state, stamp, now + _REST * (now - began))

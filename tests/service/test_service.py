@@ -104,6 +104,11 @@ def test_runs_queue_stop_resume_and_outlive_the_server(repo, tmp_path):
         assert [own["status"] for own in client.get("/api/runs").json()["runs"]] == ["queued", "running"]
         assert repo.json("status", second) == client.get(f"/api/runs/{second}").json()
         assert client.post(f"/api/runs/{first}/resume").status_code == 409
+        assert "is queued" in repo.run("evolve", "--resume", second, code=1).stderr
+        assert "Next:" not in repo.run("status", second).stdout
+        client.post(f"/api/runs/{second}/stop")
+        assert ended(client, second)["reasons"] == ["it was stopped before it began"]
+        assert client.post(f"/api/runs/{second}/resume").status_code == 202
         domain = {"name": "x", "harness": "support/harness.py", "reporter": "support/report.py"}
         assert client.post("/api/domains", json=domain).status_code == 409
         client.post(f"/api/runs/{first}/stop")
@@ -174,3 +179,13 @@ def test_viewers_do_not_take_each_other_for_the_run(repo):
     run, _ = find_run(Project.find(repo.root), None)
     with ThreadPoolExecutor(8) as viewers:
         assert not any(viewers.map(lambda _: run.is_live, range(2000)))
+
+
+def test_a_resume_that_cannot_start_says_why(repo, client, keyed, monkeypatch):
+    monkeypatch.setenv("ONLY_HERE", "made-up-key")  # the server is already running, and lacks it
+    repo.configure(proposer={"model": "haiku", "base_url": keyed.url, "api_key_env": "ONLY_HERE"})
+    repo.evolve("--generations", 0)
+    run, _ = find_run(Project.find(repo.root), None)
+    run.journal.path.write_text(run.journal.path.read_text().replace('"status":"finished"', '"status":"interrupted"'))
+    client.post(f"/api/runs/{run.id}/resume")
+    assert "ONLY_HERE" in ended(client, run.id)["reasons"][-1] and "ONLY_HERE" in client.get(f"/runs/{run.id}").text
