@@ -21,7 +21,7 @@ _POLL_SECONDS = 0.3
 
 def launch(project: Project, run: RunFolder) -> None:
     """The run must have begun, and not be going."""
-    if run.is_live or run.is_launched:
+    if run.has_process:
         raise Conflict(f"the run {run.id} is already going")
     _queue(project).mkdir(parents=True, exist_ok=True)
     with run.ticket.open("w") as held:
@@ -46,7 +46,7 @@ def wait_for_turn(project: Project, run: RunFolder) -> None:
 
 def stop(run: RunFolder) -> None:
     """As Ctrl-C does, wherever the run was started. It can be resumed."""
-    if not (run.is_live or run.is_launched):
+    if not run.has_process:
         raise Conflict(f"the run {run.id} is not going")
     interrupt(int(run.owner.read_text()))
 

@@ -40,11 +40,11 @@ class RunFolder:
         self.tag = digest_of(str(path))[:16]  # marks its processes and its temporary files
 
     @contextlib.contextmanager
-    def held(self, wait: float = 2.0) -> Iterator[None]:
+    def held(self) -> Iterator[None]:
         """The operating system holds the lock, so a dead process holds nothing."""
         lock = FileLock(self._lock)
         try:
-            lock.acquire(timeout=wait)
+            lock.acquire(timeout=2)
         except Timeout:
             raise HyperagentsError(f"the run {self.id} is going on in another process") from None
         try:
@@ -59,6 +59,10 @@ class RunFolder:
     @property
     def is_launched(self) -> bool:
         return _is_locked(self.ticket)
+
+    @property
+    def has_process(self) -> bool:
+        return self.is_live or self.is_launched
 
     @property
     def is_queued(self) -> bool:

@@ -63,14 +63,14 @@ class RunState:
 
     @classmethod
     def read(cls, run: RunFolder) -> RunState:
-        queued, going = run.is_queued, run.is_live or run.is_launched
+        queued, has_process = run.is_queued, run.has_process
         events = run.journal.skim("tally", JOB_EVENTS)
         if not events or not isinstance(events[0], RunStarted):
             raise InputError(f"{run.journal.path} does not begin with the start of a run")
         state = cls(events[0])
         for event in events:
             state.tell(event)
-        if state.status != "finished" and (queued or going):
+        if state.status != "finished" and has_process:
             # While its process starts or exits, the journal still shows how the run last ended.
             state.status, state.reason = "queued" if queued else "running", ""
         elif state.status == "running":
