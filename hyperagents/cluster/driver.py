@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from distributed import Client, Event
+from distributed import Client
 from joblib import delayed, parallel_config
 from joblib.parallel import BatchedCalls, get_active_backend
 
@@ -84,7 +84,7 @@ class Cluster:
             cost = Cost(task_runs=len(tasks), unpriced=len(tasks))
             return Result(cost=cost, failure=Failure(kind=kind, message=message))
 
-        parts, name = Kits(), remote.dataset(self._tag, uuid.uuid4().hex)
+        parts, name = Kits(), uuid.uuid4().hex
         kit, files = self._kits[job.domain], parts.add_parts(variant)
         order = Order(tag=self._tag, attempt=name, kit=kit, variant=files, tasks=list(tasks), as_block=job.as_block)
         try:
@@ -94,11 +94,9 @@ class Cluster:
             if type(error).__name__ != "KilledWorker":
                 return lost("blocked", f"the cluster at {self._address} failed: {error!r}")
             answer = None
-        with contextlib.suppress(Exception):
-            Event(name, client=self._client).clear()
-            if answer is None:
-                self._client.run(end_ownerless, self._tag)
         if answer is None:
+            with contextlib.suppress(Exception):
+                self._client.run(end_ownerless, self._tag)
             return lost("outage", "a worker of the cluster was lost")
         folder.mkdir(parents=True)
         unpack(answer[1], folder)
@@ -121,4 +119,5 @@ class Cluster:
         for name in self._client.list_datasets():
             if str(name).startswith(remote.dataset(self._tag)):
                 self._client.unpublish_dataset(name)
+        self._client.set_metadata(remote.dataset(self._tag), {})  # the attempts that were begun
         return dict(self._client.run(remote.leave, self._tag))

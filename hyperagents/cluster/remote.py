@@ -8,7 +8,7 @@ import tempfile
 import threading
 from pathlib import Path
 
-from distributed import Event, get_client, get_worker
+from distributed import get_client, get_worker
 
 from hyperagents import __version__
 from hyperagents.cluster.packing import Order, files_in, pack, unpack
@@ -61,12 +61,13 @@ class _Depot:
 def fill(sent: bytes) -> tuple[str, bytes] | None:
     """A trial's result and its files, or none if this attempt was begun before, on a worker that has been lost.
 
-    Dask would run it again unasked, and then the run could not charge for the first time.
+    Dask would run it again unasked, even after it has finished, and the run could charge for only one of the two.
     """
     order = Order.model_validate(json.loads(sent))
-    if (begun := Event(order.attempt, client=get_client())).is_set():
+    client, begun = get_client(), [dataset(order.tag), order.attempt]
+    if client.get_metadata(begun, False):
         return None
-    begun.set()
+    client.set_metadata(begun, True)
     with _lock:
         depot = _depots[order.tag] = _depots.get(order.tag) or _Depot(order.tag)
     kit, root, secrets = order.kit, depot.tree(order.kit.tree), depot.children.secrets

@@ -1,5 +1,6 @@
 import pytest
 
+from hyperagents.cluster import driver
 from hyperagents.cluster.packing import files_in, pack, unpack
 from tests.support.cluster import Cluster
 from tests.support.repository import PYTHON, is_running
@@ -35,6 +36,23 @@ def test_a_run_uses_every_worker_survives_losing_one_and_pauses_on_losing_all(re
         paused = repo.evolve("--cluster", cluster.address, "--generations", 1, "--no-cache", "--patience", 1, code=3)
         assert "no workers" in paused["reasons"][0]
         assert "has no workers" in repo.run("evolve", "--cluster", cluster.address, code=2).stderr
+
+
+def test_a_finished_trial_is_not_run_again_unpaid(repo, tmp_path, monkeypatch):
+    """Dask sends a finished task again if the worker that held its result is lost."""
+    call, sent, again = driver.Cluster._call, [], []
+
+    def resend_the_last(self, order):
+        again.extend(call(self, last) for last in sent[-1:])
+        sent.append(order)
+        return call(self, order)
+
+    monkeypatch.setattr(driver.Cluster, "_call", resend_the_last)
+    repo.add_domain("support", batch_size=10)
+    with Cluster(tmp_path / "cluster", 1) as cluster:
+        result = repo.json("evaluate", "--cluster", cluster.address, "--workers", 1)
+    assert result["spent"]["task_runs"] == sum(len(own["tasks"]) for own in repo.log("calls"))
+    assert set(again) == {None}
 
 
 @pytest.mark.parametrize(
