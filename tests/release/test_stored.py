@@ -1,0 +1,93 @@
+"""What users stored with the release opens whole, and a run that it left unfinished ends as it would have then."""
+
+import json
+
+import pytest
+
+from hyperagents.events import Event, LedgerEvent
+from hyperagents.journal import Journal
+from tests.release import scenarios
+from tests.release.surface import FIXTURES, keys, lost, recorded
+
+RESULTS = recorded("results")
+ARCHIVES = sorted(path.name.removesuffix(".tar.gz") for path in FIXTURES.glob("*.tar.gz"))
+
+
+def assert_same_ending(result, name):
+    """Commits that are made now have another time, and so another id."""
+    then = RESULTS[name]
+    sides = {side: {"fitness": then[side]["fitness"]} for side in ("baseline", "best") if side in then}
+    same = {key: then[key] for key in ("run_id", "verdict", "gain", "level", "spent", "decision") if key in then}
+    assert lost(same | sides, result) == []
+
+
+@pytest.mark.parametrize("name", ARCHIVES)
+def test_no_stored_key_is_lost_in_reading(stored, name):
+    root = stored(name).root
+    files = dict.fromkeys(root.rglob("journal.jsonl"), Event) | dict.fromkeys(root.rglob("ledger.jsonl"), LedgerEvent)
+    assert files
+    for path, kinds in files.items():
+        written = [json.loads(line) for line in path.read_bytes().splitlines()[1:]]
+        assert lost(written, [event.model_dump(mode="json") for event in Journal(path, kinds).read()]) == []
+
+
+@pytest.mark.parametrize("name", ["pooled", "generational"])
+def test_a_finished_run_is_shown_accepted_and_reverted(stored, name):
+    repo = stored(name)
+    assert lost(RESULTS[name], repo.json("status")) == []
+    assert "+Handle refunds." in repo.run("diff").stdout
+    repo.run("accept", "--yes")
+    assert repo.read("prompt.md") == repo.git("show", f"{RESULTS[name]['promoted_branch']}:prompt.md")
+    repo.run("revert")
+    assert repo.read("prompt.md") == scenarios.BASELINE
+
+
+@pytest.mark.parametrize("name", ["pooled-killed", "generational-killed", "verdict-killed"])
+def test_a_killed_run_resumes(stored, name):
+    repo = stored(name)
+    assert repo.json("status")["status"] == "interrupted"
+    assert_same_ending(repo.json("evolve", "--resume"), name)
+    repo.run("accept", "--yes")
+    assert "Handle refunds." in repo.read("prompt.md")
+
+
+def test_a_run_that_paused_at_a_models_proposal_resumes(stored, keyed):
+    keyed.answer = scenarios.model
+    assert_same_ending(stored("reflect-paused").json("evolve", "--resume"), "reflect-paused")
+
+
+def test_the_same_finalist_is_pooled_with_its_stored_results_and_the_notes_carry_over(stored):
+    repo = stored("pooled")
+    result = repo.json("evolve", *scenarios.EVOLVE)
+    assert result["level"] == 0.05 and "pooled with these" in " ".join(result["reasons"])
+    assert repo.events(result["run_id"], "run_started")[0]["memory"] == "One topic at a time works."
+
+
+def test_a_comparison_is_shown_and_one_made_now_has_the_keys_of_its_benchmark(stored):
+    repo = stored("comparison")
+    assert lost(RESULTS["comparison"], repo.json("status")) == []
+    then = json.loads(repo.read(f"runs/{RESULTS['comparison']['run_id']}/benchmark.json"))
+    now = json.loads(repo.read(f"runs/{repo.json('compare', 'better.md', '--repeats', 1)['run_id']}/benchmark.json"))
+    assert now["version"] == 1 and lost(keys(then), keys(now)) == []
+
+
+def test_a_killed_comparison_resumes(stored):
+    assert_same_ending(stored("comparison-killed").json("compare", "--resume"), "comparison-killed")
+
+
+def test_harvested_tasks_are_read(stored):
+    repo = stored("comparison")
+    repo.write(".claude/agents/finder.md", "---\nname: finder\ndescription: Finds things.\n---\nLook.\n")
+    repo.commit()
+    mined = repo.json("tasks", "mine", "finder", "--print")["tasks"]
+    assert mined == [{"input": "Where is postage set?", "report": "In the basket module."}]
+
+
+def test_a_library_run_is_shown(stored, monkeypatch):
+    repo = stored("library")
+    monkeypatch.chdir(repo.root / "hyperagents-repository")
+    assert lost(RESULTS["library"], repo.json("status")) == []
+
+
+def test_a_stopped_library_run_resumes(stored):
+    assert_same_ending(scenarios.optimize(stored("library-stopped").root).summary, "library-stopped")
