@@ -5,13 +5,17 @@ BIN = .venv/bin
 INSTALL = $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint constraints
+.PHONY: demo test test-live lint constraints
 
 demo: .venv/local
 	@$(BIN)/hyperagents demo $(ARGS)
 
 test: .venv/dev
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest -n auto --dist worksteal $(ARGS)
+
+# One at a time, since the model needs every core.
+test-live: .venv/dev
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest -m live $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -25,6 +25,7 @@ _SPLIT_ORDER = {name: place for place, names in enumerate(_SPLITS_BY_ROLE) for n
 SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".ts", ".rb")
 FREE_OPERATORS = ("example", "delete")
 INPUT = "{input}"
+DEFAULT_MAX_TOKENS = 1024
 DOMAIN_NAME = re.compile(r"\w[\w.-]*")
 
 Text = Annotated[str, Field(min_length=1)]
@@ -81,7 +82,10 @@ class ModelChoice(_Section):
     @model_validator(mode="after")
     def _has_endpoint(self) -> Self:
         if self.api == "openai" and not self.base_url:
-            raise ValueError('"api": "openai" needs "base_url", such as "http://localhost:11434/v1"')
+            raise ValueError(
+                '"api": "openai" needs "base_url", such as "http://localhost:11434/v1". For OpenAI itself, leave it '
+                'out and give "model": "openai/NAME"'
+            )
         if self.api == "claude-code" and (self.base_url or self.api_key_env):
             raise ValueError('"api": "claude-code" uses your Claude Code login, not "base_url" or "api_key_env"')
         return self
@@ -160,7 +164,7 @@ class DomainConfig(ModelChoice):
     gateway: bool = False
     scoring: Scoring | None = None
     input_template: str = INPUT
-    max_tokens: int = Field(default=1024, ge=1)
+    max_tokens: int = Field(default=DEFAULT_MAX_TOKENS, ge=1)
     triggers: Text | None = None
     surface: Literal["execution", "routing"] | None = None
     tools: list[Text] | None = None
@@ -278,6 +282,7 @@ class ProposerConfig(ModelChoice):
     command: Command | None = None
     operators: Annotated[list[Operator], Field(min_length=1)] | None = None
     instructions: Text | None = None
+    plain: bool | None = None  # whether `reflect` asks for a sentence, not for edits. By default, of a small model.
     timeout: float = Field(default=600.0, gt=0, le=86_400)
     max_tokens: int = Field(default=8000, ge=1)
     max_proposal_cost_usd: float | None = Field(default=None, ge=0)
@@ -320,6 +325,8 @@ class Bar(_Section):
 class Config(_Section):
     version: Literal[1] = 1
     target: OneOrMore | None = None
+    objective: Text | None = None
+    background: Text | None = None
     domains: dict[str, DomainConfig]
     model: ModelChoice = ModelChoice()
     proposer: ProposerConfig = ProposerConfig()
@@ -329,6 +336,11 @@ class Config(_Section):
     max_chars: int | None = Field(default=None, ge=1)
     locked: list[Text] = []
     prices: dict[str, Price] = {}
+
+    @property
+    def purpose(self) -> dict[str, str]:
+        """What the user has said that the target is for."""
+        return self.model_dump(include={"objective", "background"}, exclude_none=True)
 
     @field_validator("model", mode="before")
     @classmethod

@@ -2,9 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from typing import Literal
 
-FailureKind = Literal["outage", "blocked", "crash", "null", "timeout", "contract", "budget", "changed", "cancelled"]
+FailureKind = Literal[
+    "outage", "blocked", "crash", "null", "timeout", "declined", "contract", "budget", "changed", "cancelled"
+]
+
+_DECLINED = re.compile(
+    r"content[ _](filter|policy|management)|moderation|was flagged|data_inspection"
+    r"|(prompt|input) is too long|context[ _](length|size|window)",
+    re.IGNORECASE,
+)
+
+
+def is_declined(complaint: str) -> bool:
+    """Whether a provider's error is about one input: it was filtered, or is too long."""
+    return bool(_DECLINED.search(complaint))
 
 
 class HyperagentsError(Exception):
@@ -44,6 +58,7 @@ class Unscored(HyperagentsError):
     - blocked: the provider will not serve us until a person acts (a bad key, a spend limit), or has been down
       for longer than the run will wait.
     - crash, null, timeout: a script or a request failed, perhaps because of the variant.
+    - declined: a provider or a judge will not take this input, or cannot finish it, though it may take others.
     - contract: a script broke the contract, so none of its scores can be trusted.
     - budget: a call could have passed the cap.
     - changed: the config, a script or a task file changed while the job ran.

@@ -194,7 +194,7 @@ class Inspected(Decision):
     event: Literal["inspected"] = "inspected"
     variant: str
     remarks: list[Remark]
-    complete: bool  # false if the budget ran out first
+    complete: bool  # false if the budget ran out first, or a reviewer gave no review
 
 
 class Compared(Decision):

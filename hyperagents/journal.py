@@ -21,9 +21,9 @@ from hyperagents.errors import InputError
 from hyperagents.events import Stamped
 from hyperagents.variant import Variant, digest
 
-FORMAT = 1
+# 2 added outcomes that are left out, which a reader of 1 would count as scores of 0. Every journal of 1 is one of 2.
+FORMAT = 2
 _LONG = 8 * 1024 * 1024
-_HEADER = json.dumps({"format": FORMAT}).encode() + b"\n"
 _LINE = re.compile(rb"\n([^\n]*+)(?=\n)")
 E = TypeVar("E", bound=Stamped)
 
@@ -31,8 +31,10 @@ E = TypeVar("E", bound=Stamped)
 class Journal(Generic[E]):
     """The first line gives the format. A writer must hold the file's lock; readers need none."""
 
-    def __init__(self, path: Path, events: Any) -> None:
+    def __init__(self, path: Path, events: Any, version: int = FORMAT) -> None:
         self.path = path
+        self._version = version
+        self._header = json.dumps({"format": version}).encode() + b"\n"
         self._events = events
         self._file: FileIO | None = None
         self._ends_whole = False
@@ -57,7 +59,7 @@ class Journal(Generic[E]):
 
     def begin(self, event: E) -> None:
         """The first event is written whole or not at all, so that a run which has a journal can be resumed."""
-        write_whole(self.path, _HEADER + _line_of(_stamped(event)))
+        write_whole(self.path, self._header + _line_of(_stamped(event)))
 
     def append(self, event: E, sync: bool = True) -> E:
         """Returns the event with its time. Without `sync`, it outlives a kill but may not outlive a power cut."""
@@ -91,7 +93,7 @@ class Journal(Generic[E]):
         size = self._file.seek(0, os.SEEK_END)
         if size and os.pread(self._file.fileno(), 1, size - 1) != b"\n":
             size = self._file.truncate(self.path.read_bytes().rfind(b"\n") + 1)
-        return b"" if size else _HEADER
+        return b"" if size else self._header
 
     def _bytes(self) -> bytes | mmap.mmap:
         data: bytes | mmap.mmap = b""
@@ -99,7 +101,7 @@ class Journal(Generic[E]):
             with self.path.open("rb") as file:  # a long journal is mapped, which is quicker than a copy
                 data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if size > _LONG else file.read()
         try:
-            if (end := data.find(b"\n")) >= 0 and (found := json.loads(data[:end])["format"]) > FORMAT:
+            if (end := data.find(b"\n")) >= 0 and (found := json.loads(data[:end])["format"]) > self._version:
                 raise InputError(f"{self.path} has format {found}: it needs a newer hyperagents")
         except (ValueError, KeyError, TypeError):
             raise InputError(f"{self.path}: line 1 is damaged: it does not give the format") from None

@@ -68,11 +68,14 @@ def optimize(
     workers: int = 1,
     root: str | os.PathLike[str] | None = None,
     resume: bool = False,
+    objective: str | None = None,
+    background: str | None = None,
 ) -> Result:
     """Search for better `files`, and test the best found against them on tasks that the search never saw.
 
     `evaluate(files, task)` gives a `Score`, or a number from 0 to 1. `mutate(files, examples)` gives a `Proposal`, or
-    a dict of files; without it, `model` proposes. `workers` bounds all calls in flight. The run is recorded in a git
+    a dict of files; without it, `model` proposes, and is told the `objective` and the `background`.
+    `workers` bounds all calls in flight. The run is recorded in a git
     repository under `root`, by default a new temporary folder. Adopt `result.best.files` if `result.verdict` is
     "promoted". With `resume`, an unfinished run under `root` is taken up where it stopped.
 
@@ -92,7 +95,8 @@ def optimize(
         _baseline(files),
         _proposer(mutate, model, options) | {"max_proposal_cost_usd": max_proposal_cost_usd},
     )
-    config = _config(list(files), proposer, max_task_cost_usd, bar, options)
+    settings = {"proposer": proposer, "bar": bar or {}, "objective": objective, "background": background}
+    config = _config(list(files), settings, max_task_cost_usd, options)
     listing = splits.assign(config.domains[DOMAIN], {None: ("tasks", checked_tasks(_listed(tasks), "tasks"))})
     snapshot = Snapshot(list(files), baseline, Variant({}))
     project = _project(Path(root or tempfile.mkdtemp(prefix="hyperagents-")), snapshot)
@@ -139,11 +143,11 @@ def _proposer(mutate: Mutate | None, model: str | Mapping[str, Any] | None, opti
     return dict(model) if isinstance(model, Mapping) else {"model": model}
 
 
-def _config(targets: list[str], proposer: object, bound: float | None, bar: object, options: Options) -> Config:
+def _config(targets: list[str], settings: Mapping[str, object], bound: float | None, options: Options) -> Config:
     domain: dict[str, Any] = {"builtin": "callback", "tasks": "tasks", "target": targets, "staged_eval_samples": 5}
     # Calls in a batch are made in turn, so with several workers each call is a job.
     domain |= {"max_task_cost_usd": bound, "batch_size": 5 if options.workers == 1 else 1}
-    given = {"target": targets, "domains": {DOMAIN: domain}, "proposer": proposer, "bar": bar or {}}
+    given = {"target": targets, "domains": {DOMAIN: domain}, **settings}
     config = parse_config(given, "optimize")
     if config.bar.review:
         raise InputError('bar: "review" needs a repository for the reviewers to read, so `optimize` cannot keep it')
@@ -172,7 +176,7 @@ def _unfinished(setup: Setup, options: Options) -> RunFolder | None:
     same = {
         "files": then.snapshot.baseline == setup.snapshot.baseline,
         "tasks": then.splits == setup.splits,
-        "bar, bounds or proposer": then.config.model_dump(exclude=settings)
+        "bar, bounds, objective, background or proposer": then.config.model_dump(exclude=settings)
         == setup.config.model_dump(exclude=settings),
         **{name: value == getattr(options, name) for name, value in state.options if name not in ADJUSTABLE},
     }

@@ -19,6 +19,12 @@ def one_line(text: str, chars: int = 100) -> str:
     return line if len(line) <= chars else line[: chars - 3] + "..."
 
 
+def shortened(text: str, chars: int) -> str:
+    """Its start and its end, for a model to read."""
+    half = chars // 2
+    return text if len(text) <= chars else f"{text[:half]}\n[{len(text) - 2 * half} characters cut]\n{text[-half:]}"
+
+
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
@@ -50,6 +56,15 @@ def spend(spent: Json, brief: bool = False) -> str:
         amount += f", of which ${spent['assumed_usd']:.2f} is assumed for calls lost or not reported"
     cached = f" and {spent['cached']} from the cache" * bool(spent["cached"])
     return f"{count(spent['task_runs'], 'task run')}{cached}, {amount}"
+
+
+def unfinished_replies(spent: Json) -> list[str]:
+    notes = []
+    if spent["cut_off"]:
+        notes.append(f'Replies that were cut off at their "max_tokens": {spent["cut_off"]}.')
+    if spent["refused"]:
+        notes.append(f"Replies in which a model refused: {spent['refused']}.")
+    return notes
 
 
 def caps(options: Json) -> str:

@@ -63,7 +63,7 @@ def argv_of(command: str | Sequence[str], folder: Path) -> list[str]:
     return [str(path), *arguments]
 
 
-def ask(argv: Sequence[str], env: Mapping[str, str] | None = None) -> Exit:
+def ask(argv: Sequence[str], env: Mapping[str, str | None] | None = None) -> Exit:
     """A quick question to a program, outside any run."""
     try:
         return Children(Secrets()).run(argv, Path("/"), _QUESTION_SECONDS, env)

@@ -121,6 +121,8 @@ class Cost(Record):
     saved_usd: float = 0.0  # what those cost when they were bought
     input_tokens: int = 0
     output_tokens: int = 0
+    cut_off: int = 0  # replies that ended at their token limit
+    refused: int = 0  # replies in which the model refused
 
     def __add__(self, other: Cost) -> Cost:
         return Cost(**{name: getattr(self, name) + getattr(other, name) for name in _COST_FIELDS})
@@ -141,7 +143,7 @@ _COST_FIELDS = tuple(Cost.model_fields)
 
 
 class Outcome(Record):
-    """A real measurement of one task."""
+    """A real measurement of one task, unless it is `left_out`."""
 
     score: float  # 0 to 1
     output: str = ""
@@ -151,10 +153,17 @@ class Outcome(Record):
     cost_usd: float | None = None
     block: str | None = None  # set where `score` is that of a whole block of tasks
     timed_out: bool = False
+    ending: Literal["cut off", "refused"] | None = None  # of a reply that the model did not finish
+    left_out: bool = False  # it could not be scored, `feedback` says why, and `score` must not be counted
     seconds: float | None = None
     measures: dict[str, float] = Field(default_factory=dict)  # reported beside the score, each as a mean
     passed: list[float] = Field(default_factory=list)  # for each assertion, the share of judges that passed it
     route: tuple[str, str] | None = None  # who should have been given the task, and who was
+
+
+def all_scored(*runs: Outcome) -> bool:
+    """A run that is left out on one side of a comparison is left out on both."""
+    return not any(run.left_out for run in runs)
 
 
 class Failure(Record):
@@ -359,6 +368,12 @@ class Pair(Record):
     task: str
     baseline: list[Outcome]
     finalist: list[Outcome]
+
+    def scored(self) -> Pair | None:
+        """Without the runs that either side left out, if any remain."""
+        runs = [both for both in zip(self.baseline, self.finalist, strict=True) if all_scored(*both)]
+        sides = {"baseline": [old for old, _ in runs], "finalist": [new for _, new in runs]}
+        return self.model_copy(update=sides) if runs else None
 
 
 class Verdict(Record):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -30,6 +30,11 @@ def key_of(target: str) -> str:
 def is_prose(part: str) -> bool:
     """Whether it is a prompt, and not code or data."""
     return bool(key_of(part)) or PurePosixPath(part).suffix.lower() in _PROSE
+
+
+def main_file_first(parts: Iterable[str]) -> list[str]:
+    """A skill's folder has one."""
+    return sorted(parts, key=lambda part: PurePosixPath(part).name.lower() != "skill.md")
 
 
 def covers(target: str, other: str) -> bool:

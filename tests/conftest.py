@@ -20,7 +20,7 @@ settings.load_profile("seeded")
 def clean_environment(monkeypatch, tmp_path):
     """No test may reach a real key, login or endpoint, or the machine's git identity."""
     for name in list(os.environ):
-        if name.startswith(("ANTHROPIC_", "CLAUDE", "GIT_", "HYPERAGENTS_")):
+        if name.startswith(("ANTHROPIC_", "OPENAI_", "CLAUDE", "GIT_", "HYPERAGENTS_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "claude config"))
     monkeypatch.setenv("PATH", f"{BUNDLED}{os.pathsep}{os.environ['PATH']}")

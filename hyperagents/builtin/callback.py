@@ -12,7 +12,7 @@ from typing import Any
 from hyperagents.errors import FailureKind, InputError, Unscored
 from hyperagents.evaluation.domain import Bench, Domain
 from hyperagents.formats.results import read_cost, read_score
-from hyperagents.models.faults import refusal
+from hyperagents.models.faults import fault_of
 from hyperagents.proposing.brief import Brief, Draft, describe
 from hyperagents.records import Outcome, Task
 
@@ -126,7 +126,7 @@ def _plain(value: object) -> object:
 def _raised(name: str, error: Exception) -> Unscored:
     """The SDKs' errors have a `status_code`, which tells an outage from a fault in the function or the prompt."""
     place, status = traceback.extract_tb(error.__traceback__)[-1], getattr(error, "status_code", None)
-    kind: FailureKind = refusal(name, status, str(error), {}).kind if isinstance(status, int) else "crash"
+    kind: FailureKind = fault_of(name, status, str(error), {}).kind if isinstance(status, int) else "crash"
     if any("Connect" in base.__name__ for base in type(error).__mro__):
         kind = "outage"
     return Unscored(kind, f"{name} raised {error!r} at {place.filename}:{place.lineno}")

@@ -7,15 +7,19 @@ from functools import partial
 
 from hyperagents.builtin.grading import checks_of, graded, why_ungradable
 from hyperagents.builtin.scoring import SCORERS, problem
-from hyperagents.config import INPUT, DomainConfig
-from hyperagents.errors import InputError
+from hyperagents.config import DEFAULT_MAX_TOKENS, INPUT, DomainConfig
+from hyperagents.errors import InputError, Unscored
 from hyperagents.evaluation.domain import Bench, Domain
 from hyperagents.formats.front_matter import body_start
 from hyperagents.judging.grader import Answer
 from hyperagents.judging.rubric import extended
-from hyperagents.models.messages import Body, cached_system, text_of
+from hyperagents.models.messages import Body, answer_of, cached_system
+from hyperagents.models.meter import MORE_ROOM, ended_in_thinking
+from hyperagents.models.names import thinks
 from hyperagents.records import Outcome, Task
 from hyperagents.targets import covers, key_of
+
+_ENDINGS: dict[object, str] = {"max_tokens": "cut off", "refusal": "refused"}
 
 
 class PromptDomain(Domain[list[Body]]):
@@ -43,6 +47,8 @@ class PromptDomain(Domain[list[Body]]):
         parts = [(part, texts[part]) for target in bench.workspace.targets for part in texts if covers(target, part)]
         system = "\n\n".join(text[0 if key_of(part) else body_start(text) :].lstrip("\ufeff") for part, text in parts)
         request: Body = {"max_tokens": self._config.max_tokens}
+        if self._config.max_tokens == DEFAULT_MAX_TOKENS and thinks(bench.choice):
+            request["max_tokens"] = MORE_ROOM[0]
         if system.strip():
             request["system"] = cached_system(system)
         turns = [self._config.input_template.replace(INPUT, task.input) for task in tasks]
@@ -52,17 +58,21 @@ class PromptDomain(Domain[list[Body]]):
     def score(self, bench: Bench, tasks: Sequence[Task], outputs: list[Body]) -> dict[str, Outcome]:
         outcomes = {}
         for task, reply in zip(tasks, outputs, strict=True):
-            text = text_of(reply["content"])
-            if self._is_graded(task):
-                outcome = graded(bench, Answer(task.input, text), checks_of(task, self._config), self._rubric)
+            if ended_in_thinking(reply):
+                raise Unscored("declined", 'the model spent all the "max_tokens" that it could be given on thinking')
+            ending = _ENDINGS.get(reply.get("stop_reason"))
+            if ending == "refused":  # whatever came before a refusal is no answer
+                outcome = Outcome(score=0.0, feedback="The model refused.")
             else:
-                score, feedback = SCORERS[self._scoring(task)](
-                    text, task.data["expected"], task.data.get("tolerance", 0)
-                )
-                outcome = Outcome(score=score, output=text, feedback=feedback)
-            cut = f" (it was cut off at {self._config.max_tokens} tokens)" * (reply.get("stop_reason") == "max_tokens")
-            outcomes[task.key] = outcome.model_copy(update={"feedback": outcome.feedback and outcome.feedback + cut})
+                outcome = self._scored(bench, task, answer_of(reply))
+            outcomes[task.key] = outcome.model_copy(update={"ending": ending})
         return outcomes
+
+    def _scored(self, bench: Bench, task: Task, answer: str) -> Outcome:
+        if self._is_graded(task):
+            return graded(bench, Answer(task.input, answer), checks_of(task, self._config), self._rubric)
+        score, feedback = SCORERS[self._scoring(task)](answer, task.data["expected"], task.data.get("tolerance", 0))
+        return Outcome(score=score, output=answer, feedback=feedback)
 
     def given(self, bench: Bench, tasks: Sequence[Task], texts: Sequence[str]) -> list[Body]:
         return [{"content": text} for text in texts]

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import json
-import os
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hyperagents.claude import program
+from hyperagents.claude import login, program
 from hyperagents.claude.turn import Turn
 from hyperagents.errors import Unscored
 from hyperagents.process import Children
 
 READING = ("Read", "Grep", "Glob")
-_FOR_A_LOGIN = (program.TOKEN, "CLAUDE_CONFIG_DIR", "ANTHROPIC_BASE_URL", "ANTHROPIC_CUSTOM_HEADERS")
 _OFF = ("NONESSENTIAL_TRAFFIC", "BACKGROUND_TASKS", "AUTO_MEMORY", "BUNDLED_SKILLS")
 
 
@@ -48,7 +46,7 @@ def start(
         scratch = Path(made)
         asked = {"type": "user", "message": {"role": "user", "content": launch.prompt}}
         (scratch / "in").write_text(json.dumps(asked | {"client_composed": not launch.expands}) + "\n")
-        argv, variables = _argv(launch, scratch), _variables(launch, scratch, gateway)
+        argv, variables = _argv(launch, scratch, by_login=not gateway), _variables(launch, scratch, gateway)
         done = children.run(argv, launch.folder, launch.timeout, variables, excused, scratch / "in", scratch / "out")
         with (scratch / "out").open("rb") as lines:
             turn = Turn.read(lines)
@@ -60,12 +58,14 @@ def start(
     return turn
 
 
-def _argv(launch: Launch, scratch: Path) -> list[str]:
+def _argv(launch: Launch, scratch: Path, *, by_login: bool) -> list[str]:
     above = [str(folder / name) for folder in launch.folder.parents for name in ("CLAUDE*.md", ".claude/**")]
     settings = {"claudeMdExcludes": above} | ({"hooks": launch.hooks} if launch.hooks else {"disableAllHooks": True})
+    # In a file, since the user's part may hold a secret, which any process could read in an argument.
+    (scratch / "settings.json").write_text(json.dumps(settings | (login.settings() if by_login else {})))
     edits = {"Edit", "Write"} & set(launch.tools)
     argv = [program.require(), "-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"]
-    argv += ["--strict-mcp-config", "--no-session-persistence", "--settings", json.dumps(settings)]
+    argv += ["--strict-mcp-config", "--no-session-persistence", "--settings", str(scratch / "settings.json")]
     argv += ["--setting-sources", "project" if launch.system is None else ""]
     argv += ["--permission-mode", "acceptEdits" if edits else "dontAsk", "--tools", ",".join(launch.tools)]
     argv += ["--allowedTools", *launch.allowed] * bool(launch.allowed)
@@ -78,9 +78,8 @@ def _argv(launch: Launch, scratch: Path) -> list[str]:
 
 def _variables(launch: Launch, scratch: Path, gateway: Mapping[str, str | None] | None) -> dict[str, str | None]:
     """A scratch config folder has no login. So without a gateway or a token, Claude Code keeps its own folder."""
-    inherited = [name for name in os.environ if name.startswith(("ANTHROPIC_", "CLAUDE"))]
-    variables: dict[str, str | None] = {name: None for name in inherited if gateway or name not in _FOR_A_LOGIN}
-    if gateway or os.environ.get(program.TOKEN):
+    variables = login.variables(keep_login=not gateway)
+    if gateway or not login.needs_home():
         variables |= {"HOME": str(scratch), "CLAUDE_CONFIG_DIR": str(scratch / "config")}
     variables |= {f"CLAUDE_CODE_DISABLE_{name}": "1" for name in _OFF}
     variables |= {"CLAUDE_CODE_MAX_RETRIES": "0" if gateway else "3"}  # the gateway's meter has tried already

@@ -1,18 +1,12 @@
-"""Which Claude Code is run, and whether it has a login."""
+"""Which Claude Code is run."""
 
 from __future__ import annotations
 
-import contextlib
 import importlib.util
-import json
-import os
 import shutil
 from pathlib import Path
 
 from hyperagents.errors import InputError
-from hyperagents.process import ask
-
-TOKEN = "CLAUDE_CODE_OAUTH_TOKEN"
 
 
 def find() -> str | None:
@@ -34,15 +28,3 @@ def stamp() -> str:
     """Changes when Claude Code is updated."""
     path = Path(require()).resolve()
     return f"{path} {path.stat().st_size}"
-
-
-def has_login() -> bool:
-    """A token from `claude setup-token`, or the login that Claude Code itself keeps. We never read that one."""
-    if not (program := find()):
-        return False
-    if os.environ.get(TOKEN):
-        return True
-    with contextlib.suppress(ValueError, KeyError, TypeError):
-        said = ask([program, "auth", "status"], {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}).output
-        return bool(json.JSONDecoder().raw_decode(said, said.index("{"))[0]["loggedIn"])
-    return False

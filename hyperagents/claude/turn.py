@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from hyperagents.errors import FailureKind, Unscored
+from hyperagents.errors import FailureKind, Unscored, is_declined
 from hyperagents.records import Cost
 
 Json = dict[str, Any]
@@ -53,8 +53,19 @@ class Turn:
         return str(self.result.get("result") or "")
 
     @property
+    def refused(self) -> bool:
+        return self.result.get("stop_reason") == "refusal"
+
+    @property
+    def stop_reason(self) -> str:
+        """As the Messages API would put it."""
+        return "refusal" if self.refused else "max_tokens" if self.unfinished else "end_turn"
+
+    @property
     def unfinished(self) -> str | None:
         """Why there is no answer, where that is the prompt's own doing."""
+        if self.refused:
+            return "The model refused."
         if self.result.get("subtype") == "error_max_turns":
             return "It used all its turns, and gave no answer."
         if self.result.get("subtype") == "error_max_budget_usd":
@@ -77,6 +88,8 @@ class Turn:
         kind: FailureKind = "outage" if broken or self._error in ("rate_limit", "server_error") else "crash"
         if self._error in _NEEDS_A_PERSON or re.search("usage limits|hit your .*limit|spend.limit|log ?in", said):
             kind = "blocked"
+        elif is_declined(said):
+            kind = "declined"
         elif self._error == "unknown" and not self.result.get("api_error_status"):  # no connection
             kind = "outage"
         return Unscored(kind, f"Claude Code said: {said}")

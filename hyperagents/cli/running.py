@@ -33,6 +33,8 @@ _generations = click.option(
 @click.command()
 @options.targets
 @options.domains
+@click.option("--objective", metavar="TEXT", help="What the target is for. The proposer reads it.")
+@click.option("--background", metavar="TEXT", help="Facts that the proposer may use.")
 @_generations
 @options.max_cost
 @options.max_task_runs
@@ -54,6 +56,8 @@ _generations = click.option(
 def evolve(
     targets: tuple[str, ...],
     domains: tuple[str, ...],
+    objective: str | None,
+    background: str | None,
     dry_run: bool,
     yes: bool,
     resume: str | None,
@@ -67,10 +71,11 @@ def evolve(
     from hyperagents.cli import render_run
 
     project, given = options.project(), options.given(**rest)
+    purpose = options.given(objective=objective, background=background)
     if resume is None:
-        state = _start(project, targets, domains, given, dry_run, yes, as_json)
+        state = _start(project, targets, domains, given, purpose, dry_run, yes, as_json)
     else:
-        state = _resume(project, resume, targets, domains, given, dry_run, as_json)
+        state = _resume(project, resume, targets, domains, given, purpose, dry_run, as_json)
     if state:
         print_json(state.summary()) if as_json else render_run.outcome(state.summary())
 
@@ -123,17 +128,18 @@ def evaluate(
 @click.command()
 @click.option("--dir", "folder", type=click.Path(path_type=Path), help="An empty folder. By default, a temporary one.")
 @click.option("--example", type=click.Choice(options.BUILTINS[1:]), help="Only set up this built-in domain's example.")
+@click.option("--quick", is_flag=True, help="Use a far smaller model, which writes no edits: examples are added.")
 @_seed
 @_generations
 @options.yes
 @options.as_json
-def demo(folder: Path | None, example: str | None, yes: bool, as_json: bool, **rest: Any) -> None:
+def demo(folder: Path | None, example: str | None, quick: bool, yes: bool, as_json: bool, **rest: Any) -> None:
     """Improve an example prompt in a scratch repository, on the embedded model. It needs no key."""
     from hyperagents.cli import render_run
-    from hyperagents.engine.demo import OPTIONS, make_demo
+    from hyperagents.engine.demo import FULL, QUICK, make_demo
     from hyperagents.engine.review import Review
     from hyperagents.engine.state import find_run
-    from hyperagents.models.local import require_installed
+    from hyperagents.models.local import is_downloaded, require_installed
 
     if example:
         root = str(make_demo(folder, example).root)
@@ -142,15 +148,13 @@ def demo(folder: Path | None, example: str | None, yes: bool, as_json: bool, **r
             if as_json
             else click.echo(f"Next: cd {shlex.quote(root)} && hyperagents evolve")
         )
-    require_installed()
-    project = make_demo(folder)
-    click.echo(
-        f"The demo works in {project.root}\n"
-        "It runs SmolLM2-360M on this machine, and downloads it (720 MB) the first time.\n"
-        "That model is for trying the tool. It is far too small for real work.\n",
-        err=True,
-    )
-    state = _start(project, (), (), OPTIONS | options.given(**rest), False, True, as_json)
+    chosen = QUICK if quick else FULL
+    require_installed(chosen.model)
+    project = make_demo(folder, demo=chosen)
+    download = "It has been downloaded already" if is_downloaded(chosen.model) else "It is downloaded now"
+    click.echo(f"{chosen.about}\nThe model takes {chosen.download}. {download}.", err=True)
+    click.echo(f"The demo works in {project.root}\n", err=True)
+    state = _start(project, (), (), chosen.options | options.given(**rest), {}, False, True, as_json)
     assert state
     if as_json:
         return print_json(state.summary() | {"repository": str(project.root)})
@@ -167,6 +171,7 @@ def _start(
     targets: tuple[str, ...],
     domains: tuple[str, ...],
     given: dict[str, Any],
+    purpose: dict[str, str],
     dry_run: bool,
     yes: bool,
     as_json: bool,
@@ -183,7 +188,8 @@ def _start(
     if given.get("goal") == "cheaper" and given.get("strategy") == "generational":
         raise InputError("--goal cheaper needs the pooled strategy")
     chosen = Options(**given)
-    setup = Setup.prepare(project, choose(project, targets, domains, Path.cwd(), chosen.goal))
+    config = choose(project, targets, domains, Path.cwd(), chosen.goal)
+    setup = Setup.prepare(project, config.model_copy(update={key: text or None for key, text in purpose.items()}))
     chosen = prepared(setup, _with_cluster(setup, chosen))
     plan = preview(setup, chosen)
     if dry_run:
@@ -210,6 +216,7 @@ def _resume(
     targets: tuple[str, ...],
     domains: tuple[str, ...],
     given: dict[str, Any],
+    purpose: dict[str, str],
     dry_run: bool,
     as_json: bool,
 ) -> RunState:
@@ -228,6 +235,7 @@ def _resume(
         targets and [normalize(project.root, t, Path.cwd()) for t in targets] != started.targets
     )
     changed += ["domain"] * bool(domains and set(domains) != set(started.splits))
+    changed += [key for key, text in purpose.items() if text != started.config.get(key, "")]
     if changed:
         flag = changed[0].removesuffix("_usd").replace("_", "-")
         raise InputError(f"a resumed run keeps the options that it began with. Leave out --{flag}, or start a new run.")

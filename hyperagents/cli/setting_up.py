@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from dataclasses import asdict
 from pathlib import Path
@@ -22,13 +23,15 @@ _tasks = click.option("--tasks", metavar="FILE", help="Tasks as JSON, YAML, CSV 
 @click.command()
 @options.targets
 @_tasks
-@click.option("--model", metavar="NAME", help='The model for every role, or "local" for the embedded one.')
+@click.option("--model", metavar="NAME", help='The model for every role, such as "sonnet" or "openai/gpt-5.4".')
 @options.as_json
 def init(targets: tuple[str, ...], tasks: str | None, model: str | None, as_json: bool) -> None:
     """Find likely targets, and write .hyperagents/config.json."""
-    from hyperagents.claude.program import has_login
+    from hyperagents.claude import login
     from hyperagents.engine import scaffold
     from hyperagents.models.catalog import has_api_key
+    from hyperagents.models.local import SMOLLM3
+    from hyperagents.models.routing import OPENAI_KEY
 
     written = scaffold.init(options.project(), Path.cwd(), targets, tasks, model)
     if as_json:
@@ -43,8 +46,9 @@ def init(targets: tuple[str, ...], tasks: str | None, model: str | None, as_json
         click.echo(
             inert(f"{name} does not say whom it is for. To use it: hyperagents tasks import {shlex.quote(name)} NAME")
         )
-    if not (model or has_api_key() or has_login()):
-        click.echo('Set ANTHROPIC_API_KEY, log in to Claude Code, or add "model": "local" to the config.')
+    if not (model or has_api_key() or os.environ.get(OPENAI_KEY) or login.exists()):
+        click.echo(f"Set ANTHROPIC_API_KEY or {OPENAI_KEY}, or log in to Claude Code.")
+        click.echo(f'To try it with no key, add "model": "{SMOLLM3}" to the config.')
     click.echo("To use scripts of your own instead: hyperagents domain add NAME --harness PATH --reporter PATH")
     if not written.sample_tasks:
         return click.echo("Next: hyperagents doctor")

@@ -8,7 +8,7 @@ from random import Random
 from hyperagents.evaluation.evidence import Evidence, Shape, Want
 from hyperagents.events import Exhausted, Finished, Resumed, Stamped, Started
 from hyperagents.plan import Signal, Step
-from hyperagents.records import Entrant, Judgement, Matrix, Outcome, Splits
+from hyperagents.records import Entrant, Judgement, Matrix, Outcome, Splits, all_scored
 
 
 class Contest:
@@ -56,7 +56,8 @@ class Contest:
             case Resumed():  # perhaps with a higher cap
                 self.exhausted = False
             case Finished() if done := self._jobs.pop(event.id, None):
-                self.opinions[done.about] = event.result.opinion or 0.0
+                if event.result.opinion is not None:
+                    self.opinions[done.about] = event.result.opinion
         if isinstance(event, Finished) and self._questions is None and self.evidence.idle and self._is_run():
             self._questions = self._to_judge()
 
@@ -89,7 +90,7 @@ class Contest:
                                 domain=name, task=key, shown=shown, about=(rival.name, name, key, str(judge), place)
                             )
                             for place, shown in orders.items()
-                            if (old.output, old.output_blob) != (new.output, new.output_blob)
+                            if all_scored(old, new) and (old.output, old.output_blob) != (new.output, new.output_blob)
                         ]
                     for number, label in enumerate(self.tasks[name][key].data.get("labels") or []):
                         shown = [Outcome(score=float(label["passed"]), output=label["output"])]

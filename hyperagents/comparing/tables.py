@@ -13,6 +13,7 @@ from hyperagents.comparing.contest import Contest
 from hyperagents.comparing.decision import Rival, decide, too_little
 from hyperagents.config import Config
 from hyperagents.records import OVER_TEMPLATING, Choice, Entrant, Gain, Matrix, Outcome, Pair, Splits, Standing, Task
+from hyperagents.verdict.left_out import left_out_of
 from hyperagents.verdict.rule import Rule
 from hyperagents.verdict.stats import Sample, estimate
 
@@ -54,6 +55,11 @@ class Tables:
         ]
         lacking = too_little(self._matrix.repeats, contest.judges if contest.judged else None)
         lacking = "The budget ran out before every cell was measured." if contest.exhausted else lacking
+        for rival in contest.standing[1:]:
+            notes, are_too_many = left_out_of(self._all_pairs(rival))
+            broken += [f"{rival.name}: {note}" for note in notes]
+            if are_too_many:
+                lacking = lacking or "Too few runs could be scored."
         if lacking or incumbent.cell.key in failed or len(contest.standing) < 2:
             return Choice(outcome="inconclusive", cell=incumbent.name, reasons=[*filter(None, [lacking]), *broken])
         first, *rivals = (self._rival(own, vetoed.get(own.name, ())) for own in contest.standing)
@@ -86,7 +92,8 @@ class Tables:
         found = []
         for name, keys in self._matrix.tasks.items():
             for task in (self._contest.tasks[name][key] for key in keys):
-                rows = [run.passed for own in self._contest.standing for run in self._contest.runs(own, name, task.key)]
+                runs = (run for own in self._contest.standing for run in self._contest.runs(own, name, task.key))
+                rows = [run.passed for run in runs if not run.left_out]
                 checks = checks_of(task, self._config.domains[name]) if any(rows) else []
                 for place, check in enumerate(checks):
                     if (seen := {row[place] if row else 0.0 for row in rows}) in ({0.0}, {1.0}):
@@ -115,6 +122,7 @@ class Tables:
             for name, keys in self._matrix.tasks.items()
             for key in keys
             for number, run in enumerate(self._contest.runs(own, name, key), 1)
+            if not run.left_out
         ]
 
     def _cell(self, entrant: Entrant) -> Json:
@@ -165,9 +173,8 @@ class Tables:
     def _runs(self, entrant: Entrant) -> Iterator[_Run]:
         for name, keys in self._matrix.tasks.items():
             for key in keys:
-                yield from (
-                    (name, self._contest.tasks[name][key], run) for run in self._contest.runs(entrant, name, key)
-                )
+                runs = self._contest.runs(entrant, name, key)
+                yield from ((name, self._contest.tasks[name][key], run) for run in runs if not run.left_out)
 
     def _standing(self, entrant: Entrant) -> Standing | None:
         """Only of the deciding kinds, and only if every run is in: a missing one never leaves the denominator."""
@@ -176,7 +183,9 @@ class Tables:
         }
         if any(len(own) < self._matrix.repeats for own in runs.values()):
             return None
-        flat = [(name, run) for (name, _), own in runs.items() for run in own]
+        flat = [(name, run) for (name, _), own in runs.items() for run in own if not run.left_out]
+        if not flat:
+            return None
         domains = {name: fmean(run.score for own, run in flat if own == name) for name in dict(flat)}
         return Standing(
             fitness=fmean(domains.values()), domains=domains, split=self._matrix.evidence, tasks=len(runs)
@@ -185,11 +194,16 @@ class Tables:
     def _pairs(self, entrant: Entrant) -> list[Pair]:
         if not (self._standing(entrant) and self._standing(self._incumbent)):
             return []
+        return [scored for pair in self._all_pairs(entrant) if (scored := pair.scored())]
+
+    def _all_pairs(self, entrant: Entrant) -> list[Pair]:
+        """Of the tasks that both sides have finished."""
         runs = self._contest.runs
         return [
             Pair(domain=name, task=key, baseline=runs(self._incumbent, name, key), finalist=runs(entrant, name, key))
             for name, keys in self._deciding.items()
             for key in keys
+            if len(runs(self._incumbent, name, key)) == len(runs(entrant, name, key)) == self._matrix.repeats
         ]
 
     def _preference(self, entrant: Entrant) -> Gain | None:

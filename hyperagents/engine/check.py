@@ -19,6 +19,7 @@ from hyperagents.evaluation.script import WRONG_DIVISOR, ScriptDomain
 from hyperagents.evaluation.trial import trial_cost
 from hyperagents.formats.results import Predictions, Row
 from hyperagents.models.meter import Allowance
+from hyperagents.phrases import unfinished_replies
 from hyperagents.records import Cost, Options, Task
 
 TASKS = 3
@@ -51,6 +52,7 @@ def check_domains(setup: Setup, no_sandbox: bool) -> list[Finding]:
     for finding in findings:
         if finding.tasks:
             keep_rate(setup, finding.domain, finding.usual, finding.seconds)
+        finding.notes += unfinished_replies(finding.cost.model_dump())
         finding.problems = [setup.secrets.mask(problem) for problem in finding.problems]
         finding.tasks = [setup.secrets.mask_values(task) for task in finding.tasks]
     return findings
@@ -99,6 +101,7 @@ def _try(domain: Domain[Any], bench: Bench, tasks: list[Task], finding: Finding)
     except Unscored as error:
         finding.problems.append(str(error))
     finding.cost += trial_cost(bench, len(tasks))
+    finding.notes += {warning for meter in bench.meters for warning in meter.warnings} - {*finding.notes}
 
 
 def _probe_reporter(

@@ -13,7 +13,7 @@ from hyperagents.engine.teams import reviewers_of
 from hyperagents.errors import InputError
 from hyperagents.formats.definitions import ALIASES
 from hyperagents.models.catalog import DEFAULT_MODEL, on_shared_server, resolved
-from hyperagents.models.local import is_local
+from hyperagents.models.local import is_smollm2
 from hyperagents.records import Goal
 from hyperagents.targets import covers, file_of, key_of, likely_targets, normalize
 
@@ -124,8 +124,7 @@ def resolve_proposer(config: Config, goal: Goal) -> ProposerConfig:
         raise InputError(f'{CONFIG_PATH}: proposer: "reflect" and "claude-code" need "model", not "command"')
     proposer = resolved(proposer, config.model, "the proposer")
     model = proposer.model or ""
-    # The embedded model is too small to write edits.
-    usual: list[Operator] = (shortening or ["example", "delete"]) if is_local(model) else ["reflect", *shortening]
+    usual: list[Operator] = (shortening or ["example", "delete"]) if is_smollm2(model) else ["reflect", *shortening]
     operators = proposer.operators or usual
     return proposer.model_copy(
         update={"model": model if set(MODEL_OPERATORS) & set(operators) else None, "operators": operators}

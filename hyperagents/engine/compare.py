@@ -104,7 +104,9 @@ def compare(setup: Setup, session: Session, run: RunFolder) -> None:
             )
             if objections is None:
                 choice = Choice(
-                    outcome="inconclusive", cell=incumbent.name, reasons=["The budget ran out during the review."]
+                    outcome="inconclusive",
+                    cell=incumbent.name,
+                    reasons=["The review was not finished: the budget ran out, or a reviewer gave no review."],
                 )
             if objections:
                 vetoed[choice.cell] = [f"But {objection}." for objection in objections]

@@ -12,6 +12,7 @@ from hyperagents.engine import fingerprints
 from hyperagents.engine.setup import Setup
 from hyperagents.errors import HyperagentsError
 from hyperagents.evaluation.stage import claude_files
+from hyperagents.models.routing import goes_to_openai, routed
 from hyperagents.targets import file_of
 from hyperagents.variant import digest_of, file_digest
 
@@ -42,6 +43,7 @@ def conditions_of(setup: Setup) -> dict[str, str]:
             judge = setup.config.judge.model_dump() if domain.has_judges else None
             code = [loaded, judge, domain.runs_claude and program.stamp()]
         server = os.environ.get("ANTHROPIC_BASE_URL") if domain.model and not domain.base_url else None
+        server = routed(domain).base_url if goes_to_openai(domain) else server
         settings, own = domain.model_dump(exclude=SCHEDULING), fingerprints.take(repo.root, files)
         conditions[name] = digest_of([settings, own, code, commit, server, setup.snapshot.hosts.digest])
     return conditions

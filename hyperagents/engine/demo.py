@@ -4,18 +4,48 @@ from __future__ import annotations
 
 import shutil
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from hyperagents.config import CONFIG_PATH
 from hyperagents.engine.project import Project
 from hyperagents.errors import InputError
 from hyperagents.git import Repo
+from hyperagents.models.local import SMOLLM3
 
 _PACKAGE = Path(__file__).parent.parent
-OPTIONS = {"generations": 6, "strategy": "generational"}  # each new prompt is slow to start on the embedded model
 
 
-def make_demo(folder: Path | None, example: str | None = None) -> Project:
+@dataclass(frozen=True)
+class Demo:
+    model: str
+    config: str  # among the examples
+    domains: tuple[str, ...]  # the folders that it needs
+    options: dict[str, Any]
+    about: str
+    download: str
+
+
+FULL = Demo(
+    SMOLLM3,
+    "domains/texts/config.json",
+    ("texts",),
+    {"generations": 3},
+    "SmolLM3-3B answers the tasks, reads its failures and writes the edits, all on this machine. That takes minutes.",
+    "6.2 GB to download, and 1.9 GB more on disk (`demo --quick` needs 720 MB)",
+)
+QUICK = Demo(
+    "local",
+    CONFIG_PATH,
+    ("texts", "emails"),
+    {"generations": 6, "strategy": "generational"},  # each new prompt is slow to start on this model
+    "SmolLM2-360M answers the tasks on this machine. It is too small to write edits, so worked examples are added.",
+    "720 MB to download",
+)
+
+
+def make_demo(folder: Path | None, example: str | None = None, demo: Demo = QUICK) -> Project:
     """A named example is a whole project, with its own config."""
     if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder, and the demo needs one")
@@ -26,8 +56,9 @@ def make_demo(folder: Path | None, example: str | None = None) -> Project:
     if example:
         shutil.copytree(examples / "domains" / example, folder, ignore=ignore, dirs_exist_ok=True)
         return Project(Repo.create(folder, f"Add the {example} example"))
-    for name in ("texts", "emails"):
+    ignore = shutil.ignore_patterns("__pycache__", "config.json")
+    for name in demo.domains:
         shutil.copytree(examples / "domains" / name, folder / "domains" / name, ignore=ignore)
     (folder / CONFIG_PATH).parent.mkdir()
-    shutil.copy(examples / CONFIG_PATH, folder / CONFIG_PATH)
-    return Project(Repo.create(folder, "Add a prompt and its two domains"))
+    shutil.copy(examples / demo.config, folder / CONFIG_PATH)
+    return Project(Repo.create(folder, "Add a prompt and its tasks"))

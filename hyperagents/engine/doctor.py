@@ -24,7 +24,7 @@ from hyperagents.evaluation.measure import Measure
 from hyperagents.evaluation.splits import MIN_SEALED
 from hyperagents.formats import front_matter
 from hyperagents.proposing import placeholders
-from hyperagents.records import Options, Outcome
+from hyperagents.records import Options, Outcome, all_scored
 from hyperagents.targets import covers, is_prose, key_of
 from hyperagents.variant import Variant
 from hyperagents.verdict.power import Spread, detectable, sealed_for
@@ -118,9 +118,9 @@ class Patient:
     def _weigh(self, evidence: Evidence) -> None:
         setup, bar, spreads = self.setup, self.setup.config.bar, []
         for name in self._tasks:
-            first, second = (
-                [run.score for run in self._runs(evidence, setup.snapshot.baseline, name, n)] for n in range(2)
-            )
+            twice = list(zip(*(self._runs(evidence, setup.snapshot.baseline, name, n) for n in range(2)), strict=True))
+            twice = [runs for runs in twice if all_scored(*runs)] or twice
+            first, second = ([runs[n].score for runs in twice] for n in range(2))
             own = setup.splits[name]
             units = len({task.cluster for task in own.deciding})
             spreads.append(

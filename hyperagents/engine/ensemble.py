@@ -99,6 +99,7 @@ class Ensemble:
             for key in keys
             if method != METHODS[0]
         ]
+        pairs = [scored for pair in pairs if (scored := pair.scored())]
         return (
             {"method": method, "sealed": None}
             | {split: own.standing(method, split).fitness for split, own in ballots.items()}

@@ -9,6 +9,7 @@ from hyperagents.engine.budget import PROPOSER
 from hyperagents.engine.setup import Setup
 from hyperagents.errors import InputError
 from hyperagents.evaluation.splits import MIN_SEALED
+from hyperagents.models.catalog import runs_one_at_a_time
 from hyperagents.records import DEFAULT_GENERATIONS, Options
 from hyperagents.search.generational import LEARN_SAMPLE
 from hyperagents.search.pace import CLOSING_EVALUATIONS
@@ -25,6 +26,10 @@ def with_cap(setup: Setup, options: Options) -> Options:
     setup.require_sandbox(options)
     if _uses_login(setup) and "workers" not in options.model_fields_set:
         options = options.model_copy(update={"workers": LOGIN_WORKERS})
+    roles = setup.models
+    is_serial = setup.splits.keys() <= roles.keys() and all(map(runs_one_at_a_time, roles.values()))
+    if is_serial and "workers" not in options.model_fields_set:
+        options = options.model_copy(update={"workers": 1})
     tariffs = {role: setup.tariff(choice) for role, choice in setup.models.items()}
     unknown = [
         setup.models[role].model for role, tariff in tariffs.items() if not (tariff.known or role in setup.bounds)

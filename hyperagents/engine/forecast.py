@@ -7,13 +7,14 @@ from dataclasses import asdict, dataclass
 from statistics import fmean
 from typing import Any, Literal
 
-from hyperagents.config import DomainConfig, ProposerConfig
+from hyperagents.config import DomainConfig, ModelChoice, ProposerConfig
 from hyperagents.engine.budget import PROPOSER
 from hyperagents.engine.commits import require_free_names
 from hyperagents.engine.estimate import Estimate, cli_runs, for_search, least_search, unpriced_roles, warnings_for
 from hyperagents.engine.lint import lint
 from hyperagents.engine.setup import Setup
 from hyperagents.errors import InputError
+from hyperagents.models.names import thinks
 from hyperagents.records import DEFAULT_GENERATIONS, Cost, Options
 from hyperagents.search.pace import most_proposals
 from hyperagents.variant import digest_of
@@ -22,7 +23,9 @@ from hyperagents.verdict.match import verdict_runs
 CHARS_A_TOKEN = 4
 FIRST_TOKEN_SECONDS, TOKENS_A_SECOND = 1.0, 50
 PROPOSAL_TOKENS, INSTRUCTION_TOKENS, EXAMPLES = 1500, 800, 8
-AGENT_REQUESTS, AGENT_TOKENS, AGENT_REPLY_TOKENS = 5, 5000, 300  # for each request, its judge's among them
+AGENT_REQUESTS, AGENT_TOKENS, AGENT_REPLY_TOKENS = 5, 5000, 300  # for each request
+THINKING_TOKENS = {"low": 200, "medium": 500, None: 500, "high": 1000, "xhigh": 2000, "max": 4000}  # guesses
+JUDGE_TOKENS, VERDICT_TOKENS = 600, 150  # a judge's instructions and question, and its reply
 _SAME_ROLE = {"model", "effort", "base_url", "builtin", "harness", "reporter", "target", "command", "operators"}
 
 
@@ -49,9 +52,11 @@ def rate_of(setup: Setup, role: str) -> Rate:
     config, bound = _config_of(setup, role), setup.bounds.get(role)
     if role in setup.models and not getattr(config, "gateway", False):
         (prompt, given, written), tariff = _tokens(setup, role), setup.tariff(config)
+        written += _thinking_tokens(config)
         seconds = seconds or FIRST_TOKEN_SECONDS + written / TOKENS_A_SECOND
         if tariff.known:
             usd = tariff.of({"input_tokens": prompt + given, "output_tokens": written})
+            usd += _judging_usd(setup, config, given + written)
             fresh = 0 if getattr(config, "runs_claude", False) else given
             least = tariff.of({"cache_read_input_tokens": prompt, "input_tokens": fresh, "output_tokens": 1})
             return Rate(usd, seconds, "tokens", least / 2)
@@ -60,6 +65,18 @@ def rate_of(setup: Setup, role: str) -> Rate:
     if bound is None and role not in unpriced_roles(setup) and role not in setup.models:
         return Rate(0.0, 0.0, "declared")  # operators that call nothing
     return Rate(bound, seconds, "unknown" if bound is None else "declared")
+
+
+def _thinking_tokens(choice: ModelChoice) -> int:
+    return THINKING_TOKENS[choice.effort] if thinks(choice) else 0
+
+
+def _judging_usd(setup: Setup, config: DomainConfig | ProposerConfig, shown_tokens: int) -> float:
+    if not (isinstance(config, DomainConfig) and config.has_judges):
+        return 0.0
+    judge = setup.config.judge
+    usage = {"input_tokens": JUDGE_TOKENS + shown_tokens, "output_tokens": VERDICT_TOKENS + _thinking_tokens(judge)}
+    return (judge.count or 1) * setup.tariff(judge).of(usage)
 
 
 def prepared(setup: Setup, options: Options) -> Options:

@@ -73,7 +73,7 @@ class Worker:
     def __init__(self, setup: Setup, shop: Workshop, options: Options, notes: list[str]) -> None:
         self._setup, self._shop, self._notes, self._patience = setup, shop, notes, options.patience
         self._site, self._blobs, self.children = shop.site, shop.blobs, shop.children
-        self._aims = [SHORTER] * (options.goal == "cheaper")
+        self._shortens = options.goal == "cheaper"
         self._config, self._variant = setup.config, functools.lru_cache(16)(shop.blobs.variant)
         self._fingerprints = Fingerprints(setup.project.root, setup.fingerprints)
         self._tasks = {name: splits.by_key for name, splits in setup.splits.items()}
@@ -178,16 +178,19 @@ class Worker:
 
     def _propose(self, job: Proposal, account: Account) -> Result:
         config, guard, parent = self._config.proposer, self._setup.guard, self._blobs.variant(job.variant)
-        examples = [Shown(e.domain, self._tasks[e.domain][e.task], self.whole(e.outcome)) for e in job.examples]
+        scored = [example for example in job.examples if not example.outcome.left_out]
+        examples = [Shown(e.domain, self._tasks[e.domain][e.task], self.whole(e.outcome)) for e in scored]
         brief = Brief(
             parent,
             examples,
             self._notes,
             job.tried,
-            [*self._aims, *guard.rules],
+            [SHORTER, *guard.rules] if self._shortens else guard.rules,
             lambda v: guard.check(v, parent, job.seen),
             Random(job.seed),
             job.memory,
+            purpose=self._config.purpose,
+            shortens=self._shortens,
         )
         meter, instructions = (
             self._meter(config, account, config.timeout) if config.model else None,
@@ -196,7 +199,7 @@ class Worker:
         mutate = self._setup.mutate
         reported: list[float | None] = []
         offers: dict[Operator, Callable[[], Draft | None]] = {
-            "reflect": lambda: reflect(brief, meter, config.max_tokens, instructions) if meter else None,
+            "reflect": lambda: reflect(brief, meter, config, instructions) if meter else None,
             "claude-code": lambda: (
                 edit_with_tools(brief, meter, config, instructions, self.children) if meter else None
             ),
@@ -216,7 +219,7 @@ class Worker:
             except Refused as refusal:
                 result = Result(refusal=str(refusal))
             except Unscored as error:
-                result = Result(failure=failure_of(error))
+                result = Result(refusal=str(error)) if error.kind == "declined" else Result(failure=failure_of(error))
             break
         usd = reported[0] if reported else None
         priced = {"command": False, "mutate": usd is not None}.get(operator, True)
@@ -224,7 +227,8 @@ class Worker:
         cost = Cost(usd=usd or 0.0, proposals=int(not result.failure), unpriced=int(not priced))
         cost += meter.cost if meter else Cost()
         memory = brief.new_memory[-1] if brief.new_memory else None
-        return result.model_copy(update={"cost": cost, "operator": operator, "memory": memory})
+        warnings = meter.warnings if meter else []
+        return result.model_copy(update={"cost": cost, "operator": operator, "memory": memory, "warnings": warnings})
 
     def _opine(self, job: Judgement | Inspection, account: Account) -> Result:
         config = self._config.judge

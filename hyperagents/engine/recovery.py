@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 from hyperagents.errors import HyperagentsError, InputError, Paused
 from hyperagents.events import Failed, Finished, Stamped
 from hyperagents.models.throttle import backoff
-from hyperagents.records import Cost, Job, Outcome, Result, Trial
+from hyperagents.phrases import one_line
+from hyperagents.records import Cost, Failure, Job, Outcome, Probe, Result, Trial
 
 CRASH_TRIES = 3
 BASELINE_TIMEOUTS = 3
+DECLINED_AT_FIRST = 8  # with so many declined, and none scored, the fault is not the tasks'
 
 
 @dataclass
@@ -33,6 +35,9 @@ class Recovery:
         self._invalid: set[str] = set()
         self._working: set[str] = set()  # domains in which the baseline has finished a task in time
         self._late: dict[int, Trial] = {}  # the baseline's timeouts, until it is known to work at all
+        self._scored: set[str] = set()  # domains in which any task has been scored
+        self._declined: dict[int, tuple[Trial, Failure]] = {}  # held open, until their domain is among those
+        self._declined_before: set[int] = set()
 
     def holds_back(self, number: int | None, job: Job) -> bool:
         return isinstance(job, Trial) and self._scouts.get(job.domain, number) != number
@@ -42,8 +47,14 @@ class Recovery:
         if isinstance(job, Trial):
             if result.failure:
                 self._invalid.add(job.cell.variant)
-            elif job.cell.variant == self._baseline and not all(run.timed_out for run in result.outcomes.values()):
-                self._working.add(job.domain)
+            elif not all(run.timed_out or run.left_out for run in result.outcomes.values()):
+                self._scored.add(job.domain)
+                if job.cell.variant == self._baseline:
+                    self._working.add(job.domain)
+
+    def note_failure(self, event: Failed) -> None:
+        if event.failure.kind == "declined":
+            self._declined_before.add(event.id)
 
     def respond(self, number: int, job: Job, result: Result, next_id: int) -> Response:
         """`next_id` is the first id that is free for any new job."""
@@ -60,6 +71,8 @@ class Recovery:
             return Response([failed], again=[number])
         if failure.kind == "timeout" and isinstance(job, Trial):
             return self._timed_out(job, failed, next_id)
+        if failure.kind == "declined":
+            return self._decline(job, failed, next_id)
         outage = failure.kind == "outage"
         self._tries[number, outage] += 1
         tries = self._tries[number, outage]
@@ -77,11 +90,17 @@ class Recovery:
 
     def forget_open_jobs(self) -> None:
         self._late.clear()
+        self._declined.clear()
         self._scouts.clear()
         self._suspects.clear()
 
     def stuck(self) -> Paused | None:
-        """Why nothing can run, if it is because the baseline has only ever timed out."""
+        """Why nothing can run, if it is because every task so far has timed out or been declined."""
+        for trial, failure in self._declined.values():
+            return Paused(
+                f"no task has been scored yet in {trial.domain}: {failure.message}. "
+                "If that goes on when the run is resumed, those tasks are left out"
+            )
         for trial in self._late.values():
             return Paused(
                 f"the baseline timed out on every task so far in {trial.domain}. If its tasks really take longer, "
@@ -97,7 +116,29 @@ class Recovery:
             for late, trial in list(self._late.items()):
                 if trial.domain == job.domain:
                     response.events.append(_zero(late, self._late.pop(late), Cost()))
+        for held, (trial, failure) in list(self._declined.items()):
+            if isinstance(job, Trial) and trial.domain == job.domain:
+                del self._declined[held]
+                response.events.append(_left_out(held, trial, failure, Cost()))
         return response
+
+    def _decline(self, job: Job, failed: Failed, next_id: int) -> Response:
+        """Asking again would not help. One such task is left out, and the run goes on."""
+        number, failure = failed.id, failed.failure
+        if isinstance(job, Probe):
+            return Response([failed], stop=Paused(failure.message))
+        if not isinstance(job, Trial):
+            warning = f"The run did without one {job.kind}: {failure.message}"
+            result = Result(cost=failed.cost, refusal=failure.message, warnings=[warning])
+            return Response([Finished(id=number, result=result)])
+        if job.purpose == "control":  # it shows nothing either way, so the variant's own failure stands
+            return self._succeeded(number, job, Result(cost=failed.cost))
+        if len(job.tasks) > 1:
+            return _one_by_one(job, failed, next_id)
+        if job.domain in self._scored or number in self._declined_before:
+            return Response([_left_out(number, job, failure, failed.cost)])
+        self._declined[number] = job, failure
+        return Response([failed], stop=self.stuck() if len(self._declined) >= DECLINED_AT_FIRST else None)
 
     def _wait_out(self, job: Job, failed: Failed, next_id: int, tries: int) -> Response:
         """Each failed try may have been paid for, so one task finds out when the outage is over, and the rest wait."""
@@ -121,16 +162,26 @@ class Recovery:
         if job.purpose == "control":
             return Response([failed], stop=Paused(f"the baseline timed out in {job.domain}: {failed.failure.message}"))
         if len(job.tasks) > 1:
-            parts: dict[int, Job] = {
-                next_id + place: job.model_copy(update={"tasks": [key], "as_block": False})
-                for place, key in enumerate(job.tasks)
-            }
-            return Response([failed.model_copy(update={"parts": parts})], again=list(parts))
+            return _one_by_one(job, failed, next_id)
         if job.cell.variant != self._baseline or job.domain in self._working:
             return Response([_zero(number, job, failed.cost)])
         self._late[number] = job
         late = sum(trial.domain == job.domain for trial in self._late.values())
         return Response([failed], stop=self.stuck() if late >= BASELINE_TIMEOUTS else None)
+
+
+def _one_by_one(job: Trial, failed: Failed, next_id: int) -> Response:
+    parts: dict[int, Job] = {
+        next_id + place: job.model_copy(update={"tasks": [key], "as_block": False})
+        for place, key in enumerate(job.tasks)
+    }
+    return Response([failed.model_copy(update={"parts": parts})], again=list(parts))
+
+
+def _left_out(number: int, job: Trial, failure: Failure, cost: Cost) -> Finished:
+    outcome = Outcome(score=0.0, feedback=failure.message, left_out=True)
+    warning = f"{job.domain}: tasks that could not be scored were left out: {one_line(failure.message, 120)}"
+    return Finished(id=number, result=Result(cost=cost, outcomes={job.tasks[0]: outcome}, warnings=[warning]))
 
 
 def _zero(number: int, job: Trial, cost: Cost) -> Finished:

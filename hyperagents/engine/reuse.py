@@ -54,7 +54,11 @@ class Reuse:
             self._jobs[event.id] = event.job
         elif isinstance(event, Finished) and (job := self._jobs.pop(event.id, None)):
             result, payer = event.result, payer_of(job)[0]
-            if result.failure or result.cost.cached or any(run.timed_out for run in result.outcomes.values()):
+            if (
+                result.failure
+                or result.cost.cached
+                or any(run.timed_out or run.left_out for run in result.outcomes.values())
+            ):
                 return
             if payer_of(job)[1] and not self._started.matrix:  # a comparison's cells run other models
                 self._costs[payer] += result.cost

@@ -206,7 +206,8 @@ class Review:
                     trials[event.id] = event.job
             elif isinstance(event, Finished) and (trial := trials.get(event.id)):
                 for key, outcome in event.result.outcomes.items():
-                    results[trial.cell.variant][trial.domain, key].append(outcome)
+                    if not outcome.left_out:
+                        results[trial.cell.variant][trial.domain, key].append(outcome)
         return [results[variant] for variant in variants]
 
 

@@ -198,6 +198,8 @@ class Runner:
                 del self._open[event.id]
                 self._open |= event.parts
                 self._next_id = max(self._next_id, max(event.parts) + 1)
+            case Failed():
+                self._recovery.note_failure(event)
             case Finished():
                 self._recovery.note(self._open.pop(event.id), event.result)
             case Exhausted():

@@ -185,7 +185,7 @@ class Session:
                 raise
 
     def objections(self, before: str, variant: str) -> list[str] | None:
-        """The review team's blocking findings. None if the budget ran out before it had any."""
+        """The review team's blocking findings. None if it had none, but did not finish."""
         if not (reviewers := [own.name for own in self._setup.config.reviewers]):
             return []
         self._runner.run(team := Team(reviewers, before, variant, is_retried=bool(self.state.started.matrix)))
@@ -263,7 +263,10 @@ class Session:
             )
             if failures is None:
                 verdict = Verdict(
-                    outcome="inconclusive", reasons=["The budget ran out during the gates or the review."]
+                    outcome="inconclusive",
+                    reasons=[
+                        "The gates or the review were not finished: the budget ran out, or a reviewer gave no review."
+                    ],
                 )
                 return self._runner.record(Judged(verdict=verdict))
             if not failures:

@@ -25,7 +25,7 @@ from hyperagents.formats.definitions import Definition
 from hyperagents.formats.files import read_bytes
 from hyperagents.formats.tasks import attachments
 from hyperagents.masking import Secrets
-from hyperagents.models.catalog import Catalog, lacks_server, payer
+from hyperagents.models.catalog import Catalog, payer
 from hyperagents.models.local import is_local
 from hyperagents.models.prices import Tariff
 from hyperagents.process import argv_of
@@ -68,11 +68,6 @@ class Setup:
         setup.connect()
         setup.warnings += [
             f'the "locked" passage {text[:60]!r} is not in the target' for text in setup.guard.unused_locks
-        ]
-        setup.warnings += [
-            f'{role} has the model {own.model} and no "base_url", so it would be asked of Anthropic.'
-            for role, own in setup.models.items()
-            if lacks_server(own)
         ]
         if (judge := config.judge.model) and judge in {
             own.model for own in (*config.domains.values(), config.proposer)

@@ -29,6 +29,7 @@ from hyperagents.events import (
     Started,
     Tally,
 )
+from hyperagents.phrases import unfinished_replies
 from hyperagents.records import Cost, Proposal, Remark, Standing, Verdict
 from hyperagents.search.archive import Archive, Entry
 from hyperagents.spending import Spending
@@ -162,7 +163,7 @@ class RunState:
         """What `evolve --json` prints."""
         verdict, best, spent, options = self.verdict, self.best, self.spent, self.options
         tested = verdict if verdict and verdict.gain else None
-        warnings = list(self.warnings)
+        warnings = [*self.warnings, *unfinished_replies(spent.model_dump())]
         if options.max_cost_usd is not None and spent.usd > options.max_cost_usd + 1e-9:
             warnings.append(
                 f"The run passed its cap by ${spent.usd - options.max_cost_usd:.4f}: a job was dearer than expected."

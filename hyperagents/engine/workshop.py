@@ -46,7 +46,7 @@ def working(setup: Setup, options: Options, run: tuple[RunFolder, RunStarted] | 
     tag, repo = folder.tag if folder else uuid.uuid4().hex, setup.project.repo
     with contextlib.ExitStack() as stack:
         made = tempfile.TemporaryDirectory(prefix=f"hyperagents-{tag}-", ignore_cleanup_errors=True)
-        scratch, checkout = Path(stack.enter_context(made)), None
+        scratch, checkout = Path(stack.enter_context(made)).resolve(), None
         domains, staged = setup.config.domains.values(), None
         needs_stage = bool(setup.config.reviewers) or any(own.needs_stage for own in domains)
         if needs_stage or setup.config.bar.check or any(own.workspace == "checkout" for own in domains):

@@ -47,9 +47,12 @@ class Bench:
         return self.hired[-1]
 
     @property
+    def meters(self) -> list[Meter]:
+        return [meter for meter in (self.meter, *self.hired, *(judge.meter for judge in self.judges)) if meter]
+
+    @property
     def metered(self) -> Cost:
-        meters = [self.meter, *self.hired, *(judge.meter for judge in self.judges)]
-        return sum((meter.cost for meter in meters if meter), Cost())
+        return sum((meter.cost for meter in self.meters), Cost())
 
 
 class Domain(Protocol[Outputs]):

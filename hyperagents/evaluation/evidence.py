@@ -131,13 +131,17 @@ class Evidence:
 
     def standing(self, wants: Sequence[Want], split: str) -> Standing:
         """Fitness is the plain mean of the domains' scores. Every wanted result must be in."""
-        runs = [
-            (want.domain, self.results(want.variant, want.domain, want.repeat)[key])
+        found = [
+            (want.domain, key, self.results(want.variant, want.domain, want.repeat)[key])
             for want in wants
             for key in want.tasks[: want.count]
         ]
-        domains = {name: fmean(run.score for own, run in runs if own == name) for name in dict(runs)}
-        tasks = len({(want.domain, key) for want in wants for key in want.tasks[: want.count]})
+        runs = [(name, run) for name, _, run in found if not run.left_out]
+        # A variant that a whole domain declines has earned nothing there.
+        domains = {
+            want.domain: fmean([run.score for name, run in runs if name == want.domain] or [0]) for want in wants
+        }
+        tasks = len({(name, key) for name, key, run in found if not run.left_out})
         return Standing(fitness=fmean(domains.values()), domains=domains, split=split, tasks=tasks).with_details(runs)
 
 

@@ -25,7 +25,8 @@ class Measure:
         scores = defaultdict(set)
         for want in self._wants:
             for key, outcome in self.evidence.results(want.variant, want.domain, want.repeat).items():
-                scores[want.domain, key].add(outcome.score)
+                if not outcome.left_out:
+                    scores[want.domain, key].add(outcome.score)
         return [task for task, seen in scores.items() if len(seen) > 1]
 
     def ask(self, rng: Random) -> Step:

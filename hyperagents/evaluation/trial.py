@@ -27,6 +27,7 @@ def attempt(
         return Result(cost=trial_cost(bench, len(tasks)), failure=failure_of(error))
     unread = f"{name}: the harness never opened --agent-path, so it may be testing some other prompt"
     warnings, cost = [unread] * (bench.opened_target is False), trial_cost(bench, len(tasks))
+    warnings += dict.fromkeys(warning for meter in bench.meters for warning in meter.warnings)
     if given:
         cost = cost.model_copy(update={"task_runs": 0, "unpriced": 0})
     elif bench.is_timed:

@@ -13,7 +13,8 @@ from hyperagents.models.messages import TEXT, object_of
 
 INSTRUCTIONS = (
     "You grade one piece of work against a list of statements. You are not told who did it. For each statement, give "
-    "its id, one sentence of reasoning, and PASS if it is true of the work or FAIL if it is not. With each PASS, quote "
+    "its id, one sentence of reasoning, and PASS if it is true of the work or FAIL if it is not. A statement that the "
+    "work does not do something is true, and gets PASS, if the work does not do it. With each PASS, quote "
     "a few words that show it, copied exactly from the work; for a statement that something is absent, quote any words "
     "of it. A PASS without such a quotation does not count. Length and confidence earn nothing. If you have tools, "
     "first check the work's claims about the project's files."

@@ -76,6 +76,7 @@ class Team:
         self.result: Inspected | None = None
         self._jobs = [Inspection(reviewer=name, before=before, variant=variant) for name in reviewers]
         self._variant, self._exhausted = variant, False
+        self._declined = False  # a reviewer gave no review, which is not the same as finding nothing
         self._open: dict[int, Inspection] = {}
         self._remarks: dict[str, list[Remark]] = {}
 
@@ -86,7 +87,7 @@ class Team:
         if left and not self._exhausted:
             return next((job for job in left if job not in self._open.values()), Signal.WAIT)
         remarks = [remark for job in self._jobs for remark in self._remarks.get(job.reviewer, ())]
-        return Inspected(variant=self._variant, remarks=merged(remarks), complete=not left)
+        return Inspected(variant=self._variant, remarks=merged(remarks), complete=not left and not self._declined)
 
     def tell(self, event: Stamped) -> None:
         match event:
@@ -94,6 +95,7 @@ class Team:
                 self._open[event.id] = job
             case Finished() if event.id in self._open:
                 self._remarks[self._open.pop(event.id).reviewer] = event.result.remarks
+                self._declined |= bool(event.result.refusal)
             case Exhausted(final=True):
                 self._exhausted, self._open = True, {}
             case Resumed() if self._is_retried:

@@ -8,16 +8,19 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 from urllib.parse import urlsplit
 
-from hyperagents.claude import program
+from hyperagents.claude import login, program
 from hyperagents.config import CONFIG_PATH, ModelChoice
 from hyperagents.errors import InputError
 from hyperagents.formats.definitions import ALIASES
 from hyperagents.models.claude_code import ClaudeCodeModel
-from hyperagents.models.local import LocalModel, is_local
+from hyperagents.models.local import SMOLLM3, LocalModel, is_local, is_smollm2
 from hyperagents.models.messages import Model
+from hyperagents.models.names import is_claude
+from hyperagents.models.routing import OPENAI_KEY, goes_to_openai, require_server, routed
 from hyperagents.models.throttle import Throttle
 
 DEFAULT_MODEL = ALIASES["sonnet"]
+DEFAULT_OPENAI_MODEL = "openai/gpt-5.4"
 _KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 Choice = TypeVar("Choice", bound=ModelChoice)
 
@@ -46,37 +49,33 @@ def resolved(choice: Choice, shared: ModelChoice, role: str) -> Choice:
     choice = with_shared_model(choice, shared)
     name = choice.model
     direct = choice.api or choice.base_url or choice.api_key_env or has_api_key()
-    if (not name or _is_claude(name)) and not direct and program.has_login():
+    if (not name or is_claude(name)) and not direct and login.exists():
         choice = choice.model_copy(update={"api": "claude-code"})
     if name or choice.by_login or has_api_key():
         return choice.model_copy(update={"model": ALIASES.get(name or "", name) or DEFAULT_MODEL})
-    command = '\n  - set "proposer": {"command": "path/to/script"}, to write the edits yourself' * (
-        role == "the proposer"
-    )
+    if os.environ.get(OPENAI_KEY) and not direct:
+        return choice.model_copy(update={"model": DEFAULT_OPENAI_MODEL})
+    command = ""
+    if role == "the proposer":
+        command = '\n  - set "proposer": {"command": "path/to/script"}, to write the edits yourself'
     raise InputError(
         f"{role} has no model. Do one of these, in the environment or in {CONFIG_PATH}:\n"
         f"  - set ANTHROPIC_API_KEY, to use {DEFAULT_MODEL}\n"
+        f"  - set {OPENAI_KEY}, to use {DEFAULT_OPENAI_MODEL}\n"
         "  - log in to Claude Code, with `claude auth login`, to use your subscription\n"
         '  - set "model" and "base_url", to use any server that speaks the Messages API\n'
         '  - set "model", "base_url" and "api": "openai", to use Ollama, vLLM or the like\n'
-        f'  - set "model": "local", to try the tool on the small embedded model, with no key{command}'
+        f'  - set "model": "{SMOLLM3}", to try the tool on this machine, with no key{command}'
     )
-
-
-def lacks_server(choice: ModelChoice) -> bool:
-    """Whether a model that is not Claude would be asked of Anthropic."""
-    name = choice.model or ""
-    return not (_is_claude(name) or is_local(name) or choice.base_url or os.environ.get("ANTHROPIC_BASE_URL"))
-
-
-def _is_claude(name: str) -> bool:
-    return name in ALIASES or name.startswith("claude-")
 
 
 def payer(choice: ModelChoice) -> str:
     """Who is billed."""
     if is_local(choice.model or ""):
         return "nobody"
+    if goes_to_openai(choice):
+        server = routed(choice)
+        return f"the key in {server.api_key_env}, at {urlsplit(server.base_url or '').hostname}"
     if choice.by_login:
         return "your Claude Code login"
     if choice.base_url or not (choice.api_key_env or has_api_key()):
@@ -84,10 +83,22 @@ def payer(choice: ModelChoice) -> str:
     return f"the key in {choice.api_key_env or next(name for name in _KEYS if os.environ.get(name))}"
 
 
-@dataclass(frozen=True)
+def runs_one_at_a_time(choice: ModelChoice) -> bool:
+    """One call to llama.cpp takes every core."""
+    return is_local(choice.model or "") and not is_smollm2(choice.model or "")
+
+
+def speaks_messages(choice: ModelChoice) -> bool:
+    """Whether requests reach it untranslated."""
+    return routed(choice).api != "openai" and not is_local(choice.model or "")
+
+
+@dataclass
 class Endpoint:
     model: Model
     throttle: Throttle = field(default_factory=Throttle)
+    speaks_messages: bool = True
+    takes_schemas: bool = True  # until it has refused one
 
 
 class Catalog:
@@ -98,25 +109,34 @@ class Catalog:
         self._endpoints: dict[tuple[str | None, ...], Endpoint] = {}
 
     def get(self, choice: ModelChoice) -> Endpoint:
+        choice = routed(choice)
         assert choice.model
         with self._lock:
             key = choice.model, choice.api, choice.base_url, choice.api_key_env
             if key not in self._endpoints:
-                self._endpoints[key] = Endpoint(_connect(choice.model, choice))
+                throttle = Throttle(1) if runs_one_at_a_time(choice) else Throttle()
+                self._endpoints[key] = Endpoint(_connect(choice.model, choice), throttle, speaks_messages(choice))
             return self._endpoints[key]
+
+
+def _if_proxied(choice: ModelChoice) -> str:
+    if choice.api_key_env == OPENAI_KEY and os.environ.get("ANTHROPIC_BASE_URL"):
+        return '. If the server at ANTHROPIC_BASE_URL has this model, give it "api": "messages"'
+    return ""
 
 
 def _connect(name: str, choice: ModelChoice) -> Model:
     if is_local(name):
         return LocalModel(name)
+    require_server(choice)
     if choice.by_login:
         program.require()
-        if not program.has_login():
-            raise InputError(f"{name} needs a Claude Code login. Run `claude auth login`, or set {program.TOKEN}.")
+        if not login.exists():
+            raise InputError(f"{name} needs a Claude Code login. Run `claude auth login`, or set {login.TOKEN}.")
         return ClaudeCodeModel(name)
     key = os.environ.get(choice.api_key_env or "", "").strip()
     if choice.api_key_env and not key:
-        raise InputError(f"{name} needs a key in {choice.api_key_env}, which is not set")
+        raise InputError(f"{name} needs a key in {choice.api_key_env}, which is not set{_if_proxied(choice)}")
     if choice.api == "openai":
         from hyperagents.models.chat import ChatModel
 

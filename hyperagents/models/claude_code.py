@@ -52,7 +52,7 @@ class ClaudeCodeModel:
             "role": "assistant",
             "model": self.name,
             "content": [{"type": "text", "text": turn.text}],
-            "stop_reason": "max_tokens" if turn.unfinished else "end_turn",
+            "stop_reason": turn.stop_reason,
             "stop_sequence": None,
             "usage": turn.result.get("usage"),
         }

@@ -23,6 +23,8 @@ def converse(launch: Launch, children: Children, *meters: Meter) -> Turn:
     else:
         with gateway.serve(meters[0], children.secrets, meters[1:]) as served:
             turn = start(launch, children, served.variables, lambda: any(meter.is_waiting() for meter in meters))
+            if not turn.failure:  # a configured effort cannot have been dropped: the meter adds it to every request
+                served.forgive_rejections()
     if failure := turn.failure:
         raise failure
     if other := turn.wrong_model(meter.model.name for meter in meters):

@@ -18,11 +18,13 @@ from hyperagents import limits
 from hyperagents.errors import Unscored
 from hyperagents.masking import Secrets
 from hyperagents.models import streams
+from hyperagents.models.faults import Rejected
 from hyperagents.models.messages import Body, text_of
 from hyperagents.models.meter import Meter
 
 PING_SECONDS = 10.0
 _STREAM = "text/event-stream"
+_FORWARDED = ("anthropic-beta", "anthropic-version")
 _REPLIES = {
     "outage": (529, "overloaded_error"),
     "timeout": (504, "timeout_error"),
@@ -47,6 +49,10 @@ class Gateway(ThreadingTCPServer):
         handler = threading.Thread(target=self.process_request_thread, args=(request, client_address), daemon=True)
         self.handlers = [*filter(threading.Thread.is_alive, self.handlers), handler]
         handler.start()
+
+    def forgive_rejections(self) -> None:
+        """For a client that has asked again in another way, and been answered."""
+        self.failures = [failure for failure in self.failures if not isinstance(failure, Rejected)]
 
     @property
     def variables(self) -> dict[str, str | None]:
@@ -88,7 +94,7 @@ def serve(meter: Meter, hidden: Secrets, others: Sequence[Meter] = ()) -> Iterat
     for handler in gateway.handlers:
         handler.join()
     if gateway.failures:
-        raise min(gateway.failures, key=lambda failure: failure.kind in ("crash", "timeout"))
+        raise min(gateway.failures, key=lambda failure: failure.kind in ("crash", "timeout", "declined"))
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -108,10 +114,12 @@ class _Handler(BaseHTTPRequestHandler):
             return self._error(401, "authentication_error", "use the key in ANTHROPIC_API_KEY")
         if self.path.partition("?")[0] != "/v1/messages":
             return self._error(404, "not_found_error", "the gateway serves only POST /v1/messages")
-        if doomed := [failure for failure in self.server.failures if failure.kind != "crash"]:
+        if doomed := [failure for failure in self.server.failures if failure.kind not in ("crash", "declined")]:
             return self._refuse(doomed[0])  # the evaluation will be made again, so nothing more is bought for this one
         try:
-            request = _parsed(data) | {"betas": self.headers.get("anthropic-beta")}
+            request = _parsed(data) | {
+                "headers": {name: self.headers[name] for name in _FORWARDED if self.headers[name]}
+            }
         except ValueError as error:
             return self._refuse(Unscored("crash", f"the harness sent a bad request: {error}"))
         try:
@@ -161,8 +169,12 @@ class _Handler(BaseHTTPRequestHandler):
     def _refuse(self, failure: Unscored) -> None:
         if self._is_ours():
             self.server.failures.append(failure)
+        if isinstance(failure, Rejected) and isinstance(failure.body, dict) and not self._streaming:
+            # Unchanged, since Claude Code reads its wording to learn what to leave out.
+            body = self.server.secrets.mask(json.dumps(failure.body))
+            return self._send(failure.status, "application/json", body.encode())
         status, kind = _REPLIES.get(failure.kind, (400, "invalid_request_error"))
-        self._error(status, kind, self.server.secrets.mask(str(failure)))
+        return self._error(status, kind, self.server.secrets.mask(str(failure)))
 
     def _error(self, status: int, kind: str, message: str) -> None:
         error = {"type": "error", "error": {"type": kind, "message": message}}

@@ -11,13 +11,13 @@ import httpx2
 from hyperagents.errors import Unscored
 from hyperagents.masking import custom_headers
 from hyperagents.models import streams
-from hyperagents.models.faults import Outage, refusal
+from hyperagents.models.faults import Outage, fault_of
 from hyperagents.models.messages import Body
 from hyperagents.models.wire import Exchange
 from hyperagents.process import Children
 
 _LONGEST_UNSTREAMED = 21_333  # tokens. A longer reply may outlast an idle connection.
-_NOT_IN_BODY = ("model", "max_tokens", "messages", "betas")
+_NOT_IN_BODY = ("model", "max_tokens", "messages", "headers")
 
 
 class HostedModel:
@@ -41,13 +41,13 @@ class HostedModel:
                 max_tokens=request["max_tokens"],
                 messages=request["messages"],
                 extra_body=extra,
-                extra_headers={"anthropic-beta": request["betas"]} if request.get("betas") else None,
+                extra_headers=request.get("headers"),
                 timeout=exchange.timeouts,
             ) as response:
                 streamed = "event-stream" in response.headers.get("content-type", "")
                 exchange.read(response.http_response)
         except anthropic.APIStatusError as error:
-            raise refusal(self.name, error.status_code, error.body or error.message, error.response.headers) from None
+            raise fault_of(self.name, error.status_code, error.body or error.message, error.response.headers) from None
         except (anthropic.APIConnectionError, httpx2.HTTPError) as error:
             broken = exchange.broken(error if isinstance(error, httpx2.HTTPError) else error.__cause__)
         if broken and not streamed:
@@ -66,9 +66,9 @@ class HostedModel:
             raise exchange.garbled() from None
         if reply["stop_reason"] and not errors:
             return reply
-        failure = refusal(self.name, 200, errors[0], {}) if errors else broken or exchange.garbled()
+        failure = fault_of(self.name, 200, errors[0], {}) if errors else broken or exchange.garbled()
         if isinstance(failure, Outage):  # no token is shorter than a byte
             written = len(json.dumps(reply["content"], ensure_ascii=False).encode("utf-8", "replace"))
             failure.billed = bool(reply.get("usage"))
-            failure.usage = (reply.get("usage") or {}) | {"output_tokens": written}
+            failure.usage = reply["usage"] | {"output_tokens": written} if failure.billed else None
         raise failure

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import json
+import re
 from typing import Any, Protocol
 
 from hyperagents.process import Children
 
 Body = dict[str, Any]
 TEXT: Body = {"type": "string"}
+# A text that begins as JSON, and ends inside one of its strings.
+_OPEN_STRING = re.compile(r'\s*(?:```\w*\s*)?[{\[](?:[^"]|"(?:[^"\\]|\\.)*+")*+"(?:[^"\\]|\\.)*+\Z', re.DOTALL)
 
 
 class Model(Protocol):
@@ -20,7 +23,10 @@ class Model(Protocol):
         """Do any slow set-up now, so that it does not count against a task's timeout."""
 
     def complete(self, request: Body, timeout: float) -> Body:
-        """The whole reply, even if the request has `stream`. Its `betas` is the `anthropic-beta` header."""
+        """The whole reply, even if the request has `stream`.
+
+        The request's `headers` are those of a gateway's client. The reply may have a `warning` for the user.
+        """
 
 
 def text_of(content: str | list[Body] | None) -> str:
@@ -40,10 +46,27 @@ def object_of(**properties: Body) -> Body:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
+def without_thinking(text: str) -> str:
+    """What follows a model's inline thinking. Where its template opened the thinking, only the closing tag is there."""
+    thinking, closing, answer = text.partition("</think>")
+    if text.lstrip().startswith("<think>"):
+        return answer.lstrip()
+    is_only_mentioned = "<think>" in thinking or thinking.endswith("`") or _OPEN_STRING.match(thinking)
+    return answer.lstrip() if closing and not is_only_mentioned else text
+
+
+def answer_of(reply: Body) -> str:
+    """A reply's text, without its thinking."""
+    return without_thinking(text_of(reply["content"]))
+
+
 def json_in(text: str) -> Any:
-    """A server without structured output may think aloud, or put words around the object. Raises `ValueError`."""
-    text = text.rpartition("</think>")[2] if text.lstrip().startswith("<think>") else text
+    """A server without structured output may put words around the object. Raises `ValueError`."""
+    text = without_thinking(text)
+    opening = re.search(r'\{\s*["}]', text)
+    if not opening:
+        raise ValueError("it has no JSON object")
     try:
-        return json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))[0]
+        return json.JSONDecoder(strict=False).raw_decode(text, opening.start())[0]
     except RecursionError:
         raise ValueError("it is nested too deeply") from None

@@ -14,15 +14,17 @@ from typing import Protocol
 from hyperagents.config import Effort
 from hyperagents.errors import Unscored
 from hyperagents.models.catalog import Endpoint
-from hyperagents.models.faults import Outage
-from hyperagents.models.messages import Body
+from hyperagents.models.faults import Fault, Outage, Rejected
+from hyperagents.models.messages import Body, answer_of
 from hyperagents.models.prices import Tariff
 from hyperagents.models.throttle import LONGEST_WAIT, backoff
 from hyperagents.records import Cost
 
 _TICK = 0.1  # seconds between looks at whether a wait is still worth it
-_PROBE = {"max_tokens": 1, "messages": [{"role": "user", "content": "Hello"}]}
+_PROBE = {"max_tokens": 16, "messages": [{"role": "user", "content": "Hello"}]}
 _PROBE_SECONDS = 30.0
+_ROOMY_PROBE = _PROBE | {"max_tokens": 1024}
+MORE_ROOM = (8192, 32_000)  # the limits that are tried in turn, for a reply that needs more tokens than it had
 
 
 class Account(Protocol):
@@ -61,6 +63,12 @@ class _Call:
     delay: str | None = None  # why it is late, if that is not the model's own slowness
 
 
+def ended_in_thinking(reply: Body) -> bool:
+    """Whether it met its token limit before it had begun an answer."""
+    has_begun = answer_of(reply).strip() or any(block.get("type") == "tool_use" for block in reply["content"])
+    return reply.get("stop_reason") == "max_tokens" and not has_begun
+
+
 class Meter:
     def __init__(
         self, endpoint: Endpoint, effort: Effort | None, tariff: Tariff, account: Account, waiting: Waiting
@@ -69,15 +77,59 @@ class Meter:
         self._throttle, self._effort, self._tariff = endpoint.throttle, effort, tariff
         self._account, self._waiting = account, waiting
         self._lock, self._waits = threading.Lock(), 0
+        self._endpoint = endpoint
+        self.warnings: list[str] = []
 
     def is_waiting(self) -> bool:
         """Whether a call is being held up, by the provider or by the cap. That time is not the variant's doing."""
         return self._waits > 0
 
     def complete(self, request: Body, given_up: Callable[[], bool] = lambda: False) -> Body:
-        """`given_up` says that the caller has left. If it left because of a delay, that is an outage."""
+        """A reply whose thinking took all its tokens says nothing of the prompt, so it is asked for with more room.
+
+        `given_up` says that the caller has left. If it left because of a delay, that is an outage.
+        """
+        reply = self._despite_outages(request, given_up)
+        limit = request["max_tokens"]
+        for room in MORE_ROOM:
+            if room <= limit or not ended_in_thinking(reply):
+                continue
+            try:
+                reply = self._despite_outages(request | {"max_tokens": room}, given_up)
+            except Rejected:  # this model cannot write so much
+                break
+            self.warnings.append(
+                f"{self.model.name} spent all of its {limit} tokens on thinking in some calls, which were made again "
+                'with more room. Raise "max_tokens", here and wherever you run this prompt.'
+            )
+        stop_reason = reply.get("stop_reason")
+        with self._lock:
+            self.cost += Cost(cut_off=int(stop_reason == "max_tokens"), refused=int(stop_reason == "refusal"))
+        return reply
+
+    def complete_as_json(self, request: Body, schema: Body) -> Body:
+        """The request must describe the reply in words too, since some servers take no schema."""
+        if self._endpoint.takes_schemas:
+            try:
+                return self.complete(request | {"output_config": {"format": {"type": "json_schema", "schema": schema}}})
+            except Rejected as rejection:
+                if rejection.kind == "declined":
+                    raise
+        reply = self.complete({key: value for key, value in request.items() if key != "cache_control"})
+        self._endpoint.takes_schemas = False
+        return reply
+
+    def _with_effort(self, request: Body) -> Body:
+        """Claude Code asks for an effort unbidden, which most other models refuse. They get only a configured one."""
+        output = dict(request.get("output_config") or {})
         if self._effort:
-            request = {**request, "output_config": {**(request.get("output_config") or {}), "effort": self._effort}}
+            output["effort"] = self._effort
+        elif self._endpoint.speaks_messages or not output.pop("effort", None):
+            return request
+        return request | {"output_config": output}
+
+    def _despite_outages(self, request: Body, given_up: Callable[[], bool] = lambda: False) -> Body:
+        request = self._with_effort(request)
         call, waited = _Call(given_up, self._waiting.timeout), 0.0
         for tries in itertools.count(1):
             try:
@@ -92,15 +144,19 @@ class Meter:
                 with self._held_up(call):
                     self._sleep(wait, call)
         self._require_wanted(call)
+        if warning := reply.pop("warning", None):
+            self.warnings.append(warning)
         return reply
 
     def probe(self) -> None:
         """Raises unless the model can be reached, and will serve us."""
         try:
-            self.complete(_PROBE)
-        except Unscored as error:
-            if error.kind != "crash":  # some servers refuse so short a reply
-                raise
+            with contextlib.suppress(Rejected):  # some servers refuse so short a reply
+                self._despite_outages(_PROBE)
+                return
+            self._despite_outages(_ROOMY_PROBE)
+        except Rejected as rejection:
+            raise Unscored("blocked", str(rejection)) from None
 
     @contextlib.contextmanager
     def unmetered(self) -> Iterator[Callable[[Cost], None]]:
@@ -151,9 +207,9 @@ class Meter:
                 usd = self._tariff.of(usage)
             return reply
         except Unscored as error:
-            if isinstance(error, Outage) and error.billed:
-                usd = min(held, self._tariff.of(error.usage)) if error.usage else held
-            elif error.kind != "timeout":
+            if isinstance(error, Fault) and error.usage:
+                usd = min(held, self._tariff.of(error.usage))
+            elif error.kind != "timeout" and not (isinstance(error, Outage) and error.billed):
                 usd = 0.0
             raise
         finally:

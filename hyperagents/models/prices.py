@@ -6,13 +6,18 @@ import json
 import re
 from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
 from hyperagents.config import ModelChoice, Price
 from hyperagents.models.local import is_local
 from hyperagents.models.messages import Body
+from hyperagents.models.routing import goes_to_openai, routed
 
 # List prices of models that the library does not know yet.
-_RECENT = {"claude-sonnet-5-6": Price(input=2, output=10), "claude-opus-5-6": Price(input=4, output=20)}
+_RECENT = {
+    "claude-sonnet-5-6": Price(input=2, output=10, cache_read=0.1),
+    "claude-opus-5-6": Price(input=4, output=20, cache_read=0.2),
+}
 _CACHE_READ, _CACHE_WRITE, _CACHE_WRITE_HOUR = 0.1, 1.25, 2.0  # times the input price
 _HIDDEN_TOKENS = 1000  # what a provider may add to a request, such as its tool instructions
 _FETCHED_TOKENS = 200_000  # allowed for where the provider fetches input that the request only names
@@ -24,12 +29,13 @@ class Tariff:
     """One model's prices. If they are not `known`, everything comes to 0, and must be reported as unknown."""
 
     def __init__(self, choice: ModelChoice, overrides: Mapping[str, Price]) -> None:
-        self._model = choice.model or ""
-        self._own = Price(input=0, output=0) if is_local(self._model) else overrides.get(self._model)
-        # An open model's name says nothing of its price: that depends on whose server it is.
-        self._provider = (
-            {"provider_api_url": choice.base_url} if choice.api == "openai" else {"provider_id": "anthropic"}
-        )
+        self._model = routed(choice).model or ""
+        self._own = overrides.get(choice.model or "") or overrides.get(self._model)
+        if is_local(self._model):
+            self._own = Price(input=0, output=0)
+        self._provider: dict[str, Any] = {"provider_id": "openai" if goes_to_openai(choice) else "anthropic"}
+        if choice.api == "openai":  # an open model's name says nothing of its price: that depends on whose server it is
+            self._provider = {"provider_api_url": choice.base_url}
 
     @cached_property
     def known(self) -> bool:

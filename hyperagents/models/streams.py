@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from hyperagents.models.messages import Body
 
-_ENDING = ("stop_reason", "stop_sequence")
+_ENDING = ("stop_reason", "stop_sequence", "stop_details")
 
 
 def parse(data: bytes) -> Iterator[Body]:

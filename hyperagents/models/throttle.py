@@ -17,7 +17,8 @@ def backoff(failures: int) -> float:
 class Throttle:
     """Each "too many" from the provider lowers the calls allowed at a time. Each round of answers adds one back."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: float = math.inf) -> None:
+        self._most = most
         self._changed = threading.Condition()
         self._allowed, self._calls = math.inf, 0
         self._eased_at = self._not_before = -math.inf
@@ -45,4 +46,4 @@ class Throttle:
                 self._allowed, self._eased_at = max(1.0, _EASING * min(self._allowed, self._calls)), now
 
     def _has_room(self) -> bool:
-        return self._calls + 1 <= self._allowed and time.monotonic() >= self._not_before
+        return self._calls + 1 <= min(self._allowed, self._most) and time.monotonic() >= self._not_before

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
 
@@ -19,6 +19,10 @@ class Shown:
     task: Task
     outcome: Outcome
 
+    @property
+    def passed(self) -> bool:
+        return self.outcome.score > 1 - 1e-9
+
 
 @dataclass(frozen=True)
 class Brief:
@@ -31,6 +35,8 @@ class Brief:
     rng: Random
     memory: str = ""  # the proposer's own notes, as it last wrote them
     new_memory: list[str] = field(default_factory=list)  # it adds them here, so that they outlive a refusal
+    purpose: Mapping[str, str] = field(default_factory=dict)  # the user's `objective` and `background`, if given
+    shortens: bool = False  # whether the goal is a cheaper prompt
 
 
 @dataclass(frozen=True)

@@ -14,14 +14,13 @@ def run_command(brief: Brief, config: ProposerConfig, site: Site, children: Chil
     assert config.command
     examples = [
         {"domain": shown.domain, "task": shown.task.data}
-        | shown.outcome.model_dump(include={"score", "output", "feedback", "trace"})
+        | shown.outcome.model_dump(include={"score", "output", "feedback", "trace", "ending"})
         for shown in brief.examples
     ]
     with Workspace(site, brief.parent, site.snapshot.targets) as workspace:
         feedback = workspace.scratch / "feedback.json"
-        feedback.write_bytes(
-            dump_json({"examples": examples, "notes": brief.notes, "tried": brief.tried, "rules": brief.rules})
-        )
+        lists = {"examples": examples, "notes": brief.notes, "tried": brief.tried, "rules": brief.rules}
+        feedback.write_bytes(dump_json({**lists, **brief.purpose}))
         arguments = ["--agent-path", str(workspace.agent_path), "--feedback", str(feedback)]
         variables = workspace.variables | {"HYPERAGENTS_SEED": str(brief.rng.getrandbits(31))}
         variables["HYPERAGENTS_MEMORY"] = str(memory := workspace.scratch / "memory.txt")

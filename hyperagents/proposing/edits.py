@@ -1,4 +1,4 @@
-"""Exact, bounded edits to a variant. All of them apply, or none does."""
+"""A few edits to a variant. All of them apply, or none does."""
 
 from __future__ import annotations
 
@@ -12,7 +12,11 @@ from hyperagents.formats.front_matter import mended
 from hyperagents.variant import Variant
 
 MAX_EDITS = 6
-MAX_OLD_CHARS = 1500
+GAP = "[...]"  # in an edit's old text, all that lies between its two ends
+
+
+class Misplaced(Refused):
+    """An edit whose place cannot be told."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class Edit:
 def apply_edits(variant: Variant, edits: Sequence[Edit]) -> Variant:
     """Each `old` is looked for in the text as it was before any edit. Line ends follow the file's own."""
     if not 0 < len(edits) <= MAX_EDITS:
-        raise Refused(f"it has {len(edits)} edits, and may have from 1 to {MAX_EDITS}")
+        raise Misplaced(f"it has {len(edits)} edits, and may have from 1 to {MAX_EDITS}")
     places: dict[str, list[tuple[int, int, int]]] = {}
     for number, edit in enumerate(edits, 1):
         if edit.path not in variant.texts:
@@ -37,13 +41,15 @@ def apply_edits(variant: Variant, edits: Sequence[Edit]) -> Variant:
         line_end = "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
         for (_, end, first), (start, _, second) in pairwise(sorted(found)):
             if start < end:
-                raise Refused(f"edits {first} and {second} overlap")
+                raise Misplaced(f"edits {first} and {second} overlap")
         for start, end, number in sorted(found):
             result += text[done:start]
             new = re.sub(r"\r?\n", line_end, edits[number - 1].new)
             if start == end and new:
                 new = line_end * bool(result and not result.endswith("\n")) + new
                 new += line_end * (text.endswith("\n") and not new.endswith("\n"))
+            elif end == len(text) and text.endswith("\n") and new and not new.endswith("\n"):
+                new += line_end
             result, done = result + new, end
         texts[path] = mended(text, result + text[done:])
     return variant.with_texts(texts)
@@ -52,12 +58,25 @@ def apply_edits(variant: Variant, edits: Sequence[Edit]) -> Variant:
 def _place(text: str, edit: Edit, number: int) -> tuple[int, int]:
     if not edit.old:
         return len(text), len(text)
-    if len(edit.old) > MAX_OLD_CHARS:
-        raise Refused(f"edit {number} replaces over {MAX_OLD_CHARS} characters: make smaller edits, not a rewrite")
-    pattern = r"(?:\r\n|(?<!\r)\n)".join(map(re.escape, re.split(r"\r?\n", edit.old)))
-    spans = [match.span(1) for match in re.finditer(f"(?=({pattern}))", text)]
+    if edit.old.strip() == GAP and GAP not in text:
+        return 0, len(text)
+    spans = _spans(text, edit.old)
+    first, gap, last = (part.strip() for part in edit.old.partition(GAP))
+    if not spans and gap and first and last:
+        ends = _spans(text, last)
+        spans = [(start, end) for start, middle in _spans(text, first) for after, end in ends if after >= middle]
     if len(spans) != 1:
-        raise Refused(
+        raise Misplaced(
             f"the old text of edit {number}, {edit.old[:60]!r}, is in {edit.path} {len(spans)} times, not once"
         )
     return spans[0]
+
+
+def _spans(text: str, quotation: str) -> list[tuple[int, int]]:
+    """Where it stands exactly or, failing that, with other spacing: models often rewrap what they quote."""
+    exact = r"(?:\r\n|(?<!\r)\n)".join(map(re.escape, re.split(r"\r?\n", quotation)))
+    respaced = r"\s+".join(map(re.escape, quotation.split()))
+    for pattern in filter(None, (exact, respaced)):
+        if spans := [match.span(1) for match in re.finditer(f"(?=({pattern}))", text)]:
+            return spans
+    return []

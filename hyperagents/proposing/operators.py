@@ -5,14 +5,13 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import PurePosixPath
 
 from hyperagents.errors import Refused
 from hyperagents.formats.front_matter import body_start
 from hyperagents.phrases import one_line
 from hyperagents.proposing.brief import Brief, Draft, describe
 from hyperagents.proposing.edits import Edit, apply_edits
-from hyperagents.targets import is_prose, key_of
+from hyperagents.targets import is_prose, key_of, main_file_first
 from hyperagents.variant import Variant
 
 HEADING = "Examples:"
@@ -59,8 +58,8 @@ def delete(brief: Brief) -> Draft | None:
 
 def _prose(variant: Variant) -> list[tuple[str, str]]:
     """The parts that are prompts and not code, a skill's main file first."""
-    parts = [(p, text) for p, text in variant.texts.items() if is_prose(p) and not p.endswith(".md::description")]
-    return sorted(parts, key=lambda part: PurePosixPath(part[0]).name.lower() != "skill.md")
+    parts = (part for part in variant.texts if is_prose(part) and not part.endswith(".md::description"))
+    return [(part, variant.texts[part]) for part in main_file_first(parts)]
 
 
 def _first_allowed(brief: Brief, drafts: Iterable[Draft]) -> Draft | None:

@@ -15,7 +15,8 @@ from hyperagents.models.meter import Meter
 from hyperagents.phrases import one_line
 from hyperagents.process import Children
 from hyperagents.proposing.brief import Brief, Draft, describe
-from hyperagents.proposing.reflect import evidence, instructions_or_default
+from hyperagents.proposing.evidence import evidence
+from hyperagents.proposing.reflect import instructions_or_default
 
 TURNS = 30
 _HOW = (

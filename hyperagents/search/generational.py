@@ -10,7 +10,7 @@ from statistics import fmean, variance
 from hyperagents.evaluation.evidence import SEARCH, Evidence, Want, shuffled
 from hyperagents.events import Dropped, Evaluated, SearchEnded, Stamped
 from hyperagents.plan import Signal, Step
-from hyperagents.records import DEFAULT_GENERATIONS, Example
+from hyperagents.records import DEFAULT_GENERATIONS, Example, all_scored
 from hyperagents.search.archive import Entry
 from hyperagents.search.parents import Parent, weights
 from hyperagents.search.strategy import MAX_FINALISTS, PERFECT, Ground, Strategy
@@ -77,7 +77,8 @@ class Generational(Strategy):
         gains = []
         for want in staged:
             new, old = (self._evidence.results(variant, want.domain) for variant in (want.variant, parent))
-            gains.append([new[key].score - old[key].score for key in want.tasks[: want.count]])
+            pairs = [(old[key], new[key]) for key in want.tasks[: want.count]]
+            gains.append([after.score - before.score for before, after in pairs if all_scored(before, after)] or [0.0])
         gain = fmean(map(fmean, gains))
         error = math.sqrt(sum(variance(own) / len(own) for own in gains if len(own) > 1)) / len(gains)
         if gain >= -STAGED_ERRORS * error - 1e-9:
@@ -128,7 +129,7 @@ class Generational(Strategy):
                 for name, keys in orders.items()
                 for found in [self._evidence.results(parent.variant, name)]
                 for key in keys
-                if key in found
+                if key in found and not found[key].left_out
             ]
             enough = sum(example.outcome.score < PERFECT for example in results) >= MIN_FAILURES
             if enough or count >= max(map(len, orders.values())):

@@ -29,6 +29,11 @@ class Prompt:
     row: int  # in the model
     asked: set[int] = field(default_factory=set)  # tasks that have been run on it, or are being
     scores: dict[int, float] = field(default_factory=dict)
+    left_out: set[int] = field(default_factory=set)
+
+    @property
+    def awaited(self) -> set[int]:
+        return self.asked - self.scores.keys() - self.left_out
 
 
 class Pool:
@@ -84,10 +89,13 @@ class Pool:
         found = {
             self.numbers[domain, key]: outcome for key, outcome in outcomes.items() if (domain, key) in self.numbers
         }
+        prompt.asked |= found.keys()
+        prompt.left_out |= {task for task, outcome in found.items() if outcome.left_out}
+        found = {task: outcome for task, outcome in found.items() if not outcome.left_out}
         self.latest |= {task: outcome for task, outcome in found.items() if task in self.learn}
         prompt.scores |= {task: outcome.score for task, outcome in found.items()}
-        prompt.asked |= found.keys()
-        if prompt.mix and not self.perfect and all(prompt.scores.get(task, 0) >= PERFECT for task in self.select):
+        is_perfect = all(prompt.scores.get(task, 0) >= PERFECT for task in self.select - prompt.left_out)
+        if prompt.mix and prompt.scores and is_perfect and not self.perfect:
             self.perfect = prompt.mix
         if found and self.allows(prompt.mix):
             self.revision += 1
@@ -130,7 +138,7 @@ class Pool:
 
     def _forget_prompts(self) -> None:
         prompts = list(self.prompts.values())
-        busy = [p.row for p in prompts if p.mix in (NOTHING, self.perfect) or not p.scores or p.asked - p.scores.keys()]
+        busy = [p.row for p in prompts if p.mix in (NOTHING, self.perfect) or not p.scores or p.awaited]
         self.prompts = {prompts[row].mix: prompts[row] for row in self.model.forget_prompts(busy)}
         for row, prompt in enumerate(self.prompts.values()):
             prompt.row = row

@@ -109,7 +109,8 @@ class Pooled(Strategy):
         if staging := self._staging.get(variant):
             expected = self._mixer.view.scores(staging.parent)
             for key, outcome in result.outcomes.items():
-                staging.weigh(outcome.score, expected[pool.numbers[trial.domain, key]])
+                if not outcome.left_out:
+                    staging.weigh(outcome.score, expected[pool.numbers[trial.domain, key]])
             staging.results.append((trial.domain, result.outcomes))
         elif self._mixes.get(variant) in pool.prompts:
             pool.observe(pool.prompts[self._mixes[variant]], trial.domain, result.outcomes)
@@ -272,7 +273,7 @@ class Pooled(Strategy):
         expected, own = self._mixer.view.scores(parent), pool.prompts[parent].scores if parent in pool.prompts else {}
         stale = {task for task in failures if own.get(task, expected[task] / LIKELY_FIXED) >= PERFECT}
         if len(failures) - len(stale) < FAILURES_SHOWN:  # a proposal is dear, so look for real failures first
-            if (own_runs := pool.prompts.get(parent)) and pool.learn & (own_runs.asked - own_runs.scores.keys()):
+            if (own_runs := pool.prompts.get(parent)) and pool.learn & own_runs.awaited:
                 return None
             if unseen := sorted((pool.learn - pool.latest.keys() | stale) & pool.unspent(parent)):
                 return self._block_of(parent, parent, rng.sample(unseen, min(len(unseen), LEARN_STEP)))

@@ -66,7 +66,8 @@ class Book:
 
     @property
     def files(self) -> list[str]:
-        usual = self.domain.task_files.values() if self._domain.get("tasks") or not self._domain.get("builtin") else []
+        has_files = self._domain.get("tasks") or not self._domain.get("builtin")
+        usual = DomainConfig.model_validate(self._domain).task_files.values() if has_files else []
         return list(dict.fromkeys([*usual, *listed(self._domain.get("triggers")), *self._domain.get("more_tasks", [])]))
 
     @property

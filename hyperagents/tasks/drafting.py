@@ -78,7 +78,7 @@ class Drafter:
             raise InputError(
                 f"tasks can be drafted for agents, skills and the prompt domain, and {book.name} is none of them"
             )
-        self._about = {"prompt": "\n\n".join(book.snapshot.baseline.texts.values())}
+        self._about = {"prompt": "\n\n".join(book.snapshot.baseline.texts.values()), **book.config.purpose}
         if self._domain.runs_claude:
             self.subject = subjects_of(book.name, self._domain.builtin or "", book.snapshot, book.project.root)[0].name
             self._siblings = {

@@ -14,10 +14,12 @@ from hyperagents.records import Outcome, Pair
 from hyperagents.targets import covers
 from hyperagents.variant import digest_of
 
+FORMAT = 1  # worktrees on older releases share the file
+
 
 class Ledger:
     def __init__(self, folder: Path) -> None:
-        self._journal: Journal[Stamped] = Journal(folder / "ledger.jsonl", LedgerEvent)
+        self._journal: Journal[Stamped] = Journal(folder / "ledger.jsonl", LedgerEvent, FORMAT)
 
     def claim(self, use: SealedUsed, generation: int) -> Claimed:
         """Record the use, and say what has been tried on these tasks before. Claiming again changes nothing.

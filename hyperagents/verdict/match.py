@@ -9,6 +9,7 @@ from hyperagents.evaluation.evidence import Evidence, Shape, Want
 from hyperagents.events import Claimed, Exhausted, Finished, Judged, Stamped
 from hyperagents.plan import Signal, Step
 from hyperagents.records import Pair, Splits, Verdict
+from hyperagents.verdict.left_out import left_out_of
 from hyperagents.verdict.rule import Rule
 from hyperagents.verdict.screen import GATE_RUNS
 
@@ -71,10 +72,14 @@ class Match:
         self._over |= isinstance(event, Judged)
         settled = isinstance(event, Finished) and self._doubted is None and self._evidence.idle
         if settled and all(map(self._evidence.has, self._rounds(self._planned))):
-            self._doubted = self._rule.doubted(self._pooled(self.pairs()))
+            _, are_too_many = left_out_of(self._runs())
+            self._doubted = [] if are_too_many else self._rule.doubted(self._pooled(self.pairs()))
 
     def pairs(self, extra: int = 0) -> list[Pair]:
-        """This run's results, where both sides have one."""
+        """This run's results, where both sides have a score."""
+        return [scored for pair in self._runs(extra) if (scored := pair.scored())]
+
+    def _runs(self, extra: int = 0) -> list[Pair]:
         pairs = []
         for name, keys in self._tasks.items():
             repeats = [
@@ -90,13 +95,15 @@ class Match:
 
     def _judge(self) -> Verdict:
         """The tasks' order has nothing to do with their scores, so a test on the first ones alone is still fair."""
-        pairs = self.pairs()
-        planned = {name: runs * len(self._tasks[name]) for name, runs in self._planned.items()}
-        made = {name: sum(len(pair.finalist) for pair in pairs if pair.domain == name) for name in planned}
+        runs, pairs = self._runs(), self.pairs()
+        planned = {name: count * len(self._tasks[name]) for name, count in self._planned.items()}
+        made = {name: sum(len(pair.finalist) for pair in runs if pair.domain == name) for name in planned}
         if any(2 * made[name] < planned[name] for name in planned):
             return Verdict(outcome="inconclusive", reasons=["The budget ran out during the verdict."])
+        notes, are_too_many = left_out_of(runs)
+        if are_too_many:
+            return Verdict(outcome="inconclusive", reasons=notes)
         verdict = self._rule.judge(self._pooled(pairs), self._pooled(self.pairs(EXTRA_RUNS)))
-        notes = []
         if made != planned:
             notes.append(f"The budget ran out after {sum(made.values())} of {sum(planned.values())} pairs of runs.")
         if self._claim.earlier:

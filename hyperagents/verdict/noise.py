@@ -11,7 +11,7 @@ from hyperagents.config import Bar
 from hyperagents.evaluation.evidence import SEARCH, Evidence, Shape, Want, shuffled
 from hyperagents.events import Exhausted, Finished, Sized, Stamped
 from hyperagents.plan import Signal, Step
-from hyperagents.records import Cost, Options, Splits
+from hyperagents.records import Cost, Options, Splits, all_scored
 from hyperagents.verdict.match import verdict_runs
 
 PROBE_TASKS = 20
@@ -71,4 +71,5 @@ class Noise:
 
     def _noise(self, name: str) -> float:
         first, second = (self._evidence.results(self._baseline, name, repeat) for repeat in range(2))
-        return fmean((first[key].score - second[key].score) ** 2 / 2 for key in self._tasks[name][:PROBE_TASKS])
+        keys = [key for key in self._tasks[name][:PROBE_TASKS] if all_scored(first[key], second[key])]
+        return fmean([(first[key].score - second[key].score) ** 2 / 2 for key in keys] or [0.0])

@@ -41,6 +41,9 @@ class Screen:
         failures = [f"it could not be scored in {broken}"] if broken else []
         for name, tasks in self._gates.items():
             failed = [task.id for task in tasks if self._passes(name, task.key).count(False) > GATE_RUNS // 2]
+            first = self._evidence.results(self._variant, name)
+            unscored = {task.id for task in tasks if task.key in first and first[task.key].left_out}
+            failed = [f"{gate} (it could not be scored)" if gate in unscored else gate for gate in failed]
             failures += [f"it fails must_pass in {name}: {', '.join(failed)}"] * bool(failed)
         if self._checked and self._checked.refusal:
             failures.append(self._checked.refusal)

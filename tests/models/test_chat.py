@@ -4,29 +4,14 @@ import pytest
 
 from hyperagents.errors import Unscored
 from hyperagents.models.chat import ChatModel
-from tests.support.hosted import use_gateway, use_prompt_domain
-from tests.support.server import edits
-
-OPENAI = {"api": "openai", "model": "llama3.1"}
-
-
-def completion(text, finish="stop", **message):
-    choice = {"message": {"role": "assistant", "content": text, **message}, "finish_reason": finish}
-    return {"choices": [choice], "usage": {"prompt_tokens": 1000, "completion_tokens": 10}}
-
-
-def agent(request):
-    if "response_format" in request:
-        return completion(edits(("", "Handle refunds.")))
-    system, user = (turn["content"] for turn in request["messages"])
-    topic = user.split()[-1]
-    return completion(f"see {topic} desk" if f"Handle {topic}." in system else "no idea")
+from tests.support.hosted import OPENAI, chat_agent, use_gateway, use_prompt_domain
+from tests.support.server import completion
 
 
 def test_it_answers_tasks_and_proposes_and_its_cost_is_unknown(repo, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "not for this server")
     use_prompt_domain(repo, server, 3, **OPENAI)
-    server.answer = agent
+    server.answer = chat_agent
     result = repo.evolve("--generations", 1)
     assert (result["verdict"], result["spent"]["usd"]) == ("provisional", None)
     assert set(server.paths) == {"/v1/chat/completions"} and "not for this" not in str(server.headers)
@@ -39,7 +24,7 @@ def test_a_messages_harness_reaches_it_through_the_gateway_at_the_users_prices(r
         domains={"support": repo.config["domains"]["support"] | OPENAI},
         prices={"llama3.1": {"input": 1, "output": 100}},
     )
-    server.answer = lambda request: 503 if len(server.requests) == 1 else agent(request)
+    server.answer = lambda request: 503 if len(server.requests) == 1 else chat_agent(request)
     result = repo.json("evaluate")
     assert (result["fitness"], result["spent"]["usd"]) == pytest.approx((1 / 3, 0.006))
 

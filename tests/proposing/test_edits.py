@@ -22,7 +22,8 @@ def edited(text, *changes):
         ("abc", [("ab", "x"), ("bc", "y")], "overlap"),
         ("abc", [], "0 edits"),
         ("abc", [("", "x")] * 7, "7 edits"),
-        ("x" * 2000, [("x" * 2000, "y")], "not a rewrite"),
+        ("a b c b", [("a[...]b", "x")], "2 times"),
+        ("a b", [("b[...]a", "x")], "0 times"),
     ],
 )
 def test_edits_apply_together_or_not_at_all(text, changes, why):
@@ -35,6 +36,14 @@ def test_pitfall_9_inserting_twice_before_a_marker_leaves_the_rest_alone():
     for line in ("one", "two"):
         text = edited(text, ("<!-- END -->", f"{line}\n<!-- END -->"))
     assert edited(text, ("", "last")) == "top \n<!-- START -->\none\ntwo\n<!-- END -->\nbottom\t\nlast"
+
+
+@pytest.mark.parametrize(
+    ("old", "result"),
+    [("Be [...] kind.", "# A\nx\n# B\n"), ("[...]", "x\n"), ("Be very\nvery   kind.", "# A\nx\n# B\n")],
+)
+def test_a_section_or_a_file_is_rewritten_without_quoting_it_and_spacing_may_differ(old, result):
+    assert edited("# A\nBe very very\nkind.\n# B\n", (old, "x")) == result
 
 
 def test_line_ends_follow_the_file():

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
-from tests.support.server import edits, message
+import hyperagents
+from tests.support.repository import make_tasks
+from tests.support.server import Fault, edits, message
 
 FIX = edits(("", "Handle refunds."))
 
@@ -42,12 +44,12 @@ def test_a_bad_reply_gets_one_repair_with_the_reason(repo, server, first, why):
     assert why in server.requests[1]["messages"][-1]["content"]
 
 
-@pytest.mark.parametrize("text", ["<think>Maybe I should", FIX])
-def test_pitfall_6_a_cut_off_reply_is_no_candidate_but_is_paid_for(repo, server, text):
+@pytest.mark.parametrize(("text", "calls"), [("<think>Maybe I should", 6), (FIX, 2)])
+def test_pitfall_6_a_cut_off_reply_is_no_candidate_but_is_paid_for(repo, server, text, calls):
     server.answers(message(text, "max_tokens"))
     result = repo.evolve("--generations", 1)
-    assert (result["verdict"], repo.branches(), len(server.requests)) == ("rejected", [], 2)
-    assert result["spent"]["usd"] == pytest.approx(2 * 300 / 1e6)
+    assert (result["verdict"], repo.branches(), len(server.requests)) == ("rejected", [], calls)
+    assert result["spent"]["usd"] == pytest.approx(calls * 300 / 1e6)
 
 
 @pytest.mark.parametrize("wrapping", ["{}", "Here you are:\n```json\n{}\n```"])
@@ -83,3 +85,48 @@ def test_the_models_own_notes_carry_over_and_its_instructions_can_be_replaced(re
     assert system.startswith("Write in French.\n\nReply with one JSON object")
     assert "<memory>\nShort rules work.\n</memory>" in question and "sealed" not in question
     assert "part of the test" in repo.run("evolve", "--target", "mine.md", code=2).stderr
+
+
+def test_a_model_that_cannot_write_edits_is_asked_for_a_sentence(repo, server):
+    server.answers("Sure! What about?", edits(("not there", "x")), 'New instruction: "Handle refunds."')
+    branch = repo.evolve("--generations", 1)["promoted_branch"]
+    assert repo.git("show", f"{branch}:prompt.md") == "You are a support agent.\nHandle refunds.\n"
+    assert "output_config" not in server.requests[2] or "format" not in server.requests[2]["output_config"]
+
+
+@pytest.mark.parametrize("weak", [message("", "refusal"), Fault(400, message="prompt is too long")])
+def test_a_weak_reply_costs_one_proposal_and_never_the_run(repo, server, weak):
+    server.answer = lambda request: FIX if "already_tried" in str(request["messages"]) else weak
+    result = repo.evolve("--generations", 2, "--workers", 1)
+    assert (result["verdict"], result["spent"]["proposals"]) == ("promoted", 2)
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_the_proposer_is_told_the_objective_and_the_background_and_a_flag_wins(repo, server, plain):
+    server.answers("Handle refunds." if plain else FIX)
+    repo.configure(objective="Old aim", background="We sell hats", proposer=repo.config["proposer"] | {"plain": plain})
+    assert repo.evolve("--generations", 1, "--objective", "Route {each} ticket")["verdict"] == "promoted"
+    question = server.requests[0]["messages"][0]["content"]
+    assert "Route {each} ticket" in question and "We sell hats" in question and "Old aim" not in question
+    assert "--objective" in repo.run("evolve", "--resume", "--objective", "Another", code=2).stderr
+
+
+def test_a_command_and_the_librarys_model_are_told_them_too(repo, server, tmp_path):
+    repo.set_proposer()
+    repo.evolve("--generations", 1, "--objective", "Route tickets", "--background", "We sell hats")
+    assert repo.log("feedback")[0].items() >= {"objective": "Route tickets", "background": "We sell hats"}.items()
+    server.answers(FIX)
+    hyperagents.optimize(
+        files={"prompt.md": "Help."},
+        tasks=make_tasks(3),
+        evaluate=lambda files, task: 0,
+        model={"model": "large", "base_url": server.url},
+        generations=1,
+        root=tmp_path / "library",
+        objective="Route tickets",
+        background="We sell hats",
+    )
+    assert (
+        "<objective>\nRoute tickets\n</objective>\n\n<background>\nWe sell"
+        in server.requests[0]["messages"][0]["content"]
+    )

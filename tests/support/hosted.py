@@ -1,9 +1,10 @@
 """A repository whose tasks and proposals go to the loopback server."""
 
 from tests.support.repository import make_tasks
-from tests.support.server import edits, message
+from tests.support.server import completion, edits, message
 
 MODEL = "claude-sonnet-5-6"
+OPENAI = {"api": "openai", "model": "llama3.1"}
 TASK_USD = 0.0021
 # Like many real ones, this harness takes any error for a wrong answer.
 PLAIN_HARNESS = """
@@ -22,10 +23,18 @@ def answer(task):
 
 def agent(request):
     system = str(request.get("system"))
-    if "output_config" in request and "format" in request["output_config"]:
+    if "You improve a prompt" in system:
         return edits(("", f"Handle refunds. {len(str(request))}"))
     topic = request["messages"][0]["content"].split()[-1]
     return message(f"see {topic} desk" if f"Handle {topic}." in system else "no idea", input_tokens=1000)
+
+
+def chat_agent(request):
+    if "response_format" in request:
+        return completion(edits(("", "Handle refunds.")))
+    system, user = (turn["content"] for turn in request["messages"])
+    topic = user.split()[-1]
+    return completion(f"see {topic} desk" if f"Handle {topic}." in system else "no idea")
 
 
 def use_prompt_domain(repo, server, tasks=60, **fields):

@@ -22,6 +22,12 @@ def message(text, stop_reason="end_turn", input_tokens=100, output_tokens=10):
     }
 
 
+def completion(text, finish="stop", **fields):
+    """A reply in the form of Chat Completions."""
+    choice = {"message": {"role": "assistant", "content": text, **fields}, "finish_reason": finish}
+    return {"choices": [choice], "usage": {"prompt_tokens": 1000, "completion_tokens": 10}}
+
+
 def calls(*tools):
     """A reply that calls tools, each given as a name and its input."""
     blocks = [{"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": n, "input": given} for n, given in tools]
@@ -39,6 +45,7 @@ class Fault:
     how: int | str
     headers: dict = field(default_factory=dict)
     message: str = "no"
+    kind: str = "api_error"
 
 
 class Server(ThreadingHTTPServer):
@@ -51,7 +58,7 @@ class Server(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.requests, self.headers, self.paths = [], [], []
         self.answer = lambda request: "hello"
-        self.answers_probes = True  # the one-token calls that see whether a model is up never reach `answer`
+        self.answers_probes = True  # the short calls that see whether a model is up never reach `answer`
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -73,7 +80,7 @@ class Server(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        if request["max_tokens"] == 1 and self.server.answers_probes:
+        if request["messages"] == [{"role": "user", "content": "Hello"}] and self.server.answers_probes:
             either = {"choices": [{"message": {"content": "Hi"}, "finish_reason": "stop"}]}
             return self._send(200, json.dumps(message("Hi", input_tokens=0, output_tokens=0) | either))
         self.server.requests.append(request)
@@ -87,7 +94,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             return self.connection.close()
         if reply.how != "midway":
-            error = {"type": "error", "error": {"type": "api_error", "message": reply.message}}
+            error = {"type": "error", "error": {"type": reply.kind, "message": reply.message}}
             return self._send(reply.how, json.dumps(error), reply.headers)
         if request.get("stream"):
             return self._stream(message("a wrong beginning"), breaks=True)

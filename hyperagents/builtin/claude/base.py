@@ -19,6 +19,7 @@ from hyperagents.config import DomainConfig, ModelChoice
 from hyperagents.errors import FailureKind, InputError, Unscored
 from hyperagents.evaluation.domain import Bench, Domain, Outputs
 from hyperagents.formats.tasks import attachments
+from hyperagents.models.catalog import speaks_messages
 from hyperagents.models.conversing import converse
 from hyperagents.records import Task
 from hyperagents.targets import Snapshot, clear_path
@@ -102,6 +103,8 @@ class ClaudeDomain(Domain[Outputs], ABC):
         """Claude Code sets each request's effort, since a parent's and its subagent's may differ."""
         names = dict.fromkeys([launch.model, bench.choice.model])
         choices: list[ModelChoice] = [bench.choice.model_copy(update={"model": n, "effort": None}) for n in names]
+        if not speaks_messages(bench.choice):  # there, an effort that Claude Code sets is dropped
+            choices[-1] = bench.choice
         turn = converse(launch, bench.children, *(bench.hire(choice, launch.timeout) for choice in choices))
         self.require_loaded(turn, "crash")
         return turn

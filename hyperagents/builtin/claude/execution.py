@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from hyperagents.builtin.claude.base import ClaudeDomain, telling_words
 from hyperagents.builtin.claude.rehearsal import carrying, rehearse
@@ -149,7 +150,8 @@ class ExecutionDomain(ClaudeDomain[Done]):
             if text:
                 (bench.folder / name).write_bytes(text.encode("utf-8", "replace"))
         if why := turn.unfinished:
-            outcome = Outcome(score=0.0, output=answer.output, feedback=why, trace=answer.trace)
+            ending: Literal["refused"] | None = "refused" if turn.refused else None
+            outcome = Outcome(score=0.0, output=answer.output, feedback=why, trace=answer.trace, ending=ending)
         else:
             outcome = graded(bench, answer, checks_of(task, self.config), self.rubric)
         measures = {"tokens": tokens, "parent tokens": turn.parent_tokens, "seconds": milliseconds / 1000}

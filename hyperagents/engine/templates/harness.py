@@ -22,7 +22,7 @@ def ask_model(system: str, message: str) -> str:
     """The Anthropic SDK reads the same two variables, so `anthropic.Anthropic()` works here too."""
     body = {
         "model": os.environ["HYPERAGENTS_MODEL"],
-        "max_tokens": 256,
+        "max_tokens": 8192,  # thinking counts too
         "system": system,
         "messages": [{"role": "user", "content": message}],
     }

@@ -1,0 +1,55 @@
+"""Why a task failed, as far as that can be seen without a model. Failures with one cause call for one fix."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from enum import Enum
+
+from hyperagents.evaluation.clusters import words_of
+from hyperagents.proposing.brief import Shown
+
+
+class Cause(Enum):
+    """Each value finishes the sentence "In these, ..."."""
+
+    ROUTING = "the task was given to the wrong agent or skill"
+    REFUSED = "the model refused"
+    EXTRA_WORDS = "the reply has the right answer, but with other text around it"
+    TOO_LONG = "the reply was too long to be finished"
+    CRITICISED = "the feedback says what is wrong"
+    WRONG = "the answer is not the right one"
+
+
+def cause_of(shown: Shown) -> Cause:
+    outcome = shown.outcome
+    expected, output = words_of(shown.task.expected or ""), words_of(outcome.output)
+    if outcome.route:
+        return Cause.ROUTING
+    if outcome.ending == "refused":
+        return Cause.REFUSED
+    if expected and len(output) > len(expected) and _holds(output, expected) and not criticism_of(shown):
+        return Cause.EXTRA_WORDS
+    if outcome.ending == "cut off" or outcome.timed_out:
+        return Cause.TOO_LONG
+    return Cause.CRITICISED if criticism_of(shown) else Cause.WRONG
+
+
+def criticism_of(shown: Shown) -> str:
+    """The feedback, unless all that it does is to give the right answer."""
+    expected, feedback = words_of(shown.task.expected or ""), words_of(shown.outcome.feedback)
+    restates = expected and _holds(feedback, expected) and len(feedback) <= len(expected) + 8
+    return "" if restates else shown.outcome.feedback
+
+
+def failures_by_cause(examples: Iterable[Shown]) -> dict[Cause, list[Shown]]:
+    """The commonest cause first."""
+    groups = defaultdict(list)
+    for shown in examples:
+        if not shown.passed:
+            groups[cause_of(shown)].append(shown)
+    return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
+
+
+def _holds(words: tuple[str, ...], part: tuple[str, ...]) -> bool:
+    return f" {' '.join(part)} " in f" {' '.join(words)} "

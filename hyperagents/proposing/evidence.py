@@ -1,0 +1,56 @@
+"""What a capable proposer is shown: each task's own data in tags, and our remarks apart from it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from hyperagents.phrases import shortened
+from hyperagents.proposing.brief import Brief, Shown
+from hyperagents.proposing.causes import failures_by_cause
+
+FIELD_CHARS = 3000
+_ANGLES = (
+    "Look for text that misleads, or that conflicts with other text, and correct or remove it.",
+    "Look for something that the files leave unsaid, and say it.",
+    "Look for cases that are being confused, and say how to tell them apart.",
+    "Look for a step that is being skipped, and make the order of the work plain.",
+)
+
+
+def evidence(brief: Brief) -> str:
+    sections = [tag(name, text) for name, text in brief.purpose.items()]
+    for cause, failures in failures_by_cause(brief.examples).items():
+        sections.append(tag("failures", "\n\n".join(map(_result, failures)), f' in_which="{cause.value}"'))
+    if passes := [shown for shown in brief.examples if shown.passed]:
+        sections.append(tag("passes", "\n\n".join(map(_result, passes))))
+    lists = {"rules": brief.rules, "notes_from_the_user": brief.notes, "already_tried": brief.tried}
+    sections += [tag(name, _bullets(lines)) for name, lines in lists.items() if lines]
+    if brief.memory:
+        sections.append(tag("memory", brief.memory))
+    if brief.tried and not brief.shortens:
+        sections.append(f"Try a fix of another kind than those already tried. If it fits: {brief.rng.choice(_ANGLES)}")
+    return "\n\n".join(sections)
+
+
+def tag(name: str, text: str, attributes: str = "") -> str:
+    return f"<{name}{attributes}>\n{text}\n</{name}>"
+
+
+def _result(shown: Shown) -> str:
+    task, outcome = shown.task, shown.outcome
+    fields = {
+        "input": task.input,
+        "output": outcome.output or "(nothing)",
+        "expected": task.expected,
+        "feedback": outcome.feedback,
+        "trace": outcome.trace,
+    }
+    attributes = f' domain="{shown.domain}" {"score_of_its_batch" if outcome.block else "score"}="{outcome.score:.2f}"'
+    if outcome.ending:
+        attributes += f' reply="{outcome.ending}"'
+    body = "\n".join(tag(name, shortened(text, FIELD_CHARS)) for name, text in fields.items() if text)
+    return tag("task", body, attributes)
+
+
+def _bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)

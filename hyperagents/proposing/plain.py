@@ -1,0 +1,155 @@
+"""`reflect` for a model that cannot write edits: it is asked for one instruction, and we put that in its place.
+
+Shown tags, rules and a JSON format, a small model loses track of which text is the prompt, and edits at random. Told in
+plain words what went wrong, it writes a useful sentence.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+
+from hyperagents.errors import Refused
+from hyperagents.models.messages import Body, answer_of
+from hyperagents.models.meter import Meter
+from hyperagents.phrases import one_line, shortened
+from hyperagents.proposing.brief import Brief, Draft, Shown, describe
+from hyperagents.proposing.causes import Cause, criticism_of, failures_by_cause
+from hyperagents.proposing.placing import Place, places_in
+from hyperagents.proposing.sentences import instruction_in
+
+TRIES = 3
+FAILURES_SHOWN = 3
+PROMPT_CHARS, FIELD_CHARS = 8000, 300
+REPLY_TOKENS = 150
+_ROLE = "You write clear, direct instructions for an assistant."
+_ONLY = "Give only the instruction."
+_FORM = "tells it exactly what form its reply must have, and what to leave out. Start with a verb."
+_FORBID = 'forbids what it did wrong. Start with "Do not".'
+_GENERAL = "would make it give the right replies to other inputs like these. Start with a verb."
+# By cause: what we tell the model that we saw, and the ways in which it may be asked for "one new instruction that...".
+_ASKS = {
+    Cause.EXTRA_WORDS: ("Its replies have more words than the right replies.", [_FORM, _FORBID]),
+    Cause.TOO_LONG: ("Its replies are much too long.", [_FORM, _FORBID]),
+    Cause.REFUSED: ("It refused these, though they are part of its work.", [_GENERAL]),
+    Cause.CRITICISED: (
+        "Look at what was wrong with its replies.",
+        ["tells it what every reply must do, to put that right. Start with a verb.", _FORBID],
+    ),
+    Cause.WRONG: ("Its replies differ from the right replies.", [_GENERAL, _FORM]),
+    Cause.ROUTING: (
+        "These instructions decide which inputs it is given.",
+        ['says which kind of input it is for. Start with "Use it".', 'says what it is not for. Start with "Not for".'],
+    ),
+}
+_MEASURED = re.compile(r"fitness changed by about ([-+][\d.]+)$")
+
+
+def can_change(brief: Brief) -> bool:
+    """Whether there is prose that the guard would let it add to."""
+    return bool(places_in(brief))
+
+
+def propose(brief: Brief, meter: Meter, max_tokens: int, instructions: str | None) -> Draft:
+    request = {"max_tokens": min(max_tokens, REPLY_TOKENS), "system": (instructions or _ROLE).strip()}
+    if brief.shortens:
+        return _shorten(brief, meter, request)
+    refusal = Refused("there was no failure to learn from")
+    for _, (place, question) in zip(range(TRIES), _questions(brief), strict=False):
+        turns = [{"role": "user", "content": question}]
+        try:
+            instruction = instruction_in(meter.complete(request | {"messages": turns}))
+            variant = place.with_instruction(instruction, brief.rng)
+            brief.check(variant)
+        except Refused as reason:
+            refusal = reason
+            continue
+        _take_notes(brief, meter, request, [*turns, {"role": "assistant", "content": instruction}])
+        return Draft(variant, describe(brief.parent, variant))
+    raise refusal
+
+
+def _questions(brief: Brief) -> Iterator[tuple[Place, str]]:
+    """About the commonest cause first. Chance picks among the ways to ask, so that proposals differ."""
+    places = places_in(brief)
+    for cause, failures in failures_by_cause(brief.examples).items():
+        fitting = [place for place in places if place.is_description == (cause is Cause.ROUTING)]
+        place = (fitting or places)[0]
+        observation, wishes = _ASKS[cause]
+        asks = [(failures, wish) for wish in wishes]
+        if cause is Cause.WRONG:
+            asks += _contrasts(failures)
+        for shown, wish in brief.rng.sample(asks, len(asks)):
+            cases = "\n\n".join(map(_case, shown[:FAILURES_SHOWN]))
+            task = f"{observation} Write one new instruction that {wish} {_ONLY}"
+            yield place, "\n\n".join([*_context(brief, place), f"It got these wrong:\n\n{cases}", task])
+
+
+def _contrasts(failures: Sequence[Shown]) -> list[tuple[list[Shown], str]]:
+    """Where the right answer is a label, a rule for that label can be asked for."""
+    labels = [
+        shown.task.expected for shown in failures if re.fullmatch(r"[^\W\d][\w -]{0,40}", shown.task.expected or "")
+    ]
+    return [
+        (
+            [shown for shown in failures if shown.task.expected == label],
+            f'says, in general terms, when the right reply is "{label}". Start with "If".',
+        )
+        for label in dict.fromkeys(labels)
+    ]
+
+
+def _context(brief: Brief, place: Place) -> list[str]:
+    """The prompt comes first, so that a server can reuse its reading of it."""
+    parts = [f'The assistant has these instructions:\n"""\n{shortened(place.text.strip(), PROMPT_CHARS)}\n"""']
+    parts += [f"{name.capitalize()}: {text}" for name, text in brief.purpose.items()]
+    parts += [f"Its owner says: {note}" for note in brief.notes]
+    if brief.memory:
+        parts.append(f"Your note from earlier work: {one_line(brief.memory, FIELD_CHARS)}")
+    return parts
+
+
+def _case(shown: Shown) -> str:
+    lines = [f"Input: {shortened(shown.task.input, FIELD_CHARS)}", f"Its reply: {_quoted(shown.outcome.output)}"]
+    if shown.task.expected:
+        lines.append(f"The right reply: {_quoted(shown.task.expected)}")
+    if criticism := criticism_of(shown):
+        lines.append(f"What was wrong: {one_line(criticism, FIELD_CHARS)}")
+    return "\n".join(lines)
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(shortened(text.strip(), FIELD_CHARS), ensure_ascii=False)
+
+
+def _shorten(brief: Brief, meter: Meter, request: Body) -> Draft:
+    lines = [(place, line) for place in places_in(brief) for line in place.plain_lines()]
+    refusal = Refused("no line is long enough to shorten")
+    for place, line in sorted(lines, key=lambda found: brief.rng.expovariate(len(found[1])))[:TRIES]:
+        question = f"Say this in fewer words, and keep its meaning. {_ONLY}\n\n{line}"
+        try:
+            shorter = instruction_in(meter.complete(request | {"messages": [{"role": "user", "content": question}]}))
+            if len(shorter) >= len(line):
+                raise Refused("its line was no shorter")
+            variant = place.with_line_replaced(line, shorter)
+            brief.check(variant)
+            return Draft(variant, describe(brief.parent, variant))
+        except Refused as reason:
+            refusal = reason
+    raise refusal
+
+
+def _take_notes(brief: Brief, meter: Meter, request: Body, turns: list[Body]) -> None:
+    """Only where there is something to learn: an earlier change that helped, and one that did not."""
+    changes = {line[: found.start()]: float(found[1]) for line in brief.tried if (found := _MEASURED.search(line))}
+    if not changes or not min(changes.values()) <= 0 < max(changes.values()):
+        return
+    best, worst = max(changes, key=changes.__getitem__), min(changes, key=changes.__getitem__)
+    question = (
+        f"This earlier change helped: {best.rstrip(': ')}\nThis one did not: {worst.rstrip(': ')}\n\n"
+        "In one short sentence, what kind of change helps?"
+    )
+    reply = meter.complete(request | {"messages": [*turns, {"role": "user", "content": question}]})
+    if reply.get("stop_reason") == "end_turn" and (note := one_line(answer_of(reply), FIELD_CHARS)):
+        brief.new_memory.append(note)
