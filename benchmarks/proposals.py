@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import argparse
 import json
-import time
 from itertools import product
 from pathlib import Path
 from random import Random
@@ -47,18 +46,16 @@ def main() -> None:
         prompt, tasks, max_tokens = found[name]
         pool = [(task, results.run(prompt, task, max_tokens)) for task in tasks[:POOL]]
         failures = [(task, outcome) for task, outcome in pool if not outcome.score]
-        rng, meter, began = Random(seed), RecordingMeter(), time.monotonic()
+        rng, meter = Random(seed), RecordingMeter()
         try:
             child = propose(meter, prompt, prompt, rng.sample(failures, min(SHOWN, len(failures))), rng)
         except Refused as refusal:
             results.add([name, seed], refusal=str(refusal), replies=meter.replies)
             continue
-        seconds, others = time.monotonic() - began, tasks[POOL : POOL + arguments.tasks]
+        others = tasks[POOL : POOL + arguments.tasks]
         before, after = (results.accuracy(text, others, max_tokens) for text in (prompt, child))
-        results.add([name, seed], before=before, after=after, seconds=seconds, prompt=child, replies=meter.replies)
-    print(
-        "| Prompt | Proposals | Pass | Different | Help | Harm | Before | After, mean | Seconds |\n" + "|---" * 9 + "|"
-    )
+        results.add([name, seed], before=before, after=after, prompt=child, replies=meter.replies)
+    print("| Prompt | Proposals | Pass | Different | Help | Harm | Before | After, mean |\n" + "|---" * 8 + "|")
     for name in found:
         rows = [row for row in results.rows if row["key"][0] == name]
         passed = [row for row in rows if "prompt" in row]
@@ -67,7 +64,7 @@ def main() -> None:
             sum(row["after"] > row["before"] for row in passed),
             sum(row["after"] < row["before"] for row in passed),
         ]
-        means = [f"{fmean([row[key] for row in passed] or [0]):.2f}" for key in ("before", "after", "seconds")]
+        means = [f"{fmean([row[key] for row in passed] or [0]):.2f}" for key in ("before", "after")]
         print(f"| {' | '.join(map(str, [name, *counts, *means]))} |")
 
 

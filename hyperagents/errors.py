@@ -11,7 +11,7 @@ FailureKind = Literal[
 
 _DECLINED = re.compile(
     r"content[ _](filter|policy|management)|moderation|was flagged|data_inspection"
-    r"|(prompt|input) is too long|context[ _](length|size|window)",
+    r"|(prompt|input) is too long|context[ _](length|size|window|limit)|input token count.*exceeds",
     re.IGNORECASE,
 )
 

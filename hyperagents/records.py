@@ -369,11 +369,12 @@ class Pair(Record):
     baseline: list[Outcome]
     finalist: list[Outcome]
 
-    def scored(self) -> Pair | None:
-        """Without the runs that either side left out, if any remain."""
-        runs = [both for both in zip(self.baseline, self.finalist, strict=True) if all_scored(*both)]
-        sides = {"baseline": [old for old, _ in runs], "finalist": [new for _, new in runs]}
-        return self.model_copy(update=sides) if runs else None
+    def scored(self, *, at_worst: bool = False) -> Pair | None:
+        """Without the runs that either side left out, if any remain. At worst, the finalist's alone count, as 0."""
+        runs = zip(self.baseline, self.finalist, strict=True)
+        kept = [(old, new) for old, new in runs if not old.left_out and (at_worst or not new.left_out)]
+        sides = {"baseline": [old for old, _ in kept], "finalist": [new for _, new in kept]}
+        return self.model_copy(update=sides) if kept else None
 
 
 class Verdict(Record):

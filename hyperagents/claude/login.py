@@ -20,7 +20,10 @@ _FOR_A_LOGIN = re.compile(
     rf"{TOKEN}|CLAUDE_CONFIG_DIR|ANTHROPIC_(BASE_URL|CUSTOM_HEADERS|(BEDROCK|VERTEX|FOUNDRY|AWS)_\w+)"
     r"|CLAUDE_CODE_(USE_(BEDROCK|VERTEX|FOUNDRY|MANTLE|ANTHROPIC_AWS)|SKIP_\w+_AUTH|CLIENT_\w+|API_KEY_HELPER_\w+)"
 )
-_FOR_A_PROVIDER = re.compile(r"(AWS|GOOGLE|GCLOUD|CLOUD_ML|VERTEX|AZURE)_\w+|(HTTPS?|NO)_PROXY|NODE_EXTRA_CA_CERTS")
+# In settings, a key goes with the address beside it. Without it, that server would be sent the subscription's login.
+_FOR_A_PROVIDER = re.compile(
+    r"ANTHROPIC_(API_KEY|AUTH_TOKEN)|(AWS|GOOGLE|GCLOUD|CLOUD_ML|VERTEX|AZURE)_\w+|(HTTPS?|NO)_PROXY|NODE_EXTRA_CA_CERTS"
+)
 _SETTINGS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh", "modelOverrides")
 
 

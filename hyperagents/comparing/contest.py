@@ -65,6 +65,11 @@ class Contest:
         found = (self.evidence.results(entrant.cell.key, domain, repeat) for repeat in range(self.matrix.repeats))
         return [own[key] for own in found if key in own]
 
+    def share_declined(self, entrant: Entrant) -> float:
+        """Of its pairs that were put to a judge."""
+        asked = [about for about in self._asked if about[0] == entrant.name]
+        return sum(about not in self.opinions for about in asked) / max(1, len(asked))
+
     @property
     def standing(self) -> list[Entrant]:
         """Those that could be scored."""

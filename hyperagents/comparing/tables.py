@@ -13,7 +13,7 @@ from hyperagents.comparing.contest import Contest
 from hyperagents.comparing.decision import Rival, decide, too_little
 from hyperagents.config import Config
 from hyperagents.records import OVER_TEMPLATING, Choice, Entrant, Gain, Matrix, Outcome, Pair, Splits, Standing, Task
-from hyperagents.verdict.left_out import left_out_of
+from hyperagents.verdict.left_out import AT_WORST, MOST_SHARE, left_out_of, scored
 from hyperagents.verdict.rule import Rule
 from hyperagents.verdict.stats import Sample, estimate
 
@@ -60,6 +60,8 @@ class Tables:
             broken += [f"{rival.name}: {note}" for note in notes]
             if are_too_many:
                 lacking = lacking or "Too few runs could be scored."
+        if not lacking and incumbent in contest.standing and not self._standing(incumbent):
+            lacking = "No task could be scored in every cell."
         if lacking or incumbent.cell.key in failed or len(contest.standing) < 2:
             return Choice(outcome="inconclusive", cell=incumbent.name, reasons=[*filter(None, [lacking]), *broken])
         first, *rivals = (self._rival(own, vetoed.get(own.name, ())) for own in contest.standing)
@@ -161,7 +163,7 @@ class Tables:
             Gain(**cell["gain"]) if is_rival else None,
             entrant.cell.variant != self._incumbent.cell.variant,
             vetoes,
-            [veto.reason for veto in found if not veto.proven],
+            [veto.reason for veto in found if not veto.proven] + (self._gaps(entrant) if is_rival else []),
             cell["usd"],
             entrant.model,
             entrant.effort,
@@ -169,6 +171,19 @@ class Tables:
             _error([pair.finalist for pair in pairs], lambda run: run.cost_usd),
             _error([pair.finalist for pair in pairs], lambda run: run.seconds),
         )
+
+    def _gaps(self, entrant: Entrant) -> list[str]:
+        """Doubts that come from what could not be scored or judged."""
+        doubts, margin = [], self._config.bar.min_gain
+        pairs, worst = self._pairs(entrant), scored(self._all_pairs(entrant), at_worst=True)
+        if worst != pairs:
+            gain = self._rule.gain(worst)
+            is_ahead = self._rule.gain(pairs).mean >= margin
+            if not (gain.mean >= margin and gain.p <= self._rule.level if is_ahead else gain.low > -margin):
+                doubts.append(AT_WORST)
+        if self._contest.share_declined(entrant) > MOST_SHARE:
+            doubts.append("The judges gave no opinion of too many of its pairs.")
+        return doubts
 
     def _runs(self, entrant: Entrant) -> Iterator[_Run]:
         for name, keys in self._matrix.tasks.items():
@@ -183,7 +198,19 @@ class Tables:
         }
         if any(len(own) < self._matrix.repeats for own in runs.values()):
             return None
-        flat = [(name, run) for (name, _), own in runs.items() for run in own if not run.left_out]
+        lost = {  # by any cell, so that all are ranked on the same runs
+            (name, key, repeat)
+            for cell in self._contest.standing
+            for name, key in runs
+            for repeat, run in enumerate(self._contest.runs(cell, name, key))
+            if run.left_out
+        }
+        flat = [
+            (name, run)
+            for (name, key), repeats in runs.items()
+            for repeat, run in enumerate(repeats)
+            if (name, key, repeat) not in lost
+        ]
         if not flat:
             return None
         domains = {name: fmean(run.score for own, run in flat if own == name) for name in dict(flat)}
@@ -194,7 +221,7 @@ class Tables:
     def _pairs(self, entrant: Entrant) -> list[Pair]:
         if not (self._standing(entrant) and self._standing(self._incumbent)):
             return []
-        return [scored for pair in self._all_pairs(entrant) if (scored := pair.scored())]
+        return scored(self._all_pairs(entrant))
 
     def _all_pairs(self, entrant: Entrant) -> list[Pair]:
         """Of the tasks that both sides have finished."""

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from random import Random
 from statistics import fmean
 
 from hyperagents.evaluation.evidence import Evidence, Shape, Want
 from hyperagents.events import Exhausted, Stamped
 from hyperagents.plan import Signal, Step
-from hyperagents.records import Cell, Outcome, Purpose, Standing
+from hyperagents.records import Cell, Outcome, Purpose, Standing, all_scored
 
 METHODS = ("best", "majority", "weighted")  # the cheapest first, which wins a tie
 
@@ -65,7 +66,14 @@ class Ballot:
         self.exhausted |= isinstance(event, Exhausted)
 
     def standing(self, method: str, split: str) -> Standing:
-        return self.evidence.standing(self._methods[method], split)
+        """On the tasks that every member has a score for, so that all methods have the same."""
+        wants = []
+        for want in self._methods[method]:
+            members = [self.evidence.results(member, want.domain) for member in self._members]
+            wants.append(
+                replace(want, tasks=[key for key in want.tasks if all_scored(*(runs[key] for runs in members))])
+            )
+        return self.evidence.standing(wants, split)
 
     def scores(self, method: str, domain: str) -> Mapping[str, Outcome]:
         return self.evidence.results(self._methods[method][0].variant, domain)

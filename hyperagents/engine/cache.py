@@ -12,7 +12,7 @@ from typing import Any
 
 from hyperagents.records import Outcome
 
-FILE = "cache-2.sqlite"  # another format would have another name
+FILE = "cache-1.sqlite"  # another format would have another name
 KEPT_DAYS = 30  # a hosted model can change under its name
 _SCHEMA = """
     pragma journal_mode = wal; pragma synchronous = off;

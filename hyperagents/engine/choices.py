@@ -13,7 +13,8 @@ from hyperagents.engine.teams import reviewers_of
 from hyperagents.errors import InputError
 from hyperagents.formats.definitions import ALIASES
 from hyperagents.models.catalog import DEFAULT_MODEL, on_shared_server, resolved
-from hyperagents.models.local import is_smollm2
+from hyperagents.models.local import is_local, is_smollm2
+from hyperagents.models.routing import goes_to_openai
 from hyperagents.records import Goal
 from hyperagents.targets import covers, file_of, key_of, likely_targets, normalize
 
@@ -109,7 +110,8 @@ def _resolve_domain(root: Path, name: str, domain: DomainConfig, targets: list[s
     if (domain.builtin, domain.surface) != ("claude-agent", "execution"):
         return domain
     usual = shared.model if domain.base_url == shared.base_url else None  # a parent is on its agent's server
-    parent = domain.parent_model or usual or (domain.base_url and domain.model) or DEFAULT_MODEL
+    is_elsewhere = domain.base_url or goes_to_openai(domain) or is_local(domain.model or "")
+    parent = domain.parent_model or usual or (domain.model if is_elsewhere else None) or DEFAULT_MODEL
     return domain.model_copy(update={"parent_model": ALIASES.get(parent, parent)})
 
 

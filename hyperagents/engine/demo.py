@@ -31,7 +31,7 @@ FULL = Demo(
     SMOLLM3,
     "domains/texts/config.json",
     ("texts",),
-    {"generations": 3},
+    {"generations": 2},
     "SmolLM3-3B answers the tasks, reads its failures and writes the edits, all on this machine. That takes minutes.",
     "6.2 GB to download, and 1.9 GB more on disk (`demo --quick` needs 720 MB)",
 )

@@ -164,8 +164,15 @@ class Patient:
                 )
             )
             for key, empty, *full in zip(keys, *sides, strict=True):
+                if not all_scored(empty, *full):
+                    continue
                 samples.append(Sample(name, key, [empty.score], [run.score for run in full]))
                 is_same &= all((run.output, run.score) == (empty.output, empty.score) for run in full)
+        if not samples:
+            self.faults.append(
+                Fault("floor", "A blank prompt could not be scored, so nothing shows that the prompt matters.")
+            )
+            return
         gain, fitness = estimate(samples), self._figures["fitness"]
         self._figures["blank"] = round(abs(fitness - gain.mean), 9)
         if unread or (is_same and fitness > 0):

@@ -17,6 +17,7 @@ from hyperagents.evaluation.evidence import Want
 from hyperagents.evaluation.measure import Measure
 from hyperagents.events import SealedUsed
 from hyperagents.records import Options, Pair, Purpose
+from hyperagents.verdict.left_out import scored
 from hyperagents.verdict.rule import Rule
 
 
@@ -99,7 +100,7 @@ class Ensemble:
             for key in keys
             if method != METHODS[0]
         ]
-        pairs = [scored for pair in pairs if (scored := pair.scored())]
+        pairs = scored(pairs)
         return (
             {"method": method, "sealed": None}
             | {split: own.standing(method, split).fitness for split, own in ballots.items()}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from hyperagents.errors import HyperagentsError, InputError, Paused
@@ -26,7 +27,8 @@ class Response:
 
 
 class Recovery:
-    def __init__(self, baseline: str, patience: float) -> None:
+    def __init__(self, baseline: str, patience: float, limited: Collection[str] = ()) -> None:
+        """`limited` names the domains that have `max_workers`, where a job that is held open would block others."""
         self._baseline, self._patience = baseline, patience
         self._tries: Counter[tuple[int, bool]] = Counter()  # by job, and by whether it was an outage
         self._controlled: set[int] = set()
@@ -37,7 +39,8 @@ class Recovery:
         self._late: dict[int, Trial] = {}  # the baseline's timeouts, until it is known to work at all
         self._scored: set[str] = set()  # domains in which any task has been scored
         self._declined: dict[int, tuple[Trial, Failure]] = {}  # held open, until their domain is among those
-        self._declined_before: set[int] = set()
+        self._declines: Counter[str] = Counter()  # by domain, before any task was scored
+        self._limited = limited
 
     def holds_back(self, number: int | None, job: Job) -> bool:
         return isinstance(job, Trial) and self._scouts.get(job.domain, number) != number
@@ -51,10 +54,6 @@ class Recovery:
                 self._scored.add(job.domain)
                 if job.cell.variant == self._baseline:
                     self._working.add(job.domain)
-
-    def note_failure(self, event: Failed) -> None:
-        if event.failure.kind == "declined":
-            self._declined_before.add(event.id)
 
     def respond(self, number: int, job: Job, result: Result, next_id: int) -> Response:
         """`next_id` is the first id that is free for any new job."""
@@ -97,10 +96,7 @@ class Recovery:
     def stuck(self) -> Paused | None:
         """Why nothing can run, if it is because every task so far has timed out or been declined."""
         for trial, failure in self._declined.values():
-            return Paused(
-                f"no task has been scored yet in {trial.domain}: {failure.message}. "
-                "If that goes on when the run is resumed, those tasks are left out"
-            )
+            return Paused(f"no task could be scored in {trial.domain}: {failure.message}")
         for trial in self._late.values():
             return Paused(
                 f"the baseline timed out on every task so far in {trial.domain}. If its tasks really take longer, "
@@ -133,12 +129,15 @@ class Recovery:
             return Response([Finished(id=number, result=result)])
         if job.purpose == "control":  # it shows nothing either way, so the variant's own failure stands
             return self._succeeded(number, job, Result(cost=failed.cost))
-        if len(job.tasks) > 1:
+        if len(job.tasks) > 1 and not job.as_block:
             return _one_by_one(job, failed, next_id)
-        if job.domain in self._scored or number in self._declined_before:
-            return Response([_left_out(number, job, failure, failed.cost)])
-        self._declined[number] = job, failure
-        return Response([failed], stop=self.stuck() if len(self._declined) >= DECLINED_AT_FIRST else None)
+        if job.domain not in self._scored and job.purpose != "gate":
+            self._declines[job.domain] += 1
+            is_hopeless = self._declines[job.domain] >= DECLINED_AT_FIRST
+            if is_hopeless or job.domain not in self._limited:
+                self._declined[number] = job, failure
+                return Response([failed], stop=self.stuck() if is_hopeless else None)
+        return Response([_left_out(number, job, failure, failed.cost)])
 
     def _wait_out(self, job: Job, failed: Failed, next_id: int, tries: int) -> Response:
         """Each failed try may have been paid for, so one task finds out when the outage is over, and the rest wait."""
@@ -181,7 +180,7 @@ def _one_by_one(job: Trial, failed: Failed, next_id: int) -> Response:
 def _left_out(number: int, job: Trial, failure: Failure, cost: Cost) -> Finished:
     outcome = Outcome(score=0.0, feedback=failure.message, left_out=True)
     warning = f"{job.domain}: tasks that could not be scored were left out: {one_line(failure.message, 120)}"
-    return Finished(id=number, result=Result(cost=cost, outcomes={job.tasks[0]: outcome}, warnings=[warning]))
+    return Finished(id=number, result=Result(cost=cost, outcomes=dict.fromkeys(job.tasks, outcome), warnings=[warning]))
 
 
 def _zero(number: int, job: Trial, cost: Cost) -> Finished:

@@ -18,6 +18,7 @@ from hyperagents.events import Finished, RunStarted, Stamped, Started
 from hyperagents.records import Cost, Job, Result, Trial
 from hyperagents.variant import digest_of, file_digest
 
+_SCORING = 2  # raise it when the same reply would get another score, so that older results are not served
 # Variables that differ from one terminal or one command to the next.
 _PASSING = re.compile(
     r"(_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|DISPLAY|WINDOWID|GPG_TTY|STY)$"
@@ -87,7 +88,7 @@ class Reuse:
         """A task's key is its content. A block's score belongs to those tasks together."""
         block = sorted(job.tasks) if in_block else None
         conditions = self._started.conditions[job.domain], self._surroundings[job.domain]
-        return digest_of([__version__, conditions, job.cell.model_dump(), task, block])
+        return digest_of([__version__, _SCORING, conditions, job.cell.model_dump(), task, block])
 
 
 def _surroundings(setup: Setup, domain: DomainConfig, cluster: str | None) -> str:

@@ -46,7 +46,9 @@ class Runner:
         first = self._events[0]
         assert isinstance(first, RunStarted)
         self._recovery = Recovery(
-            first.matrix.entrants[0].cell.variant if first.matrix else first.baseline, options.patience
+            first.matrix.entrants[0].cell.variant if first.matrix else first.baseline,
+            options.patience,
+            [name for name, shape in shapes.items() if shape.max_workers],
         )
         self._plan: Plan | None = None
         self._open: dict[int, Job] = {}
@@ -198,8 +200,6 @@ class Runner:
                 del self._open[event.id]
                 self._open |= event.parts
                 self._next_id = max(self._next_id, max(event.parts) + 1)
-            case Failed():
-                self._recovery.note_failure(event)
             case Finished():
                 self._recovery.note(self._open.pop(event.id), event.result)
             case Exhausted():

@@ -65,7 +65,8 @@ def resolved(choice: Choice, shared: ModelChoice, role: str) -> Choice:
         "  - log in to Claude Code, with `claude auth login`, to use your subscription\n"
         '  - set "model" and "base_url", to use any server that speaks the Messages API\n'
         '  - set "model", "base_url" and "api": "openai", to use Ollama, vLLM or the like\n'
-        f'  - set "model": "{SMOLLM3}", to try the tool on this machine, with no key{command}'
+        f'  - set "model": "{SMOLLM3}", to try the tool on this machine, with no key\n'
+        f'  - set "model": "local", for a far smaller model, which writes no edits{command}'
     )
 
 

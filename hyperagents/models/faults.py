@@ -56,7 +56,7 @@ def fault_of(model: str, status: int, body: object, headers: Mapping[str, str]) 
     message = f"{model} answered {status}: {error.get('message', error) if isinstance(error, dict) else error}"
     if any(words in str(body) for words in _SPEND_LIMITS):
         return Fault("blocked", message)
-    if status == 413 or (status in (400, 403, 422, 451) and is_declined(str(body))):
+    if status == 413 or (status in (400, 403, 422, 451, 500) and is_declined(str(body))):
         return Rejected("declined", message, status, body)
     if status in (401, 402, 403, 404):
         return Fault("blocked", message)

@@ -21,6 +21,7 @@ from hyperagents.models import streams
 from hyperagents.models.faults import Rejected
 from hyperagents.models.messages import Body, text_of
 from hyperagents.models.meter import Meter
+from hyperagents.models.names import OPENAI_PREFIX
 
 PING_SECONDS = 10.0
 _STREAM = "text/event-stream"
@@ -49,6 +50,9 @@ class Gateway(ThreadingTCPServer):
         handler = threading.Thread(target=self.process_request_thread, args=(request, client_address), daemon=True)
         self.handlers = [*filter(threading.Thread.is_alive, self.handlers), handler]
         handler.start()
+
+    def meter_for(self, model: str) -> Meter:
+        return self.others.get(model) or self.others.get(model.removeprefix(OPENAI_PREFIX)) or self.meter
 
     def forgive_rejections(self) -> None:
         """For a client that has asked again in another way, and been answered."""
@@ -124,7 +128,7 @@ class _Handler(BaseHTTPRequestHandler):
             return self._refuse(Unscored("crash", f"the harness sent a bad request: {error}"))
         try:
             with self._pinging() if request.get("stream") else contextlib.nullcontext():
-                meter = self.server.others.get(str(request.get("model")), self.server.meter)
+                meter = self.server.meter_for(str(request.get("model")))
                 reply = meter.complete(request, self._has_hung_up)
             if request.get("stream"):
                 return self._send(200, _STREAM, streams.encode(streams.events_of(reply)))

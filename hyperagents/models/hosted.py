@@ -11,7 +11,7 @@ import httpx2
 from hyperagents.errors import Unscored
 from hyperagents.masking import custom_headers
 from hyperagents.models import streams
-from hyperagents.models.faults import Outage, fault_of
+from hyperagents.models.faults import Fault, Outage, fault_of
 from hyperagents.models.messages import Body
 from hyperagents.models.wire import Exchange
 from hyperagents.process import Children
@@ -67,8 +67,9 @@ class HostedModel:
         if reply["stop_reason"] and not errors:
             return reply
         failure = fault_of(self.name, 200, errors[0], {}) if errors else broken or exchange.garbled()
-        if isinstance(failure, Outage):  # no token is shorter than a byte
+        if isinstance(failure, Fault) and reply.get("usage"):  # no token is shorter than a byte
             written = len(json.dumps(reply["content"], ensure_ascii=False).encode("utf-8", "replace"))
-            failure.billed = bool(reply.get("usage"))
-            failure.usage = reply["usage"] | {"output_tokens": written} if failure.billed else None
+            failure.usage = reply["usage"] | {"output_tokens": written}
+        elif isinstance(failure, Outage):
+            failure.billed = False
         raise failure

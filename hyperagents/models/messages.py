@@ -51,7 +51,8 @@ def without_thinking(text: str) -> str:
     thinking, closing, answer = text.partition("</think>")
     if text.lstrip().startswith("<think>"):
         return answer.lstrip()
-    is_only_mentioned = "<think>" in thinking or thinking.endswith("`") or _OPEN_STRING.match(thinking)
+    is_in_a_sentence = thinking.endswith("`") or (re.search(r"\w \Z", thinking) and not answer.startswith("\n"))
+    is_only_mentioned = "<think>" in thinking or is_in_a_sentence or _OPEN_STRING.match(thinking)
     return answer.lstrip() if closing and not is_only_mentioned else text
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import random
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -24,6 +25,8 @@ _TICK = 0.1  # seconds between looks at whether a wait is still worth it
 _PROBE = {"max_tokens": 16, "messages": [{"role": "user", "content": "Hello"}]}
 _PROBE_SECONDS = 30.0
 _ROOMY_PROBE = _PROBE | {"max_tokens": 1024}
+_TOO_MUCH_ROOM = re.compile(r"max_(completion_)?tokens|in the completion")
+_LEAST_ROOM = 500
 MORE_ROOM = (8192, 32_000)  # the limits that are tried in turn, for a reply that needs more tokens than it had
 
 
@@ -108,12 +111,22 @@ class Meter:
         return reply
 
     def complete_as_json(self, request: Body, schema: Body) -> Body:
+        """For our own questions, whose `max_tokens` is only generous: it is lowered for a model that has less room."""
+        while True:
+            try:
+                return self._with_schema(request, schema)
+            except Rejected as rejection:
+                if request["max_tokens"] < 2 * _LEAST_ROOM or not _TOO_MUCH_ROOM.search(str(rejection)):
+                    raise
+                request = request | {"max_tokens": request["max_tokens"] // 2}
+
+    def _with_schema(self, request: Body, schema: Body) -> Body:
         """The request must describe the reply in words too, since some servers take no schema."""
         if self._endpoint.takes_schemas:
             try:
                 return self.complete(request | {"output_config": {"format": {"type": "json_schema", "schema": schema}}})
             except Rejected as rejection:
-                if rejection.kind == "declined":
+                if rejection.kind == "declined" or _TOO_MUCH_ROOM.search(str(rejection)):
                     raise
         reply = self.complete({key: value for key, value in request.items() if key != "cache_control"})
         self._endpoint.takes_schemas = False

@@ -14,12 +14,9 @@ _OPENAI_URL = "https://api.openai.com/v1"
 
 
 def goes_to_openai(choice: ModelChoice) -> bool:
-    name = choice.model or ""
-    if choice.base_url or choice.api == "messages" or not is_openai(name):
-        return False
-    # That key may be for the proxy at ANTHROPIC_BASE_URL, and must not be sent elsewhere on the strength of a name.
-    is_proxied = choice.api_key_env not in (None, OPENAI_KEY) and os.environ.get("ANTHROPIC_BASE_URL")
-    return name.startswith(OPENAI_PREFIX) or not is_proxied
+    """A key of another name may be for another provider, so it is never sent to OpenAI on the strength of a name."""
+    is_unplaced = not choice.base_url and choice.api != "messages" and choice.api_key_env in (None, OPENAI_KEY)
+    return is_unplaced and is_openai(choice.model or "")
 
 
 def routed(choice: ModelChoice) -> ModelChoice:
@@ -31,7 +28,7 @@ def routed(choice: ModelChoice) -> ModelChoice:
         effort=choice.effort,
         api="openai",
         base_url=_openai_url(),
-        api_key_env=choice.api_key_env or OPENAI_KEY,
+        api_key_env=OPENAI_KEY,
     )
 
 
@@ -43,11 +40,14 @@ def _openai_url() -> str:
 
 
 def require_server(choice: ModelChoice) -> None:
-    """A model that is not Claude is never asked of Anthropic, which would be sent the prompt only to refuse it."""
+    """Anthropic is never sent a prompt for a model that is not Claude, nor OpenAI's key."""
     name = choice.model or ""
-    if is_claude(name) or is_local(name) or choice.base_url or choice.by_login or os.environ.get("ANTHROPIC_BASE_URL"):
+    if is_local(name) or choice.base_url or choice.by_login or os.environ.get("ANTHROPIC_BASE_URL"):
         return
-    raise InputError(
-        f'no server is known for the model {name}. In {CONFIG_PATH}, give it a "base_url", with "api": "openai" for '
-        f"Ollama, vLLM or the like. If OpenAI serves it, call it {OPENAI_PREFIX}{name}."
-    )
+    if not is_claude(name):
+        raise InputError(
+            f'no server is known for the model {name}. In {CONFIG_PATH}, give it a "base_url", with "api": "openai" '
+            f'for Ollama, vLLM or the like. For OpenAI, call it {OPENAI_PREFIX}NAME, and give no "api_key_env".'
+        )
+    if choice.api_key_env == OPENAI_KEY:
+        raise InputError(f'{name} is asked of Anthropic, which is not sent {OPENAI_KEY}. Leave out "api_key_env".')

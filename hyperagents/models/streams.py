@@ -61,7 +61,8 @@ def tool_input(text: str) -> Body:
 
 
 def events_of(reply: Body) -> Iterator[Body]:
-    yield {"type": "message_start", "message": {**reply, "content": [], **dict.fromkeys(_ENDING)}}
+    ending = {key: reply.get(key) for key in _ENDING if key in reply or key != "stop_details"}
+    yield {"type": "message_start", "message": {**reply, "content": [], **dict.fromkeys(ending)}}
     for index, block in enumerate(reply["content"]):
         texts = {key: block[key] for key in ("text", "thinking", "signature") if isinstance(block.get(key), str)}
         deltas = [{"type": f"{key}_delta", key: text} for key, text in texts.items()]
@@ -72,6 +73,5 @@ def events_of(reply: Body) -> Iterator[Body]:
         yield {"type": "content_block_start", "index": index, "content_block": block | empty}
         yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
         yield {"type": "content_block_stop", "index": index}
-    ending = {key: reply.get(key) for key in _ENDING}
     yield {"type": "message_delta", "delta": ending, "usage": reply.get("usage") or {"output_tokens": 0}}
     yield {"type": "message_stop"}

@@ -56,10 +56,12 @@ def apply_edits(variant: Variant, edits: Sequence[Edit]) -> Variant:
 
 
 def _place(text: str, edit: Edit, number: int) -> tuple[int, int]:
+    if GAP in edit.old and GAP in edit.new and GAP not in text:
+        raise Misplaced(f"the new text of edit {number} has {GAP}, which would be written as it is. Give it in full")
     if not edit.old:
         return len(text), len(text)
     if edit.old.strip() == GAP and GAP not in text:
-        return 0, len(text)
+        return len(text) - len(text.removeprefix("\ufeff")), len(text)
     spans = _spans(text, edit.old)
     first, gap, last = (part.strip() for part in edit.old.partition(GAP))
     if not spans and gap and first and last:

@@ -19,7 +19,8 @@ from hyperagents.variant import Variant
 _NOT_PLAIN = re.compile(
     r"^[ \t]*(```|~~~).*?^[ \t]*\1|<!-- hyperagents:lock -->.*?<!-- /hyperagents:lock -->", re.MULTILINE | re.DOTALL
 )
-_PLAIN_LINE = re.compile(r"^[ \t]*(?:[-*] |\d+\. )?([^\W\d].*[.!?])[ \t]*\r?$", re.MULTILINE)
+_SENTENCE = r"[^\W\d].*[.!?\u3002\uff01\uff1f]"
+_PLAIN_LINE = re.compile(rf"^[ \t]*(?:[-*] |\d+\. )?({_SENTENCE})[ \t]*\r?$", re.MULTILINE)
 _SAME_TOPIC, _SAME_THING = 0.5, 0.85  # shares of words in common
 _SHORT_WORD = 3  # letters. Such words say little about a topic.
 
@@ -39,7 +40,7 @@ class Place:
             return whole
         if self.is_description:
             return Definition(self.part, whole).description or ""
-        return whole[front_matter.body_start(whole) :]
+        return whole[front_matter.body_start(whole) :].removeprefix("\ufeff")
 
     def plain_lines(self) -> list[str]:
         """The lines that are sentences, outside fences and locks, and without their list markers."""
@@ -63,14 +64,13 @@ class Place:
         """At the end, which small models heed most, unless the end is where a template takes its input."""
         text = self.text.rstrip()
         ending = self.text[len(text) :]
-        line_end = "\r\n" if "\r\n" in self.text else "\n"
+        line_end = "\r\n" if "\r\n" in self.variant.texts[self.part] else "\n"
         if self.is_description:
             return self._with_text(f"{text} {instruction}{ending}")
-        head, gap, last = text.rpartition(2 * line_end)
-        if text.endswith(":") or (gap and placeholders.named(last) and "```" not in last):
-            return self._with_text(f"{head}{gap}{instruction}{2 * line_end}{last}{ending}")
-        is_after_prose = re.fullmatch(r"[^\W\d].*[.!?]", text.rpartition("\n")[2])
-        return self._with_text(f"{text}{line_end if is_after_prose else 2 * line_end}{instruction}{ending}")
+        if (start := _start_of_input(text)) is not None:
+            return self._with_text(f"{text[:start]}{instruction}{2 * line_end}{text[start:]}{ending}")
+        gap = line_end if re.fullmatch(_SENTENCE, text.rpartition("\n")[2]) else 2 * line_end
+        return self._with_text(f"{text}{gap if text else ''}{instruction}{ending}")
 
     def _with_text(self, text: str) -> Variant:
         whole = self.variant.texts[self.part]
@@ -94,6 +94,14 @@ def places_in(brief: Brief) -> list[Place]:
             brief.check(place.with_addition("x"))
             allowed.append(place)
     return allowed
+
+
+def _start_of_input(text: str) -> int | None:
+    """If the text ends as a template does, with an input or a cue to answer: the place after its last prose."""
+    masked = _NOT_PLAIN.sub(lambda block: " " * len(block[0]), text)
+    prose = [line for line in _PLAIN_LINE.finditer(masked) if not placeholders.named(line[0])]
+    start = min(len(text), prose[-1].end() + 1) if prose else 0
+    return start if text.endswith(":") or placeholders.named(text[start:]) else None
 
 
 def _share(line: str, other: str) -> float:

@@ -21,16 +21,19 @@ from hyperagents.proposing.sentences import instruction_in
 
 TRIES = 3
 FAILURES_SHOWN = 3
-PROMPT_CHARS, FIELD_CHARS = 8000, 300
+SHORT_PROMPT_CHARS = 1000
+PROMPT_CHARS = 8000
+FIELD_CHARS = 300
 REPLY_TOKENS = 150
 _ROLE = "You write clear, direct instructions for an assistant."
 _ONLY = "Give only the instruction."
 _FORM = "tells it exactly what form its reply must have, and what to leave out. Start with a verb."
 _FORBID = 'forbids what it did wrong. Start with "Do not".'
+_BARE = 'says what alone it must reply with, and what to leave out. Start with "Reply with only".'
 _GENERAL = "would make it give the right replies to other inputs like these. Start with a verb."
 # By cause: what we tell the model that we saw, and the ways in which it may be asked for "one new instruction that...".
 _ASKS = {
-    Cause.EXTRA_WORDS: ("Its replies have more words than the right replies.", [_FORM, _FORBID]),
+    Cause.EXTRA_WORDS: ("Its replies have more words than the right replies.", [_FORM, _FORBID, _BARE]),
     Cause.TOO_LONG: ("Its replies are much too long.", [_FORM, _FORBID]),
     Cause.REFUSED: ("It refused these, though they are part of its work.", [_GENERAL]),
     Cause.CRITICISED: (
@@ -83,7 +86,12 @@ def _questions(brief: Brief) -> Iterator[tuple[Place, str]]:
         for shown, wish in brief.rng.sample(asks, len(asks)):
             cases = "\n\n".join(map(_case, shown[:FAILURES_SHOWN]))
             task = f"{observation} Write one new instruction that {wish} {_ONLY}"
-            yield place, "\n\n".join([*_context(brief, place), f"It got these wrong:\n\n{cases}", task])
+            yield (
+                place,
+                "\n\n".join(
+                    [*_context(brief, _shown_of(place.text.strip(), cause)), f"It got these wrong:\n\n{cases}", task]
+                ),
+            )
 
 
 def _contrasts(failures: Sequence[Shown]) -> list[tuple[list[Shown], str]]:
@@ -100,9 +108,17 @@ def _contrasts(failures: Sequence[Shown]) -> list[tuple[list[Shown], str]]:
     ]
 
 
-def _context(brief: Brief, place: Place) -> list[str]:
+def _shown_of(prompt: str, cause: Cause) -> str:
+    """For a fault of form, only the two ends of a long prompt. Shown it all, the model restates the fault's cause."""
+    first, *rest = re.split(r"\n\s*\n", prompt)
+    if cause in (Cause.EXTRA_WORDS, Cause.TOO_LONG) and len(prompt) > SHORT_PROMPT_CHARS and rest[1:]:
+        prompt = f"{first}\n[...]\n{rest[-1]}"
+    return shortened(prompt, PROMPT_CHARS)
+
+
+def _context(brief: Brief, prompt: str) -> list[str]:
     """The prompt comes first, so that a server can reuse its reading of it."""
-    parts = [f'The assistant has these instructions:\n"""\n{shortened(place.text.strip(), PROMPT_CHARS)}\n"""']
+    parts = [f'The assistant has these instructions:\n"""\n{prompt}\n"""']
     parts += [f"{name.capitalize()}: {text}" for name, text in brief.purpose.items()]
     parts += [f"Its owner says: {note}" for note in brief.notes]
     if brief.memory:

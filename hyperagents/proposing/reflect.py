@@ -73,7 +73,7 @@ def _propose_edits(brief: Brief, meter: Meter, max_tokens: int, instructions: st
 
 def _schema(paths: Iterable[str]) -> Body:
     edit = object_of(path=TEXT | {"enum": list(paths)}, old=TEXT, new=TEXT)
-    return object_of(diagnosis=TEXT, edits={"type": "array", "items": edit}, summary=TEXT, memory=TEXT)
+    return object_of(summary=TEXT, edits={"type": "array", "items": edit}, memory=TEXT)
 
 
 def draft_from(brief: Brief, reply: Body) -> Draft:

@@ -5,37 +5,49 @@ from __future__ import annotations
 import re
 
 from hyperagents.errors import Refused
+from hyperagents.evaluation.clusters import words_of
 from hyperagents.models.messages import Body, answer_of
 
-_SHORTEST, _LONGEST = 10, 600  # characters
-_PREAMBLE = re.compile(r"(sure|okay|ok|certainly|of course)\b.{0,30}|.*\b(instructions?|sentences?|rule)\b.*:\W*", re.I)
-_LABEL = re.compile(r"[-*>\d.#\s]*(?:(?:the |one )?(?:new |revised )?(?:instruction|rule)\W*:[*\s]*)?", re.IGNORECASE)
-_WRAPPED = re.compile(r'"+(.*?)"+|\u201c(.*)\u201d|\*\*([^*]*)\*\*')
-_SENTENCES = re.compile(r".*[.!?][\"')]?(?=\s|$)")
-_APOLOGY = re.compile(r"(sorry|i('m| am) (sorry|unable)|i can('|no)t|as an ai)\b", re.IGNORECASE)
+_LONGEST = 600  # characters
+_FEWEST_WORDS = 2
+_CHATTER = re.compile(r"(sure|okay|ok|certainly|of course)\b.{0,30}|#+ .*|```.*|\"\"\"", re.IGNORECASE)
+_LABEL = re.compile(r"(?:[-*>] |\d+[.)] )?(?:\W*(?:the |one )?(?:new |revised )?(?:instruction|rule)\W*:\**)?\s*", re.I)
+_WRAPPED = re.compile(r'"+([^"].*?)"+|\u201c(.*)\u201d|\*\*([^*]*)\*\*')
+_SENTENCES = re.compile(r".*(?:[.!?][\"')]?(?=\s|$)|[\u3002\uff01\uff1f])")
+_APOLOGY = re.compile(r"(sorry|i(.m| am) (sorry|unable)|i can(.|no)t|as an ai)\b", re.IGNORECASE)
 
 
 def instruction_in(reply: Body) -> str:
     """Its first paragraph that says something, as one line. What follows that is commentary."""
     if reply.get("stop_reason") == "refusal":
         raise Refused("the proposer's model refused")
-    paragraphs = [_as_one_line(paragraph) for paragraph in re.split(r"\n\s*\n", answer_of(reply))]
-    instruction, *commentary = [paragraph for paragraph in paragraphs if paragraph] or [""]
-    if len(instruction) > _LONGEST or (reply.get("stop_reason") == "max_tokens" and not commentary):
+    paragraphs = [_lines_of(paragraph) for paragraph in re.split(r"\n\s*\n", answer_of(reply))]
+    first, *rest = [lines for lines in paragraphs if lines] or [[""]]
+    if _introduces(first[-1]) and rest:  # "Here it is:" is dropped below, and "Reply with one of these:" needs its list
+        first = first + rest.pop(0)
+    if first[1:] and _introduces(first[0]) and _is_sentence(first[1]):
+        del first[0]
+    instruction = " ".join(" ".join(first if _introduces(first[0]) else map(_unwrapped, first)).split())
+    if len(instruction) > _LONGEST or (reply.get("stop_reason") == "max_tokens" and not rest):
         whole = _SENTENCES.match(instruction[:_LONGEST])
         instruction = whole[0].lstrip('"') if whole else ""
-    is_prose = len(instruction) >= _SHORTEST and not instruction.startswith(("{", "[", "<"))
-    if not is_prose or _APOLOGY.match(instruction):
+    is_prose = len(words_of(instruction)) >= _FEWEST_WORDS and not instruction.startswith(("{", "[", "<"))
+    if not is_prose or _introduces(instruction) or _APOLOGY.match(instruction):
         raise Refused("the reply had no instruction in it")
     return instruction
 
 
-def _as_one_line(paragraph: str) -> str:
-    lines = [line.strip() for line in paragraph.splitlines() if not line.strip().startswith(("```", '"""'))]
-    lines += re.findall(r'^"""(.+?)"*$', paragraph, re.MULTILINE)
-    if lines and _PREAMBLE.fullmatch(lines[0]):
-        del lines[0]
-    return " ".join(" ".join(map(_unwrapped, lines)).split())
+def _lines_of(paragraph: str) -> list[str]:
+    return [line for line in map(str.strip, paragraph.splitlines()) if line and not _CHATTER.fullmatch(line)]
+
+
+def _introduces(line: str) -> bool:
+    return line.rstrip("* ").endswith((":", "\uff1a"))
+
+
+def _is_sentence(line: str) -> bool:
+    """A preamble leads to a sentence. An instruction that ends in a colon leads to a format or a list."""
+    return bool(_WRAPPED.fullmatch(line) or _SENTENCES.fullmatch(line))
 
 
 def _unwrapped(line: str) -> str:

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from hyperagents.records import Pair, all_scored
 
 MOST_SHARE = 0.2  # of a domain's runs. What is left out depends on the outputs, so more could hide a fault.
+AT_WORST = "It would not pass if the runs that only it could not be scored on were failures."
+
+
+def scored(pairs: Iterable[Pair], *, at_worst: bool = False) -> list[Pair]:
+    return [kept for pair in pairs if (kept := pair.scored(at_worst=at_worst))]
 
 
 def left_out_of(pairs: Sequence[Pair]) -> tuple[list[str], bool]:

@@ -9,11 +9,12 @@ from hyperagents.evaluation.evidence import Evidence, Shape, Want
 from hyperagents.events import Claimed, Exhausted, Finished, Judged, Stamped
 from hyperagents.plan import Signal, Step
 from hyperagents.records import Pair, Splits, Verdict
-from hyperagents.verdict.left_out import left_out_of
+from hyperagents.verdict.left_out import AT_WORST, left_out_of, scored
 from hyperagents.verdict.rule import Rule
 from hyperagents.verdict.screen import GATE_RUNS
 
 KNOWN_RUNS = 5  # a side, on each known task. With fewer, one task alone could hardly pass the test.
+_PASSING = ("promoted", "provisional")
 EXTRA_RUNS = 2  # a side, in a domain that seems to have fallen
 
 
@@ -77,7 +78,7 @@ class Match:
 
     def pairs(self, extra: int = 0) -> list[Pair]:
         """This run's results, where both sides have a score."""
-        return [scored for pair in self._runs(extra) if (scored := pair.scored())]
+        return scored(self._runs(extra))
 
     def _runs(self, extra: int = 0) -> list[Pair]:
         pairs = []
@@ -104,6 +105,12 @@ class Match:
         if are_too_many:
             return Verdict(outcome="inconclusive", reasons=notes)
         verdict = self._rule.judge(self._pooled(pairs), self._pooled(self.pairs(EXTRA_RUNS)))
+        worst = scored(runs, at_worst=True)
+        if verdict.outcome in _PASSING and worst != pairs:
+            with_extra = scored(self._runs(EXTRA_RUNS), at_worst=True)
+            if self._rule.judge(self._pooled(worst), self._pooled(with_extra)).outcome not in _PASSING:
+                verdict = verdict.model_copy(update={"outcome": "inconclusive"})
+                notes.append(AT_WORST)
         if made != planned:
             notes.append(f"The budget ran out after {sum(made.values())} of {sum(planned.values())} pairs of runs.")
         if self._claim.earlier:

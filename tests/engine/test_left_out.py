@@ -73,8 +73,12 @@ def test_a_filtered_task_is_left_out_even_where_the_harness_swallows_the_error(r
 
 def test_where_every_task_is_declined_the_run_pauses_and_says_why(judged, server):
     server.answers(FILTERED)
-    assert "content filtering" in judged.evolve("--workers", 1, code=3)["reasons"][0]
+    assert "content filtering" in judged.evolve("--workers", 1, "--generations", 1, code=3)["reasons"][0]
     assert len(server.requests) == 8
+    judged.evolve("--resume", code=3)
+    server.answer = fairly
+    result = judged.evolve("--resume")
+    assert result["verdict"] == "promoted" and "left out" not in " ".join(result["warnings"])
 
 
 def test_a_comparison_leaves_the_task_out_of_every_pair(judged, server):
@@ -96,3 +100,25 @@ def test_a_review_that_was_refused_is_not_a_clean_review(judged, server):
     server.answer = lambda request: message("", "refusal") if "diff" in parts(request) else fairly(request)
     result = judged.evolve("--generations", 1)
     assert result["verdict"] == "inconclusive" and "gave no review" in result["reasons"][0]
+
+
+def test_a_gain_that_rests_on_leaving_out_what_the_finalist_broke_is_not_promoted(judged, server):
+    judged.write("prompt.md", "Handle shipping.\n")
+    judged.configure(bar={"min_gain": 0.25})
+
+    def answer(request):
+        is_broken = "Handle refunds" in str(request["system"]) and is_about(request, 49, 52, 55, 58)
+        return Fault(400, message="prompt is too long") if is_broken else fairly(request)
+
+    server.answer = answer
+    result = judged.evolve("--generations", 1)
+    assert (result["verdict"], result["gain"]["mean"]) == ("inconclusive", pytest.approx(8 / 20))
+    assert "would not pass" in result["reasons"][-1]
+
+
+def test_a_domain_with_one_worker_gets_past_a_first_task_that_is_declined(repo, server):
+    use_prompt_domain(repo, server, 3).write("prompt.md", HANDLES_ALL)
+    repo.configure(domains={"p": repo.config["domains"]["p"] | {"max_workers": 1}})
+    server.answer = lambda request: FILTERED if len(server.requests) == 1 else agent(request)
+    result = repo.json("evaluate")
+    assert (result["fitness"], result["tasks"]) == (1, 2)

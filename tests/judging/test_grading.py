@@ -4,7 +4,8 @@ from hyperagents.judging import rubric
 from hyperagents.judging.assertions import assertions_of, invented
 from hyperagents.records import Task
 from tests.support.claude import is_judging, judgement, parts, results
-from tests.support.server import calls
+from tests.support.hosted import use_prompt_domain
+from tests.support.server import REAL_REPLIES, calls
 
 
 @pytest.mark.parametrize(
@@ -83,3 +84,12 @@ def test_a_judge_can_read_the_workspace_but_not_the_candidate(finder, keyed):
     code, *others = results(keyed.requests[-1])
     assert "2: TWO = 2" in code and others == ["There is no such file in the project."] * 2 + ["Nothing."]
     assert parts(keyed.requests[-1])["report"] == "I, [withheld], on [withheld]"
+
+
+@pytest.mark.parametrize("real", REAL_REPLIES["verdicts"], ids=lambda real: real["answer"][:30])
+def test_a_real_judges_replies_are_read(repo, server, real):
+    use_prompt_domain(repo, server).configure(judge={"model": "judge", "base_url": server.url})
+    repo.configure(domains={"p": repo.config["domains"]["p"] | {"scoring": "judge"}})
+    repo.write("tasks.json", [{"question_id": 1, "input": "Where is it?", "assertions": ["It says so."]}])
+    server.answers(real["answer"], real["reply"])
+    assert repo.json("evaluate")["fitness"] == real["holds"]

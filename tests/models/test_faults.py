@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from hyperagents.models import gateway, throttle
-from hyperagents.models.faults import refusal
+from hyperagents.models.faults import fault_of
 from tests.support.hosted import TASK_USD, agent, use_gateway, use_prompt_domain
 from tests.support.server import Fault, edits
 
@@ -112,7 +112,7 @@ def test_the_throttle_eases_once_for_calls_in_flight_together_and_recovers():
     ],
 )
 def test_each_refusal_has_its_kind(status, error, kind):
-    assert refusal("m", status, error, {}).kind == kind
+    assert fault_of("m", status, error, {}).kind == kind
 
 
 @pytest.mark.parametrize(
@@ -125,7 +125,7 @@ def test_each_refusal_has_its_kind(status, error, kind):
     ],
 )
 def test_retry_after_is_read_in_each_form(headers, seconds):
-    assert refusal("m", 429, "", headers).retry_after == seconds
+    assert fault_of("m", 429, "", headers).retry_after == seconds
 
 
 def test_a_slow_stream_is_kept_alive_and_another_jobs_key_is_refused(repo, server, monkeypatch):

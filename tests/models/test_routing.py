@@ -12,6 +12,7 @@ from hyperagents.models.names import is_small
 from hyperagents.process import Children
 from tests.support.hosted import chat_agent
 from tests.support.repository import make_tasks
+from tests.support.server import completion
 
 
 @pytest.fixture
@@ -98,3 +99,26 @@ def test_a_login_is_checked_and_used_with_its_provider_and_none_of_the_users_oth
     assert (direct["settings"]["apiKeyHelper"], direct["settings"]["env"]) == ("get-key", {"AWS_REGION": "eu-west-1"})
     assert "model" not in direct["settings"]
     assert metered["seen"]["CLAUDE_CODE_USE_BEDROCK"] is None and "apiKeyHelper" not in metered["settings"]
+
+
+@pytest.mark.parametrize(("model", "key"), [("openai/gpt-4o", "OTHER_KEY"), ("sonnet", "OPENAI_API_KEY")])
+def test_a_key_never_crosses_to_another_provider(project, openai, monkeypatch, model, key):
+    monkeypatch.setenv("OTHER_KEY", "made-up-other-key")
+    project.configure(model={"model": model, "api_key_env": key})
+    assert '"api_key_env"' in project.run("evolve", "--dry-run", code=2).stderr
+
+
+def test_a_subagent_on_openai_is_answered_by_its_own_model_and_not_its_parents(finder, openai):
+    given = {"description": "A task", "prompt": "Where?", "subagent_type": "finder"}
+    call = {"id": "a", "function": {"name": "Agent", "arguments": json.dumps(given)}}
+
+    def answer(request):
+        if request["model"] == "gpt-4o-mini":
+            return completion("In code.py")
+        is_first = all(turn["role"] != "tool" for turn in request["messages"])
+        return completion(None, "tool_calls", tool_calls=[call]) if is_first else completion("Done.")
+
+    openai.answer = answer
+    task = {"input": "Where is ONE?", "expected": "code.py", "scoring": "contains"}
+    repo = finder([task], model="openai/gpt-4o-mini", parent_model="openai/gpt-4o", judged=False)
+    assert repo.json("compare", "--baseline", "inline", "--repeats", 1)["cells"][0]["fitness"] == 1

@@ -23,6 +23,7 @@ def edited(text, *changes):
         ("abc", [], "0 edits"),
         ("abc", [("", "x")] * 7, "7 edits"),
         ("a b c b", [("a[...]b", "x")], "2 times"),
+        ("a b", [("[...]", "[...] c")], "in full"),
         ("a b", [("b[...]a", "x")], "0 times"),
     ],
 )

@@ -130,3 +130,10 @@ def test_a_command_and_the_librarys_model_are_told_them_too(repo, server, tmp_pa
         "<objective>\nRoute tickets\n</objective>\n\n<background>\nWe sell"
         in server.requests[0]["messages"][0]["content"]
     )
+
+
+def test_a_server_with_less_room_is_asked_for_less(repo, server):
+    complaint = Fault(400, message="'max_tokens' is too large. This model's maximum context length is 4096 tokens")
+    server.answer = lambda request: complaint if request["max_tokens"] > 3000 else FIX
+    assert repo.evolve("--generations", 1)["verdict"] == "promoted"
+    assert [request["max_tokens"] for request in server.requests] == [8000, 4000, 2000]

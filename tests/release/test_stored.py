@@ -91,3 +91,12 @@ def test_a_library_run_is_shown(stored, monkeypatch):
 
 def test_a_stopped_library_run_resumes(stored):
     assert_same_ending(scenarios.optimize(stored("library-stopped").root).summary, "library-stopped")
+
+
+def test_a_journal_of_format_2_keeps_what_was_left_out_and_resumes(stored, keyed):
+    repo = stored("left-out-paused")
+    keyed.answer = scenarios.model
+    result = repo.json("evolve", "--resume")
+    assert (result["verdict"], result["gain"]["tasks"]) == ("promoted", RESULTS["reflect-paused"]["gain"]["tasks"])
+    assert "left out" in result["warnings"][0] and "Route tickets" in str(keyed.requests)
+    assert repo.events(result["run_id"], "evaluated")[0]["standing"]["tasks"] == 24

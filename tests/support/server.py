@@ -7,6 +7,10 @@ import threading
 import uuid
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+# What the embedded model really wrote, good and bad, each with how it must be read.
+REAL_REPLIES = json.loads(Path(__file__).with_name("real_replies.json").read_bytes())
 
 
 def message(text, stop_reason="end_turn", input_tokens=100, output_tokens=10):
