@@ -14,6 +14,7 @@ from hyperagents.judging.criteria import assess
 from hyperagents.judging.judge import Judge
 from hyperagents.judging.pairs import prefers_first
 from hyperagents.masking import Secrets
+from hyperagents.models.messages import json_in
 from hyperagents.process import Children
 
 ITEMS = ["kettle", "desk lamp", "rucksack", "keyboard", "raincoat"]
@@ -58,6 +59,15 @@ def case(kind: str, number: int) -> tuple[str, str, dict[bool, str]]:
     return question, assertion, {True: frame.format(meets), False: frame.format(misses)}
 
 
+def is_readable(reply: str) -> bool:
+    """Whether it has the verdict that was asked for."""
+    try:
+        answer = json_in(reply)
+        return "better" in answer or any(verdict["id"] == "a1" for verdict in answer["verdicts"])
+    except (ValueError, KeyError, TypeError):
+        return False
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--results", type=Path, required=True, help="a file of JSON lines")
@@ -87,7 +97,7 @@ def main() -> None:
         replies = sum(len(row["replies"]) for row in rows)
         agrees = sum(row["said"] == row["key"][3] for row in rows)
         wrong = [sum(row["said"] == said != row["key"][3] for row in rows) for said in (True, False)]
-        unreadable = replies - sum(row["said"] is not None for row in rows)
+        unreadable = sum(not is_readable(reply) for row in rows for reply in row["replies"])
         print(f"| {role} | {len(rows)} | {agrees} | {wrong[0]} | {wrong[1]} | {replies} | {unreadable} |")
 
 

@@ -19,6 +19,7 @@ INSTRUCTIONS = (
     "of it. A PASS without such a quotation does not count. Length and confidence earn nothing. If you have tools, "
     "first check the work's claims about the project's files."
 )
+_MISQUOTED = "The judge passed it, but its quotation is not in the output."
 _VERDICT = object_of(id=TEXT, reason=TEXT, quote=TEXT, verdict=TEXT | {"enum": ["PASS", "FAIL"]})
 _SCHEMA = object_of(verdicts={"type": "array", "items": _VERDICT})
 
@@ -47,11 +48,21 @@ def assess(
         passed = {"PASS": True, "FAIL": False}[verdict["verdict"].upper()]
         quote, reason = str(verdict.get("quote") or ""), str(verdict.get("reason") or "")
         if passed and not is_quoted(quote, work.values()):
-            return Finding(False, quote, "The judge passed it, but its quotation is not in the output.")
+            return Finding(False, quote, _MISQUOTED)
         return Finding(passed, quote, reason)
 
+    def objection(findings: dict[str, Finding]) -> str | None:
+        """A judge that is right often quotes the statement, or its own words for the work."""
+        if not (misquoted := [name for name, found in findings.items() if found.reason == _MISQUOTED]):
+            return None
+        source = " or the ".join(name for name, text in work.items() if text) or "work"
+        return (
+            f"Your quote for {', '.join(misquoted)} is not in the {source}. Reply with the whole object again, and "
+            f"copy each quote word for word from the {source}. If no words there show it, the verdict is FAIL."
+        )
+
     listing = "\n".join(f"{name}: {' '.join(text.split())}" for name, text in statements.items())
-    return judge.ask(INSTRUCTIONS, {**context, **work, "statements": listing}, _SCHEMA, read, folder)
+    return judge.ask(INSTRUCTIONS, {**context, **work, "statements": listing}, _SCHEMA, read, folder, objection)
 
 
 def is_quoted(quote: str, texts: Iterable[str]) -> bool:

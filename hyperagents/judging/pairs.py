@@ -12,12 +12,12 @@ from hyperagents.models.messages import TEXT, object_of
 INSTRUCTIONS = (
     "You compare two answers to one task. You are not told who wrote them, and their order means nothing. Say which "
     "the person who asked would rather have: the one that is right, and then the one that can be acted on. The part "
-    "called wanted says what is true of a right answer: check each answer against it, and say in your reason what you "
-    "found in each. Length and confidence earn nothing. If you have tools, first check their claims about the "
+    "called wanted says what is true of a right answer: before you choose, say of each answer whether that is true "
+    "of it. Length and confidence earn nothing. If you have tools, first check their claims about the "
     "project's files."
 )
 _WORTH = {"first": 1.0, "tie": 0.5, "second": 0.0}
-_SCHEMA = object_of(reason=TEXT, better=TEXT | {"enum": list(_WORTH)})
+_SCHEMA = object_of(first_answer=TEXT, second_answer=TEXT, better=TEXT | {"enum": list(_WORTH)})
 
 
 def prefers_first(judge: Judge, task: str, wanted: Sequence[str], outputs: Sequence[str], folder: Path | None) -> float:

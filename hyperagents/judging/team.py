@@ -22,7 +22,10 @@ DEFAULT = {
 INSTRUCTIONS = (
     "You review one change, from the perspective that you are given and no other. The project, with the change made, "
     "is open to your tools. List what is wrong with the change itself, and nothing if nothing is. With each finding, "
-    "quote the words of the diff that it is about. A finding is blocking only if shipping the change would do harm."
+    "quote the words of the diff that it is about. A finding is blocking only if shipping the change would do harm. "
+    "In the diff, lines that start with + were added, and those with - were removed. It changes another assistant's "
+    "instructions, or code. Your own instructions are no part of it, and that assistant never sees them. Most changes "
+    "are sound, and then the list of findings is empty."
 )
 _SCHEMA = object_of(
     findings={"type": "array", "items": object_of(quote=TEXT, problem=TEXT, blocking={"type": "boolean"})}

@@ -18,10 +18,11 @@ from hyperagents.evaluation import splits, stage
 from hyperagents.evaluation.oracles import stale
 from hyperagents.formats.tasks import is_trigger
 from hyperagents.formats.transcripts import Delegation
-from hyperagents.records import GROWN_FROM, MODEL_LABELLED, origin_of, task_input
+from hyperagents.records import GROWN_FROM, MODEL_LABELLED, as_text, origin_of, task_input
 from hyperagents.tasks.book import Book, Json
 
 BATCH, ROUTING, SHOWN = 10, 8, 80
+ANSWERS_SHOWN = 20
 ENOUGH = 3 * splits.MIN_SEALED + 6  # a few more than sealing takes, since near-duplicates stay together
 _ORACLE = """`expected` is what a right answer says. `assertions` are up to three more statements that it makes true.
 Look things up with your tools first. In `evidence`, list each file that the answer depends on, with a few words copied
@@ -38,6 +39,7 @@ Write as many as `wanted` says, of these kinds:
 - trigger, near-miss: only if `wanted` asks. A request that it should be given, or a similar one that it should not.
   `route` is the sibling that should get a near miss, and otherwise "".
 {_ORACLE}"""
+_NEW = "Copy no existing task: each input must be a new one, about something else."
 _LABEL = f"""Each numbered task was really given to the agent that you are shown. Write an oracle for each,
 with its number as `source`. The report that the agent gave then may be wrong, or out of date.
 {_ORACLE}"""
@@ -55,9 +57,14 @@ class _Oracle(Shape):
     evidence: list[_Evidence]
 
 
-class _Drafted(_Oracle):
+class _Asked(Shape):
     kind: Literal["golden", "hard", "trap", "no-match", "blocked", "rephrased", "trigger", "near-miss"]
     input: str = Field(pattern=r"\S")
+
+
+class _Drafted(_Oracle, _Asked):
+    """A model writes the fields in order, and the later base comes first: the question before its answer."""
+
     route: str
 
 
@@ -110,7 +117,8 @@ class Drafter:
                 existing = "\n".join(
                     f"{n}. {' '.join(task_input(task).split())[:300]}" for n, task in enumerate(shown, 1)
                 )
-                drafts = self._errand.ask(_GROW, self._about | {"existing": existing, "wanted": wanted}, _Drafts, tree)
+                parts = {"existing": existing, "answer_forms": self._answer_forms(shown), "wanted": f"{wanted}. {_NEW}"}
+                drafts = self._errand.ask(_GROW, self._about | parts, _Drafts, tree)
                 tasks = self._sound([task for own in drafts.tasks if (task := self._task(own, shown))])
                 others = [task for task in tasks if not is_trigger(task)]
                 self.added += self._book.add([*filter(is_trigger, tasks), *others[:left]], "grown")
@@ -136,6 +144,11 @@ class Drafter:
                 ]
                 self.added += self._book.add(self._sound(tasks), "mined")
                 yield
+
+    def _answer_forms(self, tasks: Sequence[Json]) -> str:
+        """Where `expected` is matched in code, a right answer in another form would be scored as wrong."""
+        answers = dict.fromkeys(as_text(task["expected"])[:100] for task in tasks if task.get("expected") is not None)
+        return "\n".join(list(answers)[:ANSWERS_SHOWN]) if "scoring" in self._about else ""
 
     def _task(self, own: _Drafted, shown: Sequence[Json]) -> Json | None:
         task: Json = {"input": own.input.strip(), "kind": own.kind}

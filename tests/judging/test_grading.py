@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from hyperagents.judging import rubric
@@ -93,3 +95,13 @@ def test_a_real_judges_replies_are_read(repo, server, real):
     repo.write("tasks.json", [{"question_id": 1, "input": "Where is it?", "assertions": ["It says so."]}])
     server.answers(real["answer"], real["reply"])
     assert repo.json("evaluate")["fitness"] == real["holds"]
+
+
+@pytest.mark.parametrize(("second", "score"), [("reach you on Monday", 1), ("will arrive", 0)])
+def test_a_pass_with_a_false_quotation_gets_one_chance_to_quote(repo, server, second, score):
+    use_prompt_domain(repo, server).configure(judge={"model": "judge", "base_url": server.url})
+    repo.configure(domains={"p": repo.config["domains"]["p"] | {"scoring": "judge"}})
+    repo.write("tasks.json", [{"question_id": 1, "input": "When?", "assertions": ["It will arrive on Monday."]}])
+    verdicts = ({"verdicts": [{"id": "a1", "quote": quote, "verdict": "PASS"}]} for quote in ("will arrive", second))
+    server.answers("It should reach you on Monday.", *map(json.dumps, verdicts))
+    assert (repo.json("evaluate")["fitness"], len(server.requests)) == (score, 3)
