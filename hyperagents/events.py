@@ -23,11 +23,28 @@ from hyperagents.records import (
 )
 
 Command = Literal["evolve", "evaluate", "compare", "ensemble", "doctor"]
+# A resumed search works its hunks' ids out again. Another way needs another version, and the old way must stay.
+HUNK_IDS = 1
+
 Cause = Literal["generations", "budget", "perfect", "stall"]
 
 
 class Stamped(Record):
     at: float = 0.0  # seconds since the epoch, set by the journal
+
+
+class UnknownEvent(Stamped):
+    """Stands for an event that a newer release wrote."""
+
+    event: str
+
+
+class ScoredVersion(Record):
+    """The git revision that a run of `evaluate` scores."""
+
+    variant: str
+    revision: str | None  # as the user named it. Older runs stored neither this nor the commit.
+    commit: str | None
 
 
 class Surroundings(Record):
@@ -60,6 +77,8 @@ class RunStarted(Stamped):
     candidate: str | None = None  # goes straight to the verdict, with no search
     payers: dict[str, str] = Field(default_factory=dict)  # by role, who is billed
     surroundings: Surroundings | None = None  # none where the repository is the run's own
+    scored: ScoredVersion | None = None
+    hunk_ids: int = 1  # the version of the way in which they are worked out
 
 
 class Resumed(Stamped):

@@ -18,7 +18,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from hyperagents.errors import InputError
-from hyperagents.events import Stamped
+from hyperagents.events import Stamped, UnknownEvent
 from hyperagents.variant import Variant, digest
 
 # 2 added outcomes that are left out, which a reader of 1 would count as scores of 0. Every journal of 1 is one of 2.
@@ -108,14 +108,23 @@ class Journal(Generic[E]):
         return data
 
     def _parsed(self, data: bytes | mmap.mmap, lines: Iterable[re.Match[bytes]]) -> list[E]:
-        events, adapter = [], _adapter(self._events)
+        events = []
         for line in lines:
             try:
-                events.append(adapter.validate_python(json.loads(line[1])))
+                events.append(_event_from(json.loads(line[1]), _adapter(self._events)))
             except (ValueError, ValidationError) as error:
                 number = data[: line.end()].count(b"\n") + 1
                 raise InputError(f"{self.path}: line {number} is damaged: {str(error).splitlines()[0]}") from None
         return events
+
+
+def _event_from(stored: Any, adapter: TypeAdapter[Any]) -> Any:
+    try:
+        return adapter.validate_python(stored)
+    except ValidationError as error:
+        if any(problem["type"] != "union_tag_invalid" for problem in error.errors()):
+            raise
+        return UnknownEvent.model_validate(stored)  # of an unknown kind, or about a job of one
 
 
 @functools.cache

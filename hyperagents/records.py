@@ -32,7 +32,7 @@ COMBINE = "combine"  # the operator of a mix that the search made itself
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, defer_build=True, validate_by_name=True, serialize_by_alias=True)
 
 
 def as_text(value: object) -> str:

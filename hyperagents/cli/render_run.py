@@ -39,7 +39,13 @@ def outcome(summary: Json, patch: str = "", program: str = "hyperagents") -> Non
         out.print(f"Status: {summary['status']}, after {count(summary['spent']['proposals'], 'proposal')}")
     for reason in summary["reasons"]:
         out.print(plain(f"  {reason}"))
-    scores(out, summary["baseline"], summary["best"] if summary["best"]["generation"] else None, summary["gain"])
+    scores(
+        out,
+        summary["baseline"],
+        summary["best"] if summary["best"]["generation"] else None,
+        summary["gain"],
+        summary.get("revision") or "baseline",
+    )
     closing(out, summary)
     out.print(f"Run {summary['run_id']}: {count(summary['spent']['proposals'], 'proposal')}, {spend(summary['spent'])}")
     if summary["promoted_branch"] and not decision:  # `gc` removes a decided one

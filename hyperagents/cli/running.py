@@ -118,10 +118,11 @@ def evaluate(
     project = options.project()
     setup = Setup.prepare(project, choose(project, targets, domains, Path.cwd(), goal=None))
     chosen = with_cap(setup, _with_cluster(setup, Options(**options.given(**rest))))
-    variant, runs = engine.variant_at(setup, revision), repeats * sum(map(len, engine.tasks_of(setup, split).values()))
+    engine.variant_at(setup, revision)
+    runs = repeats * sum(map(len, engine.tasks_of(setup, split).values()))
     options.confirm(f"Run {runs} tasks{caps(chosen.model_dump())}?", yes)
     with Progress(runs) as progress:
-        result = engine.evaluate(setup, variant, split, repeats, chosen, progress.watch) | {"revision": revision}
+        result = engine.evaluate(setup, revision, split, repeats, chosen, progress.watch) | {"revision": revision}
     print_json(result) if as_json else render_run.evaluation(result)
 
 

@@ -14,16 +14,8 @@ from hyperagents.errors import HyperagentsError
 from hyperagents.evaluation.stage import claude_files
 from hyperagents.models.routing import goes_to_openai, routed
 from hyperagents.targets import file_of
+from hyperagents.upgrades import scoring_settings
 from hyperagents.variant import digest_of, file_digest
-
-SCHEDULING = {
-    "max_workers",
-    "batch_size",
-    "staged_eval_samples",
-    "staged_eval_fraction",
-    "can_ensemble",
-    "max_task_cost_usd",
-}
 
 
 def conditions_of(setup: Setup) -> dict[str, str]:
@@ -40,11 +32,11 @@ def conditions_of(setup: Setup) -> dict[str, str]:
         commit = repo.resolve("HEAD") if (code and domain.workspace == "checkout") or domain.needs_stage else None
         if domain.needs_stage:
             loaded = {n: file_digest(real) for n, real in claude_files(repo.root).items() if real not in targets}
-            judge = setup.config.judge.model_dump() if domain.has_judges else None
+            judge = scoring_settings(setup.config.judge) if domain.has_judges else None
             code = [loaded, judge, domain.runs_claude and program.stamp()]
         server = os.environ.get("ANTHROPIC_BASE_URL") if domain.model and not domain.base_url else None
         server = routed(domain).base_url if goes_to_openai(domain) else server
-        settings, own = domain.model_dump(exclude=SCHEDULING), fingerprints.take(repo.root, files)
+        settings, own = scoring_settings(domain), fingerprints.take(repo.root, files)
         conditions[name] = digest_of([settings, own, code, commit, server, setup.snapshot.hosts.digest])
     return conditions
 

@@ -14,7 +14,7 @@ from hyperagents.engine.setup import Setup
 from hyperagents.errors import HyperagentsError, InputError
 from hyperagents.evaluation.evidence import Want
 from hyperagents.evaluation.measure import Measure
-from hyperagents.events import SealedUsed
+from hyperagents.events import ScoredVersion, SealedUsed
 from hyperagents.records import Options, Task
 from hyperagents.targets import file_of
 from hyperagents.variant import Variant
@@ -58,11 +58,16 @@ def tasks_of(setup: Setup, split: str) -> dict[str, list[Task]]:
 
 
 def evaluate(
-    setup: Setup, variant: Variant, split: str, repeats: int, options: Options, watcher: Watcher | None
+    setup: Setup, revision: str | None, split: str, repeats: int, options: Options, watcher: Watcher | None
 ) -> dict[str, Any]:
     """Every run is fresh: whoever asks for a score wants it measured now."""
     tasks = tasks_of(setup, split)
-    run, digest = begin(setup, options, "evaluate", [variant]), variant.digest
+    variant = variant_at(setup, revision)
+    digest = variant.digest
+    scored = None
+    if revision:
+        scored = ScoredVersion(variant=digest, revision=revision, commit=setup.project.repo.resolve(revision))
+    run = begin(setup, options, "evaluate", [variant], scored=scored)
     session = Session(setup, run, watcher)
     keys = {name: [task.key for task in own] for name, own in tasks.items()}
     with session.running(Terms(setup.bounds)) as runner:

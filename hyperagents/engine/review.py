@@ -8,9 +8,8 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any
 
-from hyperagents.config import CONFIG_PATH, Config, ModelChoice
+from hyperagents.config import CONFIG_PATH, Config, DomainConfig, JudgeConfig
 from hyperagents.engine.choices import choose
-from hyperagents.engine.conditions import SCHEDULING
 from hyperagents.engine.fingerprints import Fingerprints
 from hyperagents.engine.hunks import Hunk, has_change, hunks_of
 from hyperagents.engine.project import Project, RunFolder
@@ -22,6 +21,7 @@ from hyperagents.proposing.brief import describe
 from hyperagents.records import Outcome, Trial
 from hyperagents.search.archive import Entry
 from hyperagents.targets import Snapshot, file_of
+from hyperagents.upgrades import scoring_settings
 from hyperagents.variant import Variant
 
 
@@ -211,8 +211,8 @@ class Review:
         return [results[variant] for variant in variants]
 
 
-def _settings(role: ModelChoice | None) -> object:
-    return role.model_dump(exclude={*SCHEDULING, "api"}) if role else None
+def _settings(role: DomainConfig | JudgeConfig | None) -> object:
+    return scoring_settings(role) | {"api": None} if role else None
 
 
 def _usd(results: dict[tuple[str, str], list[Outcome]]) -> float | None:

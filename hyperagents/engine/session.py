@@ -26,6 +26,7 @@ from hyperagents.engine.workshop import clear_up, working
 from hyperagents.errors import Conflict, Paused, Unscored
 from hyperagents.evaluation.preflight import Preflight
 from hyperagents.events import (
+    HUNK_IDS,
     Command,
     Dropped,
     Ended,
@@ -36,6 +37,7 @@ from hyperagents.events import (
     Proposed,
     Resumed,
     RunStarted,
+    ScoredVersion,
     SealedUsed,
     Stamped,
 )
@@ -45,6 +47,7 @@ from hyperagents.judging.team import Team
 from hyperagents.plan import Plan, Together
 from hyperagents.records import Check, Options, Verdict
 from hyperagents.search.given import Given
+from hyperagents.upgrades import require_resumable
 from hyperagents.variant import Variant
 from hyperagents.verdict.match import Match, verdict_runs
 from hyperagents.verdict.noise import Noise
@@ -67,6 +70,7 @@ def begin(
     command: Command = "evolve",
     variants: Iterable[Variant] = (),
     candidate: str | None = None,
+    scored: ScoredVersion | None = None,
 ) -> RunFolder:
     project, snapshot = setup.project, setup.snapshot
     rejections = [review for review in project.ledger.reviews(snapshot.targets) if review.decision == "rejected"]
@@ -103,6 +107,8 @@ def begin(
             warnings=setup.warnings,
             matrix=setup.matrix,
             candidate=candidate,
+            scored=scored,
+            hunk_ids=HUNK_IDS,
             payers=setup.payers,
             surroundings=None if setup.evaluate else survey(project.repo),
         )
@@ -145,6 +151,8 @@ class Session:
     def running(self, terms: Terms) -> Iterator[Runner]:
         """However the block ends, the journal says how."""
         setup, run, started = self._setup, self._run, self.state.started
+        if self._resumed:
+            require_resumable(run.journal.read(), run.journal.path)
         if run.is_queued:
             raise Conflict(f"the run {run.id} is queued, and will go on by itself. Stop it first, to resume it here")
         with run.held(), run.journal.kept_open(), contextlib.ExitStack() as stack:

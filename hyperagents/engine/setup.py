@@ -12,7 +12,7 @@ from typing import Any
 from hyperagents.builtin.callback import CallbackDomain, Evaluate, Mutate
 from hyperagents.builtin.registry import domain_for
 from hyperagents.claude import program
-from hyperagents.config import CONFIG_PATH, Config, Effort, ModelChoice, listed, parse_config
+from hyperagents.config import CONFIG_PATH, Config, Effort, ModelChoice, listed
 from hyperagents.engine import fingerprints
 from hyperagents.engine.budget import PROPOSER
 from hyperagents.engine.project import Project, RunFolder
@@ -33,6 +33,7 @@ from hyperagents.proposing.guard import Guard
 from hyperagents.records import Matrix, Options, Splits
 from hyperagents.sandbox import require_sandbox
 from hyperagents.targets import Snapshot, covers, file_of, files_under, key_of, normalize
+from hyperagents.upgrades import stored_config
 from hyperagents.variant import Variant
 
 JUDGE = "the judge"
@@ -81,7 +82,7 @@ class Setup:
     def restore(cls, project: Project, run: RunFolder, started: RunStarted) -> Setup:
         snapshot = Snapshot(started.targets, run.blobs.variant(started.baseline), run.blobs.variant(started.hosts))
         splits = {name: Splits.model_validate_json(run.blobs.get(blob)) for name, blob in started.splits.items()}
-        config = parse_config(started.config)
+        config = stored_config(started, run.journal.path)
         return cls(project, config, snapshot, splits, started.fingerprints, started.warnings, matrix=started.matrix)
 
     @cached_property

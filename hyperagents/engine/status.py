@@ -9,6 +9,7 @@ from hyperagents.engine import launching
 from hyperagents.engine.project import Project, RunFolder
 from hyperagents.engine.state import RunState
 from hyperagents.errors import InputError
+from hyperagents.upgrades import scored_version
 
 LISTED = ("evolve", "compare")
 Json = dict[str, Any]
@@ -22,6 +23,10 @@ def status_of(project: Project, run: RunFolder, state: RunState) -> Json:
         status = summary(state)
     else:
         status = state.summary() | {"decision": project.ledger.decisions().get(run.id), "stale": []}
+    if state.started.command == "evaluate" and (scored := scored_version(state.started, run.journal.read())):
+        status["revision"] = scored.revision or "another revision"
+        for side in ("baseline", "best"):
+            status[side]["commit"] = scored.commit
     if state.promotion and not status["decision"]:
         from hyperagents.engine.review import Review
 
