@@ -13,7 +13,6 @@ from typing import Any
 from joblib import Memory
 
 from hyperagents.builtin.scoring import exact
-from hyperagents.config import ModelChoice, ProposerConfig, parse_config
 from hyperagents.formats.front_matter import body_start
 from hyperagents.models.catalog import Catalog
 from hyperagents.models.local import SMOLLM3
@@ -23,9 +22,11 @@ from hyperagents.models.prices import Tariff
 from hyperagents.proposing.brief import Brief, Shown
 from hyperagents.proposing.guard import Guard
 from hyperagents.proposing.reflect import reflect
-from hyperagents.records import Outcome, Splits, Task
-from hyperagents.targets import Snapshot
-from hyperagents.variant import Variant
+from hyperagents.spec.config import ModelChoice, ProposerConfig, parse_config
+from hyperagents.spec.scores import Outcome
+from hyperagents.spec.tasks import Splits, Task
+from hyperagents.spec.variant import Variant
+from hyperagents.store.snapshot import Snapshot
 
 Row = dict[str, Any]
 FILE = "prompt.md"

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from embedded import classifier
 
-from hyperagents.git import Repo
 from hyperagents.models.local import SMOLLM3
+from hyperagents.system.git import Repo
 
 
 def main() -> None:

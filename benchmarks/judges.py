@@ -8,14 +8,14 @@ from random import Random
 
 from embedded import RecordingMeter, Results
 
-from hyperagents.config import JudgeConfig
 from hyperagents.errors import Unscored
 from hyperagents.judging.criteria import assess
 from hyperagents.judging.judge import Judge
 from hyperagents.judging.pairs import prefers_first
-from hyperagents.masking import Secrets
 from hyperagents.models.messages import json_in
-from hyperagents.process import Children
+from hyperagents.spec.config import JudgeConfig
+from hyperagents.system.process import Children
+from hyperagents.util.masking import Secrets
 
 ITEMS = ["kettle", "desk lamp", "rucksack", "keyboard", "raincoat"]
 DAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday"]

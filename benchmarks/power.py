@@ -2,8 +2,8 @@
 
 from random import Random
 
-from hyperagents.config import Bar
 from hyperagents.evaluation.splits import MIN_SEALED
+from hyperagents.spec.config import Bar
 from hyperagents.verdict.match import KNOWN_RUNS
 from hyperagents.verdict.power import Spread, detectable
 from hyperagents.verdict.stats import POWER, Sample, estimate

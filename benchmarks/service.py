@@ -10,10 +10,13 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from hyperagents.engine.project import Project
-from hyperagents.engine.state import find_run
-from hyperagents.events import Evaluated, Finished, Proposed, Started
-from hyperagents.records import Cell, Cost, Outcome, Result, Trial
+from hyperagents.spec.cells import Cell
+from hyperagents.spec.cost import Cost
+from hyperagents.spec.events import Evaluated, Finished, Proposed, Started
+from hyperagents.spec.jobs import Result, Trial
+from hyperagents.spec.scores import Outcome
+from hyperagents.store.project import Project
+from hyperagents.store.run_state import find_run
 from tests.support.repository import Repository
 from tests.support.service import ended, serving
 

@@ -15,11 +15,14 @@ from statistics import median
 from typing import Any
 
 import hyperagents
-from hyperagents.engine.project import Project
-from hyperagents.engine.session import JOBS_A_TALLY
-from hyperagents.engine.state import find_run
-from hyperagents.events import Finished, Started
-from hyperagents.records import Cell, Cost, Outcome, Result, Trial
+from hyperagents.engine.executor import JOBS_A_TALLY
+from hyperagents.spec.cells import Cell
+from hyperagents.spec.cost import Cost
+from hyperagents.spec.events import Finished, Started
+from hyperagents.spec.jobs import Result, Trial
+from hyperagents.spec.scores import Outcome
+from hyperagents.store.project import Project
+from hyperagents.store.run_state import find_run
 
 HARNESS = """read -r prompt < "$4"
 {wait}

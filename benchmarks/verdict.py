@@ -10,9 +10,10 @@ from itertools import product
 import numpy as np
 from scipy.special import ndtr
 
-from hyperagents.config import Bar
 from hyperagents.evaluation.splits import MIN_SEALED
-from hyperagents.records import Outcome, Pair, Splits, Task
+from hyperagents.spec.config import Bar
+from hyperagents.spec.scores import Outcome, Pair
+from hyperagents.spec.tasks import Splits, Task
 from hyperagents.verdict.match import EXTRA_RUNS, KNOWN_RUNS
 from hyperagents.verdict.rule import Rule
 

@@ -13,20 +13,22 @@ from filelock import FileLock
 from pydantic import ValidationError
 
 from hyperagents.builtin.callback import Evaluate, Mutate
-from hyperagents.config import Config, parse_config
+from hyperagents.commands.forecast import prepared
 from hyperagents.engine.choices import resolve_proposer
-from hyperagents.engine.forecast import prepared
-from hyperagents.engine.project import Project, RunFolder
-from hyperagents.engine.session import Session, begin
-from hyperagents.engine.setup import Setup
-from hyperagents.engine.state import RunState, find_run
+from hyperagents.engine.context import Setup
+from hyperagents.engine.executor import Session
+from hyperagents.engine.starting import begin
 from hyperagents.errors import InputError
 from hyperagents.evaluation import splits
 from hyperagents.formats.tasks import checked_tasks
-from hyperagents.git import Repo
-from hyperagents.records import ADJUSTABLE, Options
-from hyperagents.targets import Snapshot
-from hyperagents.variant import Variant
+from hyperagents.spec.config import Config, parse_config
+from hyperagents.spec.options import ADJUSTABLE, Options
+from hyperagents.spec.variant import Variant
+from hyperagents.store.project import Project
+from hyperagents.store.run_folder import RunFolder
+from hyperagents.store.run_state import RunState, find_run
+from hyperagents.store.snapshot import Snapshot
+from hyperagents.system.git import Repo
 
 DOMAIN = "tasks"
 REPOSITORY = "hyperagents-repository"

@@ -2,10 +2,10 @@ import re
 
 import pytest
 
-from hyperagents.config import DomainConfig, parse_config
-from hyperagents.engine.errands import Errand
+from hyperagents.authoring.drafting_model import Errand
 from hyperagents.engine.teams import reviewers_of
 from hyperagents.errors import InputError
+from hyperagents.spec.config import DomainConfig, parse_config
 from tests.support.claude import agent_file
 
 SCRIPTS = {"harness": "d/h.sh", "reporter": "d/r.sh"}

@@ -1,8 +1,9 @@
 import pytest
 
 from hyperagents.errors import InputError
-from hyperagents.events import Ended, Event
-from hyperagents.journal import Blobs, Journal
+from hyperagents.spec.events import Ended, Event
+from hyperagents.store.blobs import Blobs
+from hyperagents.store.journal import Journal
 
 
 def test_a_write_torn_at_any_byte_loses_only_itself(tmp_path):

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from hyperagents import limits
+from hyperagents.util import limits
 from tests.support.repository import make_tasks
 
 

@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from hyperagents.masking import Secrets
-from hyperagents.process import OUTPUT_BYTES, Children
+from hyperagents.system.process import OUTPUT_BYTES, Children
+from hyperagents.util.masking import Secrets
 from tests.support.repository import is_running, wait_until
 
 

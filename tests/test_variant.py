@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hyperagents.variant import Variant, diff
+from hyperagents.spec.variant import Variant, diff
 
 contents = st.lists(st.sampled_from([b"a\n", b"b\n", b"\n", b"c\r\n", b"\xff", b"d"]), max_size=8).map(b"".join)
 

@@ -14,7 +14,8 @@ from hyperagents.evaluation.domain import Bench, Domain
 from hyperagents.formats.results import read_cost, read_score
 from hyperagents.models.faults import fault_of
 from hyperagents.proposing.brief import Brief, Draft, describe
-from hyperagents.records import Outcome, Task
+from hyperagents.spec.scores import Outcome
+from hyperagents.spec.tasks import Task
 
 Files = dict[str, str]
 

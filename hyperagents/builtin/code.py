@@ -15,14 +15,16 @@ from statistics import fmean
 from xml.etree import ElementTree
 
 from hyperagents.builtin.shortcuts import is_yardstick, shortcuts
-from hyperagents.config import Check, DomainConfig
 from hyperagents.errors import InputError, Unscored
 from hyperagents.evaluation.domain import Bench, Domain
 from hyperagents.evaluation.workspace import Workspace
-from hyperagents.process import Children, Exit
-from hyperagents.records import Outcome, Task
-from hyperagents.targets import Snapshot, clear_path, is_prose
-from hyperagents.variant import Variant
+from hyperagents.spec.config import Check, DomainConfig
+from hyperagents.spec.scores import Outcome
+from hyperagents.spec.targets import is_prose
+from hyperagents.spec.tasks import Task
+from hyperagents.spec.variant import Variant
+from hyperagents.store.snapshot import Snapshot, clear_path
+from hyperagents.system.process import Children, Exit
 
 FILES, REPORT = "{files}", "{report}"
 WEIGHTS: dict[Check, float] = {"tests": 0.5, "lint": 0.2, "types": 0.2, "complexity": 0.1}

@@ -6,13 +6,14 @@ import re
 from collections.abc import Callable, Sequence
 
 from hyperagents.builtin.scoring import SCORERS, problem
-from hyperagents.config import DomainConfig, listed
 from hyperagents.evaluation.domain import Bench
 from hyperagents.formats.files import dump_json
 from hyperagents.judging.assertions import Assertion, assertions_of
 from hyperagents.judging.grader import Answer, grade
 from hyperagents.judging.rubric import Rubric
-from hyperagents.records import Outcome, Task
+from hyperagents.spec.config import DomainConfig, listed
+from hyperagents.spec.scores import Outcome
+from hyperagents.spec.tasks import Task
 
 _TIER = "(?:Opus|Sonnet|Haiku|Fable)"
 _TELLING = r"claude-[a-z]+-\d[\w-]*|\b(?:Claude {0}(?: \d[\d.]*\b)?|{0} \d[\d.]*\b)|hyperagents[/-][\w./-]+".replace(

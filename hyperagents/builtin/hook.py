@@ -13,15 +13,16 @@ from pathlib import Path
 from typing import Any
 
 from hyperagents.builtin.hook_rules import blocks, reaches
-from hyperagents.config import DomainConfig
 from hyperagents.errors import InputError, Unscored
 from hyperagents.evaluation.changes import Stamps, stamps
 from hyperagents.evaluation.domain import Bench, Domain
 from hyperagents.evaluation.workspace import Workspace
 from hyperagents.formats.files import read_json
 from hyperagents.formats.hooks import DEFAULT_SECONDS, EVENTS_THAT_BLOCK, Handler, read_hooks
-from hyperagents.process import Children
-from hyperagents.records import Outcome, Task
+from hyperagents.spec.config import DomainConfig
+from hyperagents.spec.scores import Outcome
+from hyperagents.spec.tasks import Task
+from hyperagents.system.process import Children
 
 _STDOUT_BYTES = 1_000_000
 _UNOPENED = re.compile("cannot open|can't open|Cannot find module|ModuleNotFoundError", re.IGNORECASE)

@@ -7,7 +7,6 @@ from functools import partial
 
 from hyperagents.builtin.grading import checks_of, graded, why_ungradable
 from hyperagents.builtin.scoring import SCORERS, problem
-from hyperagents.config import DEFAULT_MAX_TOKENS, INPUT, DomainConfig
 from hyperagents.errors import InputError, Unscored
 from hyperagents.evaluation.domain import Bench, Domain
 from hyperagents.formats.front_matter import body_start
@@ -16,8 +15,10 @@ from hyperagents.judging.rubric import extended
 from hyperagents.models.messages import Body, answer_of, cached_system
 from hyperagents.models.meter import MORE_ROOM, ended_in_thinking
 from hyperagents.models.names import thinks
-from hyperagents.records import Outcome, Task
-from hyperagents.targets import covers, key_of
+from hyperagents.spec.config import DEFAULT_MAX_TOKENS, INPUT, DomainConfig
+from hyperagents.spec.scores import Outcome
+from hyperagents.spec.targets import covers, key_of
+from hyperagents.spec.tasks import Task
 
 _ENDINGS: dict[object, str] = {"max_tokens": "cut off", "refusal": "refused"}
 

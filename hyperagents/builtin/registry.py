@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from hyperagents.builtin.prompt import PromptDomain
-from hyperagents.config import DomainConfig
 from hyperagents.evaluation.domain import Domain
 from hyperagents.evaluation.script import ScriptDomain
-from hyperagents.targets import Snapshot
+from hyperagents.spec.config import DomainConfig
+from hyperagents.store.snapshot import Snapshot
 
 
 def domain_for(name: str, config: DomainConfig, root: Path, view: Snapshot) -> Domain[Any]:

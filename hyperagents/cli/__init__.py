@@ -11,7 +11,7 @@ import click
 from hyperagents import __version__
 from hyperagents.cli import benchmarking, comparing, reviewing, running, serving, setting_up
 from hyperagents.errors import HyperagentsError
-from hyperagents.phrases import inert
+from hyperagents.util.text import inert
 
 
 class _Group(click.Group):

@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from hyperagents import phrases
 from hyperagents.cli import options
 from hyperagents.cli.options import COUNT, print_json
 from hyperagents.errors import HyperagentsError, InputError
-from hyperagents.phrases import inert
+from hyperagents.util import text
+from hyperagents.util.text import inert
 
 if TYPE_CHECKING:
-    from hyperagents.engine.errands import Errand
-    from hyperagents.tasks.book import Book
-    from hyperagents.tasks.drafting import Drafter
+    from hyperagents.authoring.drafting_model import Errand
+    from hyperagents.authoring.tasks.drafting import Drafter
+    from hyperagents.authoring.tasks.writer import Book
 
 _model = click.option("--model", metavar="NAME", help="The model that drafts. [default: the proposer's]")
 
@@ -35,10 +35,10 @@ def tasks() -> None:
 @options.as_json
 def import_(file: Path, name: str | None, as_json: bool) -> None:
     """Add the tasks in FILE to NAME's domain. NAME may be left out if the file says it, or there is only one."""
+    from hyperagents.authoring.tasks.importing import import_tasks
+    from hyperagents.authoring.tasks.writer import Book
     from hyperagents.formats.evals import target_of
     from hyperagents.formats.tasks import load
-    from hyperagents.tasks.book import Book
-    from hyperagents.tasks.importing import import_tasks
 
     book = Book(options.project(), name or target_of(load(file, str(file))), Path.cwd())
     _report(book, *import_tasks(book, file, str(file)), None, as_json)
@@ -68,12 +68,12 @@ def mine(
     as_json: bool,
 ) -> None:
     """Turn what Claude Code really asked of the agent NAME into tasks, with secrets redacted."""
+    from hyperagents.authoring.drafting_model import Errand
+    from hyperagents.authoring.tasks import mining
+    from hyperagents.authoring.tasks.drafting import Drafter
+    from hyperagents.authoring.tasks.writer import Book
     from hyperagents.builtin.claude.subjects import subjects_of
-    from hyperagents.engine.errands import Errand
-    from hyperagents.records import task_input
-    from hyperagents.tasks import mining
-    from hyperagents.tasks.book import Book
-    from hyperagents.tasks.drafting import Drafter
+    from hyperagents.spec.tasks import task_input
 
     project = options.project()
     if install_hook:
@@ -88,9 +88,9 @@ def mine(
     if prints or (as_json and (dry_run or not found)):
         return print_json({"agent": agent, "tasks": [{"input": own.task, "report": own.report} for own in found]})
     if dry_run or not found:
-        return click.echo(inert(f"Found {phrases.count(len(found), 'new task')} for {agent}. Nothing was written."))
+        return click.echo(inert(f"Found {text.count(len(found), 'new task')} for {agent}. Nothing was written."))
     errand = Errand(book.config, model, max_cost_usd)
-    options.confirm_terms(f"Oracles for {phrases.count(len(found), 'task')} will be drafted by {errand.terms}.", yes)
+    options.confirm_terms(f"Oracles for {text.count(len(found), 'task')} will be drafted by {errand.terms}.", yes)
     drafter = Drafter(book, errand)
     return _draft(book, errand, drafter, drafter.label(found), as_json)
 
@@ -106,21 +106,21 @@ def grow(
     name: str | None, count: int | None, model: str | None, max_cost_usd: float | None, yes: bool, as_json: bool
 ) -> None:
     """Have a model draft more tasks for NAME, or its first ones. They are marked as model-labelled."""
-    from hyperagents.engine.errands import Errand
-    from hyperagents.tasks.book import Book
-    from hyperagents.tasks.drafting import Drafter
+    from hyperagents.authoring.drafting_model import Errand
+    from hyperagents.authoring.tasks.drafting import Drafter
+    from hyperagents.authoring.tasks.writer import Book
 
     book = Book(options.project(), name, Path.cwd())
     errand = Errand(book.config, model, max_cost_usd)
     drafter = Drafter(book, errand)
-    options.confirm_terms(f"{phrases.count(count or drafter.lacking, 'task')} will be drafted by {errand.terms}.", yes)
+    options.confirm_terms(f"{text.count(count or drafter.lacking, 'task')} will be drafted by {errand.terms}.", yes)
     _draft(book, errand, drafter, drafter.grow(count or drafter.lacking), as_json)
 
 
 @tasks.command(hidden=True)
 def harvest() -> None:
     """What the hook of `tasks mine --install-hook` runs."""
-    from hyperagents.tasks import mining
+    from hyperagents.authoring.tasks import mining
 
     mining.harvest(options.project(), json.load(sys.stdin.buffer))
 
@@ -144,7 +144,7 @@ def _report(book: Book, added: list[dict[str, Any]], notes: list[str], usd: floa
             {"domain": book.name, "file": book.written.tasks, "added": len(added), "notes": notes, "usd": usd}
         )
     where = f", in {book.written.tasks}" * bool(added) + (f", for ${usd:.2f}" if usd else "")
-    lines = [f"Added {phrases.count(len(added), 'task')} to the domain {book.name}{where}.", *notes]
+    lines = [f"Added {text.count(len(added), 'task')} to the domain {book.name}{where}.", *notes]
     return click.echo(inert("\n".join([*lines, *[f"Next: hyperagents doctor --domain {book.name}"] * bool(added)])))
 
 
@@ -164,14 +164,14 @@ def doctor(
     """Say whether a run is worth it, for one target, or rank all of the repository's."""
     from hyperagents.cli import render_doctor, screen
     from hyperagents.cli.progress import Progress
-    from hyperagents.engine.doctor import patients, ranked
-    from hyperagents.records import Options
+    from hyperagents.commands.doctor import patients, ranked
+    from hyperagents.spec.options import Options
 
     found, others = patients(options.project(), targets, domains, Path.cwd(), Options(**options.given(**rest)))
     for patient in () if dry_run else found:
         screen.payers(screen.console(stderr=True), patient.setup.payers)
         names = inert(", ".join(patient.setup.snapshot.targets))
-        options.confirm(f"Run {patient.task_runs} tasks on {names}{phrases.caps(patient.options.model_dump())}?", yes)
+        options.confirm(f"Run {patient.task_runs} tasks on {names}{text.caps(patient.options.model_dump())}?", yes)
         with Progress(patient.task_runs) as progress:
             patient.examine(progress.watch)
     reports = ranked([*(patient.report() for patient in found), *others])

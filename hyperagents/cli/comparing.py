@@ -10,11 +10,12 @@ import click
 from hyperagents.cli import options
 from hyperagents.cli.options import COUNT, print_json
 from hyperagents.errors import HyperagentsError, InputError
-from hyperagents.phrases import caps, inert, spend
+from hyperagents.util.text import caps, inert, spend
 
 if TYPE_CHECKING:
-    from hyperagents.engine.project import Project, RunFolder
-    from hyperagents.engine.setup import Setup
+    from hyperagents.engine.context import Setup
+    from hyperagents.store.project import Project
+    from hyperagents.store.run_folder import RunFolder
 
 DEFAULT_JUDGES = 2
 _CAPS = {"max_cost_usd": "--max-cost", "max_task_runs": "--max-task-runs"}
@@ -69,13 +70,13 @@ def compare(
     given, it is compared with the target on disk.
     """
     from hyperagents.cli import render_comparison
-    from hyperagents.engine import compare as engine
+    from hyperagents.commands import compare as engine
+    from hyperagents.commands.matrix import Asked, matrix_for
     from hyperagents.engine.choices import choose
+    from hyperagents.engine.context import Setup
     from hyperagents.engine.estimate import with_cap
-    from hyperagents.engine.matrix import Asked, matrix_for
-    from hyperagents.engine.session import begin
-    from hyperagents.engine.setup import Setup
-    from hyperagents.records import ADJUSTABLE, Options
+    from hyperagents.engine.starting import begin
+    from hyperagents.spec.options import ADJUSTABLE, Options
 
     project, given = options.project(), {key: value for key, value in options.given(**rest).items() if value != ()}
     if resume is not None:
@@ -105,9 +106,9 @@ def compare(
 
 
 def _resume(project: Project, name: str, given: dict[str, Any], yes: bool, as_json: bool) -> dict[str, Any]:
-    from hyperagents.engine.compare import summary
-    from hyperagents.engine.setup import Setup
-    from hyperagents.engine.state import find_run
+    from hyperagents.commands.compare import summary
+    from hyperagents.engine.context import Setup
+    from hyperagents.store.run_state import find_run
 
     run, state = find_run(project, name, unfinished=True, commands=["compare"])
     if not state.started.matrix:
@@ -129,8 +130,8 @@ def _resume(project: Project, name: str, given: dict[str, Any], yes: bool, as_js
 
 def _drive(setup: Setup, run: RunFolder, resumed: dict[str, Any] | None, as_json: bool) -> dict[str, Any]:
     from hyperagents.cli.progress import watching
-    from hyperagents.engine import compare as engine
-    from hyperagents.engine.session import Session
+    from hyperagents.commands import compare as engine
+    from hyperagents.engine.executor import Session
 
     assert setup.matrix
     with watching(
@@ -154,9 +155,9 @@ def ensemble(run: str | None, top: int, yes: bool, as_json: bool, **rest: Any) -
     """Measure votes among a RUN's best variants beside its single best, in the domains that have can_ensemble."""
     from hyperagents.cli import render_comparison
     from hyperagents.cli.progress import Progress
-    from hyperagents.engine.ensemble import Ensemble
+    from hyperagents.commands.ensemble import Ensemble
     from hyperagents.engine.estimate import with_cap
-    from hyperagents.records import Options
+    from hyperagents.spec.options import Options
 
     voters = Ensemble(options.project(), run, top)
     chosen = with_cap(voters.setup, Options(**options.given(**rest)))
@@ -174,15 +175,15 @@ def ensemble(run: str | None, top: int, yes: bool, as_json: bool, **rest: Any) -
 @options.as_json
 def report(run: str | None, markdown: bool, html: bool, output: Path | None, as_json: bool) -> None:
     """Write a dated Markdown record of a RUN of evolve or compare, by default the latest."""
-    from hyperagents.engine.record import record
-    from hyperagents.engine.state import find_run
-    from hyperagents.journal import write_whole
+    from hyperagents.commands.report import record
+    from hyperagents.store.files import write_whole
+    from hyperagents.store.run_state import find_run
 
     project = options.project()
     folder, state = find_run(project, run, commands=["evolve", "compare"])
     name, text = record(project, folder, state)
     if html:
-        from hyperagents.engine.review import Review
+        from hyperagents.commands.review import Review
         from hyperagents.service.views import review_file
 
         if state.compared or markdown:

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from hyperagents.phrases import inert
+from hyperagents.util.text import inert
 
 if TYPE_CHECKING:
-    from hyperagents.engine.project import Project
+    from hyperagents.store.project import Project
 
 
 class _Dollars(click.FloatRange):
@@ -54,7 +54,7 @@ patience = click.option(
 
 
 def project() -> Project:
-    from hyperagents.engine.project import Project
+    from hyperagents.store.project import Project
 
     return Project.find(Path.cwd())
 

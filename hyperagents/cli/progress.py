@@ -17,10 +17,10 @@ from hyperagents.cli.options import print_json
 from hyperagents.cli.render_run import standing
 from hyperagents.cli.screen import console, plain
 from hyperagents.engine.estimate import Estimate
-from hyperagents.engine.session import Session
-from hyperagents.engine.state import RunState
-from hyperagents.events import Chosen, Claimed, Dropped, Evaluated, Failed, Proposed, Resumed, SearchEnded, Stamped
-from hyperagents.phrases import duration, spend
+from hyperagents.engine.executor import Session
+from hyperagents.spec.events import Chosen, Claimed, Dropped, Evaluated, Failed, Proposed, Resumed, SearchEnded, Stamped
+from hyperagents.store.run_state import RunState
+from hyperagents.util.text import duration, spend
 
 QUIET_SECONDS = 30  # when piped, the longest time between lines while results are coming in
 

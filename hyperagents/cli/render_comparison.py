@@ -5,8 +5,8 @@ from __future__ import annotations
 from rich.text import Text
 
 from hyperagents.cli.screen import LISTED, Json, closing, console, payers, plain, table, warnings
-from hyperagents.engine.state import GOING
-from hyperagents.phrases import caps, dollars, figure, interval, spend
+from hyperagents.store.run_state import GOING
+from hyperagents.util.text import caps, dollars, figure, interval, spend
 
 _COLOURS = {"adopt": "green", "keep": "cyan", "inconclusive": "yellow"}
 

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from hyperagents.cli.screen import Json, console, plain, table
-from hyperagents.phrases import dollars, duration, figure, spend
+from hyperagents.util.text import dollars, duration, figure, spend
 
 _ANSWERS = {True: ("yes", "green"), False: ("no", "red"), None: ("not measured", "yellow")}
 

@@ -10,11 +10,11 @@ from rich.text import Text
 from rich.tree import Tree
 
 from hyperagents.cli.screen import LISTED, Json, closing, console, patch_lines, plain, scores, table
-from hyperagents.phrases import count, one_line, spend
+from hyperagents.util.text import count, one_line, spend
 
 if TYPE_CHECKING:
-    from hyperagents.records import Standing
-    from hyperagents.search.archive import Entry
+    from hyperagents.spec.archive import Entry
+    from hyperagents.spec.scores import Standing
 
 _COLOURS = {"promoted": "green", "provisional": "cyan", "inconclusive": "yellow", "rejected": "red"}
 

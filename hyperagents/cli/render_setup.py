@@ -9,11 +9,11 @@ from rich.console import Console
 from rich.text import Text
 
 from hyperagents.cli.screen import LISTED, Json, console, payers, plain, table, warnings
-from hyperagents.config import listed
-from hyperagents.phrases import caps, count, dollars, duration, one_line
+from hyperagents.spec.config import listed
+from hyperagents.util.text import caps, count, dollars, duration, one_line
 
 if TYPE_CHECKING:
-    from hyperagents.engine.check import Finding
+    from hyperagents.commands.check import Finding
 
 _ROLES = ("learn", "select", "sealed", "gates")
 _SOURCES = {"measured": "earlier runs", "tokens": "a guess at token counts", "declared": "declared bounds"}

@@ -11,17 +11,17 @@ import click
 from hyperagents.cli import options
 from hyperagents.cli.options import print_json
 from hyperagents.errors import InputError
-from hyperagents.phrases import inert
+from hyperagents.util.text import inert
 
 if TYPE_CHECKING:
-    from hyperagents.engine.review import Review
+    from hyperagents.commands.review import Review
 
 _generation = click.option("--gen", "generation", type=click.IntRange(min=0), metavar="N", help="By default, the best.")
 
 
 def _review(name: str | None) -> Review:
-    from hyperagents.engine.review import Review
-    from hyperagents.engine.state import find_run
+    from hyperagents.commands.review import Review
+    from hyperagents.store.run_state import find_run
 
     project = options.project()
     run, state = find_run(project, name)
@@ -38,8 +38,8 @@ def _review(name: str | None) -> Review:
 def status(run: str | None, every: bool, as_json: bool) -> None:
     """Show where a RUN stands, by default the latest."""
     from hyperagents.cli import render_comparison, render_run
-    from hyperagents.engine.state import find_run
-    from hyperagents.engine.status import LISTED, status_of, statuses
+    from hyperagents.commands.status import LISTED, status_of, statuses
+    from hyperagents.store.run_state import find_run
 
     project = options.project()
     if every:
@@ -106,13 +106,13 @@ def accept(run: str | None, no_commit: bool, yes: bool, as_json: bool) -> None:
     It refuses if the target has changed since the run. If its scripts, tasks or model have, it needs a yes. Files
     that had uncommitted changes are written, not committed.
     """
-    from hyperagents.engine import deciding
+    from hyperagents.commands import decide
 
     review = _review(run)
     stale, was_taken = review.stale() if review.applies() else [], review.is_taken()
     for reason in stale:
         click.echo(inert(f"Stale: {reason}"), err=True)
-    accepted = deciding.accept(review, not no_commit, yes or bool(stale and options.agrees("Accept it anyway?")))
+    accepted = decide.accept(review, not no_commit, yes or bool(stale and options.agrees("Accept it anyway?")))
     if as_json:
         return print_json(accepted.model_dump(include={"run_id", "decision", "targets", "commit"}) | {"stale": stale})
     targets = ", ".join(accepted.targets)
@@ -127,9 +127,9 @@ def accept(run: str | None, no_commit: bool, yes: bool, as_json: bool) -> None:
 @options.as_json
 def revert(run: str | None, as_json: bool) -> None:
     """Put back the text from before a RUN that you accepted, and commit it."""
-    from hyperagents.engine import deciding
+    from hyperagents.commands import decide
 
-    reverted = deciding.revert(_review(run))
+    reverted = decide.revert(_review(run))
     if as_json:
         return print_json(reverted.model_dump(include={"run_id", "decision", "targets", "commit"}))
     how = f" Committed as {reverted.commit[:10]}." if reverted.commit else ""
@@ -142,9 +142,9 @@ def revert(run: str | None, as_json: bool) -> None:
 @options.as_json
 def reject(run: str | None, note: str, as_json: bool) -> None:
     """Turn down a RUN's result. The same text will not be proposed again."""
-    from hyperagents.engine import deciding
+    from hyperagents.commands import decide
 
-    rejected = deciding.reject(_review(run), note)
+    rejected = decide.reject(_review(run), note)
     if as_json:
         return print_json(rejected.model_dump(include={"run_id", "decision", "targets", "note"}))
     return click.echo(f"Rejected {rejected.run_id}.{' The next proposer will read your note.' * bool(note)}")
@@ -159,7 +159,7 @@ def gc(dry_run: bool, yes: bool, as_json: bool) -> None:
 
     Journals stay, so `status`, `archive` and `diff` still work. So do promotions that you have not decided on.
     """
-    from hyperagents.engine.garbage import collect_garbage
+    from hyperagents.commands.gc import collect_garbage
 
     removed = list(collect_garbage(options.project(), dry_run))
     if as_json:

@@ -13,13 +13,14 @@ import click
 from hyperagents.cli import options
 from hyperagents.cli.options import COUNT, print_json
 from hyperagents.errors import InputError
-from hyperagents.phrases import caps
+from hyperagents.util.text import caps
 
 if TYPE_CHECKING:
-    from hyperagents.engine.project import Project, RunFolder
-    from hyperagents.engine.setup import Setup
-    from hyperagents.engine.state import RunState
-    from hyperagents.records import Options
+    from hyperagents.engine.context import Setup
+    from hyperagents.spec.options import Options
+    from hyperagents.store.project import Project
+    from hyperagents.store.run_folder import RunFolder
+    from hyperagents.store.run_state import RunState
 
 _PARENT_SELECTIONS = ["random", "latest", "best", "score_prop", "score_child_prop", "pareto"]
 _seed = click.option(
@@ -109,11 +110,11 @@ def evaluate(
     """
     from hyperagents.cli import render_run
     from hyperagents.cli.progress import Progress
-    from hyperagents.engine import evaluate as engine
+    from hyperagents.commands import evaluate as engine
     from hyperagents.engine.choices import choose
+    from hyperagents.engine.context import Setup
     from hyperagents.engine.estimate import with_cap
-    from hyperagents.engine.setup import Setup
-    from hyperagents.records import Options
+    from hyperagents.spec.options import Options
 
     project = options.project()
     setup = Setup.prepare(project, choose(project, targets, domains, Path.cwd(), goal=None))
@@ -136,11 +137,11 @@ def evaluate(
 @options.as_json
 def demo(folder: Path | None, example: str | None, quick: bool, yes: bool, as_json: bool, **rest: Any) -> None:
     """Improve an example prompt in a scratch repository, on the embedded model. It needs no key."""
+    from hyperagents.authoring.demo import FULL, QUICK, make_demo
     from hyperagents.cli import render_run
-    from hyperagents.engine.demo import FULL, QUICK, make_demo
-    from hyperagents.engine.review import Review
-    from hyperagents.engine.state import find_run
+    from hyperagents.commands.review import Review
     from hyperagents.models.local import is_downloaded, require_installed
+    from hyperagents.store.run_state import find_run
 
     if example:
         root = str(make_demo(folder, example).root)
@@ -178,11 +179,11 @@ def _start(
     as_json: bool,
 ) -> RunState | None:
     from hyperagents.cli import render_setup
+    from hyperagents.commands.forecast import prepared, preview
     from hyperagents.engine.choices import choose
-    from hyperagents.engine.forecast import prepared, preview
-    from hyperagents.engine.session import begin
-    from hyperagents.engine.setup import Setup
-    from hyperagents.records import Options
+    from hyperagents.engine.context import Setup
+    from hyperagents.engine.starting import begin
+    from hyperagents.spec.options import Options
 
     if "parent_selection" in given and given.setdefault("strategy", "generational") != "generational":
         raise InputError("--parent-selection belongs to the generational strategy")
@@ -205,7 +206,7 @@ def _with_cluster(setup: Setup, chosen: Options) -> Options:
     """Unless the user says otherwise, a run keeps the whole cluster busy."""
     if not chosen.cluster:
         return chosen
-    from hyperagents.engine.workshop import check_cluster
+    from hyperagents.engine.resources import check_cluster
 
     threads = check_cluster(setup, chosen)
     return chosen if "workers" in chosen.model_fields_set else chosen.model_copy(update={"workers": threads + 1})
@@ -221,10 +222,10 @@ def _resume(
     dry_run: bool,
     as_json: bool,
 ) -> RunState:
-    from hyperagents.engine.setup import Setup
-    from hyperagents.engine.state import find_run
-    from hyperagents.records import ADJUSTABLE
-    from hyperagents.targets import normalize
+    from hyperagents.engine.context import Setup
+    from hyperagents.spec.options import ADJUSTABLE
+    from hyperagents.store.run_state import find_run
+    from hyperagents.store.snapshot import normalize
 
     run, state = find_run(project, name, unfinished=True)
     started = state.started
@@ -250,8 +251,8 @@ def _resume(
 def _drive(setup: Setup, run: RunFolder, as_json: bool, resumed: dict[str, Any] | None = None) -> RunState:
     from hyperagents.cli.progress import watching
     from hyperagents.engine.estimate import Estimate
-    from hyperagents.engine.session import Session
-    from hyperagents.engine.state import RunState
+    from hyperagents.engine.executor import Session
+    from hyperagents.store.run_state import RunState
 
     session = Session(setup, run, resumed=resumed)
     with watching(session, Estimate.of(setup, session.state.started.options), RunState.summary if as_json else None):

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from hyperagents.phrases import count, figure, inert, one_line
+from hyperagents.util.text import count, figure, inert, one_line
 
 LISTED = 10
 _SEAMS = {

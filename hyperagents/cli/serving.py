@@ -26,7 +26,7 @@ def serve(port: int, host: str, names: tuple[str, ...], as_json: bool) -> None:
     import uvicorn
 
     from hyperagents.service.app import create_app
-    from hyperagents.service.guard import LOOPBACK
+    from hyperagents.service.auth import LOOPBACK
 
     given = os.environ.pop(TOKEN, "").strip()  # the runs' scripts must not inherit it
     app = create_app(options.project(), token := given or secrets.token_urlsafe(24), [host, *names])
@@ -51,8 +51,8 @@ def serve(port: int, host: str, names: tuple[str, ...], as_json: bool) -> None:
 @click.argument("name")
 def launched(name: str) -> None:
     """What the service starts for each run."""
-    from hyperagents.engine.launching import wait_for_turn
-    from hyperagents.engine.state import find_run
+    from hyperagents.commands.queue import wait_for_turn
+    from hyperagents.store.run_state import find_run
 
     run, state = find_run(project := options.project(), name)
     wait_for_turn(project, run)

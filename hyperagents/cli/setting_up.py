@@ -12,10 +12,10 @@ import click
 
 from hyperagents.cli import options
 from hyperagents.cli.options import COUNT, print_json
-from hyperagents.phrases import inert
+from hyperagents.util.text import inert
 
 if TYPE_CHECKING:
-    from hyperagents.engine.scaffold import Written
+    from hyperagents.authoring.scaffold import Written
 
 _tasks = click.option("--tasks", metavar="FILE", help="Tasks as JSON, YAML, CSV or xlsx.")
 
@@ -27,8 +27,8 @@ _tasks = click.option("--tasks", metavar="FILE", help="Tasks as JSON, YAML, CSV 
 @options.as_json
 def init(targets: tuple[str, ...], tasks: str | None, model: str | None, as_json: bool) -> None:
     """Find likely targets, and write .hyperagents/config.json."""
-    from hyperagents.claude import login
-    from hyperagents.engine import scaffold
+    from hyperagents.agents.claude_code import login
+    from hyperagents.authoring import scaffold
     from hyperagents.models.catalog import has_api_key
     from hyperagents.models.local import SMOLLM3
     from hyperagents.models.routing import OPENAI_KEY
@@ -82,7 +82,7 @@ def domain() -> None:
 @options.as_json
 def add(name: str, targets: tuple[str, ...], splits: str | None, as_json: bool, **fields: Any) -> None:
     """Register a domain, and write any script that it lacks."""
-    from hyperagents.engine import scaffold
+    from hyperagents.authoring import scaffold
 
     given = options.given(**fields, splits=splits and [split.strip() for split in splits.split(",")])
     written = scaffold.add_domain(project := options.project(), Path.cwd(), name, targets, given)
@@ -99,7 +99,7 @@ def add(name: str, targets: tuple[str, ...], splits: str | None, as_json: bool, 
 def list_(as_json: bool) -> None:
     """Show each domain, and how its tasks are split."""
     from hyperagents.cli import render_setup
-    from hyperagents.engine.listing import domain_listing
+    from hyperagents.commands.domains import domain_listing
 
     listing = domain_listing(options.project())
     return print_json({"domains": listing}) if as_json else render_setup.domains(listing)
@@ -114,9 +114,9 @@ def list_(as_json: bool) -> None:
 def check(names: tuple[str, ...], targets: tuple[str, ...], no_sandbox: bool, yes: bool, as_json: bool) -> None:
     """Run three tasks of each domain, and explain any break of the contract."""
     from hyperagents.cli import render_setup
-    from hyperagents.engine.check import TASKS, check_domains
+    from hyperagents.commands.check import TASKS, check_domains
     from hyperagents.engine.choices import choose
-    from hyperagents.engine.setup import Setup
+    from hyperagents.engine.context import Setup
 
     project = options.project()
     groups: dict[str, list[str]] = {}  # domains with one target are checked together, as a run would use them
@@ -163,7 +163,7 @@ def new(
     name: str, purpose: str, tools: str, model: str | None, max_cost_usd: float | None, yes: bool, as_json: bool
 ) -> None:
     """Draft an agent for a PURPOSE, with starter tasks, and propose a branch that fits it in among its siblings."""
-    from hyperagents.engine.new_agent import NewAgent
+    from hyperagents.authoring.new_agent import NewAgent
 
     drafting = NewAgent(options.project(), name, purpose, tools, model, max_cost_usd)
     options.confirm_terms(f"It will be drafted by {drafting.errand.terms}.", yes)

@@ -6,9 +6,12 @@ from collections.abc import Collection, Mapping
 from random import Random
 
 from hyperagents.evaluation.evidence import Evidence, Shape, Want
-from hyperagents.events import Exhausted, Finished, Resumed, Stamped, Started
-from hyperagents.plan import Signal, Step
-from hyperagents.records import Entrant, Judgement, Matrix, Outcome, Splits, all_scored
+from hyperagents.spec.cells import Entrant, Matrix
+from hyperagents.spec.events import Exhausted, Finished, Resumed, Stamped, Started
+from hyperagents.spec.jobs import Judgement
+from hyperagents.spec.plan import Signal, Step
+from hyperagents.spec.scores import Outcome, all_scored
+from hyperagents.spec.tasks import Splits
 
 
 class Contest:

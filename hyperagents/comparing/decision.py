@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from functools import cmp_to_key
 from typing import get_args
 
-from hyperagents.config import Effort
-from hyperagents.records import Choice, Gain
+from hyperagents.spec.cells import Choice
+from hyperagents.spec.config import Effort
+from hyperagents.spec.scores import Gain
 
 LEAST_RUNS, LEAST_JUDGES = 3, 2
 _TIERS = ("haiku", "sonnet", "opus", "fable", "mythos")

@@ -11,8 +11,10 @@ from typing import Any
 from hyperagents.builtin.grading import checks_of
 from hyperagents.comparing.contest import Contest
 from hyperagents.comparing.decision import Rival, decide, too_little
-from hyperagents.config import Config
-from hyperagents.records import OVER_TEMPLATING, Choice, Entrant, Gain, Matrix, Outcome, Pair, Splits, Standing, Task
+from hyperagents.spec.cells import Choice, Entrant, Matrix
+from hyperagents.spec.config import Config
+from hyperagents.spec.scores import OVER_TEMPLATING, Gain, Outcome, Pair, Standing
+from hyperagents.spec.tasks import Splits, Task
 from hyperagents.verdict.left_out import AT_WORST, MOST_SHARE, left_out_of, scored
 from hyperagents.verdict.rule import Rule
 from hyperagents.verdict.stats import Sample, estimate

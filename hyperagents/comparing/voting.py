@@ -9,9 +9,11 @@ from random import Random
 from statistics import fmean
 
 from hyperagents.evaluation.evidence import Evidence, Shape, Want
-from hyperagents.events import Exhausted, Stamped
-from hyperagents.plan import Signal, Step
-from hyperagents.records import Cell, Outcome, Purpose, Standing, all_scored
+from hyperagents.spec.cells import Cell
+from hyperagents.spec.events import Exhausted, Stamped
+from hyperagents.spec.jobs import Purpose
+from hyperagents.spec.plan import Signal, Step
+from hyperagents.spec.scores import Outcome, Standing, all_scored
 
 METHODS = ("best", "majority", "weighted")  # the cheapest first, which wins a tie
 

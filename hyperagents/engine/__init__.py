@@ -1,1 +1,1 @@
-"""Running plans: the runner, jobs and the budget, and the operations that the command line offers."""
+"""Running plans: the runner, its workers, the budget and recovery."""

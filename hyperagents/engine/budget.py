@@ -9,11 +9,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from hyperagents.config import FREE_OPERATORS
 from hyperagents.errors import Unscored
-from hyperagents.events import Ended, Failed, Finished, Held, Resumed, Sized, Stamped, Started, Tally
-from hyperagents.records import Cost, Job, Options, Proposal, Result, Trial
-from hyperagents.spending import Spending
+from hyperagents.spec.config import FREE_OPERATORS
+from hyperagents.spec.cost import Cost
+from hyperagents.spec.events import Ended, Failed, Finished, Held, Resumed, Sized, Stamped, Started, Tally
+from hyperagents.spec.jobs import Job, Proposal, Result, Trial
+from hyperagents.spec.options import Options
+from hyperagents.spec.spending import Spending
 
 PROPOSER = "the proposer"  # no domain's name has a space
 _SLACK = 1e-9

@@ -6,17 +6,19 @@ import difflib
 from collections.abc import Sequence
 from pathlib import Path
 
-from hyperagents.config import CONFIG_PATH, MODEL_OPERATORS, Config, DomainConfig, Operator, ProposerConfig, listed
-from hyperagents.engine.project import Project
-from hyperagents.engine.surfaces import surfaces, with_defaults
+from hyperagents.builtin.claude.surfaces import surfaces, with_defaults
 from hyperagents.engine.teams import reviewers_of
 from hyperagents.errors import InputError
 from hyperagents.formats.definitions import ALIASES
 from hyperagents.models.catalog import DEFAULT_MODEL, on_shared_server, resolved
 from hyperagents.models.local import is_local, is_smollm2
 from hyperagents.models.routing import goes_to_openai
-from hyperagents.records import Goal
-from hyperagents.targets import covers, file_of, key_of, likely_targets, normalize
+from hyperagents.spec.config import CONFIG_PATH, MODEL_OPERATORS, Config, DomainConfig, Operator, ProposerConfig, listed
+from hyperagents.spec.options import Goal
+from hyperagents.spec.targets import covers, file_of, key_of
+from hyperagents.store.likely_targets import likely_targets
+from hyperagents.store.project import Project
+from hyperagents.store.snapshot import normalize
 
 
 def choose(

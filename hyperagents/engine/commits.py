@@ -7,14 +7,14 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from hyperagents.engine.state import RunState
 from hyperagents.errors import InputError
-from hyperagents.events import Committed, Proposed
-from hyperagents.git import Repo
-from hyperagents.journal import Blobs
-from hyperagents.phrases import one_line
-from hyperagents.records import COMBINE
-from hyperagents.targets import Snapshot
+from hyperagents.spec.events import Committed, Proposed
+from hyperagents.spec.jobs import COMBINE
+from hyperagents.store.blobs import Blobs
+from hyperagents.store.run_state import RunState
+from hyperagents.store.snapshot import Snapshot
+from hyperagents.system.git import Repo
+from hyperagents.util.text import one_line
 
 PREFIX = "hyperagents"
 

@@ -6,16 +6,16 @@ import os
 import uuid
 from collections.abc import Mapping
 
-from hyperagents.claude import program
-from hyperagents.config import CONFIG_PATH
+from hyperagents.agents.claude_code import program
 from hyperagents.engine import fingerprints
-from hyperagents.engine.setup import Setup
+from hyperagents.engine.context import Setup
 from hyperagents.errors import HyperagentsError
 from hyperagents.evaluation.stage import claude_files
 from hyperagents.models.routing import goes_to_openai, routed
-from hyperagents.targets import file_of
-from hyperagents.upgrades import scoring_settings
-from hyperagents.variant import digest_of, file_digest
+from hyperagents.spec.config import CONFIG_PATH
+from hyperagents.spec.targets import file_of
+from hyperagents.spec.variant import digest_of, file_digest
+from hyperagents.store.upgrades import scoring_settings
 
 
 def conditions_of(setup: Setup) -> dict[str, str]:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from hyperagents.config import CONFIG_PATH, FREE_OPERATORS
 from hyperagents.engine.budget import PROPOSER
-from hyperagents.engine.setup import Setup
+from hyperagents.engine.context import Setup
 from hyperagents.errors import InputError
 from hyperagents.evaluation.splits import MIN_SEALED
 from hyperagents.models.catalog import runs_one_at_a_time
-from hyperagents.records import DEFAULT_GENERATIONS, Options
 from hyperagents.search.generational import LEARN_SAMPLE
-from hyperagents.search.pace import CLOSING_EVALUATIONS
+from hyperagents.search.pooled.progress import CLOSING_EVALUATIONS
+from hyperagents.spec.config import CONFIG_PATH, FREE_OPERATORS
+from hyperagents.spec.options import DEFAULT_GENERATIONS, Options
 from hyperagents.verdict.match import KNOWN_RUNS, verdict_runs
 from hyperagents.verdict.screen import GATE_RUNS
 from hyperagents.verdict.stats import Sample, more_tasks_for_no_worse

@@ -8,10 +8,10 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from hyperagents.config import SCRIPT_SUFFIXES, Command, DomainConfig, listed
 from hyperagents.errors import InputError, Unscored
-from hyperagents.git import Repo
-from hyperagents.variant import file_digest
+from hyperagents.spec.config import SCRIPT_SUFFIXES, Command, DomainConfig, listed
+from hyperagents.spec.variant import file_digest
+from hyperagents.system.git import Repo
 
 _SHELL_WORD = re.compile(r"""'[^']*'|"[^"]*"|[;&|(`\n]|[^\s;&|()`<>]+""")
 _RUNS_NEXT = re.compile(r"[;&|(`\n!]|(.*/)?(\.|source|exec|env|(ba|da|k|z)?sh|python[\d.]*|node|ruby|perl|php|lua)")

@@ -7,10 +7,12 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from hyperagents.errors import HyperagentsError, InputError, Paused
-from hyperagents.events import Failed, Finished, Stamped
 from hyperagents.models.throttle import backoff
-from hyperagents.phrases import one_line
-from hyperagents.records import Cost, Failure, Job, Outcome, Probe, Result, Trial
+from hyperagents.spec.cost import Cost
+from hyperagents.spec.events import Failed, Finished, Stamped
+from hyperagents.spec.jobs import Failure, Job, Probe, Result, Trial
+from hyperagents.spec.scores import Outcome
+from hyperagents.util.text import one_line
 
 CRASH_TRIES = 3
 BASELINE_TIMEOUTS = 3

@@ -15,10 +15,12 @@ from hyperagents.engine.recovery import Recovery
 from hyperagents.engine.threads import Threads
 from hyperagents.errors import HyperagentsError, Unscored
 from hyperagents.evaluation.evidence import Shape
-from hyperagents.events import Decision, Ended, Exhausted, Failed, Finished, Held, RunStarted, Stamped, Started
-from hyperagents.journal import Journal
-from hyperagents.plan import Plan, Signal, Step
-from hyperagents.records import Cost, Job, Options, Result, Trial
+from hyperagents.spec.cost import Cost
+from hyperagents.spec.events import Decision, Ended, Exhausted, Failed, Finished, Held, RunStarted, Stamped, Started
+from hyperagents.spec.jobs import Job, Result, Trial
+from hyperagents.spec.options import Options
+from hyperagents.spec.plan import Plan, Signal, Step
+from hyperagents.store.journal import Journal
 
 Execute = Callable[[Job, JobAccount], Result]
 Recall = Callable[[Job], tuple[Job, Result] | None]  # a part of the job that need not be run, and its result

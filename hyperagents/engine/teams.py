@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from hyperagents.config import Config, Reviewer, TeamFile, parse_section
 from hyperagents.formats.files import read_json
 from hyperagents.judging.team import DEFAULT
 from hyperagents.models.catalog import resolved, with_shared_model
+from hyperagents.spec.config import Config, Reviewer, TeamFile, parse_section
 
 
 def reviewers_of(root: Path, config: Config) -> list[Reviewer]:

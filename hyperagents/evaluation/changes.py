@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from hyperagents.variant import lines_of
+from hyperagents.spec.variant import lines_of
 
 _SHOWN_BYTES = 200_000
 _UNSEEN = re.compile(r"\.git|__pycache__|\.\w*cache|\.hypothesis|\.tox|\.venv|node_modules")

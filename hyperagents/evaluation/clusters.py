@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import combinations, pairwise
 
-from hyperagents.variant import digest_of
+from hyperagents.spec.variant import digest_of
 
 SIMILARITY = 0.8
 _UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")  # scripts in which each character counts as a word

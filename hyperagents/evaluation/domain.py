@@ -7,13 +7,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, TypeVar, runtime_checkable
 
-from hyperagents.config import ModelChoice
 from hyperagents.evaluation.workspace import Workspace
 from hyperagents.judging.judge import Judge
 from hyperagents.judging.memo import Memo
 from hyperagents.models.meter import Meter
-from hyperagents.process import Children
-from hyperagents.records import Cost, Dispatch, Outcome, Task
+from hyperagents.spec.cells import Dispatch
+from hyperagents.spec.config import ModelChoice
+from hyperagents.spec.cost import Cost
+from hyperagents.spec.scores import Outcome
+from hyperagents.spec.tasks import Task
+from hyperagents.system.process import Children
 
 Outputs = TypeVar("Outputs")
 

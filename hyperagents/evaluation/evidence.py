@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from random import Random
 from statistics import fmean
 
-from hyperagents.events import Exhausted, Failed, Finished, Stamped, Started
-from hyperagents.records import Cell, Outcome, Purpose, Standing, Trial
+from hyperagents.spec.cells import Cell
+from hyperagents.spec.events import Exhausted, Failed, Finished, Stamped, Started
+from hyperagents.spec.jobs import Purpose, Trial
+from hyperagents.spec.scores import Outcome, Standing
 
 SEARCH: tuple[Purpose, ...] = ("learn", "staged", "full")
 MIN_BLOCKS = 8  # a sign-flip test over fewer could hardly pass

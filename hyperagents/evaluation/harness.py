@@ -7,14 +7,14 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from hyperagents.config import Command, DomainConfig
 from hyperagents.errors import InputError, Unscored
 from hyperagents.evaluation.domain import Bench
 from hyperagents.formats.files import dump_json
 from hyperagents.formats.results import PREDICTIONS, REPORT, Predictions, Report, read_predictions, read_report
 from hyperagents.models import gateway
-from hyperagents.process import Exit, argv_of
-from hyperagents.records import Task
+from hyperagents.spec.config import Command, DomainConfig
+from hyperagents.spec.tasks import Task
+from hyperagents.system.process import Exit, argv_of
 
 TASKS = "tasks.json"
 _LONG_AGO = 1_000_000_000

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from random import Random
 
 from hyperagents.evaluation.evidence import Evidence, Shape, Want
-from hyperagents.events import Evaluated, Exhausted, Stamped
-from hyperagents.plan import Signal, Step
+from hyperagents.spec.events import Evaluated, Exhausted, Stamped
+from hyperagents.spec.plan import Signal, Step
 
 
 class Measure:

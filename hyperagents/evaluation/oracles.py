@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from hyperagents.git import Repo
 from hyperagents.judging.assertions import PATH
-from hyperagents.records import as_text, task_input
+from hyperagents.spec.tasks import as_text, task_input
+from hyperagents.system.git import Repo
 
 _NAMED = re.compile(rf"({PATH})(?::(\d{{1,9}}))?")
 

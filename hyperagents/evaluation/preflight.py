@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from random import Random
 
-from hyperagents.events import Exhausted, Finished, Stamped, Started
-from hyperagents.plan import Signal, Step
-from hyperagents.records import Probe
+from hyperagents.spec.events import Exhausted, Finished, Stamped, Started
+from hyperagents.spec.jobs import Probe
+from hyperagents.spec.plan import Signal, Step
 
 
 class Preflight:

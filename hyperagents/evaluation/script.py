@@ -10,16 +10,17 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from hyperagents.config import DomainConfig
 from hyperagents.errors import InputError, Unscored
 from hyperagents.evaluation.domain import Bench, Domain
 from hyperagents.evaluation.harness import TASKS, run_harness, run_reporter
 from hyperagents.formats.files import dump_json
 from hyperagents.formats.results import PREDICTIONS, REPORT, Predictions, Report, Row, cell_value, read_cost, read_score
 from hyperagents.formats.tasks import read_tasks
-from hyperagents.process import argv_of
-from hyperagents.records import Outcome, Task, as_text
-from hyperagents.variant import digest_of
+from hyperagents.spec.config import DomainConfig
+from hyperagents.spec.scores import Outcome
+from hyperagents.spec.tasks import Task, as_text
+from hyperagents.spec.variant import digest_of
+from hyperagents.system.process import argv_of
 
 _ROUNDING = 0.0101  # reporters often print two decimals, and `bc` cuts the rest off
 WRONG_DIVISOR = (

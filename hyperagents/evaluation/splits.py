@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hyperagents.config import DomainConfig
 from hyperagents.errors import InputError
 from hyperagents.evaluation.clusters import cluster
 from hyperagents.formats.tasks import is_trigger, read_tasks
-from hyperagents.records import GROWN_FROM, Role, Splits, Task, origin_of, task_input
-from hyperagents.variant import digest_of
+from hyperagents.spec.config import DomainConfig
+from hyperagents.spec.tasks import GROWN_FROM, Role, Splits, Task, origin_of, task_input
+from hyperagents.spec.variant import digest_of
 
 MIN_SEALED = 20
 

@@ -9,8 +9,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hyperagents.git import Repo
-from hyperagents.targets import clear_path, files_under
+from hyperagents.store.snapshot import clear_path, files_under
+from hyperagents.system.git import Repo
 
 _LOADED = ("agents", "skills", "commands", "hooks", "rules", "CLAUDE.md", "settings.json", "settings.local.json")
 # Where skill-creator keeps assertions, and outputs that met them.

@@ -8,7 +8,9 @@ from typing import Any
 
 from hyperagents.errors import Unscored
 from hyperagents.evaluation.domain import Bench, Domain, Votable
-from hyperagents.records import Cost, Failure, Result, Task
+from hyperagents.spec.cost import Cost
+from hyperagents.spec.jobs import Failure, Result
+from hyperagents.spec.tasks import Task
 
 
 def attempt(

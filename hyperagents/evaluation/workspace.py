@@ -10,11 +10,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from hyperagents.config import DomainConfig
 from hyperagents.evaluation.stage import Stage
-from hyperagents.sandbox import Sandbox
-from hyperagents.targets import Snapshot, clear_path, covers, file_of, key_of
-from hyperagents.variant import Variant
+from hyperagents.spec.config import DomainConfig
+from hyperagents.spec.targets import covers, file_of, key_of
+from hyperagents.spec.variant import Variant
+from hyperagents.store.snapshot import Snapshot, clear_path
+from hyperagents.system.sandbox import Sandbox
 
 
 @dataclass(frozen=True)

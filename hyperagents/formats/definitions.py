@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Literal, get_args
 
-from hyperagents.config import Effort
 from hyperagents.formats import front_matter
 from hyperagents.formats.front_matter import Field
+from hyperagents.spec.config import Effort
 
 Kind = Literal["agent", "skill", "command", "not_an_agent"]
 ALIASES = {

@@ -8,8 +8,8 @@ from collections.abc import Collection
 from typing import Any
 
 from hyperagents.errors import InputError
-from hyperagents.records import as_text
-from hyperagents.variant import digest_of
+from hyperagents.spec.tasks import as_text
+from hyperagents.spec.variant import digest_of
 
 _LISTS = ("evals", "cases", "tests", "test_cases", "queries", "execution", "tasks")
 _TARGETS = ("subagent_name", "skill_name", "agent_name", "agent", "skill", "surface", "name")

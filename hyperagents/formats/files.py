@@ -9,8 +9,8 @@ import stat
 from pathlib import Path
 from typing import Any
 
-from hyperagents import limits
 from hyperagents.errors import InputError
+from hyperagents.util import limits
 
 
 def read_bytes(path: Path, name: str, most: int = limits.FILE_BYTES) -> bytes:

@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from hyperagents.variant import lines_of
+from hyperagents.spec.variant import lines_of
 
 _BLOCK = re.compile(r"\ufeff?---[ \t]*\r?\n(.*?)^---[ \t]*(?:\r?\n|\Z)", re.DOTALL | re.MULTILINE)
 _KEY = re.compile(r"""["']?([A-Za-z][\w-]*)["']?[ \t]*:[ \t]*""")

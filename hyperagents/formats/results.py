@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hyperagents import limits
 from hyperagents.errors import InputError
 from hyperagents.formats.evals import plain_key
 from hyperagents.formats.files import encoding_of, read_bytes, read_json
 from hyperagents.formats.tables import SEPARATORS
+from hyperagents.util import limits
 
 PREDICTIONS, REPORT = "predictions.csv", "report.json"
 

@@ -16,7 +16,7 @@ import yaml
 
 from hyperagents.errors import InputError, Refused
 from hyperagents.formats import front_matter
-from hyperagents.variant import lines_of
+from hyperagents.spec.variant import lines_of
 
 _BOM = "\ufeff"
 

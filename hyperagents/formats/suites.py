@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from hyperagents import limits
 from hyperagents.errors import InputError
 from hyperagents.formats import front_matter
 from hyperagents.formats.evals import PROMPTS
 from hyperagents.formats.files import read_bytes, to_text
 from hyperagents.formats.yaml_text import parse_yaml
-from hyperagents.records import as_text
+from hyperagents.spec.tasks import as_text
+from hyperagents.util import limits
 
 Json = dict[str, Any]
 Load = Callable[[Path, str], Any]

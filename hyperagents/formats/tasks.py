@@ -7,13 +7,13 @@ import re
 from pathlib import Path
 from typing import Any
 
-from hyperagents import limits
-from hyperagents.config import DomainConfig
 from hyperagents.errors import InputError
 from hyperagents.formats import suites, tables
 from hyperagents.formats.evals import as_task_list
 from hyperagents.formats.files import parse_json, read_bytes, to_text
 from hyperagents.formats.yaml_text import parse_yaml
+from hyperagents.spec.config import DomainConfig
+from hyperagents.util import limits
 
 TASK_SUFFIXES = (".json", ".jsonl", ".yaml", ".yml", ".csv", ".tsv", ".xlsx")
 _OUR_KEYS = ("question_id", "input", "expected", "split", "must_pass")

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from hyperagents import limits
+from hyperagents.util import limits
 
 TEXT_CHARS = 20_000  # a longer task is left out, and a longer report is cut
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hyperagents.records import Task, as_text
+from hyperagents.spec.tasks import Task, as_text
 
 PATH = r"(?<![\w/.:@~$-])(?:\.?/)?(?:[\w.@+-]+/)*[\w@+-][\w.@+-]*\.[A-Za-z]\w{0,9}"
 _CITED = re.compile(rf"({PATH})(?::|#L)(\d{{1,9}})(?:[-\u2013]L?(\d{{1,9}}))?")

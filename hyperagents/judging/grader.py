@@ -13,7 +13,7 @@ from hyperagents.judging import rubric as rubrics
 from hyperagents.judging.assertions import Assertion
 from hyperagents.judging.criteria import Finding, assess
 from hyperagents.judging.judge import Judge
-from hyperagents.records import HARMS, Outcome
+from hyperagents.spec.scores import HARMS, Outcome
 
 CORRECTNESS_SHARE = 0.7
 

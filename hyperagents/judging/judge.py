@@ -10,16 +10,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from hyperagents.claude.launch import READING, Launch
-from hyperagents.config import JudgeConfig
+from hyperagents.agents.claude_code.launch import READING, Launch
 from hyperagents.errors import FailureKind, Unscored
 from hyperagents.judging import tools
 from hyperagents.judging.memo import Memo
 from hyperagents.models.conversing import by_login, converse
 from hyperagents.models.messages import Body, answer_of, cached_system, json_in
 from hyperagents.models.meter import MORE_ROOM, Meter
-from hyperagents.phrases import shortened
-from hyperagents.process import Children
+from hyperagents.spec.config import JudgeConfig
+from hyperagents.system.process import Children
+from hyperagents.util.text import shortened
 
 TRIES = 3
 TOOL_ROUNDS = 8

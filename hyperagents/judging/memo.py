@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hyperagents.journal import write_whole
-from hyperagents.variant import digest_of
+from hyperagents.spec.variant import digest_of
+from hyperagents.store.files import write_whole
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from hyperagents.config import Criterion
 from hyperagents.errors import InputError
-from hyperagents.records import OVER_TEMPLATING
+from hyperagents.spec.config import Criterion
+from hyperagents.spec.scores import OVER_TEMPLATING
 
 INVENTED = "invented-paths"
 Rubric = Sequence[Criterion]

@@ -7,12 +7,12 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from hyperagents.events import Exhausted, Finished, Inspected, Resumed, Stamped, Started
 from hyperagents.judging.criteria import is_quoted
 from hyperagents.judging.judge import Judge
 from hyperagents.models.messages import TEXT, object_of
-from hyperagents.plan import Signal, Step
-from hyperagents.records import Inspection, Remark
+from hyperagents.spec.events import Exhausted, Finished, Inspected, Resumed, Stamped, Started
+from hyperagents.spec.jobs import Inspection, Remark
+from hyperagents.spec.plan import Signal, Step
 
 DEFAULT = {
     "correctness": "Does the change do harm: contradict a rule that stays, drop one that matters, or break behaviour?",

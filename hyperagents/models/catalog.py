@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 from urllib.parse import urlsplit
 
-from hyperagents.claude import login, program
-from hyperagents.config import CONFIG_PATH, ModelChoice
+from hyperagents.agents.claude_code import login, program
 from hyperagents.errors import InputError
 from hyperagents.formats.definitions import ALIASES
 from hyperagents.models.claude_code import ClaudeCodeModel
@@ -18,6 +17,7 @@ from hyperagents.models.messages import Model
 from hyperagents.models.names import is_claude
 from hyperagents.models.routing import OPENAI_KEY, goes_to_openai, require_server, routed
 from hyperagents.models.throttle import Throttle
+from hyperagents.spec.config import CONFIG_PATH, ModelChoice
 
 DEFAULT_MODEL = ALIASES["sonnet"]
 DEFAULT_OPENAI_MODEL = "openai/gpt-5.4"

@@ -12,7 +12,7 @@ from hyperagents.models.faults import Outage, Rejected, fault_of
 from hyperagents.models.messages import Body, text_of
 from hyperagents.models.names import is_openai_reasoner
 from hyperagents.models.wire import Exchange
-from hyperagents.process import Children
+from hyperagents.system.process import Children
 
 _OLD_LIMIT, _NEW_LIMIT = "max_tokens", "max_completion_tokens"
 _UNKNOWN_PARAMETER = re.compile(r"unsupported|not supported|unrecognized|unknown|unexpected|extra", re.IGNORECASE)

@@ -6,11 +6,11 @@ import json
 import tempfile
 from pathlib import Path
 
-from hyperagents.claude.launch import Launch, start
+from hyperagents.agents.claude_code.launch import Launch, start
 from hyperagents.errors import Unscored
 from hyperagents.models.faults import Outage
 from hyperagents.models.messages import Body, text_of
-from hyperagents.process import Children
+from hyperagents.system.process import Children
 
 _LEAST_TOKENS = 4096  # Claude Code takes a reply that is cut off for an error, and thinking counts
 

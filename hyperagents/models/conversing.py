@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from hyperagents.claude.launch import Launch, start
-from hyperagents.claude.turn import Turn
+from hyperagents.agents.claude_code.launch import Launch, start
+from hyperagents.agents.claude_code.transcript import Turn
 from hyperagents.errors import Unscored
 from hyperagents.models import gateway
 from hyperagents.models.claude_code import ClaudeCodeModel
 from hyperagents.models.meter import Meter
-from hyperagents.process import Children
+from hyperagents.system.process import Children
 
 
 def by_login(meter: Meter) -> bool:

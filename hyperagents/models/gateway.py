@@ -14,14 +14,14 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any
 
-from hyperagents import limits
 from hyperagents.errors import Unscored
-from hyperagents.masking import Secrets
 from hyperagents.models import streams
 from hyperagents.models.faults import Rejected
 from hyperagents.models.messages import Body, text_of
 from hyperagents.models.meter import Meter
 from hyperagents.models.names import OPENAI_PREFIX
+from hyperagents.util import limits
+from hyperagents.util.masking import Secrets
 
 PING_SECONDS = 10.0
 _STREAM = "text/event-stream"

@@ -9,12 +9,12 @@ import anthropic
 import httpx2
 
 from hyperagents.errors import Unscored
-from hyperagents.masking import custom_headers
 from hyperagents.models import streams
 from hyperagents.models.faults import Fault, Outage, fault_of
 from hyperagents.models.messages import Body
 from hyperagents.models.wire import Exchange
-from hyperagents.process import Children
+from hyperagents.system.process import Children
+from hyperagents.util.masking import custom_headers
 
 _LONGEST_UNSTREAMED = 21_333  # tokens. A longer reply may outlast an idle connection.
 _NOT_IN_BODY = ("model", "max_tokens", "messages", "headers")

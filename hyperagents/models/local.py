@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Protocol
 
 from hyperagents.errors import InputError
-from hyperagents.extras import require_extra
 from hyperagents.models.embedded.checkpoint import Checkpoint
 from hyperagents.models.messages import Body
-from hyperagents.process import Children
+from hyperagents.system.process import Children
+from hyperagents.util.extras import require_extra
 
 DEFAULT_CHECKPOINT = "HuggingFaceTB/SmolLM2-360M-Instruct"
 SMOLLM3 = "local:HuggingFaceTB/SmolLM3-3B"

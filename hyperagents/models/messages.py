@@ -6,7 +6,7 @@ import json
 import re
 from typing import Any, Protocol
 
-from hyperagents.process import Children
+from hyperagents.system.process import Children
 
 Body = dict[str, Any]
 TEXT: Body = {"type": "string"}

@@ -12,14 +12,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from hyperagents.config import Effort
 from hyperagents.errors import Unscored
 from hyperagents.models.catalog import Endpoint
 from hyperagents.models.faults import Fault, Outage, Rejected
 from hyperagents.models.messages import Body, answer_of
 from hyperagents.models.prices import Tariff
 from hyperagents.models.throttle import LONGEST_WAIT, backoff
-from hyperagents.records import Cost
+from hyperagents.spec.config import Effort
+from hyperagents.spec.cost import Cost
 
 _TICK = 0.1  # seconds between looks at whether a wait is still worth it
 _PROBE = {"max_tokens": 16, "messages": [{"role": "user", "content": "Hello"}]}

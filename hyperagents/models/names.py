@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from hyperagents.config import ModelChoice
 from hyperagents.formats.definitions import ALIASES
 from hyperagents.models.local import is_local
+from hyperagents.spec.config import ModelChoice
 
 OPENAI_PREFIX = "openai/"
 _SMALL_BILLIONS = 9  # of parameters

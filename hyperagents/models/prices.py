@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from hyperagents.config import ModelChoice, Price
 from hyperagents.models.local import is_local
 from hyperagents.models.messages import Body
 from hyperagents.models.routing import goes_to_openai, routed
+from hyperagents.spec.config import ModelChoice, Price
 
 # List prices of models that the library does not know yet.
 _RECENT = {

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 
-from hyperagents.config import CONFIG_PATH, ModelChoice
 from hyperagents.errors import InputError
 from hyperagents.models.local import is_local
 from hyperagents.models.names import OPENAI_PREFIX, is_claude, is_openai
+from hyperagents.spec.config import CONFIG_PATH, ModelChoice
 
 OPENAI_KEY = "OPENAI_API_KEY"
 _OPENAI_URL = "https://api.openai.com/v1"

@@ -7,9 +7,9 @@ import time
 
 import httpx2
 
-from hyperagents import limits
 from hyperagents.errors import Unscored
 from hyperagents.models.faults import Outage
+from hyperagents.util import limits
 
 _AT_ONCE = 5.0  # seconds. A connection that drops sooner, with nothing sent back, is taken to have cost nothing.
 

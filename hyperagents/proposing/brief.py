@@ -6,9 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
 
-from hyperagents.phrases import one_line
-from hyperagents.records import Outcome, Task
-from hyperagents.variant import Variant, diff
+from hyperagents.spec.scores import Outcome
+from hyperagents.spec.tasks import Task
+from hyperagents.spec.variant import Variant, diff
+from hyperagents.util.text import one_line
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from hyperagents.config import ProposerConfig
 from hyperagents.errors import Unscored
 from hyperagents.evaluation.workspace import Site, Workspace
 from hyperagents.formats.files import dump_json
-from hyperagents.process import Children, argv_of
 from hyperagents.proposing.brief import Brief, Draft, describe
+from hyperagents.spec.config import ProposerConfig
+from hyperagents.system.process import Children, argv_of
 
 
 def run_command(brief: Brief, config: ProposerConfig, site: Site, children: Children) -> Draft:

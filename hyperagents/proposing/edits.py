@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from hyperagents.errors import Refused
 from hyperagents.formats.front_matter import mended
-from hyperagents.variant import Variant
+from hyperagents.spec.variant import Variant
 
 MAX_EDITS = 6
 GAP = "[...]"  # in an edit's old text, all that lies between its two ends

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from hyperagents.phrases import shortened
 from hyperagents.proposing.brief import Brief, Shown
 from hyperagents.proposing.causes import failures_by_cause
+from hyperagents.util.text import shortened
 
 FIELD_CHARS = 3000
 _ANGLES = (

@@ -8,16 +8,17 @@ import string
 from collections import Counter
 from collections.abc import Collection, Mapping
 
-from hyperagents.config import CONFIG_PATH, Config
 from hyperagents.errors import InputError, Refused
 from hyperagents.formats import front_matter, strings
 from hyperagents.formats.definitions import Definition
 from hyperagents.formats.hooks import EVENTS_THAT_BLOCK, is_hook_file, read_hooks
 from hyperagents.proposing import placeholders
 from hyperagents.proposing.leaks import Leaks
-from hyperagents.records import Splits
-from hyperagents.targets import Snapshot, file_of, is_prose, key_of
-from hyperagents.variant import Variant
+from hyperagents.spec.config import CONFIG_PATH, Config
+from hyperagents.spec.targets import file_of, is_prose, key_of
+from hyperagents.spec.tasks import Splits
+from hyperagents.spec.variant import Variant
+from hyperagents.store.snapshot import Snapshot
 
 LOCK, UNLOCK = "<!-- hyperagents:lock -->", "<!-- /hyperagents:lock -->"
 FIXED_FIELDS = (

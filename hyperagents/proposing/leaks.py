@@ -10,7 +10,7 @@ from itertools import chain, compress, count
 
 from hyperagents.errors import Refused
 from hyperagents.evaluation.clusters import words_of
-from hyperagents.records import Splits, Task
+from hyperagents.spec.tasks import Splits, Task
 
 SHORTEST, LONGEST = 4, 8  # a text of this many words is protected whole; a longer one, by every span of the longest
 _BOILERPLATE = 3  # a span in this many different tasks belongs to none of them

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 
 from hyperagents.errors import Refused
 from hyperagents.formats.front_matter import body_start
-from hyperagents.phrases import one_line
 from hyperagents.proposing.brief import Brief, Draft, describe
 from hyperagents.proposing.edits import Edit, apply_edits
-from hyperagents.targets import is_prose, key_of, main_file_first
-from hyperagents.variant import Variant
+from hyperagents.spec.targets import is_prose, key_of, main_file_first
+from hyperagents.spec.variant import Variant
+from hyperagents.util.text import one_line
 
 HEADING = "Examples:"
 _EXAMPLE = re.compile(r"(?:\r?\n)*^Input: (?:.*\S.*\n)+?Output: .*\S(?:\r?\n.*\S)*", re.MULTILINE)

@@ -13,8 +13,8 @@ from hyperagents.formats import front_matter
 from hyperagents.formats.definitions import Definition
 from hyperagents.proposing import placeholders
 from hyperagents.proposing.brief import Brief
-from hyperagents.targets import is_prose, key_of, main_file_first
-from hyperagents.variant import Variant
+from hyperagents.spec.targets import is_prose, key_of, main_file_first
+from hyperagents.spec.variant import Variant
 
 _NOT_PLAIN = re.compile(
     r"^[ \t]*(```|~~~).*?^[ \t]*\1|<!-- hyperagents:lock -->.*?<!-- /hyperagents:lock -->", re.MULTILINE | re.DOTALL

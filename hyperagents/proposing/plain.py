@@ -13,11 +13,11 @@ from collections.abc import Iterator, Sequence
 from hyperagents.errors import Refused
 from hyperagents.models.messages import Body, answer_of
 from hyperagents.models.meter import Meter
-from hyperagents.phrases import one_line, shortened
 from hyperagents.proposing.brief import Brief, Draft, Shown, describe
 from hyperagents.proposing.causes import Cause, criticism_of, failures_by_cause
 from hyperagents.proposing.placing import Place, places_in
 from hyperagents.proposing.sentences import instruction_in
+from hyperagents.util.text import one_line, shortened
 
 TRIES = 3
 FAILURES_SHOWN = 3

@@ -6,16 +6,16 @@ import json
 from collections.abc import Iterable
 from importlib import resources
 
-from hyperagents.config import ProposerConfig
 from hyperagents.errors import Refused, Unscored
 from hyperagents.models.messages import TEXT, Body, answer_of, cached_system, json_in, object_of
 from hyperagents.models.meter import Meter
 from hyperagents.models.names import is_small
-from hyperagents.phrases import one_line
 from hyperagents.proposing import plain
 from hyperagents.proposing.brief import Brief, Draft, describe
 from hyperagents.proposing.edits import Edit, Misplaced, apply_edits
 from hyperagents.proposing.evidence import evidence, tag
+from hyperagents.spec.config import ProposerConfig
+from hyperagents.util.text import one_line
 
 
 class Unreadable(Refused):

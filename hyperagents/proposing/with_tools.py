@@ -6,17 +6,17 @@ import re
 import tempfile
 from pathlib import Path
 
-from hyperagents.claude.launch import READING, Launch
-from hyperagents.config import ProposerConfig
+from hyperagents.agents.claude_code.launch import READING, Launch
 from hyperagents.errors import Refused
 from hyperagents.formats.front_matter import mended
 from hyperagents.models.conversing import converse
 from hyperagents.models.meter import Meter
-from hyperagents.phrases import one_line
-from hyperagents.process import Children
 from hyperagents.proposing.brief import Brief, Draft, describe
 from hyperagents.proposing.evidence import evidence
 from hyperagents.proposing.reflect import instructions_or_default
+from hyperagents.spec.config import ProposerConfig
+from hyperagents.system.process import Children
+from hyperagents.util.text import one_line
 
 TURNS = 30
 _HOW = (

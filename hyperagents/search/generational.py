@@ -8,12 +8,14 @@ from random import Random
 from statistics import fmean, variance
 
 from hyperagents.evaluation.evidence import SEARCH, Evidence, Want, shuffled
-from hyperagents.events import Dropped, Evaluated, SearchEnded, Stamped
-from hyperagents.plan import Signal, Step
-from hyperagents.records import DEFAULT_GENERATIONS, Example, all_scored
-from hyperagents.search.archive import Entry
 from hyperagents.search.parents import Parent, weights
 from hyperagents.search.strategy import MAX_FINALISTS, PERFECT, Ground, Strategy
+from hyperagents.spec.archive import Entry
+from hyperagents.spec.events import Dropped, Evaluated, SearchEnded, Stamped
+from hyperagents.spec.jobs import Example
+from hyperagents.spec.options import DEFAULT_GENERATIONS
+from hyperagents.spec.plan import Signal, Step
+from hyperagents.spec.scores import all_scored
 
 LEARN_SAMPLE = 10  # more `learn` tasks are run on a parent for each child, so that each is shown something new
 MIN_FAILURES = 3

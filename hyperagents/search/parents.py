@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from hyperagents.records import ParentSelection
+from hyperagents.spec.options import ParentSelection
 
 
 @dataclass(frozen=True)

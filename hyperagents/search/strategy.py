@@ -8,12 +8,13 @@ from functools import cached_property
 from random import Random
 from typing import Protocol
 
-from hyperagents.config import Bar, Operator
 from hyperagents.evaluation.evidence import Shape
-from hyperagents.events import Cause, Exhausted, Finished, Proposed, SearchEnded, Stamped, Started
-from hyperagents.records import COMBINE, Example, Options, Proposal
-from hyperagents.search.archive import Archive, Entry
-from hyperagents.variant import Variant
+from hyperagents.spec.archive import Archive, Entry
+from hyperagents.spec.config import Bar, Operator
+from hyperagents.spec.events import Cause, Exhausted, Finished, Proposed, SearchEnded, Stamped, Started
+from hyperagents.spec.jobs import COMBINE, Example, Proposal
+from hyperagents.spec.options import Options
+from hyperagents.spec.variant import Variant
 
 PERFECT = 1 - 1e-9
 MAX_FINALISTS = 3

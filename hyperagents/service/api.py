@@ -12,21 +12,22 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import PlainTextResponse, StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from hyperagents.engine import deciding, launching, scaffold
-from hyperagents.engine.check import check_domains
+from hyperagents.authoring import scaffold
+from hyperagents.commands import decide, queue
+from hyperagents.commands.check import check_domains
+from hyperagents.commands.domains import domain_listing
+from hyperagents.commands.forecast import prepared, preview
+from hyperagents.commands.review import Review
+from hyperagents.commands.status import LISTED
 from hyperagents.engine.choices import choose
-from hyperagents.engine.forecast import prepared, preview
-from hyperagents.engine.listing import domain_listing
-from hyperagents.engine.review import Review
-from hyperagents.engine.session import begin
-from hyperagents.engine.setup import Setup
-from hyperagents.engine.state import GOING
-from hyperagents.engine.status import LISTED
+from hyperagents.engine.context import Setup
+from hyperagents.engine.starting import begin
 from hyperagents.errors import Conflict, InputError
-from hyperagents.events import Reviewed
-from hyperagents.records import Options
 from hyperagents.service.board import Board, Json
-from hyperagents.targets import normalize
+from hyperagents.spec.ledger_events import Reviewed
+from hyperagents.spec.options import Options
+from hyperagents.store.run_state import GOING
+from hyperagents.store.snapshot import normalize
 
 EVENT_SECONDS = 1.0
 Name = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$", max_length=250)]
@@ -103,7 +104,7 @@ def _runs(routes: APIRouter, board: Board) -> None:
         """Queue a run. It is a process of its own, and outlives the server."""
         setup, options = set_up(asked)
         preview(setup, options)
-        launching.launch(project, run := begin(setup, options))
+        queue.launch(project, run := begin(setup, options))
         return {"run_id": run.id}
 
     @routes.get("/{run}")
@@ -112,7 +113,7 @@ def _runs(routes: APIRouter, board: Board) -> None:
 
     @routes.post("/{run}/stop", status_code=202)
     def stop(run: str) -> Json:
-        launching.stop(board.find(run)[0])
+        queue.stop(board.find(run)[0])
         return {"run_id": run}
 
     @routes.post("/{run}/resume", status_code=202)
@@ -122,7 +123,7 @@ def _runs(routes: APIRouter, board: Board) -> None:
             raise Conflict(f"the comparison met its cap. Use `hyperagents compare --resume {run} --max-cost USD`")
         if state.status == "finished" or state.started.command not in LISTED:
             raise Conflict(f"the run {run} has finished, or is of a kind that cannot be resumed")
-        launching.launch(project, folder)
+        queue.launch(project, folder)
         return {"run_id": run}
 
     @routes.get(
@@ -216,21 +217,21 @@ def _promotions(routes: APIRouter, board: Board) -> None:
     @routes.post("/{run}/accept")
     def accept(run: str, asked: Acceptance | None = None) -> Json:
         """With only some hunks, nothing is written: that mix is retested, in the run `retest`."""
-        if asked and asked.hunks is not None and (retest := deciding.retest(review(run), asked.hunks)):
-            launching.launch(board.project, retest)
+        if asked and asked.hunks is not None and (retest := decide.retest(review(run), asked.hunks)):
+            queue.launch(board.project, retest)
             return {"run_id": run, "decision": None, "retest": retest.id}
         stale = (own := review(run)).stale()
-        return decided(deciding.accept(own, True, bool(asked and asked.even_if_stale))) | {"stale": stale}
+        return decided(decide.accept(own, True, bool(asked and asked.even_if_stale))) | {"stale": stale}
 
     @routes.post("/{run}/reject")
     def reject(run: str, asked: Note | None = None) -> Json:
-        return decided(deciding.reject(review(run), asked.note if asked else ""))
+        return decided(decide.reject(review(run), asked.note if asked else ""))
 
     @routes.post("/{run}/notes", status_code=201)
     def note(run: str, asked: Note) -> Json:
         """The proposer of the next run on this target reads it."""
-        return decided(deciding.leave_note(review(run), asked.note))
+        return decided(decide.leave_note(review(run), asked.note))
 
     @routes.post("/{run}/revert")
     def revert(run: str) -> Json:
-        return decided(deciding.revert(review(run)))
+        return decided(decide.revert(review(run)))

@@ -12,15 +12,15 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from hyperagents import __version__
-from hyperagents.config import listed
-from hyperagents.engine.listing import domain_listing
-from hyperagents.engine.project import Project
-from hyperagents.engine.review import Review
-from hyperagents.engine.status import status_of
+from hyperagents.commands.domains import domain_listing
+from hyperagents.commands.review import Review
+from hyperagents.commands.status import status_of
 from hyperagents.errors import HyperagentsError, InputError, NotFound
 from hyperagents.service import api, views
+from hyperagents.service.auth import Guard
 from hyperagents.service.board import Board
-from hyperagents.service.guard import Guard
+from hyperagents.spec.config import listed
+from hyperagents.store.project import Project
 
 
 def create_app(project: Project, token: str, hosts: Collection[str] = ()) -> FastAPI:

@@ -7,10 +7,11 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from hyperagents.engine.project import Project, RunFolder
-from hyperagents.engine.state import RunState
-from hyperagents.engine.status import status_of, statuses
+from hyperagents.commands.status import status_of, statuses
 from hyperagents.errors import NotFound
+from hyperagents.store.project import Project
+from hyperagents.store.run_folder import RunFolder
+from hyperagents.store.run_state import RunState
 
 _REST = 30  # times as long as a reading took, before a live run's journal is read again
 Json = dict[str, Any]

@@ -13,11 +13,11 @@ from typing import Any
 
 import jinja2
 
-from hyperagents.engine.review import Review
-from hyperagents.engine.state import GOING, RunState
-from hyperagents.phrases import figure, inert, interval, spend
-from hyperagents.search.archive import Entry
+from hyperagents.commands.review import Review
 from hyperagents.service.plot import plot
+from hyperagents.spec.archive import Entry
+from hyperagents.store.run_state import GOING, RunState
+from hyperagents.util.text import figure, inert, interval, spend
 
 Json = dict[str, Any]
 _WORDS_COMPARED = 3000  # beyond this, a hunk is shown as replaced whole

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from hyperagents.records import Pair, all_scored
+from hyperagents.spec.scores import Pair, all_scored
 
 MOST_SHARE = 0.2  # of a domain's runs. What is left out depends on the outputs, so more could hide a fault.
 AT_WORST = "It would not pass if the runs that only it could not be scored on were failures."

@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from random import Random
 
 from hyperagents.evaluation.evidence import Evidence, Shape, Want
-from hyperagents.events import Claimed, Exhausted, Finished, Judged, Stamped
-from hyperagents.plan import Signal, Step
-from hyperagents.records import Pair, Splits, Verdict
+from hyperagents.spec.events import Claimed, Exhausted, Finished, Judged, Stamped
+from hyperagents.spec.plan import Signal, Step
+from hyperagents.spec.scores import Pair, Verdict
+from hyperagents.spec.tasks import Splits
 from hyperagents.verdict.left_out import AT_WORST, left_out_of, scored
 from hyperagents.verdict.rule import Rule
 from hyperagents.verdict.screen import GATE_RUNS

@@ -7,11 +7,14 @@ from collections.abc import Mapping
 from random import Random
 from statistics import fmean
 
-from hyperagents.config import Bar
 from hyperagents.evaluation.evidence import SEARCH, Evidence, Shape, Want, shuffled
-from hyperagents.events import Exhausted, Finished, Sized, Stamped
-from hyperagents.plan import Signal, Step
-from hyperagents.records import Cost, Options, Splits, all_scored
+from hyperagents.spec.config import Bar
+from hyperagents.spec.cost import Cost
+from hyperagents.spec.events import Exhausted, Finished, Sized, Stamped
+from hyperagents.spec.options import Options
+from hyperagents.spec.plan import Signal, Step
+from hyperagents.spec.scores import all_scored
+from hyperagents.spec.tasks import Splits
 from hyperagents.verdict.match import verdict_runs
 
 PROBE_TASKS = 20

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist, fmean
 
-from hyperagents.config import Bar
+from hyperagents.spec.config import Bar
 from hyperagents.verdict.match import KNOWN_RUNS
 from hyperagents.verdict.stats import POWER
 

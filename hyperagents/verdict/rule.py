@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from statistics import fmean
 
-from hyperagents.config import Bar
-from hyperagents.records import HARMS, MODEL_LABELLED, Gain, Outcome, Pair, Splits, Standing, Verdict
+from hyperagents.spec.config import Bar
+from hyperagents.spec.scores import HARMS, Gain, Outcome, Pair, Standing, Verdict
+from hyperagents.spec.tasks import MODEL_LABELLED, Splits
 from hyperagents.verdict.stats import Sample, estimate, more_tasks, more_tasks_for_no_worse, no_worse
 
 _TIE = 1e-9

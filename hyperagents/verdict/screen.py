@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from random import Random
 
 from hyperagents.evaluation.evidence import Evidence, Shape, Want
-from hyperagents.events import Exhausted, Finished, Screened, Stamped, Started
-from hyperagents.plan import Signal, Step
-from hyperagents.records import Check, Result, Splits
+from hyperagents.spec.events import Exhausted, Finished, Screened, Stamped, Started
+from hyperagents.spec.jobs import Check, Result
+from hyperagents.spec.plan import Signal, Step
+from hyperagents.spec.tasks import Splits
 
 GATE_RUNS = 3
 

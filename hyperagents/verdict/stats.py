@@ -11,7 +11,7 @@ from statistics import NormalDist, fmean
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperagents.records import Gain
+from hyperagents.spec.scores import Gain
 
 DRAWS = 9999
 POWER = 0.8

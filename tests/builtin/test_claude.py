@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from hyperagents.claude.turn import Turn
+from hyperagents.agents.claude_code.transcript import Turn
 from tests.support.claude import (
     agent_file,
     asked,

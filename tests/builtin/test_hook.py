@@ -4,10 +4,10 @@ import socket
 
 import pytest
 
-from hyperagents.builtin.claude.rehearsal import rehearse
-from hyperagents.claude.launch import Launch
-from hyperagents.masking import Secrets
-from hyperagents.process import Children
+from hyperagents.agents.claude_code.launch import Launch
+from hyperagents.builtin.claude.dry_run import rehearse
+from hyperagents.system.process import Children
+from hyperagents.util.masking import Secrets
 
 
 def says(value, code=0):

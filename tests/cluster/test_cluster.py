@@ -1,7 +1,7 @@
 import pytest
 
-from hyperagents.cluster import driver
-from hyperagents.cluster.packing import files_in, pack, unpack
+from hyperagents.engine.cluster import driver
+from hyperagents.engine.cluster.packing import files_in, pack, unpack
 from tests.support.cluster import Cluster
 from tests.support.repository import PYTHON, is_running
 

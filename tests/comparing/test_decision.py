@@ -6,11 +6,15 @@ from hyperagents.comparing.contest import Contest
 from hyperagents.comparing.decision import Rival, dearer, decide, holm, too_little
 from hyperagents.comparing.tables import Tables
 from hyperagents.comparing.voting import vote
-from hyperagents.config import parse_config
 from hyperagents.evaluation.evidence import Shape
-from hyperagents.events import Finished, Started
-from hyperagents.plan import Signal
-from hyperagents.records import Cell, Cost, Entrant, Gain, Matrix, Outcome, Result, Splits, Task
+from hyperagents.spec.cells import Cell, Entrant, Matrix
+from hyperagents.spec.config import parse_config
+from hyperagents.spec.cost import Cost
+from hyperagents.spec.events import Finished, Started
+from hyperagents.spec.jobs import Result
+from hyperagents.spec.plan import Signal
+from hyperagents.spec.scores import Gain, Outcome
+from hyperagents.spec.tasks import Splits, Task
 
 INCUMBENT = Rival("now", 0.5, usd=1.0)
 

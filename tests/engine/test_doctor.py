@@ -3,7 +3,7 @@ from random import Random
 import pytest
 
 from benchmarks.power import simulated, spread_of
-from hyperagents.config import Bar
+from hyperagents.spec.config import Bar
 from hyperagents.verdict.power import detectable
 from tests.support.repository import make_tasks
 

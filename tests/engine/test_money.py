@@ -7,12 +7,14 @@ from random import Random
 import pytest
 
 import hyperagents as ha
-from hyperagents.config import ModelChoice
 from hyperagents.engine.budget import Budget, Terms
 from hyperagents.errors import Unscored
-from hyperagents.events import Started, Tally
 from hyperagents.models.prices import Tariff
-from hyperagents.records import Check, Cost, Options
+from hyperagents.spec.config import ModelChoice
+from hyperagents.spec.cost import Cost
+from hyperagents.spec.events import Started, Tally
+from hyperagents.spec.jobs import Check
+from hyperagents.spec.options import Options
 from tests.support.hosted import MODEL, TASK_USD, agent, use_gateway, use_prompt_domain
 from tests.support.repository import make_tasks, wait_until
 from tests.support.server import message

@@ -11,13 +11,15 @@ from random import Random
 import pytest
 
 import hyperagents as ha
-from hyperagents.engine import session
-from hyperagents.journal import Journal
+from hyperagents.engine import executor
+from hyperagents.store.journal import Journal
 from tests.support import dying
 from tests.support.repository import is_running, make_tasks, wait_until
 
 FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(["tests.support.dying", "hyperagents.library", "hyperagents.search.pooled", "git"])
+FORKS.set_forkserver_preload(
+    ["tests.support.dying", "hyperagents.library", "hyperagents.search.pooled.strategy", "git"]
+)
 
 
 def kill(*arguments):
@@ -154,7 +156,7 @@ def test_a_full_disk_pauses_and_loses_nothing(repo, monkeypatch):
 
 
 def test_status_from_a_tally_is_status_from_every_event(repo, monkeypatch):
-    monkeypatch.setattr(session, "JOBS_A_TALLY", 4)
+    monkeypatch.setattr(executor, "JOBS_A_TALLY", 4)
     repo.add_domain("support", after='report["cost_usd"] = 0.01 * len(rows)', batch_size=10)
     run = repo.evolve("--generations", 1)["run_id"]
     path = repo.root / f"runs/{run}/journal.jsonl"

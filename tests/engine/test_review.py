@@ -1,7 +1,7 @@
 import pytest
 
-from hyperagents.engine.hunks import has_change
-from hyperagents.variant import Variant
+from hyperagents.commands.hunks import has_change
+from hyperagents.spec.variant import Variant
 from tests.support.hosted import use_prompt_domain
 
 

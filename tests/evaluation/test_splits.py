@@ -3,8 +3,8 @@ from random import Random
 
 import pytest
 
-from hyperagents.config import DomainConfig
 from hyperagents.evaluation.splits import load, resolve
+from hyperagents.spec.config import DomainConfig
 from tests.support.repository import make_tasks
 
 

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from hyperagents.config import parse_config
 from hyperagents.errors import InputError
 from hyperagents.formats.results import read_predictions, read_report
 from hyperagents.formats.tasks import read_tasks
+from hyperagents.spec.config import parse_config
 
 CELLS = st.text(st.sampled_from("a0 ,;\t|\"'\né#:-"), min_size=1, max_size=8).map(str.strip).filter(bool)
 ROWS = st.lists(st.tuples(CELLS, CELLS | st.sampled_from(["NA", "007", "1.10", "no"])), min_size=1, max_size=4)

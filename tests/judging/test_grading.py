@@ -4,7 +4,7 @@ import pytest
 
 from hyperagents.judging import rubric
 from hyperagents.judging.assertions import assertions_of, invented
-from hyperagents.records import Task
+from hyperagents.spec.tasks import Task
 from tests.support.claude import is_judging, judgement, parts, results
 from tests.support.hosted import use_prompt_domain
 from tests.support.server import REAL_REPLIES, calls

@@ -4,8 +4,8 @@ import json
 
 from click.testing import CliRunner
 
+from hyperagents.authoring.demo import make_demo
 from hyperagents.cli import cli
-from hyperagents.engine.demo import make_demo
 from tests.support.repository import Repository
 
 

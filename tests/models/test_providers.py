@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hyperagents.config import ModelChoice
 from hyperagents.errors import Unscored
 from hyperagents.models import streams
 from hyperagents.models.chat import ChatModel
@@ -14,6 +13,7 @@ from hyperagents.models.chat_format import to_chat
 from hyperagents.models.faults import fault_of
 from hyperagents.models.messages import json_in, text_of, without_thinking
 from hyperagents.models.prices import Tariff
+from hyperagents.spec.config import ModelChoice
 from tests.support.claude import is_judging, judgement
 from tests.support.hosted import MODEL, OPENAI, agent, use_gateway, use_prompt_domain
 from tests.support.repository import make_tasks

@@ -5,11 +5,11 @@ import sys
 
 import pytest
 
-from hyperagents.claude import login
-from hyperagents.claude.launch import Launch, start
-from hyperagents.masking import Secrets
+from hyperagents.agents.claude_code import login
+from hyperagents.agents.claude_code.launch import Launch, start
 from hyperagents.models.names import is_small
-from hyperagents.process import Children
+from hyperagents.system.process import Children
+from hyperagents.util.masking import Secrets
 from tests.support.hosted import chat_agent
 from tests.support.repository import make_tasks
 from tests.support.server import completion

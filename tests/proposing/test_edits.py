@@ -6,8 +6,9 @@ from hyperagents.errors import Refused
 from hyperagents.proposing.brief import Brief, Shown
 from hyperagents.proposing.edits import Edit, apply_edits
 from hyperagents.proposing.operators import add_example, delete
-from hyperagents.records import Outcome, Task
-from hyperagents.variant import Variant
+from hyperagents.spec.scores import Outcome
+from hyperagents.spec.tasks import Task
+from hyperagents.spec.variant import Variant
 
 
 def edited(text, *changes):

@@ -1,11 +1,11 @@
 import pytest
 
-from hyperagents.config import parse_config
 from hyperagents.errors import InputError, Refused
 from hyperagents.proposing.guard import LOCK, UNLOCK, Guard
-from hyperagents.records import Splits, Task
-from hyperagents.targets import Snapshot
-from hyperagents.variant import Variant
+from hyperagents.spec.config import parse_config
+from hyperagents.spec.tasks import Splits, Task
+from hyperagents.spec.variant import Variant
+from hyperagents.store.snapshot import Snapshot
 
 
 def task(text, expected="billing"):

@@ -12,8 +12,9 @@ from hyperagents.proposing.brief import Shown
 from hyperagents.proposing.causes import Cause, cause_of
 from hyperagents.proposing.placing import Place
 from hyperagents.proposing.sentences import instruction_in
-from hyperagents.records import Outcome, Task
-from hyperagents.variant import Variant
+from hyperagents.spec.scores import Outcome
+from hyperagents.spec.tasks import Task
+from hyperagents.spec.variant import Variant
 from tests.support.claude import agent_file, scripted, system_of
 from tests.support.server import REAL_REPLIES, message
 

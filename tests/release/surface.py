@@ -12,10 +12,10 @@ from hyperagents import library
 from hyperagents.cli import cli
 from hyperagents.engine.choices import choose
 from hyperagents.engine.conditions import conditions_of
-from hyperagents.engine.project import Project
-from hyperagents.engine.setup import Setup
-from hyperagents.search.weave import Weave
-from hyperagents.variant import Variant
+from hyperagents.engine.context import Setup
+from hyperagents.search.pooled.hunk_index import Weave
+from hyperagents.spec.variant import Variant
+from hyperagents.store.project import Project
 from tests.release import scenarios
 from tests.support.service import serving
 

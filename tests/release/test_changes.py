@@ -5,11 +5,12 @@ import json
 import pytest
 from pydantic import Field
 
-from hyperagents import upgrades
-from hyperagents.config import DomainConfig
-from hyperagents.engine.project import Project
-from hyperagents.records import Record, Splits
-from hyperagents.upgrades import scoring_settings, stored_config
+from hyperagents.spec.config import DomainConfig
+from hyperagents.spec.records import Record
+from hyperagents.spec.tasks import Splits
+from hyperagents.store import upgrades
+from hyperagents.store.project import Project
+from hyperagents.store.upgrades import scoring_settings, stored_config
 from tests.release import scenarios
 from tests.release.surface import lost
 from tests.release.test_stored import ARCHIVES, RESULTS

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from hyperagents.events import Event, LedgerEvent
-from hyperagents.journal import Journal
+from hyperagents.spec.events import Event
+from hyperagents.spec.ledger_events import LedgerEvent
+from hyperagents.store.journal import Journal
 from tests.release import scenarios
 from tests.release.surface import FIXTURES, keys, lost, recorded
 

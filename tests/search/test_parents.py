@@ -2,10 +2,10 @@ import math
 
 import pytest
 
-from hyperagents.events import Dropped, Evaluated, Proposed
-from hyperagents.records import Standing
-from hyperagents.search.archive import Archive
 from hyperagents.search.parents import Parent, weights
+from hyperagents.spec.archive import Archive
+from hyperagents.spec.events import Dropped, Evaluated, Proposed
+from hyperagents.spec.scores import Standing
 
 PARENTS = [
     Parent(0.25, 0, [0, 0, 0, 1]),

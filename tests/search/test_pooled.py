@@ -126,9 +126,9 @@ def test_the_verdict_is_sized_by_the_measured_noise(run, noise, repeats):
 
 
 def test_a_long_search_retires_hunks_and_keeps_the_good_ones(run, monkeypatch):
-    monkeypatch.setattr("hyperagents.search.pool.MAX_HUNKS", 8)
-    monkeypatch.setattr("hyperagents.search.pool.MAX_PROMPTS", 30)
-    monkeypatch.setattr("hyperagents.search.posterior.MAX_RESULTS", 300)
+    monkeypatch.setattr("hyperagents.search.pooled.pool.MAX_HUNKS", 8)
+    monkeypatch.setattr("hyperagents.search.pooled.pool.MAX_PROMPTS", 30)
+    monkeypatch.setattr("hyperagents.search.pooled.posterior.MAX_RESULTS", 300)
     result = run(
         by_topic, in_turn(RULES[0], *(f"Noise {n}.\nMore {n}.\n" for n in range(12)), RULES[1]), max_task_runs=1000
     )

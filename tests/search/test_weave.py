@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hyperagents.search.weave import Weave
-from hyperagents.variant import Variant
+from hyperagents.search.pooled.hunk_index import Weave
+from hyperagents.spec.variant import Variant
 
 LINES = [
     "One.",

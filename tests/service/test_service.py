@@ -7,9 +7,9 @@ import httpx2
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from hyperagents.engine.launching import wait_for_turn
-from hyperagents.engine.project import Project
-from hyperagents.engine.state import find_run
+from hyperagents.commands.queue import wait_for_turn
+from hyperagents.store.project import Project
+from hyperagents.store.run_state import find_run
 from tests.support.repository import make_tasks, wait_until
 from tests.support.service import ended, serving
 

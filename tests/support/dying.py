@@ -7,7 +7,7 @@ from pathlib import Path
 from random import Random
 
 import hyperagents as ha
-from hyperagents import journal
+from hyperagents.store import journal
 from tests.support.repository import make_tasks
 
 TOPICS = [f"topic{n}" for n in range(6)]

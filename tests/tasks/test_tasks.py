@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hyperagents.authoring.tasks.redaction import redact
 from hyperagents.formats.transcripts import delegations
-from hyperagents.tasks.redaction import redact
 from tests.support.claude import agent_file, asked, parts, results, scripted, system_of
 from tests.support.repository import SOURCE
 from tests.support.server import calls

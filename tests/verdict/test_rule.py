@@ -2,13 +2,17 @@ from random import Random
 
 import pytest
 
-from hyperagents.config import Bar
 from hyperagents.evaluation.evidence import Shape
-from hyperagents.events import Claimed, Decision, Finished, Judged, SearchEnded, Started
-from hyperagents.plan import Signal
-from hyperagents.records import Cost, Options, Outcome, Pair, Result, Splits, Task, Trial
 from hyperagents.search.generational import Generational
 from hyperagents.search.strategy import Ground
+from hyperagents.spec.config import Bar
+from hyperagents.spec.cost import Cost
+from hyperagents.spec.events import Claimed, Decision, Finished, Judged, SearchEnded, Started
+from hyperagents.spec.jobs import Result, Trial
+from hyperagents.spec.options import Options
+from hyperagents.spec.plan import Signal
+from hyperagents.spec.scores import Outcome, Pair
+from hyperagents.spec.tasks import Splits, Task
 from hyperagents.verdict.match import Match
 from hyperagents.verdict.rule import Rule
 

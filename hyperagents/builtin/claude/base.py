@@ -11,18 +11,18 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from hyperagents.agents.claude_code import program
+from hyperagents.agents.claude_code.launch import Launch
+from hyperagents.agents.claude_code.transcript import Turn
 from hyperagents.builtin.claude.subjects import Subject, install, subjects_of
-from hyperagents.claude import program
-from hyperagents.claude.launch import Launch
-from hyperagents.claude.turn import Turn
-from hyperagents.config import DomainConfig, ModelChoice
 from hyperagents.errors import FailureKind, InputError, Unscored
 from hyperagents.evaluation.domain import Bench, Domain, Outputs
 from hyperagents.formats.tasks import attachments
 from hyperagents.models.catalog import speaks_messages
 from hyperagents.models.conversing import converse
-from hyperagents.records import Task
-from hyperagents.targets import Snapshot, clear_path
+from hyperagents.spec.config import DomainConfig, ModelChoice
+from hyperagents.spec.tasks import Task
+from hyperagents.store.snapshot import Snapshot, clear_path
 
 
 class ClaudeDomain(Domain[Outputs], ABC):

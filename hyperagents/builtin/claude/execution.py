@@ -10,13 +10,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from hyperagents.agents.claude_code.launch import READING, Launch
+from hyperagents.agents.claude_code.transcript import Turn
 from hyperagents.builtin.claude.base import ClaudeDomain, telling_words
-from hyperagents.builtin.claude.rehearsal import carrying, rehearse
+from hyperagents.builtin.claude.dry_run import carrying, rehearse
 from hyperagents.builtin.claude.subjects import Subject
 from hyperagents.builtin.grading import checks_of, graded, why_ungradable
-from hyperagents.claude.launch import READING, Launch
-from hyperagents.claude.turn import Turn
-from hyperagents.config import ModelChoice
 from hyperagents.errors import InputError, Unscored
 from hyperagents.evaluation import changes
 from hyperagents.evaluation.domain import Bench
@@ -24,8 +23,11 @@ from hyperagents.formats.files import dump_json
 from hyperagents.judging import rubric
 from hyperagents.judging.assertions import invented
 from hyperagents.judging.grader import Answer
-from hyperagents.records import Dispatch, Outcome, Task
-from hyperagents.sandbox import INSIDE
+from hyperagents.spec.cells import Dispatch
+from hyperagents.spec.config import ModelChoice
+from hyperagents.spec.scores import Outcome
+from hyperagents.spec.tasks import Task
+from hyperagents.system.sandbox import INSIDE
 
 WRITING = ("Edit", "Write", "Bash")
 TURNS = 30

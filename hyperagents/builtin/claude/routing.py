@@ -10,17 +10,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
+from hyperagents.agents.claude_code.launch import READING, Launch
+from hyperagents.agents.claude_code.transcript import Turn
 from hyperagents.builtin.claude.base import ClaudeDomain, telling_words
-from hyperagents.builtin.claude.rehearsal import carrying, rehearse
+from hyperagents.builtin.claude.dry_run import carrying, rehearse
 from hyperagents.builtin.claude.subjects import Subject, roster
-from hyperagents.claude.launch import READING, Launch
-from hyperagents.claude.turn import Turn
 from hyperagents.errors import Unscored
 from hyperagents.evaluation.domain import Bench
 from hyperagents.formats.definitions import Definition
 from hyperagents.judging import rubric
 from hyperagents.judging.criteria import assess
-from hyperagents.records import STOLEN, Outcome, Task
+from hyperagents.spec.scores import STOLEN, Outcome
+from hyperagents.spec.tasks import Task
 
 TURNS = 6
 BRIEF_WORDS = 60

@@ -12,7 +12,8 @@ from hyperagents.errors import InputError
 from hyperagents.evaluation.stage import claude_files
 from hyperagents.formats import front_matter
 from hyperagents.formats.definitions import Definition
-from hyperagents.targets import Snapshot, clear_path, covers, file_of
+from hyperagents.spec.targets import covers, file_of
+from hyperagents.store.snapshot import Snapshot, clear_path
 
 # Each would let a trial reach outside its workspace, or keep us from starting it.
 _GRANTS = ("allowed-tools", "permissionMode", "hooks", "mcpServers", "memory", "isolation", "user-invocable", "paths")

@@ -1,0 +1,1 @@
+"""Command-line agents, which work in a folder with tools."""

@@ -1,0 +1,1 @@
+"""Claude Code: finding it, starting it and reading what it did."""

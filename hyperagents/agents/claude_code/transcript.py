@@ -1,0 +1,148 @@
+"""What one run of Claude Code did, from its stream of events."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import re
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from hyperagents.errors import FailureKind, Unscored, is_declined
+from hyperagents.spec.cost import Cost
+
+Json = dict[str, Any]
+_STEP_CHARS = 300
+_NEEDS_A_PERSON = ("authentication_failed", "billing_error", "model_not_found")
+_TOKENS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+
+
+@dataclass(frozen=True)
+class Turn:
+    events: list[Json]
+
+    @classmethod
+    def read(cls, lines: Iterable[bytes]) -> Turn:
+        events = []
+        for line in lines:
+            with contextlib.suppress(ValueError):
+                events.append(json.loads(line))
+        return cls([event for event in events if isinstance(event, dict)])
+
+    def of(self, kind: str) -> list[Json]:
+        return [event for event in self.events if kind in (event.get("type"), event.get("subtype"))]
+
+    @property
+    def result(self) -> Json:
+        """There may be several, and the last one counts."""
+        return next(reversed(self.of("result")), {})
+
+    def loaded(self, kind: str) -> set[str]:
+        """`agents`, or `slash_commands`, which has the skills too."""
+        return {name for event in self.of("init") for name in event.get(kind) or []}
+
+    def calls(self, *tools: str) -> list[Json]:
+        """The input of each call of these tools by the parent, in the whole turn."""
+        own = (event for event in self.of("assistant") if not event.get("parent_tool_use_id"))
+        return [block.get("input") or {} for event in own for block in _blocks(event) if block.get("name") in tools]
+
+    @property
+    def text(self) -> str:
+        return str(self.result.get("result") or "")
+
+    @property
+    def refused(self) -> bool:
+        return self.result.get("stop_reason") == "refusal"
+
+    @property
+    def stop_reason(self) -> str:
+        """As the Messages API would put it."""
+        return "refusal" if self.refused else "max_tokens" if self.unfinished else "end_turn"
+
+    @property
+    def unfinished(self) -> str | None:
+        """Why there is no answer, where that is the prompt's own doing."""
+        if self.refused:
+            return "The model refused."
+        if self.result.get("subtype") == "error_max_turns":
+            return "It used all its turns, and gave no answer."
+        if self.result.get("subtype") == "error_max_budget_usd":
+            return 'It spent all of "max_task_cost_usd", and gave no answer.'
+        if self.result.get("is_error") and self._error == "max_output_tokens":
+            return 'Its reply was longer than "max_tokens".'
+        return None
+
+    @property
+    def failure(self) -> Unscored | None:
+        limits = [event.get("rate_limit_info") or {} for event in self.of("rate_limit_event")]
+        broken = [event for event in self.of("task_notification") if event.get("status") == "failed"]
+        if not broken and (self.unfinished or not self.result.get("is_error")):
+            return None
+        if reached := [limit for limit in limits if limit.get("status") == "rejected"]:
+            at = reached[-1].get("resetsAt")
+            when = time.strftime(" It resets at %H:%M %Z on %Y-%m-%d.", time.localtime(at)) if at else ""
+            return Unscored("blocked", f"your Claude subscription has reached its usage limit.{when}")
+        said = str(broken[0].get("summary")) if broken else self.text or str(self.result.get("errors"))
+        kind: FailureKind = "outage" if broken or self._error in ("rate_limit", "server_error") else "crash"
+        if self._error in _NEEDS_A_PERSON or re.search("usage limits|hit your .*limit|spend.limit|log ?in", said):
+            kind = "blocked"
+        elif is_declined(said):
+            kind = "declined"
+        elif self._error == "unknown" and not self.result.get("api_error_status"):  # no connection
+            kind = "outage"
+        return Unscored(kind, f"Claude Code said: {said}")
+
+    def wrong_model(self, asked: Iterable[str]) -> str | None:
+        """A server that is not Anthropic's may call its model anything."""
+        names = {_undated(name) for name in asked}
+        served = [event["message"].get("model") or "" for event in self.of("assistant")]
+        served += [event.get("fallback_model") or "" for event in self.of("model_fallback")]
+        strangers = (name for name in served if name.startswith("claude-") and _undated(name) not in names)
+        return next(strangers, None) if all(name.startswith("claude-") for name in names) else None
+
+    @property
+    def cost(self) -> Cost:
+        """Subagents included. The dollars are Claude Code's own estimate, at API prices."""
+        used = (self.result.get("modelUsage") or {}).values()
+        return Cost(
+            usd=self.result.get("total_cost_usd") or 0.0,
+            input_tokens=sum(own.get(kind) or 0 for own in used for kind in _TOKENS),
+            output_tokens=sum(own.get("outputTokens") or 0 for own in used),
+        )
+
+    @property
+    def parent_tokens(self) -> int:
+        usage = self.result.get("usage") or {}
+        return sum(count for name, count in usage.items() if name.endswith("_tokens") and isinstance(count, int))
+
+    def trace(self, of_subagent: bool = False) -> str:
+        """Each tool call with the start of its result."""
+        lines = []
+        for event in self.events:
+            for block in _blocks(event) if bool(event.get("parent_tool_use_id")) == of_subagent else ():
+                if block.get("type") == "tool_use":
+                    lines.append(f"{block.get('name')} {_short(block.get('input'))}")
+                elif block.get("type") == "tool_result":
+                    lines.append(f"  {'failed' if block.get('is_error') else 'gave'}: {_short(block.get('content'))}")
+        return "\n".join(lines)
+
+    @property
+    def _error(self) -> str | None:
+        return next((event["error"] for event in reversed(self.of("assistant")) if event.get("error")), None)
+
+
+def _blocks(event: Json) -> list[Json]:
+    message = event.get("message")
+    content = message.get("content") if isinstance(message, dict) else None
+    return content if isinstance(content, list) else []
+
+
+def _short(value: object) -> str:
+    text = " ".join((value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)).split())
+    return text if len(text) <= _STEP_CHARS else f"{text[:_STEP_CHARS]}..."
+
+
+def _undated(model: str) -> str:
+    return re.sub(r"(-\d{8})?(\[\w+\])?$", "", model)

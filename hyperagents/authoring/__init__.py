@@ -1,0 +1,1 @@
+"""Writing a project's config, domains, agents and tasks."""

@@ -1,0 +1,68 @@
+"""A few questions to the proposer's model, outside any run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from hyperagents.engine.estimate import DEFAULT_CAP_USD
+from hyperagents.judging.judge import Judge
+from hyperagents.models.catalog import Catalog, on_shared_server, payer, resolved
+from hyperagents.models.meter import Allowance, Meter, Waiting
+from hyperagents.models.prices import Tariff
+from hyperagents.spec.config import Config, JudgeConfig, ModelChoice
+from hyperagents.system.process import Children
+from hyperagents.util.masking import Secrets
+
+PATIENCE = 30.0  # seconds: someone is watching
+_REPLY_TOKENS = 16_000
+_ROLE = "the drafter"
+
+
+class Shape(BaseModel):
+    """What a reply must be."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+Reply = TypeVar("Reply", bound=Shape)
+
+
+class Errand:
+    def __init__(self, config: Config, model: str | None, cap: float | None = None) -> None:
+        own = config.proposer.model_dump(include={*ModelChoice.model_fields, "timeout"})
+        choice = on_shared_server(JudgeConfig(**own, max_tokens=_REPLY_TOKENS), config.model)
+        self.choice = resolved(choice.model_copy(update={"model": model or choice.model}), config.model, _ROLE)
+        self.cap, self._children = (
+            DEFAULT_CAP_USD if cap is None else cap,
+            Children(Secrets(filter(None, [self.choice.api_key_env]))),
+        )
+        waiting = Waiting(self.choice.timeout, PATIENCE, self._children.cancelled)
+        tariff = Tariff(self.choice, config.prices)
+        self._meter = Meter(Catalog().get(self.choice), self.choice.effort, tariff, Allowance(self.cap), waiting)
+
+    def __enter__(self) -> Self:
+        self._meter.model.prepare(self._children)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._children.cancel()
+
+    @property
+    def terms(self) -> str:
+        """What a person is asked to agree to."""
+        cap = f"with a cap of ${self.cap:g}" if self._meter.priced else "at an unknown price"
+        return f"{self.choice.model}, billed to {payer(self.choice)}, {cap}"
+
+    @property
+    def usd(self) -> float | None:
+        return self._meter.cost.usd if self._meter.priced else None
+
+    def ask(self, instructions: str, parts: Mapping[str, str], shape: type[Reply], folder: Path | None = None) -> Reply:
+        from anthropic import transform_schema
+
+        judge = Judge(self._meter, self.choice, self._children, role=_ROLE)
+        return judge.ask(instructions, parts, transform_schema(shape), shape.model_validate, folder)

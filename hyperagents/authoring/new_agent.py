@@ -1,0 +1,158 @@
+"""`agent new`: a drafted agent with starter tasks, and a branch that fits it in among its siblings."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Mapping
+
+from pydantic import Field
+
+from hyperagents.authoring.drafting_model import Errand, Shape
+from hyperagents.authoring.scaffold import DOMAINS, Written, config_with_room_for, write_config
+from hyperagents.builtin.claude.subjects import roster
+from hyperagents.engine.commits import PREFIX, require_free_names
+from hyperagents.errors import InputError
+from hyperagents.formats import front_matter, strings
+from hyperagents.formats.definitions import Definition
+from hyperagents.formats.files import dump_json
+from hyperagents.spec.config import parse_config
+from hyperagents.spec.tasks import MODEL_LABELLED
+from hyperagents.spec.variant import lines_of
+from hyperagents.store.project import Project
+from hyperagents.util.text import one_line
+
+INSTRUCTIONS = """You draft a Claude Code subagent, for the purpose that you are given.
+- `description` decides which tasks it gets. In under 50 words, say when to use it and when not to.
+- `body` is its system prompt: its method, when to stop, and a report that opens with the answer. Keep it short.
+- `tasks` are five things that it could be asked in this repository, each with statements that a good report makes true.
+  In one of them, what is asked for does not exist.
+- `triggers` are four requests that it should be given, and four near misses. `route` is who should get each, or "".
+- `overlaps` lists each sibling that it could be confused with, with a few words for the work that is `ours` and the
+  work that is `theirs`."""
+
+
+class _Task(Shape):
+    input: str = Field(pattern=r"\S")
+    assertions: list[str]
+
+
+class _Trigger(Shape):
+    input: str = Field(pattern=r"\S")
+    route: str
+
+
+class _Overlap(Shape):
+    sibling: str
+    ours: str
+    theirs: str
+
+
+class _Draft(Shape):
+    description: str = Field(pattern=r"\S")
+    body: str = Field(pattern=r"\S")
+    tasks: list[_Task] = Field(min_length=1)
+    triggers: list[_Trigger]
+    overlaps: list[_Overlap]
+
+
+class NewAgent:
+    """Making one checks all that can be checked before the model is paid."""
+
+    def __init__(
+        self, project: Project, name: str, purpose: str, tools: str, model: str | None, cap: float | None
+    ) -> None:
+        self._project, self._name, self._purpose, self._tools = project, name, purpose, tools
+        self._siblings, self._branch = roster(project.root), f"{PREFIX}/agent/{name}"
+        self._path, self._tasks = f".claude/agents/{name}.md", f"{DOMAINS}/{name}/tasks.json"
+        if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name):
+            raise InputError(f'"{name}" cannot name an agent: use lower-case letters, digits and hyphens')
+        if name in self._siblings or any(os.path.lexists(project.root / path) for path in (self._path, self._tasks)):
+            raise InputError(f"there is already an agent named {name}, or a file for one")
+        require_free_names(project.repo)
+        if project.repo.resolve(f"refs/heads/{self._branch}"):
+            raise InputError(f"the branch {self._branch} already exists")
+        self._config = config_with_room_for(project, name)
+        self.errand = Errand(parse_config(self._config), model, cap)
+
+    def write(self) -> tuple[Written, str | None, list[str]]:
+        """What was written, the branch if one was needed, and what it changes. Only new files are written."""
+        repo, name = self._project.repo, self._name
+        parts = {
+            "name": name,
+            "purpose": self._purpose,
+            "tools": self._tools,
+            "siblings": "\n".join(f"{key}: {own.description}" for key, own in self._siblings.items()),
+            "files": "\n".join(repo.files()[:300]),
+        }
+        with self.errand:
+            draft = self.errand.ask(INSTRUCTIONS, parts, _Draft)
+        overlaps = {own.sibling: own for own in draft.overlaps if own.sibling in self._siblings}
+        description = " ".join(
+            [*draft.description.split(), *(_when_not(own.theirs, key) for key, own in overlaps.items())]
+        )
+        text = front_matter.with_values(
+            f"---\n---\n\n{draft.body.strip()}\n", {"name": name, "description": description, "tools": self._tools}
+        )
+        known = {name, *self._siblings}
+        tasks = [own.model_dump() for own in draft.tasks]
+        tasks += [{"input": own.input, "route": own.route if own.route in known else None} for own in draft.triggers]
+        tasks = [{"question_id": f"t{n}", **task, **MODEL_LABELLED} for n, task in enumerate(tasks, 1)]
+        self._config["domains"][name] = {"builtin": "claude-agent", "target": self._path, "tasks": self._tasks}
+        files = {self._path: text.encode("utf-8", "replace"), self._tasks: dump_json(tasks)}
+        written = write_config(self._project, self._config, files, Written(target=self._path, tasks=self._tasks))
+        return written, *self._propose(overlaps)
+
+    def _propose(self, overlaps: Mapping[str, _Overlap]) -> tuple[str | None, list[str]]:
+        """From the committed files, so that the branch holds none of the user's unfinished work."""
+        repo, files, edits = self._project.repo, {}, []
+        if not (head := repo.resolve("HEAD")):
+            return None, []
+        for path in repo.tracked():
+            if not path.endswith(".md") or not path.startswith(".claude/") or (repo.root / path).is_symlink():
+                continue
+            own = Definition(path, (data := repo.read(head, path) or b"").decode("utf-8", "replace"))
+            if own.text.encode() != data:
+                continue
+            if own.kind == "agent" and own.name and own.name in overlaps and not own.dropped:
+                line = _when_not(overlaps[own.name].ours, self._name)
+                old = strings.read_string(path, data, "description")
+                files[path] = strings.write_string(
+                    path, data, "description", f"{old.rstrip()} {line}{old[len(old.rstrip()) :]}"
+                )
+                edits.append(f"add to {path}: {line}")
+            elif own.kind in ("command", "skill") and (text := self._fanned_out(own)):
+                files[path] = text.encode()
+                edits.append(f"add {self._name} to {path}")
+        if not files:
+            return None, []
+        message = f"Fit the agent {self._name} in among its siblings\n\n" + "".join(f"- {edit}\n" for edit in edits)
+        repo.create_branch(self._branch, repo.commit(head, files, message, time.time()))
+        return self._branch, edits
+
+    def _fanned_out(self, command: Definition) -> str | None:
+        """A command that names two or more agents fans out to them."""
+        named = re.compile(rf"(?<![\w-])({'|'.join(map(re.escape, self._siblings))})(?![\w-])")
+        if len(self._siblings) < 2 or len(set(named.findall(command.body))) < 2:
+            return None
+        head, lines = command.text.removesuffix(command.body), lines_of(command.body)
+        end, purpose = "\r\n" if "\r\n" in command.text else "\n", one_line(self._purpose, 200)
+        items = [
+            (n, item)
+            for n, line in enumerate(lines)
+            if (item := re.match(rf"(\s*)([-*+]|\d+[.)])( +[*`@]*){named.pattern}([*`]*)", line))
+        ]
+        place, added = len(lines), f"{end}Also use the {self._name} agent: {purpose}"
+        if items:
+            place, item = items[-1][0] + 1, items[-1][1]
+            while place < len(lines) and lines[place].strip() and lines[place].startswith(f"{item[1]} "):
+                place += 1
+            mark = re.sub(r"\d+", lambda number: str(int(number[0]) + 1), item[2])
+            added = f"{item[1]}{mark}{item[3]}{self._name}{item[5]}: {purpose}"
+        before = "".join(lines[:place])
+        return head + before + (f"{added}{end}" if before.endswith("\n") else f"{end}{added}") + "".join(lines[place:])
+
+
+def _when_not(work: str, other: str) -> str:
+    return f"Not for {one_line(work).rstrip('.')}: use {other}."

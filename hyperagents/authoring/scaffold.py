@@ -1,0 +1,197 @@
+"""`init` and `domain add`: writing a config, and the files that a new domain needs. Nothing is overwritten."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hyperagents.authoring.suggestions import Offer, likely_task_files, offers
+from hyperagents.builtin.scoring import problem
+from hyperagents.errors import InputError
+from hyperagents.formats.files import dump_json
+from hyperagents.formats.tasks import read_tasks
+from hyperagents.spec.config import CONFIG_PATH, DOMAIN_NAME, parse_config
+from hyperagents.store.files import write_whole
+from hyperagents.store.likely_targets import likely_targets
+from hyperagents.store.project import Project
+from hyperagents.store.snapshot import Snapshot, normalize
+from hyperagents.system.process import argv_of
+
+DOMAINS = ".hyperagents/domains"
+STARTER = "starter"
+_TEMPLATES = Path(__file__).parent / "templates"
+_STARTER_DOMAIN = {"builtin": "prompt", "tasks": f"{DOMAINS}/{STARTER}/tasks.json", "scoring": "contains"}
+
+
+@dataclass
+class Written:
+    files: list[str] = field(default_factory=list)
+    target: str | list[str] | None = None
+    other_targets: dict[str, str] = field(default_factory=dict)
+    tasks: str | None = None
+    sample_tasks: bool = False
+    domains: dict[str, str] = field(default_factory=dict)  # those for Claude Code, each with what it tests
+    unused_tasks: list[str] = field(default_factory=list)  # files that do not say whom they are for
+    removed: list[str] = field(default_factory=list)  # domains that held only our samples
+
+
+def init(project: Project, start: Path, targets: Sequence[str], tasks: str | None, model: str | None) -> Written:
+    if project.has_config:
+        raise InputError(f"{CONFIG_PATH} already exists. Edit it, or add to it with `hyperagents domain add`.")
+    if offered := offers(project.repo, [normalize(project.root, target, start) for target in targets]):
+        return _init_for_claude(
+            project, offered, _from_root(project, start, tasks) if tasks else None, model, bool(targets)
+        )
+    likely = {} if targets else likely_targets(project.repo)
+    target = _target(project, start, targets or list(likely)[:1])
+    written = Written(target=target, other_targets={name: kind for name, kind in likely.items() if name != target})
+    found = _from_root(project, start, tasks) if tasks else _likely_tasks(project)
+    domain = _STARTER_DOMAIN
+    if found:
+        has_prose = any(
+            isinstance(own, str)
+            for task in read_tasks(project.root / found, found)
+            for own in task.get("assertions") or ()
+        )
+        domain = {"builtin": "prompt", "tasks": found, "scoring": "judge" if has_prose else "exact"}
+    config = {"version": 1, "target": target, "model": model, "domains": {"tasks" if found else STARTER: domain}}
+    written.tasks, written.sample_tasks = domain["tasks"], not found
+    files = {} if found else {domain["tasks"]: (_TEMPLATES / "tasks.json").read_bytes()}
+    return write_config(project, {key: value for key, value in config.items() if value}, files, written)
+
+
+def _init_for_claude(
+    project: Project, offered: list[Offer], tasks: str | None, model: str | None, is_chosen: bool
+) -> Written:
+    """Whatever has tasks of its own gets a domain. If nothing has, the first does, with samples."""
+    taken = ([] if tasks else [own for own in offered if own.tasks]) or offered[:1]
+    written = Written(other_targets={own.target: own.builtin for own in offered if own not in taken})
+    domains, files = {}, {}
+    for own in taken:
+        domain = {"builtin": own.builtin, "target": own.target, **({"tasks": tasks} if tasks else own.tasks)}
+        if not (tasks or own.tasks):
+            domain["tasks"] = written.tasks = f"{DOMAINS}/{own.name if is_chosen else STARTER}/tasks.json"
+            files[written.tasks], written.sample_tasks = samples(own.builtin), True
+        domains[own.name], written.domains[own.name] = domain, f"{own.builtin}, for {own.target}"
+    used = {tasks, *(file for own in offered for file in own.tasks.values())}
+    written.unused_tasks = [
+        name for name in likely_task_files(project.repo.files()) if name not in used and _read(project, name)
+    ]
+    config = {"version": 1, "model": model, "domains": domains}
+    return write_config(project, {key: value for key, value in config.items() if value}, files, written)
+
+
+def samples(builtin: str | None) -> bytes:
+    name = {"claude-agent": "evals", "claude-skill": "evals", "claude-hook": "calls"}.get(builtin or "", "tasks")
+    return (_TEMPLATES / f"{name}.json").read_bytes()
+
+
+def config_with_room_for(project: Project, name: str) -> dict[str, Any]:
+    if not DOMAIN_NAME.fullmatch(name):
+        raise InputError(f'"{name}" cannot name a domain: use letters, digits, "_", "-" and "."')
+    config: dict[str, Any] = project.raw_config() if project.has_config else {"version": 1, "domains": {}}
+    parse_config(config)
+    if name in config["domains"]:
+        raise InputError(f'{CONFIG_PATH} already has a domain "{name}"')
+    drop_placeholder(project, config["domains"])
+    return config
+
+
+def add_domain(project: Project, start: Path, name: str, targets: Sequence[str], given: dict[str, Any]) -> Written:
+    """Register the scripts that are given, and scaffold any that are not."""
+    config = config_with_room_for(project, name)
+    domain = {
+        key: _from_root(project, start, v) if key in ("harness", "reporter", "tasks") else v for key, v in given.items()
+    }
+    folder, files = f"{DOMAINS}/{name}", {}
+    for key, template in () if "builtin" in domain else (("harness", "harness.py"), ("reporter", "report.py")):
+        if key in domain:
+            argv_of(domain[key], project.root)
+        else:
+            domain[key] = f"{folder}/{template}"
+            key_line = f"SCORE_KEY = {json.dumps(domain.get('score_key', 'score'))}"
+            files[domain[key]] = (
+                (_TEMPLATES / template).read_text("utf-8").replace('SCORE_KEY = "score"', key_line).encode()
+            )
+    if "model" in domain and "builtin" not in domain:
+        domain["gateway"] = True
+    beside = f"{Path(domain['harness']).parent}/tasks.json" if "harness" in given else None
+    tasks = domain.get("tasks") or (beside if beside and (project.root / beside).exists() else f"{folder}/tasks.json")
+    if "tasks" in domain or (project.root / tasks).exists():
+        read_tasks(project.root / tasks, tasks)
+    elif domain.get("builtin") == "code-quality":
+        tasks = None
+    else:
+        files[tasks] = samples(domain.get("builtin"))
+    domain |= {"tasks": tasks} if tasks else {}
+    if target := _target(project, start, targets):
+        domain["target"] = target
+    config["domains"][name] = domain
+    return write_config(project, config, files, Written(target=target, tasks=tasks, sample_tasks=tasks in files))
+
+
+def _target(project: Project, start: Path, targets: Sequence[str]) -> str | list[str] | None:
+    names = [normalize(project.root, target, start) for target in targets]
+    Snapshot.take(project.repo, names)
+    return names[0] if len(names) == 1 else names or None
+
+
+def _from_root(project: Project, start: Path, name: str) -> str:
+    path = next((folder / name for folder in (start, project.root) if (folder / name).is_file()), None)
+    if not path:
+        raise InputError(f"{name}: no such file")
+    path = path.parent.resolve() / path.name
+    return os.path.relpath(path, project.root) if path.is_relative_to(project.root) else str(path)
+
+
+def _likely_tasks(project: Project) -> str | None:
+    """A task list that the `prompt` domain could score as it is."""
+    for name in sorted(likely_task_files(project.repo.files()), key=lambda name: (name.count("/"), name)):
+        tasks = _read(project, name)
+        if tasks and all(task.get("input") and not problem("exact", task.get("expected"), 0) for task in tasks):
+            return name
+    return None
+
+
+def _read(project: Project, name: str) -> list[dict[str, Any]]:
+    try:
+        return read_tasks(project.root / name, name)
+    except InputError:
+        return []
+
+
+def has_samples(project: Project, domain: dict[str, Any]) -> bool:
+    """Whether its tasks are still the ones that we wrote."""
+    path = project.root / domain["tasks"] if isinstance(domain.get("tasks"), str) and "builtin" in domain else None
+    return bool(path and path.is_file() and path.read_bytes() == samples(domain["builtin"]))
+
+
+def drop_placeholder(project: Project, domains: dict[str, Any]) -> None:
+    """The domain of samples that `init` guessed at would otherwise stand in the way of a real one."""
+    for name, own in list(domains.items()):
+        if (
+            own.get("tasks") == _STARTER_DOMAIN["tasks"]
+            and own.keys() <= {*_STARTER_DOMAIN, "target"}
+            and has_samples(project, own)
+        ):
+            del domains[name]
+
+
+def write_config(project: Project, config: dict[str, Any], files: dict[str, bytes], written: Written) -> Written:
+    parse_config(config)
+    written.removed += (
+        [name for name in project.config().domains if name not in config["domains"]] if project.has_config else []
+    )
+    for name, data in files.items():
+        if not os.path.lexists(project.root / name):
+            write_whole(project.root / name, data)
+            written.files.append(name)
+            if data.startswith(b"#!"):
+                (project.root / name).chmod(0o755)
+    write_whole((project.root / CONFIG_PATH).resolve(), dump_json(config))
+    written.files.append(CONFIG_PATH)
+    return written

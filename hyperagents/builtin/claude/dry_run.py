@@ -1,0 +1,56 @@
+"""A run of Claude Code against a stand-in for the model. It costs nothing, and shows what would have been sent."""
+
+from __future__ import annotations
+
+import json
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from hyperagents.agents.claude_code.launch import Launch
+from hyperagents.agents.claude_code.transcript import Turn
+from hyperagents.models.catalog import Endpoint
+from hyperagents.models.conversing import converse
+from hyperagents.models.messages import Body
+from hyperagents.models.meter import Allowance, Meter, Waiting
+from hyperagents.models.prices import Tariff
+from hyperagents.spec.config import ModelChoice
+from hyperagents.system.process import Children
+
+
+@dataclass
+class StandIn:
+    """Makes the given tool calls, one for each request, and then stops."""
+
+    calls: list[tuple[str, Body]]
+    name: str = "stand-in"
+    requests: list[Body] = field(default_factory=list)
+
+    def prepare(self, children: Children) -> None:
+        pass
+
+    def complete(self, request: Body, timeout: float) -> Body:
+        self.requests.append(request)
+        block: Body = {"type": "text", "text": "Done."}
+        if self.calls:
+            tool, given = self.calls.pop(0)
+            block = {"type": "tool_use", "id": f"toolu_{len(self.requests)}", "name": tool, "input": given}
+        return {
+            "id": f"msg_{len(self.requests)}",
+            "type": "message",
+            "role": "assistant",
+            "model": self.name,
+            "content": [block],
+            "stop_reason": "tool_use" if "name" in block else "end_turn",
+            "usage": {"input_tokens": 1, "output_tokens": 1},
+        }
+
+
+def carrying(requests: Sequence[Body], text: str) -> list[Body]:
+    return [request for request in requests if json.dumps(text)[1:-1] in json.dumps(request)]
+
+
+def rehearse(launch: Launch, children: Children, calls: Sequence[tuple[str, Body]] = ()) -> tuple[Turn, StandIn]:
+    stand_in, waiting = StandIn(list(calls)), Waiting(launch.timeout, 0.0, threading.Event())
+    meter = Meter(Endpoint(stand_in), None, Tariff(ModelChoice(model="local"), {}), Allowance(0.0), waiting)
+    return converse(launch, children, meter), stand_in

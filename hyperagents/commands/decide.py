@@ -1,0 +1,107 @@
+"""The user's decision on a run. `accept` and `revert` are all that ever write to the user's targets."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from hyperagents.commands.hunks import with_only
+from hyperagents.commands.review import Review, changed_files
+from hyperagents.engine import commits
+from hyperagents.engine.context import Setup
+from hyperagents.engine.starting import begin
+from hyperagents.errors import Conflict, HyperagentsError, InputError, Refused
+from hyperagents.spec.ledger_events import Reviewed
+from hyperagents.spec.variant import Variant
+from hyperagents.store.files import write_whole
+from hyperagents.store.run_folder import RunFolder
+from hyperagents.store.snapshot import Snapshot
+
+
+def accept(review: Review, commit: bool, even_if_stale: bool) -> Reviewed:
+    """Write the promoted bytes. If they are there already, as after a merge, only the decision is recorded."""
+    state, repo = review.state, review.project.repo
+    if not state.promotion:
+        why = f"its verdict was {state.verdict.outcome}" if state.verdict else f"it is {state.status}"
+        raise InputError(f"the run {state.id} promoted nothing: {why}")
+    old, new = review.setup.snapshot.baseline, review.variant(state.best)
+    if review.is_taken() and review.decision != "accepted":
+        files = changed_files(old, new)
+        return review.record("accepted", commit=repo.last_commit(files) if repo.is_committed(files) else None)
+    if review.applies() and not even_if_stale and (stale := review.stale()):
+        raise Conflict(
+            f"the promotion is stale. {' '.join(stale)} To accept it anyway, give --yes, or the API's even_if_stale."
+        )
+    merge = "" if review.decision else f", or merge {state.promotion.branch} yourself"  # `gc` removes a decided one
+    advice = f" Run `hyperagents evolve` again{merge}."
+    made = _write(review, old, new, "promoted", commits.evidence(state) if commit else None, advice)
+    return review.record("accepted", commit=made)
+
+
+def revert(review: Review) -> Reviewed:
+    name = review.run.id
+    if review.decision != "accepted" and not review.is_taken():
+        raise Conflict(f"the run {name} is not accepted, so there is nothing to revert")
+    message = f"Revert the change of run {name}\n\nVerdict: reverted\nRun: {name}\n"
+    old, new = review.variant(review.state.best), review.setup.snapshot.baseline
+    if review.on_disk() == new:  # as after `git revert`
+        return review.record("reverted")
+    return review.record("reverted", commit=_write(review, old, new, "earlier", message, ""))
+
+
+def reject(review: Review, note: str) -> Reviewed:
+    if review.state.is_going:
+        raise InputError(f"the run {review.run.id} is still going")
+    if review.is_taken():
+        raise Conflict(
+            f"your files have the change of {review.run.id}. Take it out first, with `hyperagents revert` or git"
+        )
+    return review.record("rejected", note=note)
+
+
+def leave_note(review: Review, text: str) -> Reviewed:
+    if not text.strip():
+        raise InputError("the note is empty")
+    return review.record("noted", note=text)
+
+
+def retest(review: Review, kept: Collection[int]) -> RunFolder | None:
+    """Begins a run that takes these hunks alone to the verdict. None if they are all of them."""
+    hunks, baseline = review.hunks(), review.setup.snapshot.baseline
+    if not kept or not set(kept) <= set(range(len(hunks))):
+        raise InputError(f"choose at least one of the {len(hunks)} hunks")
+    if len(set(kept)) == len(hunks):
+        return None
+    setup, mix = Setup.prepare(review.project, review.present_config()), with_only(baseline, hunks, kept)
+    if setup.snapshot.baseline != baseline:
+        raise Conflict("the target has changed since the run, so its hunks no longer apply")
+    setup.guard.check(mix, baseline)
+    if review.project.ledger.was_opened(review.run.id):
+        setup.warnings.append("You chose these hunks after opening the sealed tasks, so the test flatters them.")
+    return begin(setup, review.state.options.model_copy(update={"cluster": None}), variants=[mix], candidate=mix.digest)
+
+
+def _write(review: Review, old: Variant, new: Variant, word: str, message: str | None, advice: str) -> str | None:
+    """With a message, the files are committed, where that cannot sweep up the user's own work."""
+    repo, targets = review.project.repo, review.state.started.targets
+    try:
+        now = Snapshot.take(repo, targets)
+        files = {name: data for name, data in now.files(new).items() if name in changed_files(old, new)}
+    except (InputError, Refused) as error:
+        raise HyperagentsError(f"the target has moved since the run: {error}. Nothing was written.") from None
+    if now.baseline == new:
+        raise HyperagentsError(f"{', '.join(targets)} already has the {word} text. Nothing was written.")
+    if moved := changed_files(old, now.baseline) or [n for n in files if (repo.root / n).resolve() != repo.root / n]:
+        raise HyperagentsError(
+            f"the target has moved since the run: {moved[0]} has changed, so the evidence is about other text. "
+            f"Nothing was written.{advice}"
+        )
+    commits_it = repo.is_committed(list(files)) and not repo.is_busy
+    before = {name: (repo.root / name).read_bytes() for name in files}
+    try:
+        for name, data in files.items():
+            write_whole(repo.root / name, data)
+        return repo.commit_paths(list(files), message) if message and commits_it else None
+    except (HyperagentsError, OSError):
+        for name, data in before.items():
+            write_whole(repo.root / name, data)
+        raise

@@ -1,0 +1,25 @@
+"""The plan that searches for nothing: its one finalist is a mix of hunks that the user chose."""
+
+from __future__ import annotations
+
+from random import Random
+
+from hyperagents.spec.events import Proposed, SearchEnded, Stamped
+from hyperagents.spec.jobs import COMBINE
+from hyperagents.spec.plan import Signal, Step
+
+
+class Given:
+    def __init__(self, variant: str) -> None:
+        self._steps: list[Step] = [
+            Proposed(generation=1, parent=0, variant=variant, operator=COMBINE, summary="the hunks that you chose"),
+            SearchEnded(cause="generations", reason="there was only your mix to test", finalists=[1]),
+            Signal.DONE,
+        ]
+
+    def ask(self, rng: Random) -> Step:
+        return self._steps[0]
+
+    def tell(self, event: Stamped) -> None:
+        if type(event) is type(self._steps[0]):
+            del self._steps[0]

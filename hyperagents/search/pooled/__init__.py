@@ -1,0 +1,1 @@
+"""The `pooled` strategy: every proposal is cut into hunks, and the search looks for the best mix of them."""

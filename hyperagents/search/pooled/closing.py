@@ -1,0 +1,80 @@
+"""The end of a pooled search: the best mix is evaluated as a whole, and then without hunks that may do nothing."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+from hyperagents.search.pooled.mixer import Mixer
+from hyperagents.search.pooled.pool import Mix
+from hyperagents.search.strategy import MAX_FINALISTS
+from hyperagents.spec.archive import Entry
+
+CAUTION = 0.25  # standard errors by which a hunk must be worth its place
+MAX_EVALUATIONS = 16
+
+
+@dataclass(frozen=True)
+class Closing:
+    mixer: Mixer
+    tried: Mapping[Mix, Entry]  # the mixes that have been put forward for a full evaluation
+    minimal: bool  # whether a hunk that does nothing should go, as it should unless it saves text
+    falls: Callable[[Entry], bool]
+
+    def wanted(self) -> Iterator[Mix]:
+        """The mixes that are worth a full evaluation, the most worthy first."""
+        mixer = self.mixer
+        mixes = [mixer.pool.perfect or mixer.contenders(CAUTION)[0]] if len(self.tried) < MAX_FINALISTS else []
+        if not self.tried and not any(mixes) and len(mixer.pool.domains) > 1:
+            # Hunks that came together share the blame for a domain's fall. Taking them out one by one clears the rest.
+            mixes = [max(filter(mixer.pool.allows, mixer.pool.prompts), key=mixer.view.gain)]
+        if (ranked := self.ranked()) and len(self.tried) < MAX_EVALUATIONS:
+            mixes += self._neighbours(ranked[0])
+        return (mix for mix in mixes if mix and mix not in self.tried and mixer.variant(mix))
+
+    def _neighbours(self, best: Mix) -> list[Mix]:
+        """Fewer hunks or, where the goal is a cheaper prompt, one cut more."""
+        pool, view, fell = self.mixer.pool, self.mixer.view, self.falls(self.tried[best])
+        if self.minimal or fell:
+            least = dict(zip(pool.hunks, view.means - 2 * view.errors, strict=True))
+            least |= {name: -math.inf for name in best if pool.rivals[name] & best}
+            doubtful = [name for name in sorted(sorted(best), key=least.__getitem__) if fell or least[name] < 0]
+            needed = set() if fell else self._needed()
+            doubtful = [name for name in doubtful if name not in needed]
+            # Many at once is the quicker way, until that has failed.
+            missed = min((len(best - mix) for mix in self.tried if mix < best), default=len(best))
+            half = min(len(doubtful), missed) // 2
+            return [best - set(doubtful[:half])] * (half > 1) + [best - {name} for name in doubtful]
+        most = dict(zip(pool.hunks, view.means + 2 * view.errors, strict=True))
+        cuts = [name for name in pool.hunks if len(pool.weave.pieces[name].new) < len(pool.weave.pieces[name].old)]
+        cuts = [name for name in cuts if most[name] > 0 and pool.rivals[name].isdisjoint(best)]
+        return [best | {name} for name in sorted(cuts, key=lambda name: -view.means[pool.places[name]])]
+
+    def _needed(self) -> set[str]:
+        """The hunks that, taken out alone, have lowered a full score."""
+        scores = {mix: entry.fitness for mix, entry in self.tried.items() if entry.standing}
+        return {name for mix in scores for name in mix if scores.get(mix - {name}, math.inf) < scores[mix] - 1e-9}
+
+    def ranked(self) -> list[Mix]:
+        """As the model has them, except that a leaner prompt goes first if it did as well when both ran in full."""
+        left = {mix: entry for mix, entry in self.tried.items() if entry.stage != "invalid"}
+        order = []
+        while left:
+            best = max(left, key=lambda mix: (not self.falls(left[mix]), self.mixer.view.value(mix)[0]))
+            for mix in sorted(left, key=len, reverse=self.minimal):
+                leaner = (mix < best if self.minimal else mix > best) and left[mix].standing and left[best].standing
+                if leaner and left[mix].fitness >= left[best].fitness - 1e-9 and not self.falls(left[mix]):
+                    best = mix
+            order.append(best)
+            del left[best]
+        return order
+
+    def gain(self, mix: Mix, baseline: Entry) -> float:
+        """The plain estimate is flattered by selection and the model's is shrunk, so a gain is judged by both.
+
+        That cuts do no harm is judged by the plain one: the model doubts every edit to a prompt that never fails.
+        """
+        believed, entry = self.mixer.view.gain(mix), self.tried[mix]
+        seen = entry.fitness - baseline.fitness if entry.standing else believed
+        return (believed + seen) / 2 if self.minimal else seen

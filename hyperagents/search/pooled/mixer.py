@@ -1,0 +1,75 @@
+"""From what the pooled model believes to variants that can be run."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from hyperagents.search.pooled.pool import NOTHING, Mix, Pool
+from hyperagents.search.pooled.posterior import Array
+from hyperagents.search.pooled.summary import Outlook, chance
+from hyperagents.search.strategy import Shelf
+
+HUNK_PRICE = 0.002  # the fitness that a hunk must add to be worth its place
+HARM_PRICE = 4.0  # a fall in one domain counts this many times over, since the verdict would veto it
+MAX_REFUSALS = 3
+
+
+class Mixer:
+    def __init__(self, pool: Pool, shelf: Shelf, char_price: float, max_drop: float) -> None:
+        self._max_drop = max_drop
+        self.pool, self._shelf, self._char_price = pool, shelf, char_price
+        self.around = NOTHING  # the mix that was last thought best
+        self.barred: set[Mix] = set()  # those that could not be scored
+        self._offered: dict[Mix, str | None] = {}
+        self._outlook: tuple[object, Outlook] | None = None
+
+    @property
+    def view(self) -> Outlook:
+        pool = self.pool
+        moment = pool.revision, self.around, len(self.barred)
+        if not self._outlook or self._outlook[0] != moment:
+            pieces = (pool.weave.pieces[name] for name in pool.hunks)
+            prices = np.array([self._char_price * (len(p.new) - len(p.old)) or HUNK_PRICE for p in pieces])
+            self._outlook = moment, Outlook(pool, self.around, prices + HARM_PRICE * self._harms(), self.barred)
+        return self._outlook[1]
+
+    def contenders(self, caution: float = 0.0) -> list[Mix]:
+        """The prompts that might be the best, the leader first. One is the best hunks together, run or not."""
+        return self.view.contenders([self.allowed(self.view.best_mix(caution=caution))])
+
+    def variant(self, mix: Mix) -> str | None:
+        """None if the guard refuses it, or if its text is already known as something else."""
+        if mix in self.pool.prompts:
+            return None if mix in self.barred else self.pool.prompts[mix].variant
+        if mix not in self._offered:
+            self._offered[mix] = self._shelf.offer(self.pool.weave.render(mix))
+        return None if self._offered[mix] in self.pool.mixes else self._offered[mix]
+
+    def allowed(self, hunks: list[str]) -> Mix:
+        """As many of these, the best first, as the guard lets through."""
+        for share in (1.0, 0.9, 0.75):  # most often it is only too long
+            if self.variant(mix := frozenset(hunks[: math.ceil(share * len(hunks))])):
+                return mix
+        mix, refusals = NOTHING, 0
+        for name in hunks:
+            if self.variant(mix | {name}):
+                mix |= {name}
+            elif (refusals := refusals + 1) == MAX_REFUSALS:
+                break
+        return mix
+
+    def _harms(self) -> Array:
+        """By how much each hunk is thought to lower some domain, beyond half of what the bar allows."""
+        model = self.pool.model
+        if len(self.pool.domains) == 1:
+            return np.zeros(len(self.pool.hunks))
+        before = model.logits(self.pool.vector(NOTHING), 0)
+        drops = (
+            (chance(before, 1.0) - chance(before + model.effects(), 1.0)) * self.pool.weights * len(self.pool.domains)
+        )
+        result: Array = np.maximum(
+            (drops @ np.eye(len(self.pool.domains))[model.domains]).max(axis=1) - self._max_drop / 2, 0
+        )
+        return result

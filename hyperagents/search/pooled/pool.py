@@ -1,0 +1,145 @@
+"""A search's hunks, prompts and results, tied to the model that pools them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hyperagents.evaluation.evidence import shuffled
+from hyperagents.search.pooled.hunk_index import Weave
+from hyperagents.search.pooled.posterior import MAX_HUNKS, Array, Posterior
+from hyperagents.search.pooled.similarity import Likeness
+from hyperagents.search.strategy import PERFECT, Ground
+from hyperagents.spec.scores import Outcome
+
+MAX_TASKS = 300  # more tasks than this add little, and slow every step
+MAX_PROMPTS = 900  # past this, those whose results the model has forgotten are forgotten too
+SPOTLESS = 10
+Mix = frozenset[str]
+NOTHING: Mix = frozenset()
+TaskId = tuple[str, str]  # domain and key
+
+
+@dataclass
+class Prompt:
+    mix: Mix
+    variant: str
+    row: int  # in the model
+    asked: set[int] = field(default_factory=set)  # tasks that have been run on it, or are being
+    scores: dict[int, float] = field(default_factory=dict)
+    left_out: set[int] = field(default_factory=set)
+
+    @property
+    def awaited(self) -> set[int]:
+        return self.asked - self.scores.keys() - self.left_out
+
+
+class Pool:
+    def __init__(self, ground: Ground) -> None:
+        self.weave = Weave(ground.shelf.load(ground.baseline))
+        share, seed = MAX_TASKS // (2 * len(ground.select)), ground.options.seed
+        learn, select = (
+            [(name, key) for name, keys in role.items() for key in shuffled(keys, seed)[: max(share, 10)]]
+            for role in (ground.learn, ground.select)
+        )
+        self.tasks: list[TaskId] = list(dict.fromkeys(select + learn))
+        self.numbers = {task: number for number, task in enumerate(self.tasks)}
+        self.learn, self.select = ({self.numbers[task] for task in role} for role in (learn, select))
+        self.domains = list(ground.select)
+        self.model = Posterior([self.domains.index(name) for name, _ in self.tasks])
+        self.weights: Array = 1 / (np.bincount(self.model.domains) * len(self.domains))[self.model.domains]
+        self.likeness = Likeness([ground.texts[name][key] for name, key in self.tasks])
+        self.hunks: list[str] = []  # in the model's order
+        self.places: dict[str, int] = {}
+        self.origins: dict[str, int] = {}  # the generation that each hunk came from
+        self.revision = 0  # goes up with each change to the model
+        self.rivals: dict[str, set[str]] = {}
+        self.prompts: dict[Mix, Prompt] = {}
+        self.mixes: dict[str, Mix] = {}  # by variant. Other sets of hunks may give the same text, and are never used.
+        self.latest: dict[int, Outcome] = {}  # each `learn` task's last result
+        self.perfect: Mix | None = None  # the first to pass every `select` task
+        self._prompted_by: dict[str, set[int]] = {}
+        self.prompt(NOTHING, ground.baseline)
+
+    def prompt(self, mix: Mix, variant: str) -> Prompt:
+        if mix not in self.prompts:
+            self.revision += 1
+            self.mixes[variant] = mix
+            self.prompts[mix] = Prompt(mix, variant, self.model.add_prompt(self.vector(mix), len(mix)))
+        return self.prompts[mix]
+
+    def admit(self, mix: Mix, generation: int, failures: Sequence[int]) -> None:
+        """Give the model a proposal's new hunks."""
+        self.revision += 1
+        for name in sorted(mix - self.origins.keys()):
+            piece = self.weave.pieces[name]
+            self.model.add_hunk(self.likeness.reach(f"{piece.context}\n{piece.old}\n{piece.new}", failures))
+            self.rivals[name] = {other for other in self.hunks if piece.rivals(self.weave.pieces[other])}
+            for other in self.rivals[name]:
+                self.rivals[other].add(name)
+            self.places[name], self.origins[name] = len(self.hunks), generation
+            self.hunks.append(name)
+            # A hunk may merely have memorised the failures that led to it, so they say nothing of its worth.
+            inherited = (task for other in piece.replaces for task in self._prompted_by.get(other, ()))
+            self._prompted_by[name] = {*failures, *inherited} - self.select
+
+    def observe(self, prompt: Prompt, domain: str, outcomes: Mapping[str, Outcome]) -> None:
+        found = {
+            self.numbers[domain, key]: outcome for key, outcome in outcomes.items() if (domain, key) in self.numbers
+        }
+        prompt.asked |= found.keys()
+        prompt.left_out |= {task for task, outcome in found.items() if outcome.left_out}
+        found = {task: outcome for task, outcome in found.items() if not outcome.left_out}
+        self.latest |= {task: outcome for task, outcome in found.items() if task in self.learn}
+        prompt.scores |= {task: outcome.score for task, outcome in found.items()}
+        is_perfect = all(prompt.scores.get(task, 0) >= PERFECT for task in self.select - prompt.left_out)
+        if prompt.mix and prompt.scores and is_perfect and not self.perfect:
+            self.perfect = prompt.mix
+        if found and self.allows(prompt.mix):
+            self.revision += 1
+            self.model.observe(prompt.row, list(found), [outcome.score for outcome in found.values()])
+        if len(self.prompts) > MAX_PROMPTS:
+            self._forget_prompts()
+
+    def vector(self, mix: Collection[str]) -> Array:
+        """A hunk that grew out of another starts from that one's effect."""
+        vector = np.zeros(len(self.hunks))
+        names = (other for name in mix for other in (name, *self.weave.pieces[name].replaces))
+        vector[[self.places[name] for name in names if name in self.places]] = 1
+        return vector
+
+    def unspent(self, mix: Mix) -> set[int]:
+        """The tasks that could still tell something of this mix."""
+        asked = self.prompts[mix].asked if mix in self.prompts else ()
+        return set(range(len(self.tasks))).difference(asked, *(self._prompted_by.get(name, ()) for name in mix))
+
+    def left_to_prove_perfect(self, mix: Mix) -> set[int]:
+        """If it has passed every task so far, and enough of them: the `select` tasks that it has not been run on."""
+        scores = self.prompts[mix].scores.values() if mix in self.prompts else []
+        spotless = len(scores) >= min(SPOTLESS, len(self.select) // 2) and min(scores, default=0) >= PERFECT
+        return self.unspent(mix) & self.select if spotless else set()
+
+    def allows(self, mix: Mix) -> bool:
+        return mix <= self.places.keys()
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.hunks) > MAX_HUNKS
+
+    def trim(self, promise: Array, keep: Mix) -> None:
+        """Make room in the model by retiring the hunks with the least promise."""
+        order = np.argsort(promise + 1e6 * self.vector(keep), kind="stable")
+        self.model.retire(gone := order[: MAX_HUNKS // 4].tolist())
+        self.hunks = [name for place, name in enumerate(self.hunks) if place not in gone]
+        self.places = {name: place for place, name in enumerate(self.hunks)}
+        self.revision += 1
+
+    def _forget_prompts(self) -> None:
+        prompts = list(self.prompts.values())
+        busy = [p.row for p in prompts if p.mix in (NOTHING, self.perfect) or not p.scores or p.awaited]
+        self.prompts = {prompts[row].mix: prompts[row] for row in self.model.forget_prompts(busy)}
+        for row, prompt in enumerate(self.prompts.values()):
+            prompt.row = row
+        self.revision += 1

@@ -1,0 +1,130 @@
+"""How far a search has got through its budget, so that it can turn from proposing to choosing in time."""
+
+from __future__ import annotations
+
+import math
+
+from hyperagents.search.strategy import Ground
+from hyperagents.spec.cost import Cost
+from hyperagents.spec.events import Failed, Finished, Sized, Stamped, Started
+from hyperagents.spec.jobs import Job, Proposal, Trial
+from hyperagents.spec.options import DEFAULT_GENERATIONS
+from hyperagents.spec.spending import Spending
+
+PROPOSING = 0.7  # the share of the search during which it asks for proposals
+CLOSING_EVALUATIONS = 4  # on top of the search's own runs, where no cap forbids
+LEAST_RUNS = 15  # task runs between two proposals
+PROPOSALS_PER_TASK = 3  # at most, for each `select` task: few tasks cannot tell many hunks apart
+RUNS_PER_PRICE = 1.5  # the same, as a multiple of what a proposal costs
+IN_FLIGHT = 0.2  # of all the proposals that a search will make, the most that may be made at a time
+
+
+def most_proposals(select: int) -> int:
+    """Under a cap, with this many `select` tasks."""
+    return max(DEFAULT_GENERATIONS, PROPOSALS_PER_TASK * select)
+
+
+class Pace:
+    """Attempts that were lost or failed count towards a cap and towards nothing else, so they change no choice."""
+
+    def __init__(self, ground: Ground) -> None:
+        self._options, self._kept_back = ground.options, sum(ground.kept_back.values())
+        self._select, self._baseline = sum(map(len, ground.select.values())), ground.baseline
+        self._spending = Spending()
+        self._trials = self._proposals = Cost()  # of finished jobs
+        self._open: dict[int, int] = {}  # by job, its part of `_runs`
+        self._runs = 0  # asked for since the first proposal, apart from the baseline's evaluation
+        self._has_proposed = False
+
+    def tell(self, event: Stamped) -> None:
+        self._spending.tell(event)
+        match event:
+            case Sized():
+                self._kept_back = sum(event.kept_back.values())
+            case Started():
+                self._has_proposed |= isinstance(event.job, Proposal)
+                self._count(event.id, event.job)
+            case Failed() if event.parts:
+                self._runs -= self._open.pop(event.id)
+                for number, part in event.parts.items():
+                    self._count(number, part)
+            case Finished(result=result):
+                if asked := self._open.pop(event.id):
+                    self._runs += len(result.outcomes) - asked if result.outcomes else 0
+                if result.outcomes:
+                    self._trials += result.cost
+                elif result.cost.proposals:
+                    self._proposals += result.cost
+
+    @property
+    def generations(self) -> int:
+        """Unless the user gave a number, a cap that counts everything decides it."""
+        options = self._options
+        if options.generations is not None:
+            return options.generations
+        counted = self._trials.usd_a_run > 0 and not (self._trials.unpriced or self._proposals.unpriced)
+        capped = options.max_task_runs is not None or (options.max_cost_usd is not None and counted)
+        return most_proposals(self._select) if capped else DEFAULT_GENERATIONS
+
+    @property
+    def capped_runs(self) -> float:
+        """The task runs that the caps still allow the search."""
+        options, committed = self._options, self._spending.committed
+        left = math.inf if options.max_task_runs is None else options.max_task_runs - committed("task_runs")
+        if options.max_cost_usd is not None and (usd := self._trials.usd_a_run):
+            left = min(left, (options.max_cost_usd - committed("usd")) / usd + 1e-6)
+        return left - self._kept_back
+
+    @property
+    def runs_left(self) -> float:
+        """Before the finalist's full evaluation. With no cap, as many as fully evaluating every proposal would take."""
+        return min(self.capped_runs - self._select, self.generations * self._select - self._runs)
+
+    @property
+    def closing_runs(self) -> float:
+        """What is left for full evaluations at the end."""
+        return min(self.capped_runs, (self.generations + CLOSING_EVALUATIONS) * self._select - self._runs)
+
+    @property
+    def progress(self) -> float:
+        used = self._runs + self._price * self._proposals.proposals
+        return used / max(used + self.runs_left, used, 1e-9)
+
+    @property
+    def has_room_to_propose(self) -> bool:
+        return self.progress < PROPOSING or self.capped_runs > 3 * self._select
+
+    @property
+    def can_afford_haste(self) -> bool:
+        return self.capped_runs > 5 * self._select
+
+    def proposal_due(self, made: int, spacing: float) -> bool:
+        """`spacing` stretches the time between proposals."""
+        if not made:
+            return True
+        least = min(PROPOSING * self._select, spacing * max(LEAST_RUNS, RUNS_PER_PRICE * self._price))
+        paid_for = self._price * (self.capped_runs < math.inf)
+        spread_out = PROPOSING * (self._runs + self.runs_left) / self.generations - paid_for
+        # Proposals take long. With many workers, those that will be in flight are asked for that much sooner.
+        lead = min(self._options.workers // 2, self.at_once - 1) * max(0.0, 1 - self.progress / PROPOSING)
+        return self.progress < PROPOSING and self._runs >= (made - lead) * max(least, spread_out)
+
+    @property
+    def at_once(self) -> int:
+        """How many proposals may be in flight or being staged. None of them can learn from another."""
+        if not self._proposals.proposals:
+            return 1
+        affordable = PROPOSING * (self._runs + self.runs_left) / (LEAST_RUNS + self._price)
+        return max(1, min(self._options.workers, int(IN_FLIGHT * min(self.generations, affordable))))
+
+    @property
+    def _price(self) -> float:
+        """Of a proposal, in task runs."""
+        usd = self._trials.usd_a_run
+        return round(self._proposals.usual_usd / max(1, self._proposals.proposals) / usd, 6) if usd else 0.0
+
+    def _count(self, number: int, job: Job) -> None:
+        if number not in self._open:
+            searches = isinstance(job, Trial) and (job.cell.variant != self._baseline or job.purpose == "learn")
+            self._open[number] = len(job.tasks) if isinstance(job, Trial) and searches and self._has_proposed else 0
+            self._runs += self._open[number]

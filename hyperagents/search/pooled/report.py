@@ -1,0 +1,73 @@
+"""What the search believes each of a finalist's hunks does. This is search evidence: no verdict has tested it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import expit
+
+from hyperagents.search.pooled.pool import NOTHING, Mix, Pool
+from hyperagents.search.pooled.posterior import Array
+from hyperagents.spec.scores import HunkEffect
+
+DRAWS = 200
+RESULTS = 10  # with fewer, a prompt counts as not run
+TELLING_CHANGE = 0.5  # in a task's mean score
+
+
+def hunk_effects(pool: Pool, mix: Mix) -> list[HunkEffect]:
+    """Each hunk's effect is the fitness that would be lost by taking it, alone, out of the mix.
+
+    What the mix gains as a whole counts too, where the mix without the hunk was run. Where it was not, and hunks
+    explain little of the gain, the interval allows for any effect that such a prompt might have as a whole.
+    """
+    model, vector, names = pool.model, pool.vector(mix), sorted(mix, key=pool.places.__getitem__)
+    own, rng = np.array([pool.vector([name]) for name in names]), np.random.default_rng(0)
+    rows = [
+        p.row if (p := pool.prompts.get(rest)) and len(p.scores) >= min(RESULTS, len(pool.select)) else None
+        for rest in (mix, NOTHING, *(mix - {name} for name in names))
+    ]
+    bare = expit(model.logits(pool.vector(NOTHING), 0, rows[1]))
+    by_hunks = expit(model.logits(vector, len(mix))) - expit(model.logits(pool.vector(NOTHING), 0))
+    explained = pool.weights @ by_hunks >= pool.weights @ (expit(model.logits(vector, len(mix), rows[0])) - bare) / 2
+    as_wholes = np.array([[row is not None or not explained] for row in rows[2:]])
+    by_task = []
+    for theta in model.draws(DRAWS):
+        wholes = np.array([[model.draw_whole(row, theta, rng)] for row in rows])
+        with_all = model.logits(vector, len(mix), theta=theta) + wholes[0]
+        without = model.logits(vector, len(mix) - 1, theta=theta) - own @ model.effects(theta)
+        by_task.append(expit(with_all) - expit(without + np.where(as_wholes, wholes[2:], wholes[0])))
+    losses, believed, seen = np.array(by_task) @ pool.weights, np.mean(by_task, axis=0), _changes(pool, names)
+    # A hunk that often ran beside a good one looks good too, so the model must agree.
+    agreed = np.where(believed * np.sign(seen) > TELLING_CHANGE / 2, seen, 0.0)
+    lows, highs = np.quantile(losses, [0.025, 0.975], axis=0)
+    effects = []
+    for name, mean, low, high, changes in zip(names, np.mean(losses, axis=0), lows, highs, agreed, strict=True):
+        piece = pool.weave.pieces[name]
+        effects.append(
+            HunkEffect(
+                id=name,
+                path=piece.path,
+                old=piece.old,
+                new=piece.new,
+                generation=pool.origins[name],
+                mean=mean,
+                low=low,
+                high=high,
+                fixed=[pool.tasks[task] for task in np.flatnonzero(changes > TELLING_CHANGE)],
+                broken=[pool.tasks[task] for task in np.flatnonzero(changes < -TELLING_CHANGE)],
+            )
+        )
+    return effects
+
+
+def _changes(pool: Pool, names: Sequence[str]) -> Array:
+    """For each hunk and task, the mean score with the hunk minus that without. It is 0 where either was never run."""
+    prompts = list(pool.prompts.values())
+    scores, runs = np.zeros((2, len(prompts), len(pool.tasks)))
+    for row, prompt in enumerate(prompts):
+        scores[row, list(prompt.scores)], runs[row, list(prompt.scores)] = list(prompt.scores.values()), 1
+    has = np.array([[name in prompt.mix for prompt in prompts] for name in names], dtype=float)
+    with_it, without = ((side @ scores) / np.maximum(side @ runs, 1) for side in (has, 1 - has))
+    return np.where((has @ runs > 0) & ((1 - has) @ runs > 0), with_it - without, 0.0)

@@ -1,0 +1,45 @@
+"""A proposal's first blocks, in a pooled search. They keep a hunk that wrecks the prompt out of every later mix."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from hyperagents.evaluation.evidence import Want
+from hyperagents.search.pooled.pool import Mix
+from hyperagents.spec.scores import Outcome
+
+WRECKED_ODDS = 0.08  # before any result
+WRECK = math.exp(-4)  # what a wreck does to the odds of passing a task
+CLEARED, CONDEMNED = 0.12, 6.0
+MAX_BLOCKS = 3
+
+
+@dataclass
+class Staging:
+    """A sequential test of "wrecked" against "about as good as its parent"."""
+
+    mix: Mix
+    parent: Mix
+    prompted_by: list[int]
+    wants: list[Want] = field(default_factory=list)
+    results: list[tuple[str, Mapping[str, Outcome]]] = field(default_factory=list)
+    blocks: int = 0
+    _surplus: float = 0.0  # its scores, less those expected of its parent
+    _log_odds: float = math.log(WRECKED_ODDS)
+
+    def weigh(self, score: float, expected: float) -> None:
+        self._surplus += score - expected
+        usual = min(max(expected, 0.02), 0.95)
+        wrecked = max(usual * WRECK / (usual * WRECK + 1 - usual), 0.02)
+        self._log_odds += score * math.log(wrecked / usual) + (1 - score) * math.log((1 - wrecked) / (1 - usual))
+
+    @property
+    def undecided(self) -> bool:
+        return not self.blocks or (self.blocks < MAX_BLOCKS and CLEARED < math.exp(min(self._log_odds, 9)) < CONDEMNED)
+
+    @property
+    def wrecked(self) -> bool:
+        """One that loses some tasks and wins as many is no wreck."""
+        return self._log_odds > 0 and self._surplus < 0

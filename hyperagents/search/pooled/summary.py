@@ -1,0 +1,139 @@
+"""What the pooled model believes at one moment, and which runs would most change the final choice."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy.special import expit, ndtr
+
+from hyperagents.search.pooled.pool import Mix, Pool
+from hyperagents.search.pooled.posterior import Array
+
+CONTENDERS = 12
+LOOK_AHEAD = 3  # blocks
+RACE_SCALE = 0.5
+EXPLORE_FLOOR = 0.02
+
+
+def chance(logits: Array, variances: Array | float = 0.0) -> Array:
+    """The expected score, where the logit is uncertain."""
+    result: Array = expit(logits / np.sqrt(1 + np.pi * variances / 8))
+    return result
+
+
+class Outlook:
+    """Values are logits, averaged over tasks by how much each task's score would move. `slope` makes them fitness."""
+
+    def __init__(self, pool: Pool, around: Mix, prices: Array, barred: Collection[Mix]) -> None:
+        """`around` is the mix that was last thought best. `prices` is what each hunk must add, in fitness."""
+        self._pool, self._model, self._barred = pool, pool.model, barred
+        self._scores: dict[Mix, Array] = {}
+        now, then = self.scores(around), self.scores(frozenset())
+        weights = pool.weights * (0.75 * now * (1 - now) + 0.25 * then * (1 - then) + 1e-3)
+        self.slope = float(weights.sum())
+        self._loadings = self._model.hunk_loadings(weights / self.slope)
+        self._own = self._loadings @ self._model.mean
+        self._prices = prices / self.slope
+        grown = [place for place, name in enumerate(pool.hunks) if pool.weave.pieces[name].replaces]
+        full = self._loadings.copy()
+        for place in grown:
+            full[place] = pool.vector([pool.hunks[place]]) @ self._loadings
+        self.means, self.errors = full @ self._model.mean - self._prices, np.sqrt(self._model.variances(full))
+
+    def scores(self, mix: Mix) -> Array:
+        """The expected score on each task."""
+        if mix not in self._scores:
+            vector, prompt = self._pool.vector(mix), self._pool.prompts.get(mix)
+            logits = self._model.logits(vector, len(mix), prompt.row if prompt else None)
+            self._scores[mix] = chance(logits, np.add(*self._model.doubts(vector)))
+        return self._scores[mix]
+
+    def gain(self, mix: Mix) -> float:
+        return float(self._pool.weights @ (self.scores(mix) - self.scores(frozenset())))
+
+    @property
+    def wholeness(self) -> float:
+        """From 0, where hunks explain the scores, to 1, where only whole prompts do."""
+        whole = self._model.spread.whole
+        return whole**2 / (whole**2 + RACE_SCALE**2)
+
+    def best_mix(
+        self, rng: np.random.Generator | None = None, boldness: float = 1.0, caution: float = 0.0
+    ) -> list[str]:
+        """The hunks worth having, the best first. With `rng`, as one draw from the posterior would have it."""
+        pool, (crowding, doubt) = self._pool, self._model.crowding()
+        values = self.means - caution * self.errors
+        if rng:
+            values, crowding = (
+                values + boldness * self.errors * rng.standard_normal(len(values)),
+                crowding + doubt * rng.standard_normal(),
+            )
+        chosen: list[str] = []
+        for place in np.argsort(-values, kind="stable"):
+            name = pool.hunks[place]
+            if values[place] + min(crowding, 0.0) * len(chosen) <= 0:
+                break
+            if pool.rivals[name].isdisjoint(chosen):
+                chosen.append(name)
+        return chosen
+
+    def value(self, mix: Mix) -> tuple[float, float]:
+        """Its expected value, less its hunks' prices, and the variance of its effect as a whole."""
+        price = sum(self._prices[self._pool.places[name]] for name in sorted(mix))
+        if prompt := self._pool.prompts.get(mix):
+            return self._known[0][prompt.row] - price, self._known[1][prompt.row]
+        crowding = self._model.crowding()[0] * len(mix) * (len(mix) - 1) / 2
+        return float(self._pool.vector(mix) @ self._own) + crowding - price, self._model.spread.whole
+
+    def contenders(self, fresh: Sequence[Mix]) -> list[Mix]:
+        """The prompts that might be the best, the leader first."""
+        values, doubts = self._known
+        prompts = list(self._pool.prompts.values())
+        upper = values - self._model.mixes @ self._prices + 1.5 * np.sqrt(doubts)
+        order = [*np.argsort(-values, kind="stable")[:CONTENDERS], *np.argsort(-upper, kind="stable")[:CONTENDERS]]
+        mixes = dict.fromkeys([frozenset(), *(prompts[row].mix for row in order), *fresh])
+        usable = [mix for mix in mixes if mix not in self._barred and self._pool.allows(mix)]
+        return sorted(usable, key=lambda mix: -self.value(mix)[0])
+
+    def race(self, mixes: Sequence[Mix], block: int, new_mix_runs: float) -> tuple[Mix, float] | None:
+        """The contender whose next block is likeliest to change the leader, and what that is worth in fitness."""
+        pool = self._pool
+        values, own = np.array([self.value(mix) for mix in mixes]).T
+        for place, mix in enumerate(mixes):  # runs that are on their way will tell some of it
+            if prompt := pool.prompts.get(mix):
+                own[place] = 1 / (1 / own[place] + (len(prompt.asked) - len(prompt.scores)) * self.slope)
+        rows = [pool.prompts[mix].row if mix in pool.prompts else None for mix in mixes]
+        shared = self._model.contrasts(
+            self._loadings, np.array([pool.vector(mix) for mix in mixes]), np.array(list(map(len, mixes))), rows
+        )
+        noise = 1 / (LOOK_AHEAD * block * max(self.slope, 0.1))
+        gaps = values[0] - values
+        gaps[0] = gaps[1:].min() if len(mixes) > 1 else 0.0
+        doubts = own + shared / 2
+        if len(mixes) > 1:
+            doubts[0] = own[0] + shared[1] / 2
+        moves = doubts / np.sqrt(doubts + noise)
+        z = -gaps / moves
+        worth = self.slope * moves * (z * ndtr(z) + np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi))
+        worth /= [1 + new_mix_runs / block * (row is None) for row in rows]
+        return next(
+            ((mixes[n], float(worth[n])) for n in np.argsort(-worth, kind="stable") if pool.unspent(mixes[n])), None
+        )
+
+    def telling_tasks(self, mix: Mix, among: Collection[int], count: int, rng: np.random.Generator) -> list[int]:
+        """A random sample that favours tasks that could go either way, and those that doubtful hunks bear on."""
+        tasks, scores = np.array(sorted(among), dtype=int), self.scores(mix)
+        _, local = self._model.doubts(self._pool.vector(mix))
+        interest = (
+            self._pool.weights
+            * ((4 * scores * (1 - scores)) ** 2 + EXPLORE_FLOOR)
+            * (0.3 + self._model.spread.whole + local)
+        )
+        keys = rng.exponential(size=len(tasks)) / interest[tasks]
+        return [int(task) for task in tasks[np.argsort(keys)[:count]]]
+
+    @cached_property
+    def _known(self) -> tuple[Array, Array]:
+        return self._model.prompt_values(self._own)

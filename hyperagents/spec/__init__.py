@@ -1,0 +1,1 @@
+"""Plain data, and pure folds of it. Nothing here does I/O."""

@@ -1,0 +1,61 @@
+"""Every proposal of a run and what became of it, folded from the run's events."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from hyperagents.spec.events import Committed, Dropped, Evaluated, Proposed, Stamped
+from hyperagents.spec.scores import Standing
+
+
+@dataclass
+class Entry:
+    generation: int
+    variant: str | None  # none if the proposal was refused
+    parent: int | None = None
+    operator: str = ""
+    summary: str = "the baseline"
+    stage: str = "running"  # then `evaluated`, or how it ended: `refused`, `staged`, `invalid` or `budget`
+    reason: str = ""
+    standing: Standing | None = None
+    commit: str | None = None
+    branch: str | None = None
+
+    @property
+    def fitness(self) -> float:
+        assert self.standing
+        return self.standing.fitness
+
+
+class Archive:
+    def __init__(self, baseline: str, commit: str | None = None) -> None:
+        self.entries = {0: Entry(0, baseline, commit=commit)}
+
+    def tell(self, event: Stamped) -> None:
+        match event:
+            case Proposed():
+                self.entries[event.generation] = Entry(
+                    event.generation,
+                    event.variant,
+                    event.parent,
+                    event.operator,
+                    event.summary,
+                    "running" if event.variant else "refused",
+                    event.refusal or "",
+                )
+            case Dropped():
+                entry = self.entries[event.generation]
+                entry.stage, entry.reason, entry.standing = event.stage, event.reason, event.standing
+            case Evaluated():
+                entry = self.entries[event.generation]
+                entry.stage, entry.standing = "evaluated", event.standing
+            case Committed(generation=int(generation)):
+                self.entries[generation].commit, self.entries[generation].branch = event.commit, event.branch
+
+    def at(self, stage: str) -> list[Entry]:
+        return [entry for _, entry in sorted(self.entries.items()) if entry.stage == stage]
+
+    @property
+    def ranked(self) -> list[Entry]:
+        """Best first, and of equals the earliest. A staged score is on other tasks, so it is never ranked."""
+        return sorted(self.at("evaluated"), key=lambda entry: -round(entry.fitness, 9))

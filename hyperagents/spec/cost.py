@@ -1,0 +1,36 @@
+"""What work has cost."""
+
+from __future__ import annotations
+
+from hyperagents.spec.records import Record
+
+
+class Cost(Record):
+    usd: float = 0.0
+    task_runs: int = 0
+    proposals: int = 0
+    unpriced: int = 0  # task runs and proposals whose cost nobody reported, and which `usd` leaves out
+    assumed_usd: float = 0.0  # the part of `usd` that was not measured: bounds, for calls lost or not reported
+    cached: int = 0  # results from the cache, which are not in `task_runs`
+    saved_usd: float = 0.0  # what those cost when they were bought
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cut_off: int = 0  # replies that ended at their token limit
+    refused: int = 0  # replies in which the model refused
+
+    def __add__(self, other: Cost) -> Cost:
+        return Cost(**{name: getattr(self, name) + getattr(other, name) for name in _COST_FIELDS})
+
+    @property
+    def usual_usd(self) -> float:
+        """What the same work would cost if no call were lost."""
+        measured = self.usd - self.assumed_usd
+        return measured if measured > 1e-12 else self.usd
+
+    @property
+    def usd_a_run(self) -> float:
+        """For the costs of trials alone. It is 0 until one is known."""
+        return self.usual_usd / self.task_runs if self.task_runs else self.saved_usd / max(1, self.cached)
+
+
+_COST_FIELDS = tuple(Cost.model_fields)

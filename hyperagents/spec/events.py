@@ -1,0 +1,275 @@
+"""What a run's journal holds, one event to a line."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from hyperagents.spec.cells import Choice, Matrix
+from hyperagents.spec.cost import Cost
+from hyperagents.spec.jobs import Failure, Job, Remark, Result
+from hyperagents.spec.options import Options
+from hyperagents.spec.records import Record
+from hyperagents.spec.scores import HunkEffect, Pair, Standing, Verdict
+
+Command = Literal["evolve", "evaluate", "compare", "ensemble", "doctor"]
+# A resumed search works its hunks' ids out again. Another way needs another version, and the old way must stay.
+HUNK_IDS = 1
+
+Cause = Literal["generations", "budget", "perfect", "stall"]
+
+
+class Stamped(Record):
+    at: float = 0.0  # seconds since the epoch, set by the journal
+
+
+class UnknownEvent(Stamped):
+    """Stands for an event that a newer release wrote."""
+
+    event: str
+
+
+class ScoredVersion(Record):
+    """The git revision that a run of `evaluate` scores."""
+
+    variant: str
+    revision: str | None  # as the user named it. Older runs stored neither this nor the commit.
+    commit: str | None
+
+
+class Surroundings(Record):
+    """The user's repository, as a run found it."""
+
+    head: str | None
+    files: dict[str, str]  # the size and time of each that git could not tell us of later
+    agents: list[str]
+
+
+class RunStarted(Stamped):
+    event: Literal["run_started"] = "run_started"
+    run_id: str
+    command: Command
+    options: Options
+    config: dict[str, Any]
+    targets: list[str]
+    baseline: str
+    baseline_commit: str
+    hosts: str  # blob: the files that hold string targets
+    splits: dict[str, str]  # a blob for each domain of the run
+    fingerprints: dict[str, str]
+    conditions: dict[str, str]  # by domain, a digest of its scripts, their code and its model
+    notes: list[str]
+    memory: str  # the proposer's notes from the last run on these targets
+    tried: list[str]  # what earlier searches on these targets tried, and how it went
+    rejected: list[str]  # variants that the user has turned down
+    warnings: list[str]
+    matrix: Matrix | None = None  # a comparison's
+    candidate: str | None = None  # goes straight to the verdict, with no search
+    payers: dict[str, str] = Field(default_factory=dict)  # by role, who is billed
+    surroundings: Surroundings | None = None  # none where the repository is the run's own
+    scored: ScoredVersion | None = None
+    hunk_ids: int = 1  # the version of the way in which they are worked out
+
+
+class Resumed(Stamped):
+    event: Literal["resumed"] = "resumed"
+    options: Options
+    warnings: list[str]
+
+
+class Started(Stamped):
+    """An attempt at a job. A retry has the same id."""
+
+    event: Literal["started"] = "started"
+    id: int
+    job: Job
+    reserved: Cost
+
+
+class Held(Stamped):
+    """Written before a model call that could take a job past its reservation. A lost job is charged this."""
+
+    event: Literal["held"] = "held"
+    id: int
+    usd: float
+
+
+class Failed(Stamped):
+    """An attempt gave no result. The job stays open, unless it is replaced by `parts`."""
+
+    event: Literal["failed"] = "failed"
+    id: int
+    failure: Failure
+    cost: Cost
+    parts: dict[int, Job] = Field(default_factory=dict)
+
+
+class Finished(Stamped):
+    event: Literal["finished"] = "finished"
+    id: int
+    result: Result
+
+
+class Tally(Stamped):
+    """All that `status` needs of the jobs so far, so that it can pass over their events."""
+
+    event: Literal["tally"] = "tally"
+    spent: Cost
+    open: dict[int, Cost]
+    warnings: list[str]
+    in_blocks: bool
+    refused_call: str | None
+
+
+class Exhausted(Stamped):
+    """The search's share of the budget, or with `final` the whole, cannot pay for the next job. Open jobs end."""
+
+    event: Literal["exhausted"] = "exhausted"
+    final: bool
+
+
+class Decision(Stamped):
+    """An event that a plan asks for."""
+
+
+class Proposed(Decision):
+    event: Literal["proposed"] = "proposed"
+    generation: int
+    parent: int
+    variant: str | None  # none if the proposal was refused
+    operator: str
+    summary: str
+    refusal: str | None = None
+    hunks: list[str] = Field(default_factory=list)  # of a mix that the search made itself
+
+
+class Chosen(Decision):
+    """A pooled search has chosen a mix, and a block of tasks to run it on."""
+
+    event: Literal["chosen"] = "chosen"
+    variant: str
+    hunks: list[str]
+    tasks: dict[str, list[str]]
+    leader: list[str]  # the hunks of the mix that was thought best at the time
+    believed: float  # what that mix was thought to gain
+
+
+class Sized(Decision):
+    """How many runs a side the verdict will make of each sealed task, given how noisy the scores are."""
+
+    event: Literal["sized"] = "sized"
+    noise: dict[str, float]  # by domain, the variance of one task's score from run to run
+    repeats: dict[str, int]
+    kept_back: dict[str, int]  # task runs
+
+
+class Dropped(Decision):
+    event: Literal["dropped"] = "dropped"
+    generation: int
+    stage: Literal["staged", "invalid", "budget", "pooled"]  # `pooled`: its hunks go on without it
+    reason: str
+    standing: Standing | None = None
+
+
+class Evaluated(Decision):
+    event: Literal["evaluated"] = "evaluated"
+    generation: int
+    standing: Standing
+
+
+class SearchEnded(Decision):
+    event: Literal["search_ended"] = "search_ended"
+    cause: Cause
+    reason: str
+    finalists: list[int]  # best first: the first to pass the gates meets the baseline
+    tried: list[str] = Field(default_factory=list)
+    memory: str = ""
+    effects: dict[int, list[HunkEffect]] = Field(default_factory=dict)  # by finalist
+
+
+class Screened(Decision):
+    event: Literal["screened"] = "screened"
+    variant: str
+    failures: list[str]
+    complete: bool = True  # false if the budget ran out first
+
+
+class Judged(Decision):
+    event: Literal["judged"] = "judged"
+    verdict: Verdict
+
+
+class Inspected(Decision):
+    event: Literal["inspected"] = "inspected"
+    variant: str
+    remarks: list[Remark]
+    complete: bool  # false if the budget ran out first, or a reviewer gave no review
+
+
+class Compared(Decision):
+    event: Literal["compared"] = "compared"
+    choice: Choice
+    figures: dict[str, Any]  # as `Tables.figures` gives them, so that showing a comparison replays none of it
+
+
+class Claimed(Stamped):
+    """The ledger's answer when the finalist came to the verdict."""
+
+    event: Literal["claimed"] = "claimed"
+    generation: int
+    rank: int  # this is the k-th distinct finalist on these tasks
+    finalists: int  # how many there have been in all
+    earlier: list[Pair]
+
+
+class Committed(Stamped):
+    event: Literal["committed"] = "committed"
+    generation: int | None  # none for the promotion
+    branch: str
+    commit: str
+
+
+class Seam(Stamped):
+    """What has changed outside the targets since the run began."""
+
+    event: Literal["seam"] = "seam"
+    changed: list[str]  # on disk, and not by a commit
+    committed: list[str]
+    your_commits: list[str]
+    our_commits: list[str]  # by a script that a run started, or by `accept`
+    agents_added: list[str]
+    agents_removed: list[str]
+
+
+class Ended(Stamped):
+    event: Literal["ended"] = "ended"
+    status: Literal["finished", "paused", "failed", "interrupted"]
+    reason: str = ""
+
+
+Event = Annotated[
+    RunStarted
+    | Resumed
+    | Started
+    | Held
+    | Tally
+    | Failed
+    | Finished
+    | Exhausted
+    | Proposed
+    | Chosen
+    | Sized
+    | Dropped
+    | Evaluated
+    | SearchEnded
+    | Screened
+    | Judged
+    | Inspected
+    | Compared
+    | Claimed
+    | Committed
+    | Seam
+    | Ended,
+    Field(discriminator="event"),
+]

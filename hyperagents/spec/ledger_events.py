@@ -1,0 +1,53 @@
+"""What the repository's ledger holds. Add fields, never kinds: older releases share it, and could not read those."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+from hyperagents.formats.front_matter import Field
+from hyperagents.spec.events import Stamped
+from hyperagents.spec.scores import Pair
+
+
+class SealedUsed(Stamped):
+    """Written before the verdict's first job, so that abandoning a run does not undo the use."""
+
+    event: Literal["sealed_used"] = "sealed_used"
+    run_id: str
+    baseline: str
+    finalist: str
+    clusters: list[str]
+    conditions: dict[str, str]  # results are pooled only where these are the same
+
+
+class SealedScored(Stamped):
+    event: Literal["sealed_scored"] = "sealed_scored"
+    run_id: str
+    pairs: list[Pair]
+
+
+Decided = Literal["accepted", "rejected", "reverted", "noted", "opened"]  # `opened`: its sealed tasks were shown
+
+
+class Reviewed(Stamped):
+    event: Literal["reviewed"] = "reviewed"
+    run_id: str
+    decision: Decided
+    targets: list[str]
+    variant: str | None
+    summary: str = ""
+    note: str = ""
+    commit: str | None = None
+
+
+class Learned(Stamped):
+    """Written when a search ends, before any sealed task is run, so it can hold nothing of them."""
+
+    event: Literal["learned"] = "learned"
+    run_id: str
+    targets: list[str]
+    tried: list[str]
+    memory: str
+
+
+LedgerEvent = Annotated[SealedUsed | SealedScored | Learned | Reviewed, Field(discriminator="event")]

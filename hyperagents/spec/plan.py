@@ -1,0 +1,45 @@
+"""A plan decides what to do next from the events so far. It does no I/O and reads no clock."""
+
+from __future__ import annotations
+
+import enum
+from random import Random
+from typing import Protocol
+
+from hyperagents.spec.events import Decision, Stamped
+from hyperagents.spec.jobs import Job
+
+
+class Signal(enum.Enum):
+    WAIT = "wait"
+    DONE = "done"
+
+
+Step = Job | Decision | Signal
+
+
+class Plan(Protocol):
+    def ask(self, rng: Random) -> Step:
+        """The next step. Asking changes nothing: the runner may be unable to take the step, and ask again."""
+
+    def tell(self, event: Stamped) -> None:
+        """Learn of an event, live or replayed. A plan hears other plans' events too, and ignores them."""
+
+
+class Together:
+    """Several plans at once, so that none leaves workers idle at its end. The earlier ones are served first."""
+
+    def __init__(self, *plans: Plan) -> None:
+        self._plans = plans
+
+    def ask(self, rng: Random) -> Step:
+        signal = Signal.DONE
+        for plan in self._plans:
+            if not isinstance(step := plan.ask(rng), Signal):
+                return step
+            signal = step if step is Signal.WAIT else signal
+        return signal
+
+    def tell(self, event: Stamped) -> None:
+        for plan in self._plans:
+            plan.tell(event)

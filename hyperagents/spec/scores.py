@@ -1,0 +1,115 @@
+"""Measurements, from one task's outcome to a verdict. A change here is a change of the journal format."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from statistics import fmean
+from typing import Literal
+
+from hyperagents.formats.front_matter import Field
+from hyperagents.spec.records import Record
+
+STOLEN, OVER_TEMPLATING = "stolen", "over-templating"
+# Measures, from 0 to 1, whose rise is a veto.
+HARMS = {STOLEN: "takes work that belongs to a sibling", OVER_TEMPLATING: "fills in a template that does not fit"}
+
+
+class Outcome(Record):
+    """A real measurement of one task, unless it is `left_out`."""
+
+    score: float  # 0 to 1
+    output: str = ""
+    output_blob: str | None = None  # the whole output, where `output` is only its start
+    feedback: str = ""
+    trace: str = ""
+    cost_usd: float | None = None
+    block: str | None = None  # set where `score` is that of a whole block of tasks
+    timed_out: bool = False
+    ending: Literal["cut off", "refused"] | None = None  # of a reply that the model did not finish
+    left_out: bool = False  # it could not be scored, `feedback` says why, and `score` must not be counted
+    seconds: float | None = None
+    measures: dict[str, float] = Field(default_factory=dict)  # reported beside the score, each as a mean
+    passed: list[float] = Field(default_factory=list)  # for each assertion, the share of judges that passed it
+    route: tuple[str, str] | None = None  # who should have been given the task, and who was
+
+
+def all_scored(*runs: Outcome) -> bool:
+    """A run that is left out on one side of a comparison is left out on both."""
+    return not any(run.left_out for run in runs)
+
+
+class Standing(Record):
+    """A variant's scores on one set of tasks. Standings on different splits are never compared."""
+
+    fitness: float
+    domains: dict[str, float]
+    split: str
+    tasks: int
+    measures: dict[str, dict[str, float]] = Field(default_factory=dict)  # by domain
+    confusion: dict[str, dict[str, dict[str, int]]] = Field(default_factory=dict)  # by domain, owner and taker
+
+    def with_details(self, runs: Iterable[tuple[str, Outcome]]) -> Standing:
+        """Given each run behind it, with its domain."""
+        values: dict[str, dict[str, list[float]]] = {}
+        confusion: dict[str, dict[str, Counter[str]]] = {}
+        for domain, run in runs:
+            for name, value in run.measures.items():
+                values.setdefault(domain, {}).setdefault(name, []).append(value)
+            if run.route:
+                confusion.setdefault(domain, {}).setdefault(run.route[0], Counter())[run.route[1]] += 1
+        measures = {domain: {name: fmean(own[name]) for name in own} for domain, own in values.items()}
+        return self.model_copy(update={"measures": measures, "confusion": confusion})
+
+
+class Gain(Record):
+    """Finalist minus baseline, with a 95% interval and the one-sided p-value."""
+
+    mean: float
+    low: float
+    high: float
+    tasks: int
+    p: float
+
+
+class HunkEffect(Record):
+    """What a search believes that one hunk adds to fitness, with a 95% interval."""
+
+    id: str
+    path: str
+    old: str
+    new: str
+    generation: int
+    mean: float
+    low: float
+    high: float
+    fixed: list[tuple[str, str]]  # domain and task
+    broken: list[tuple[str, str]]
+
+
+class Pair(Record):
+    """Every verdict run of one task."""
+
+    domain: str
+    task: str
+    baseline: list[Outcome]
+    finalist: list[Outcome]
+
+    def scored(self, *, at_worst: bool = False) -> Pair | None:
+        """Without the runs that either side left out, if any remain. At worst, the finalist's alone count, as 0."""
+        runs = zip(self.baseline, self.finalist, strict=True)
+        kept = [(old, new) for old, new in runs if not old.left_out and (at_worst or not new.left_out)]
+        sides = {"baseline": [old for old, _ in kept], "finalist": [new for _, new in kept]}
+        return self.model_copy(update=sides) if kept else None
+
+
+class Verdict(Record):
+    outcome: Literal["promoted", "provisional", "inconclusive", "rejected"]
+    reasons: list[str]
+    generation: int | None = None  # the finalist
+    baseline: Standing | None = None
+    best: Standing | None = None
+    gain: Gain | None = None
+    level: float | None = None  # the level that the test was held to
+    cumulative_risk: float | None = None
+    more_tasks: int | None = None

@@ -1,0 +1,31 @@
+"""Targets by name: a file, a folder, or `file::key` for a string inside a file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+
+_PROSE = ("", ".md", ".mdx", ".txt", ".prompt", ".j2", ".jinja", ".jinja2", ".hbs", ".tmpl", ".xml")
+
+
+def file_of(target: str) -> str:
+    return target.partition("::")[0]
+
+
+def key_of(target: str) -> str:
+    return target.partition("::")[2]
+
+
+def is_prose(part: str) -> bool:
+    """Whether it is a prompt, and not code or data."""
+    return bool(key_of(part)) or PurePosixPath(part).suffix.lower() in _PROSE
+
+
+def main_file_first(parts: Iterable[str]) -> list[str]:
+    """A skill's folder has one."""
+    return sorted(parts, key=lambda part: PurePosixPath(part).name.lower() != "skill.md")
+
+
+def covers(target: str, other: str) -> bool:
+    """Whether `other` is the target, or lies inside it."""
+    return other == target or other.startswith((f"{target}/", f"{target}::"))

@@ -1,0 +1,66 @@
+"""Tasks, and how they are split. A change here is a change of the journal format."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any, Literal
+
+from hyperagents.formats.front_matter import Field
+from hyperagents.spec.records import Record
+from hyperagents.spec.variant import digest_of
+
+Role = Literal["learn", "select", "sealed"]
+GROWN_FROM, MODEL_LABELLED = "grown_from", {"labelled_by": "model"}  # in a task
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def task_input(data: dict[str, Any]) -> str:
+    """What a task asks. A task with no `input` asks whatever its other keys say."""
+    if data.get("input") not in (None, ""):
+        return as_text(data["input"])
+    return as_text({k: v for k, v in sorted(data.items()) if k not in ("question_id", "split", "must_pass")})
+
+
+def origin_of(data: dict[str, Any]) -> str:
+    """What a task that was grown from this one calls it. Ids would not do, since they repeat."""
+    return digest_of(re.findall(r"\w+", task_input(data).casefold()))[:16]
+
+
+class Task(Record):
+    key: str  # from the content, because ids repeat between splits
+    cluster: str  # shared by near-duplicates, in any domain
+    data: dict[str, Any]  # as the user wrote it
+
+    @property
+    def id(self) -> str:
+        return str(self.data["question_id"]).strip()
+
+    @property
+    def input(self) -> str:
+        return task_input(self.data)
+
+    @property
+    def expected(self) -> str | None:
+        return None if self.data.get("expected") is None else as_text(self.data["expected"])
+
+
+class Splits(Record):
+    """One domain's tasks by role. `learn` and `select` may overlap; `sealed` and `gates` overlap nothing."""
+
+    learn: list[Task] = Field(default_factory=list)
+    select: list[Task] = Field(default_factory=list)
+    sealed: list[Task] = Field(default_factory=list)
+    gates: list[Task] = Field(default_factory=list)
+
+    @property
+    def deciding(self) -> list[Task]:
+        """The tasks of the verdict: the sealed ones or, failing that, the known ones."""
+        return self.sealed or self.select
+
+    @property
+    def by_key(self) -> dict[str, Task]:
+        return {task.key: task for task in (*self.learn, *self.select, *self.sealed, *self.gates)}

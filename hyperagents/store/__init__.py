@@ -1,0 +1,1 @@
+"""What is kept on disk: journals, blobs, the ledger and the cache."""

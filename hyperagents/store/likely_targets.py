@@ -1,0 +1,45 @@
+"""Finding the files and strings in a repository that look like prompts."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from hyperagents.errors import InputError
+from hyperagents.formats import strings
+from hyperagents.spec.targets import is_prose
+from hyperagents.store.snapshot import is_plain_file
+from hyperagents.system.git import Repo
+
+_LIKELY: Mapping[str, str] = {
+    "a prompt file": r"(^|/)(prompts?/.*|[^/]*(prompt|system|instructions)[^/]*)\.(md|txt|prompt|j2|jinja2?)$",
+    "a prompt": r"\.prompt$",
+    "a Claude Code agent": r"(^|/)agents/.*\.md$",
+    "a skill": r"(^|/)skill\.md$",
+    "a Claude Code command": r"(^|/)\.claude/commands/.*\.md$",
+    "project instructions": r"(^|/)(claude|agents)\.md$",
+}
+_UNLIKELY = re.compile(r"(^|/)(readme[^/]*$|(node_modules|vendor|\.?venv|site-packages|runs|\.hyperagents)/)", re.I)
+_PROMPT_NAME = re.compile("prompt|system|instruction", re.IGNORECASE)
+
+
+def likely_targets(repo: Repo, most: int = 12) -> dict[str, str]:
+    """Targets that the user may mean, the likeliest first, each with what it seems to be."""
+    files = [name for name in repo.files() if not _UNLIKELY.search(name) and is_plain_file(repo.root / name)]
+    files.sort(key=lambda name: (bool(re.search(r"(^|/)(tests?|docs?)/", name)), name.count("/"), name))
+    found: dict[str, str] = {}
+    for kind, pattern in _LIKELY.items():
+        found |= {name: kind for name in files if name not in found and re.search(pattern, name, re.IGNORECASE)}
+    for name in (name for name in files if strings.holds_strings(name) and not is_prose(name)):
+        if len(found) >= most:
+            break
+        path = repo.root / name
+        if path.stat().st_size < 200_000 and _PROMPT_NAME.search(name + (data := path.read_bytes()).decode("latin-1")):
+            try:
+                values = strings.list_strings(name, data)
+            except InputError:
+                continue
+            for key, value in values.items():
+                if len(value.split()) >= 4 and _PROMPT_NAME.search(key) and not re.search(r"(^|\.)\d+\.", key):
+                    found[f"{name}::{key}"] = "a string"
+    return dict(list(found.items())[:most])

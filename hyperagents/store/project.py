@@ -1,0 +1,77 @@
+"""A user's repository: its config, its runs and its ledger."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import time
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from hyperagents.errors import InputError
+from hyperagents.formats.files import read_json
+from hyperagents.spec.config import CONFIG_PATH, Config, parse_config
+from hyperagents.store.cache import Cache
+from hyperagents.store.ledger import Ledger
+from hyperagents.store.run_folder import JOURNAL, RunFolder
+from hyperagents.system.git import Repo
+
+RUNS = "runs"
+
+
+class Project:
+    def __init__(self, repo: Repo) -> None:
+        self.repo, self.root = repo, repo.root
+
+    @classmethod
+    def find(cls, folder: Path) -> Project:
+        return cls(Repo.find(folder))
+
+    @property
+    def has_config(self) -> bool:
+        return (self.root / CONFIG_PATH).exists()
+
+    def raw_config(self) -> Any:
+        if not self.has_config:
+            raise InputError(f"{self.root} has no {CONFIG_PATH}. Run `hyperagents init` to write one.")
+        return read_json(self.root / CONFIG_PATH, CONFIG_PATH)
+
+    def config(self) -> Config:
+        if (config := parse_config(self.raw_config())).reviewers:
+            raise InputError(
+                f'{CONFIG_PATH}: "reviewers" belongs in a file of its own, which the bar\'s "review" names'
+            )
+        return config
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.repo.shared_folder / "hyperagents")
+
+    @cached_property
+    def cache(self) -> Cache:
+        return Cache(self.repo.shared_folder / "hyperagents")
+
+    def runs(self) -> list[RunFolder]:
+        """Oldest first. `runs/` may also hold other tools' folders, and those are never touched."""
+        journals = (self.root / RUNS).glob(f"[0-9]*-[0-9]*/{JOURNAL}")
+        found = [path.parent for path in journals if (path.parent / "blobs").is_dir()]
+        return [RunFolder(path) for path in sorted(found, key=lambda path: (path.name[:15], len(path.name), path.name))]
+
+    def new_run(self) -> RunFolder:
+        """The id is unique among all worktrees, which share their branches and their ledger."""
+        stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime())
+        taken = self.repo.shared_folder / "hyperagents" / "run-ids"
+        try:
+            (self.root / RUNS).mkdir(exist_ok=True)
+            taken.mkdir(parents=True, exist_ok=True)
+            for count in itertools.count(1):
+                path = self.root / RUNS / (stamp if count == 1 else f"{stamp}-{count}")
+                with contextlib.suppress(FileExistsError):
+                    (taken / path.name).touch(exist_ok=False)
+                    path.mkdir()
+                    break
+            (path / ".gitignore").write_text("*\n")
+        except OSError as error:
+            raise InputError(f"cannot make a folder for the run: {error.filename}: {error.strerror}") from None
+        return RunFolder(path)

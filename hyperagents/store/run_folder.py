@@ -1,0 +1,70 @@
+"""One run's files, and the locks that say whether it has a process."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+from collections.abc import Iterator
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from hyperagents.errors import HyperagentsError
+from hyperagents.spec.events import Event, Stamped
+from hyperagents.spec.variant import digest_of
+from hyperagents.store.blobs import Blobs
+from hyperagents.store.journal import Journal
+
+JOURNAL = "journal.jsonl"
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path, self.id = path, path.name
+        self.journal: Journal[Stamped] = Journal(path / JOURNAL, Event)
+        self.blobs = Blobs(path / "blobs")
+        self.evaluations = path / "evaluations"
+        self.children = path / "children"  # the scripts that its live process has started
+        self.owner = path / "pid"  # of its process, while it has one
+        self.ticket = path / "ticket"  # locked for as long as a launched process lives, and empty until its turn
+        self._lock = path / "lock"
+        self.tag = digest_of(str(path))[:16]  # marks its processes and its temporary files
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        """The operating system holds the lock, so a dead process holds nothing."""
+        lock = FileLock(self._lock)
+        try:
+            lock.acquire(timeout=2)
+        except Timeout:
+            raise HyperagentsError(f"the run {self.id} is going on in another process") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    @property
+    def is_live(self) -> bool:
+        return _is_locked(self._lock)
+
+    @property
+    def is_launched(self) -> bool:
+        return _is_locked(self.ticket)
+
+    @property
+    def has_process(self) -> bool:
+        return self.is_live or self.is_launched
+
+    @property
+    def is_queued(self) -> bool:
+        return self.is_launched and not self.ticket.stat().st_size
+
+
+def _is_locked(path: Path) -> bool:
+    """It tries a shared lock, so that two who ask at once do not see each other."""
+    try:
+        with path.open() as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False

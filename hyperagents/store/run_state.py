@@ -1,0 +1,233 @@
+"""Where a run stands: the one fold of its journal that progress, status and review all read."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from hyperagents.errors import InputError
+from hyperagents.spec.archive import Archive, Entry
+from hyperagents.spec.cost import Cost
+from hyperagents.spec.events import (
+    Claimed,
+    Committed,
+    Compared,
+    Dropped,
+    Ended,
+    Evaluated,
+    Exhausted,
+    Failed,
+    Finished,
+    Inspected,
+    Judged,
+    Proposed,
+    Resumed,
+    RunStarted,
+    Screened,
+    Seam,
+    SearchEnded,
+    Stamped,
+    Started,
+    Tally,
+)
+from hyperagents.spec.jobs import Proposal, Remark
+from hyperagents.spec.scores import Standing, Verdict
+from hyperagents.spec.spending import Spending
+from hyperagents.store.project import Project
+from hyperagents.store.run_folder import RunFolder
+from hyperagents.util.text import unfinished_replies
+
+JOB_EVENTS = ("started", "held", "failed", "finished", "chosen")  # a tally stands for those before it
+
+GOING = ("queued", "running")
+
+
+class RunState:
+    def __init__(self, started: RunStarted) -> None:
+        self.started, self.id = started, started.run_id
+        self.archive = Archive(started.baseline, started.baseline_commit)
+        self.status, self.reason = "running", ""
+        self.search_end: SearchEnded | None = None
+        self.claim: Claimed | None = None
+        self.judged: Judged | None = None
+        self.promotion: Committed | None = None
+        self.compared: Compared | None = None
+        self.is_capped = False  # whether it is a comparison that met its cap, and so could go on under a higher one
+        self.remarks: list[Remark] = []  # the review team's, on the last variant that it read
+        self.spent_by: dict[int, Cost] = {}  # by generation, what had been spent when it was scored
+        self._scored: list[int] = []
+        self.seam: Seam | None = None
+        self.proposed: dict[int, Proposed] = {}
+        self.in_blocks = False  # whether the baseline's scores showed that a metric is not a mean over tasks
+        self._has_proposed = False
+        self.refused_call: str | None = None
+        self.warnings = dict.fromkeys(started.warnings)
+        self.options = started.options  # a resumed run may have changed some
+        self._spending = Spending()
+
+    @classmethod
+    def read(cls, run: RunFolder) -> RunState:
+        queued, has_process = run.is_queued, run.has_process
+        events = run.journal.skim("tally", JOB_EVENTS)
+        if not events or not isinstance(events[0], RunStarted):
+            raise InputError(f"{run.journal.path} does not begin with the start of a run")
+        state = cls(events[0])
+        for event in events:
+            state.tell(event)
+        if state.status != "finished" and has_process:
+            # While its process starts or exits, the journal still shows how the run last ended.
+            state.status, state.reason = "queued" if queued else "running", ""
+        elif state.status == "running":
+            reason = "its process ended before the run did" if events[1:] else "it was stopped before it began"
+            state.tell(Ended(status="interrupted", reason=reason))
+        return state
+
+    def tell(self, event: Stamped) -> None:
+        self.archive.tell(event)
+        self._spending.tell(event)
+        match event:
+            case Resumed():
+                self.status, self.reason, self.options = "running", "", event.options
+                self.warnings |= dict.fromkeys(event.warnings)
+                self.compared, self.is_capped = None if self.is_capped else self.compared, False
+            case Exhausted():
+                self.is_capped = bool(self.started.matrix)
+            case Evaluated() | Dropped():
+                self._scored.append(event.generation)
+            case Tally():
+                self.spent_by |= dict.fromkeys(self._scored, event.spent)
+                self._scored = []
+                self.warnings |= dict.fromkeys(event.warnings)
+                self.in_blocks, self.refused_call = event.in_blocks, event.refused_call
+            case Ended():
+                self.status, self.reason = event.status, event.reason
+            case Started(job=Proposal()):
+                self._has_proposed = True
+            case Finished():
+                self.warnings |= dict.fromkeys(event.result.warnings)
+                if self.archive.entries[0].stage == "running" and not self._has_proposed:
+                    self.in_blocks |= any(outcome.block for outcome in event.result.outcomes.values())
+            case Screened() if event.variant == self.started.baseline:
+                self.warnings |= {
+                    f"The baseline would not pass, and a finalist must: {f}": None for f in event.failures
+                }
+            case Failed() if event.failure.kind == "budget":
+                self.refused_call = event.failure.message
+            case Proposed():
+                self.proposed[event.generation] = event
+            case SearchEnded():
+                self.search_end = event
+            case Compared():
+                self.compared = event
+            case Inspected():
+                self.remarks = event.remarks
+            case Seam():
+                self.seam = event
+            case Claimed():
+                self.claim = event
+            case Judged():
+                self.judged = event
+            case Committed(generation=None):
+                self.promotion = event
+
+    def tally(self) -> Tally:
+        return Tally(
+            spent=self.spent,
+            open=self._spending.open,
+            warnings=list(self.warnings),
+            in_blocks=self.in_blocks,
+            refused_call=self.refused_call,
+        )
+
+    @property
+    def is_going(self) -> bool:
+        return self.status in GOING
+
+    @property
+    def can_resume(self) -> bool:
+        return not self.is_going and (self.status != "finished" or self.is_capped)
+
+    @property
+    def spent(self) -> Cost:
+        return self._spending.spent
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.judged.verdict if self.judged else None
+
+    @property
+    def best(self) -> Entry:
+        """The finalist. Until the search ends, the leader; after it, with no finalist, the baseline."""
+        if self.claim:
+            return self.archive.entries[self.claim.generation]
+        return self.archive.ranked[0] if self.archive.ranked and not self.verdict else self.archive.entries[0]
+
+    def summary(self) -> dict[str, Any]:
+        """What `evolve --json` prints."""
+        verdict, best, spent, options = self.verdict, self.best, self.spent, self.options
+        tested = verdict if verdict and verdict.gain else None
+        warnings = [*self.warnings, *unfinished_replies(spent.model_dump())]
+        if options.max_cost_usd is not None and spent.usd > options.max_cost_usd + 1e-9:
+            warnings.append(
+                f"The run passed its cap by ${spent.usd - options.max_cost_usd:.4f}: a job was dearer than expected."
+            )
+        if self.in_blocks and options.strategy == "pooled" and self.started.command == "evolve":
+            warnings.append(
+                "A metric is not a mean over tasks, so results could not be pooled: the search was generational."
+            )
+        if spent.unpriced and options.max_cost_usd is not None:
+            warnings.append(
+                f"{spent.unpriced} task runs and proposals reported no cost, so the dollar cap did not count them. "
+                'With "max_task_cost_usd" and "max_proposal_cost_usd", it can.'
+            )
+        return {
+            "run_id": self.id,
+            "status": self.status,
+            "targets": self.started.targets,
+            "verdict": verdict and verdict.outcome,
+            "reasons": verdict.reasons if verdict else [self.reason] * bool(self.reason),
+            "baseline": _scores(tested.baseline if tested else self.archive.entries[0].standing)
+            | {"commit": self.started.baseline_commit},
+            "best": _scores(tested.best if tested else best.standing)
+            | {"commit": self.promotion.commit if self.promotion else best.commit, "generation": best.generation},
+            "gain": tested.gain.model_dump() if tested and tested.gain else None,
+            "level": verdict and verdict.level,
+            "cumulative_risk": verdict and verdict.cumulative_risk,
+            "more_tasks": verdict and verdict.more_tasks,
+            "promoted_branch": self.promotion and self.promotion.branch,
+            "search": self.search_end and {"stopped": self.search_end.cause, "reason": self.search_end.reason},
+            "spent": spent.model_dump() | {"usd": round(spent.usd, 8) if spent.usd or not spent.unpriced else None},
+            "review": [remark.model_dump() for remark in self.remarks],
+            "seam": self.seam and self.seam.model_dump(exclude={"event", "at"}),
+            "billed": self.started.payers,
+            "warnings": warnings,
+        }
+
+
+def _scores(standing: Standing | None) -> dict[str, Any]:
+    return standing.model_dump() if standing else {"fitness": None, "domains": {}, "split": None, "tasks": 0}
+
+
+def find_run(
+    project: Project, name: str | None, unfinished: bool = False, commands: Sequence[str] = ("evolve",)
+) -> tuple[RunFolder, RunState]:
+    """The run with this id, or the one id that starts or ends so. With no name, the latest of these commands.
+
+    With `unfinished`, one that can be resumed goes first.
+    """
+    runs = project.runs()
+    if name:
+        name = name.removeprefix("hyperagents/promoted/")
+        like = [run for run in runs if run.id.startswith(name) or run.id.endswith(name)]
+        found = [run for run in runs if run.id == name] or like
+        if len(found) != 1:
+            latest = ", ".join(run.id for run in (found or runs)[-5:]) or "none"
+            raise InputError(f'{"several runs match" if found else "there is no run"} "{name}". The latest: {latest}')
+        return found[0], RunState.read(found[0])
+    for run in reversed(runs):
+        state = RunState.read(run)
+        if state.started.command in commands and (state.can_resume or not unfinished):
+            return run, state
+    if unfinished and runs:
+        return find_run(project, None, commands=commands)
+    raise InputError(f"there are no runs yet of {' or '.join(f'`hyperagents {name}`' for name in commands)}")

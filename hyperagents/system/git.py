@@ -1,0 +1,266 @@
+"""The only code that runs git. Apart from `commit_paths`, it never touches the working tree, the index or HEAD."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from hyperagents.errors import HyperagentsError, InputError
+from hyperagents.spec.variant import file_digest
+
+_SETTINGS = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.splitIndex=false",
+    "core.sparseCheckout=false",
+    "core.safecrlf=false",
+    "commit.gpgSign=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+)
+_KEPT_VARIABLES = ("GIT_EXEC_PATH", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+_NAME, OUR_EMAIL = "hyperagents", "hyperagents@localhost"
+_IDENTITY = {
+    f"GIT_{who}_{what}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for what, value in (("NAME", _NAME), ("EMAIL", OUR_EMAIL))
+}
+
+
+def _encoded(message: str) -> bytes:
+    return message.replace("\0", "").encode("utf-8", "replace")
+
+
+class GitError(HyperagentsError):
+    pass
+
+
+def _git(folder: Path, arguments: Sequence[str], stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+    try:
+        from git import Git
+    except ImportError as error:
+        raise HyperagentsError("git was not found: install it, or put it on PATH") from error
+
+    variables = {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", **(env or {})}
+    # GitPython can add to the inherited environment but not take from it, hence `env -u`.
+    inherited = [name for name in os.environ if name.startswith("GIT_") and name not in (*_KEPT_VARIABLES, *variables)]
+    command = ["env", *(word for name in inherited for word in ("-u", name)), "git"] if inherited else ["git"]
+    command += [*(word for setting in _SETTINGS for word in ("-c", setting)), *arguments]
+    with tempfile.TemporaryFile() as source:
+        source.write(stdin)
+        source.seek(0)
+        # One `Git` for each call: shared between threads, GitPython's objects return wrong bytes.
+        status, output, errors = Git(folder).execute(
+            command,
+            istream=source,
+            env=variables,
+            with_extended_output=True,
+            with_exceptions=False,
+            stdout_as_string=False,
+            strip_newline_in_stdout=False,
+        )
+    if status:
+        raise GitError(f"git {arguments[0]} failed: {errors.strip()}")
+    return output
+
+
+class Repo:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._modes: dict[str, str] = {}
+        self._blobs: dict[tuple[str, bytes], str] = {}
+
+    @classmethod
+    def find(cls, folder: Path) -> Repo:
+        try:
+            return cls(Path(cls(folder)._line("rev-parse", "--show-toplevel")).resolve())
+        except GitError as error:
+            if "not a git repository" not in str(error):
+                raise
+            raise InputError(f"{folder} is not in a git repository. Run `git init` there first.") from None
+
+    @classmethod
+    def create(cls, folder: Path, message: str, unseen: Sequence[str] = ()) -> Repo:
+        """A new repository whose first commit holds the folder, less the `unseen` paths, which it ignores."""
+        repo = cls(folder.resolve())
+        repo._line("init", "--quiet", "--initial-branch=main")
+        repo._line("add", "--all", "--force")
+        if unseen:
+            repo._line("rm", "-r", "--quiet", "--cached", "--ignore-unmatch", "--", *unseen)
+            (repo.root / ".git/info").mkdir(exist_ok=True)
+            (repo.root / ".git/info/exclude").write_bytes(b"".join(os.fsencode(f"/{path}\n") for path in unseen))
+        repo._line("commit", "--quiet", "--allow-empty", "--message", message, env=_IDENTITY)
+        return repo
+
+    @cached_property
+    def shared_folder(self) -> Path:
+        """The git folder that all linked worktrees have in common."""
+        return self.root / self._line("rev-parse", "--git-common-dir")
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a merge, a rebase or the like is under way, in which a commit of ours would have no place."""
+        folder = self.root / self._line("rev-parse", "--git-dir")
+        marks = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG", "rebase-merge", "rebase-apply")
+        return any((folder / mark).exists() for mark in marks)
+
+    def resolve(self, revision: str) -> str | None:
+        try:
+            return self._line("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+        except GitError:
+            return None
+
+    def files(self, folder: str = ".") -> list[str]:
+        """Tracked files, and untracked ones that are not ignored."""
+        return sorted(set(self._paths("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", folder)))
+
+    def files_at(self, commit: str, paths: Sequence[str]) -> list[str]:
+        return self._paths("ls-tree", "-r", "-z", "--name-only", commit, "--", *paths)
+
+    def tracked(self) -> dict[str, str]:
+        """A name for the content of each tracked file, as it is on disk."""
+        entries = (entry.split("\t", 1) for entry in self._paths("ls-files", "-z", "--stage"))
+        names = {path: fields.split()[1] for fields, path in entries}
+        for path in self._paths("ls-files", "-z", "--modified"):
+            names[path] = file_digest(self.root / path) if (self.root / path).is_file() else ""
+        return names
+
+    def read(self, commit: str, path: str) -> bytes | None:
+        """A file as a checkout of the commit would hold it."""
+        try:
+            return _git(self.root, ["cat-file", "--filters", f"{commit}:{path}"])
+        except GitError:
+            return None
+
+    def uncommitted(self) -> list[str]:
+        """Files that differ from HEAD, and untracked ones that are not ignored."""
+        return [row[3:] for row in self._paths("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")]
+
+    def changed_between(self, old: str, new: str) -> list[str]:
+        return self._paths("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new)
+
+    def log(self, old: str | None, new: str) -> list[tuple[str, str, str]]:
+        """The id, the committer's address and the message of each commit that `new` has and `old` lacks."""
+        rows = self._paths(
+            "log", "-z", "--no-show-signature", "--format=%H%n%ce%n%B", new, *([f"^{old}"] if old else [])
+        )
+        return [(commit, email, message) for commit, email, message in (row.split("\n", 2) for row in rows)]
+
+    def last_commit(self, paths: Sequence[str]) -> str:
+        return self._line("rev-list", "-1", "HEAD", "--", *paths)
+
+    def once_had(self, path: str) -> bool:
+        return path in self._deleted
+
+    @cached_property
+    def _deleted(self) -> set[str]:
+        """In the last 500 commits that deleted anything."""
+        arguments = "-z", "--format=", "--name-only", "--no-renames", "--diff-filter=D", "--no-show-signature", "-500"
+        return set(self._paths("log", *arguments)) if self.resolve("HEAD") else set()
+
+    def authors(self) -> set[str]:
+        """Of the last 500 commits."""
+        return (
+            set(self._paths("log", "-z", "--format=%an", "--no-show-signature", "-500"))
+            if self.resolve("HEAD")
+            else set()
+        )
+
+    def is_committed(self, paths: Sequence[str]) -> bool:
+        """Whether HEAD, the index and the disk all agree on these files."""
+        return not self._paths("status", "--porcelain", "-z", "--ignored", "--untracked-files=all", "--", *paths)
+
+    def commit(self, parent: str | None, files: Mapping[str, bytes], message: str, at: float) -> str:
+        """The parent with these files written, or the parent itself if that changes nothing. No ref moves.
+
+        The same arguments give the same commit, so a resumed run can safely do this again.
+        """
+        tree = self._tree(parent, files)
+        if parent and tree == self._line("rev-parse", f"{parent}^{{tree}}"):
+            return parent
+        dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"@{int(at)} +0000")
+        text = _encoded(message)
+        return self._line("commit-tree", tree, *(["-p", parent] if parent else []), stdin=text, env=_IDENTITY | dates)
+
+    def commit_to_branch(self, name: str, parent: str, files: Mapping[str, bytes], message: str, at: float) -> str:
+        """As `commit` and `create_branch`, in far fewer processes. The parent must already hold these files."""
+        text, who = _encoded(message), f"{_NAME} <{OUR_EMAIL}>"
+        stream = f"commit refs/heads/{name}\nmark :1\ncommitter {who} {int(at)} +0000\ndata {len(text)}\n".encode()
+        stream += text + f"\nfrom {parent}\n".encode()
+        for path, data in files.items():
+            if path not in self._modes:
+                self._modes[path] = self._line("ls-tree", parent, "--", path)[:6]
+            if (path, data) not in self._blobs:
+                self._blobs[path, data] = self._line("hash-object", "-w", "--stdin", f"--path={path}", stdin=data)
+            quoted = "".join(f"\\{byte:03o}" for byte in os.fsencode(path))
+            stream += f'M {self._modes[path]} {self._blobs[path, data]} "{quoted}"\n'.encode()
+        return self._line("fast-import", "--quiet", stdin=stream + b"\nget-mark :1\n")
+
+    def patch(self, before: Mapping[str, bytes], after: Mapping[str, bytes]) -> bytes:
+        trees = self._tree(None, before), self._tree(None, after)
+        return _git(self.root, ["diff-tree", "--patch", "--binary", "--no-ext-diff", "--no-textconv", *trees])
+
+    def export(self, commit: str, folder: Path) -> None:
+        with self._scratch_index(commit) as env:
+            self._line("checkout-index", "--all", "--force", f"--prefix={folder}/", env=env)
+
+    def create_branch(self, name: str, commit: str) -> None:
+        if self.resolve(f"refs/heads/{name}") != commit:
+            self._line("update-ref", f"refs/heads/{name}", commit, "")
+
+    def unlock_branches(self, name: str) -> None:
+        """Remove the locks that a killed git left on this branch, or on those under it. They must be ours alone."""
+        path = self.shared_folder / "refs" / "heads" / name
+        for lock in (path.with_name(f"{path.name}.lock"), *path.glob("*.lock")):
+            lock.unlink(missing_ok=True)
+
+    def delete_branch(self, name: str, commit: str) -> None:
+        self._line("update-ref", "-d", f"refs/heads/{name}", commit)
+
+    def idle_branches(self, prefix: str) -> dict[str, str]:
+        """The commit of each branch under the prefix that no worktree has checked out."""
+        listing = self._line(
+            "for-each-ref", "--format=%(refname:lstrip=2) %(objectname) %(worktreepath)", f"refs/heads/{prefix}"
+        )
+        rows = [line.split(" ", 2) for line in listing.splitlines()]
+        return {name: commit for name, commit, worktree in rows if not worktree}
+
+    def commit_paths(self, paths: Sequence[str], message: str) -> str:
+        """Commit these files as they are on disk to the user's branch. Whatever else is staged stays staged."""
+        try:
+            self._line("config", "user.name"), self._line("config", "user.email")
+            identity = {}
+        except GitError:
+            identity = _IDENTITY
+        text = _encoded(message)
+        self._line("commit", "--quiet", "--only", "--file=-", "--", *paths, stdin=text, env=identity)
+        return self._line("rev-parse", "HEAD")
+
+    def _tree(self, parent: str | None, files: Mapping[str, bytes]) -> str:
+        with self._scratch_index(parent) as env:
+            staged = self._paths("ls-files", "-z", "--stage", "--", *files, env=env)
+            modes = {entry.split("\t", 1)[1]: entry[:6] for entry in staged}
+            entries = b""
+            for path, data in files.items():
+                blob = self._line("hash-object", "-w", "--stdin", f"--path={path}", stdin=data)
+                runs = modes[path] == "100755" if path in modes else os.access(self.root / path, os.X_OK)
+                entries += os.fsencode(f"{'100755' if runs else '100644'} {blob}\t{path}\0")
+            self._line("update-index", "--add", "--replace", "-z", "--index-info", stdin=entries, env=env)
+            return self._line("write-tree", env=env)
+
+    @contextlib.contextmanager
+    def _scratch_index(self, commit: str | None) -> Iterator[dict[str, str]]:
+        with tempfile.TemporaryDirectory(prefix="hyperagents-") as scratch:
+            env = {"GIT_INDEX_FILE": f"{scratch}/index"}
+            self._line("read-tree", "--no-recurse-submodules", commit or "--empty", env=env)
+            yield env
+
+    def _line(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        return os.fsdecode(_git(self.root, arguments, stdin, env)).removesuffix("\n")
+
+    def _paths(self, *arguments: str, env: Mapping[str, str] | None = None) -> list[str]:
+        return self._line(*arguments, env=env).split("\0")[:-1]

@@ -1,0 +1,222 @@
+"""The only code that starts users' programs. Each gets its own process group, a deadline and capped output."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from hyperagents.errors import InputError, Unscored
+from hyperagents.system.git import OUR_EMAIL
+from hyperagents.system.orphans import MARK, end_strays, find_strays
+from hyperagents.util.masking import Secrets
+
+OUTPUT_BYTES = 64 * 1024
+_GRACE_SECONDS = 1.0
+_QUESTION_SECONDS = 30.0
+_TICK = 0.1  # seconds
+# Set when we are started from a git hook or alias, and would point a script's git at the user's index.
+_GIT_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int
+    output: str  # the end of stdout and stderr together, with secrets masked
+    timed_out: bool
+
+    def tail(self, chars: int = 600) -> str:
+        """The last words, ready to follow a sentence."""
+        return f": {self.output.strip()[-chars:]}" if self.output.strip() else ""
+
+
+def argv_of(command: str | Sequence[str], folder: Path) -> list[str]:
+    """How to start a script, given as a path or an argument list. It needs no run bit if its language is plain."""
+    program, *arguments = [command] if isinstance(command, str) else command
+    path = folder / program
+    if not isinstance(command, str) and "/" not in program and shutil.which(program):
+        return [program, *arguments]
+    if not path.is_file():
+        spaced = ". A command with arguments is written as a list" if " " in program else ""
+        raise InputError(f"{program}: no such script{spaced}")
+    with path.open("rb") as file:
+        first = file.readline(256)
+    if first.startswith(b"#!") and first[2:].strip():
+        return [*os.fsdecode(first[2:]).strip().split(None, 1), str(path), *arguments]
+    if path.suffix == ".sh":
+        return [shutil.which("bash") or "sh", str(path), *arguments]
+    if path.suffix == ".py":
+        return [shutil.which("python3") or sys.executable, str(path), *arguments]
+    if not os.access(path, os.X_OK):
+        raise InputError(f"{program} cannot be run: give it a #! line, or write the command as a list")
+    return [str(path), *arguments]
+
+
+def ask(argv: Sequence[str], env: Mapping[str, str | None] | None = None) -> Exit:
+    """A quick question to a program, outside any run."""
+    try:
+        return Children(Secrets()).run(argv, Path("/"), _QUESTION_SECONDS, env)
+    except Unscored as error:
+        return Exit(127, str(error), False)
+
+
+def start_detached(argv: Sequence[str], cwd: Path, log: Path, lock: int) -> int:
+    """The id of a process that outlives this one, and holds the file descriptor `lock` while it lives."""
+    with log.open("wb") as output:
+        child = subprocess.Popen(
+            argv,
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            pass_fds=[lock],
+            start_new_session=True,
+        )
+    threading.Thread(target=child.wait, daemon=True).start()
+    return child.pid
+
+
+def interrupt(pid: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGTERM)
+
+
+class Children:
+    """The programs that one run has going, so that an interrupt, or the run's next process, can end them all."""
+
+    def __init__(self, secrets: Secrets, tag: str | None = None, register: Path | None = None) -> None:
+        """`tag` marks the run's processes. `register` is a file in which they are listed as they start."""
+        self.cancelled = threading.Event()
+        self.secrets, self._tag, self._register = secrets, tag or uuid.uuid4().hex, register
+        self._lock, self._numbers = threading.Lock(), itertools.count()
+        self._running: dict[subprocess.Popen[bytes], float] = {}
+        self._used = False
+        self.scratch_prefix = f"hyperagents-{self._tag}-"  # of temporary folders, so that a dead run's can be found
+
+    def run(
+        self,
+        argv: Sequence[str],
+        cwd: Path,
+        timeout: float,
+        env: Mapping[str, str | None] | None = None,
+        excused: Callable[[], bool] = lambda: False,
+        stdin: Path | None = None,
+        stdout: Path | None = None,
+    ) -> Exit:
+        """Run with the user's environment plus `env`, in which `None` removes a variable.
+
+        The deadline's clock stops while `excused`, and while this process is suspended. Where `stdout` is given, the
+        exit's output is stderr alone.
+        """
+        mark = f"{self._tag}.{os.getpid()}.{next(self._numbers)}."
+        # Byte code written beside a user's modules would show in their `git status`.
+        merged = {**os.environ, **dict.fromkeys(_GIT_LOCATIONS), "PYTHONDONTWRITEBYTECODE": "1", **(env or {})}
+        merged["GIT_COMMITTER_EMAIL"] = OUR_EMAIL  # so that a commit that a script makes is not taken for the user's
+        environment = {name: value for name, value in merged.items() if value is not None}
+        with (
+            (stdin or Path(os.devnull)).open("rb") as source,
+            stdout.open("wb") if stdout else contextlib.nullcontext() as sink,
+        ):
+            child = self._start(argv, cwd, environment | {"PWD": str(cwd), MARK: mark}, source, sink)
+        tail = bytearray()
+        reader = threading.Thread(target=_keep_tail, args=(child.stdout or child.stderr, tail), daemon=True)
+        timed_out = True
+        try:
+            reader.start()
+            timed_out = not _ends_within(child, timeout, excused)
+        finally:
+            if timed_out:  # or interrupted
+                tree = find_strays(mark, {child.pid: self._running[child]})  # while the script still links them
+                _terminate(child)
+                end_strays(mark, {}, tree)
+            _signal_group(child, signal.SIGKILL)  # also after a clean exit: what it left behind could go on spending
+            with self._lock:
+                del self._running[child]
+        reader.join(_TICK)
+        if reader.is_alive():  # something outside the group holds the pipe
+            end_strays(mark, {})
+            reader.join(_GRACE_SECONDS)
+        if self.cancelled.is_set():
+            raise Unscored("cancelled", "the run was interrupted")
+        return Exit(child.wait(), self.secrets.mask(tail.decode("utf-8", "replace")), timed_out)
+
+    def cancel(self) -> None:
+        with self._lock:
+            self.cancelled.set()
+            if self._used:
+                end_strays(f"{self._tag}.", {child.pid: began for child, began in self._running.items()})
+            for child in self._running:
+                _signal_group(child, signal.SIGKILL)
+            if self._register:
+                self._register.unlink(missing_ok=True)
+
+    def end_orphans(self) -> None:
+        """End what an earlier process of this run left going."""
+        rows = self._register.read_bytes().split(b"\n")[:-1] if self._register and self._register.exists() else []
+        pairs = [pair for row in rows if len(pair := row.split()) == 2 and all(map(bytes.isdigit, pair))]
+        end_strays(f"{self._tag}.", {int(pid): int(began) / 1000 for pid, began in pairs})
+
+    def _start(
+        self, argv: Sequence[str], cwd: Path, environment: dict[str, str], source: IO[bytes], sink: IO[bytes] | None
+    ) -> subprocess.Popen[bytes]:
+        with self._lock:
+            if self.cancelled.is_set():
+                raise Unscored("cancelled", "the run was interrupted")
+            try:
+                child = subprocess.Popen(
+                    argv,
+                    bufsize=0,
+                    cwd=cwd,
+                    env=environment,
+                    stdin=source,
+                    stdout=sink or subprocess.PIPE,
+                    stderr=subprocess.PIPE if sink else subprocess.STDOUT,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise Unscored("crash", f"could not start {argv[0]}: {error.strerror}") from None
+            self._running[child], self._used = time.time(), True
+            if self._register:
+                with self._register.open("a") as register:
+                    register.write(f"{child.pid} {round(1000 * self._running[child])}\n")
+            return child
+
+
+def _ends_within(child: subprocess.Popen[bytes], seconds: float, excused: Callable[[], bool]) -> bool:
+    waiter = threading.Thread(target=child.wait, daemon=True)  # `wait(timeout)` polls, up to 50 ms late
+    waiter.start()
+    while seconds > 0 and waiter.is_alive():
+        began = time.monotonic()
+        waiter.join(min(seconds, _TICK))
+        seconds -= 0 if excused() else min(time.monotonic() - began, 3 * _TICK)
+    return not waiter.is_alive()
+
+
+def _keep_tail(pipe: IO[bytes], tail: bytearray) -> None:
+    with pipe:
+        while chunk := pipe.read(OUTPUT_BYTES):
+            tail += chunk
+            del tail[:-OUTPUT_BYTES]
+
+
+def _signal_group(child: subprocess.Popen[bytes], number: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(child.pid, number)
+
+
+def _terminate(child: subprocess.Popen[bytes]) -> None:
+    _signal_group(child, signal.SIGTERM)
+    deadline = time.monotonic() + _GRACE_SECONDS
+    while child.poll() is None and time.monotonic() < deadline:
+        time.sleep(0.01)

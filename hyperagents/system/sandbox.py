@@ -1,0 +1,74 @@
+"""Confining code that a model wrote: no network, no keys, and no writes outside its workspace."""
+
+from __future__ import annotations
+
+import functools
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hyperagents.errors import InputError
+from hyperagents.system.process import ask
+
+INSIDE = "HYPERAGENTS_SANDBOX"
+_ISOLATED = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-all", "--die-with-parent")
+_SHARED = ("/tmp", "/var/tmp", "/run")  # a socket there would answer, even through a read-only mount
+_PRIVATE = (
+    *(".ssh", ".aws", ".azure", ".config", ".claude", ".claude.json", ".gnupg", ".docker", ".kube", ".netrc"),
+    *(".git-credentials", ".npmrc", ".pypirc"),
+)
+_KEPT = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TERM", "USER", "VIRTUAL_ENV", "PYENV_ROOT", "JAVA_HOME")
+
+
+def require_sandbox(domain: str) -> None:
+    if why := _problem(shutil.which("bwrap")):
+        raise InputError(
+            f"the domain {domain} runs code that a model wrote, and there is no sandbox: {why}. "
+            "Give --no-sandbox to run that code with all your own rights."
+        )
+
+
+@functools.cache
+def _problem(bwrap: str | None) -> str | None:
+    if not bwrap:
+        return "install bubblewrap" if sys.platform == "linux" else "it needs bubblewrap, which runs only on Linux"
+    done = ask([bwrap, *_ISOLATED, "true"])
+    return f"bubblewrap does not work here{done.tail()}" if done.code else None
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    hidden: Sequence[Path] = ()  # the user's repository, which has the answers, and other jobs' files
+    enabled: bool = True
+
+    def prefix(self, folder: Path, home: Path, variables: Mapping[str, str], shown: Sequence[Path] = ()) -> list[str]:
+        """What goes before a command. `folder` and `home` can be written, and `shown` read, wherever they are."""
+        (home / ".claude").mkdir(parents=True, exist_ok=True)
+        kept = {name: os.environ[name] for name in _KEPT if name in os.environ}
+        own = {"HOME": str(home), "PYTHONDONTWRITEBYTECODE": "1", INSIDE: str(int(self.enabled))}
+        clean = ["env", "-i", *(f"{name}={value}" for name, value in {**kept, **own, **variables}.items())]
+        if not self.enabled:
+            return clean
+        private = [*(Path.home() / name for name in _PRIVATE), Path(os.environ.get("CLAUDE_CONFIG_DIR") or "/run")]
+        hidden = sorted({path.resolve() for path in (*map(Path, _SHARED), *private, *self.hidden) if path.exists()})
+        readable = {path for path in (*_programs(), *shown) if path.exists() and path.resolve() not in hidden}
+        mounts = {path: ["--tmpfs", path] if path.is_dir() else ["--ro-bind", os.devnull, path] for path in hidden}
+        mounts |= {path: ["--ro-bind", path, path] for path in readable if any(map(path.is_relative_to, hidden))}
+        mounts |= {path: ["--bind", path, path] for path in (folder, home, folder / ".git") if path.exists()}
+        # Programs outside the sandbox, Claude Code and its git, obey what is in these.
+        obeyed = (folder / name for name in (".git/config", ".git/hooks"))
+        mounts |= {path: ["--ro-bind", path, path] for path in obeyed if path.exists()}
+        words = [str(word) for path in sorted(mounts) for word in mounts[path]]
+        return [shutil.which("bwrap") or "bwrap", *_ISOLATED, "--cap-drop", "ALL", "--clearenv", *words, *clean]
+
+
+def _programs() -> Iterator[Path]:
+    """A virtual environment is often inside the repository."""
+    yield from (Path(sys.prefix), Path(sys.base_prefix))
+    for folder in map(Path, os.get_exec_path()):
+        if folder.is_absolute():
+            is_whole = any((folder.parent / mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
+            yield folder.parent if is_whole or folder.parent.name == "node_modules" else folder
