@@ -18,10 +18,10 @@ from hyperagents.models.catalog import Catalog
 from hyperagents.models.local import SMOLLM3
 from hyperagents.models.messages import Body, answer_of
 from hyperagents.models.meter import Allowance, Meter, Waiting
-from hyperagents.models.prices import Tariff
-from hyperagents.proposing.brief import Brief, Shown
+from hyperagents.models.prices import Pricing
 from hyperagents.proposing.guard import Guard
 from hyperagents.proposing.reflect import reflect
+from hyperagents.proposing.request import ProposalRequest, ScoredExample
 from hyperagents.spec.config import ModelChoice, ProposerConfig, parse_config
 from hyperagents.spec.scores import Outcome
 from hyperagents.spec.tasks import Splits, Task
@@ -38,7 +38,7 @@ class RecordingMeter(Meter):
 
     def __init__(self) -> None:
         waiting = Waiting(600.0, 0.0, threading.Event())
-        super().__init__(_CATALOG.get(_CHOICE), None, Tariff(_CHOICE, {}), Allowance(0.0), waiting)
+        super().__init__(_CATALOG.get(_CHOICE), None, Pricing(_CHOICE, {}), Allowance(0.0), waiting)
         self.replies: list[str] = []
 
     def complete(self, request: Body, *rest: Any) -> Body:
@@ -92,12 +92,14 @@ def classifier(tasks: Sequence[Row]) -> str:
 def propose(meter: Meter, baseline: str, parent: str, results: Sequence[tuple[Row, Outcome]], rng: Random) -> str:
     """One proposal of `reflect`, held to the guard. Raises `Refused`."""
     examples = [
-        Shown("tasks", Task(key=task["question_id"], cluster=task["question_id"], data=task), outcome)
+        ScoredExample("tasks", Task(key=task["question_id"], cluster=task["question_id"], data=task), outcome)
         for task, outcome in results
     ]
     variants = [Variant({FILE: text.encode()}) for text in (baseline, parent)]
     elsewhere = Task(key="sealed", cluster="sealed", data={"question_id": "sealed", "input": "Not shown"})
     splits = Splits(learn=[example.task for example in examples], sealed=[elsewhere])
     guard = Guard(Snapshot([FILE], variants[0], Variant({})), {"tasks": splits}, parse_config({"domains": {}}))
-    brief = Brief(variants[1], examples, [], [], guard.rules, lambda variant: guard.check(variant, variants[1]), rng)
+    brief = ProposalRequest(
+        variants[1], examples, [], [], guard.rules, lambda variant: guard.check(variant, variants[1]), rng
+    )
     return reflect(brief, meter, ProposerConfig(), None).variant.texts[FILE]

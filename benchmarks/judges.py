@@ -14,7 +14,7 @@ from hyperagents.judging.judge import Judge
 from hyperagents.judging.pairs import prefers_first
 from hyperagents.models.messages import json_in
 from hyperagents.spec.config import JudgeConfig
-from hyperagents.system.process import Children
+from hyperagents.system.process import ProcessManager
 from hyperagents.util.masking import Secrets
 
 ITEMS = ["kettle", "desk lamp", "rucksack", "keyboard", "raincoat"]
@@ -80,7 +80,7 @@ def main() -> None:
     for key in results.missing(keys):
         role, kind, number, truth = key
         question, assertion, answers = case(kind, number)
-        judge = Judge(meter := RecordingMeter(), JudgeConfig(), Children(Secrets()))
+        judge = Judge(meter := RecordingMeter(), JudgeConfig(), ProcessManager(Secrets()))
         try:
             if role == "assertion":
                 said = assess(judge, {"task": question}, {"report": answers[truth]}, {"a1": assertion}, None)[

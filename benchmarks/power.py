@@ -4,8 +4,8 @@ from random import Random
 
 from hyperagents.evaluation.splits import MIN_SEALED
 from hyperagents.spec.config import Bar
-from hyperagents.verdict.match import KNOWN_RUNS
-from hyperagents.verdict.power import Spread, detectable
+from hyperagents.verdict.plan import KNOWN_RUNS
+from hyperagents.verdict.power import BaselineSpread, detectable
 from hyperagents.verdict.stats import POWER, Sample, estimate
 
 FITNESS = 0.4
@@ -23,7 +23,7 @@ def runs(probability, count, rng):
 def spread_of(tasks, is_noisy):
     rng = Random(1)
     first, second = zip(*(runs(chance(is_noisy, rng), 2, rng) for _ in range(5000)), strict=True)
-    return Spread.of(first, second, tasks, tasks < MIN_SEALED)
+    return BaselineSpread.of(first, second, tasks, tasks < MIN_SEALED)
 
 
 def simulated(gain, tasks, is_noisy, trials, rng):

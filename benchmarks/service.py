@@ -13,9 +13,9 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from hyperagents.spec.cells import Cell
 from hyperagents.spec.cost import Cost
 from hyperagents.spec.events import Evaluated, Finished, Proposed, Started
-from hyperagents.spec.jobs import Result, Trial
+from hyperagents.spec.jobs import JobResult, Trial
 from hyperagents.spec.scores import Outcome
-from hyperagents.store.project import Project
+from hyperagents.store.project import ProjectStore
 from hyperagents.store.run_state import find_run
 from tests.support.repository import Repository
 from tests.support.service import ended, serving
@@ -27,13 +27,13 @@ def pages(repo):
     Beside it is a real comparison with 100,000 results.
     """
     repo.evolve("--generations", 3)
-    run, state = find_run(Project.find(repo.root), None)
+    run, state = find_run(ProjectStore.find(repo.root), None)
     data = run.journal.path.read_bytes()
     cut = data.rfind(b"\n", 0, data.index(b'"event":"search_ended"')) + 1
     run.journal.path.write_bytes(data[:cut])
     trial = Trial(cell=Cell(variant=state.started.baseline), domain="support", tasks=["0" * 16], purpose="full")
     cost, standing = Cost(usd=0.01, task_runs=1), state.archive.entries[0].standing
-    result = Result(cost=cost, outcomes={"0" * 16: Outcome(score=1, output="An answer of some length. " * 8)})
+    result = JobResult(cost=cost, outcomes={"0" * 16: Outcome(score=1, output="An answer of some length. " * 8)})
     with run.journal.kept_open():
         for n in range(100, 1100):
             events = [

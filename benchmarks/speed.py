@@ -19,9 +19,9 @@ from hyperagents.engine.executor import JOBS_A_TALLY
 from hyperagents.spec.cells import Cell
 from hyperagents.spec.cost import Cost
 from hyperagents.spec.events import Finished, Started
-from hyperagents.spec.jobs import Result, Trial
+from hyperagents.spec.jobs import JobResult, Trial
 from hyperagents.spec.scores import Outcome
-from hyperagents.store.project import Project
+from hyperagents.store.project import ProjectStore
 from hyperagents.store.run_state import find_run
 
 HARNESS = """read -r prompt < "$4"
@@ -98,10 +98,10 @@ def start(root: Path) -> str:
 
 def status(root: Path) -> str:
     timed(repository(root, 3), "evolve", "--generations", "0")
-    run, state = find_run(Project.find(root), None)
+    run, state = find_run(ProjectStore.find(root), None)
     trial = Trial(cell=Cell(variant=state.started.baseline), domain="d", tasks=["0" * 16], purpose="full")
     cost, outcome = Cost(usd=0.01, task_runs=1), Outcome(score=1, output="An answer of some length. " * 8)
-    result = Result(cost=cost, outcomes={"0" * 16: outcome})
+    result = JobResult(cost=cost, outcomes={"0" * 16: outcome})
     with run.journal.kept_open():
         for number in range(1, 100_001):
             for event in (Started(id=number, job=trial, reserved=cost), Finished(id=number, result=result)):

@@ -14,7 +14,7 @@ from hyperagents.evaluation.splits import MIN_SEALED
 from hyperagents.spec.config import Bar
 from hyperagents.spec.scores import Outcome, Pair
 from hyperagents.spec.tasks import Splits, Task
-from hyperagents.verdict.match import EXTRA_RUNS, KNOWN_RUNS
+from hyperagents.verdict.plan import EXTRA_RUNS, KNOWN_RUNS
 from hyperagents.verdict.rule import Rule
 
 SIZES = [(3,), (8,), (20,), (100,), (500,), (3, 5), (20, 60), (6, 25, 40), (20, 30, 50, 200)]  # tasks, by domain

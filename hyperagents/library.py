@@ -15,8 +15,8 @@ from pydantic import ValidationError
 from hyperagents.builtin.callback import Evaluate, Mutate
 from hyperagents.commands.forecast import prepared
 from hyperagents.engine.choices import resolve_proposer
-from hyperagents.engine.context import Setup
-from hyperagents.engine.executor import Session
+from hyperagents.engine.context import RunContext
+from hyperagents.engine.executor import RunExecutor
 from hyperagents.engine.starting import begin
 from hyperagents.errors import InputError
 from hyperagents.evaluation import splits
@@ -24,7 +24,7 @@ from hyperagents.formats.tasks import checked_tasks
 from hyperagents.spec.config import Config, parse_config
 from hyperagents.spec.options import ADJUSTABLE, Options
 from hyperagents.spec.variant import Variant
-from hyperagents.store.project import Project
+from hyperagents.store.project import ProjectStore
 from hyperagents.store.run_folder import RunFolder
 from hyperagents.store.run_state import RunState, find_run
 from hyperagents.store.snapshot import Snapshot
@@ -101,18 +101,18 @@ def optimize(
     config = _config(list(files), settings, max_task_cost_usd, options)
     listing = splits.assign(config.domains[DOMAIN], {None: ("tasks", checked_tasks(_listed(tasks), "tasks"))})
     snapshot = Snapshot(list(files), baseline, Variant({}))
-    project = _project(Path(root or tempfile.mkdtemp(prefix="hyperagents-")), snapshot)
-    setup = Setup(project, config, snapshot, splits.resolve({DOMAIN: listing}), {}, listing.warnings)
-    setup.evaluate, setup.mutate = evaluate, mutate
-    setup.connect()
-    options = prepared(setup, options)
-    setup.guard  # noqa: B018  # refuses a baseline that could not pass
-    if run := _unfinished(setup, options) if resume else None:
-        session = Session(setup, run, resumed={"workers": workers})
+    store = _repository(Path(root or tempfile.mkdtemp(prefix="hyperagents-")), snapshot)
+    context = RunContext(store, config, snapshot, splits.resolve({DOMAIN: listing}), {}, listing.warnings)
+    context.evaluate, context.mutate = evaluate, mutate
+    context.connect()
+    options = prepared(context, options)
+    context.guard  # noqa: B018  # refuses a baseline that could not pass
+    if run := _unfinished(context, options) if resume else None:
+        session = RunExecutor(context, run, resumed={"workers": workers})
     else:
-        session = Session(setup, run := begin(setup, options))
+        session = RunExecutor(context, run := begin(context, options))
     session.evolve()
-    return _result(project, run, session.state)
+    return _result(store, run, session.state)
 
 
 def _listed(tasks: object) -> object:
@@ -156,30 +156,30 @@ def _config(targets: list[str], settings: Mapping[str, object], bound: float | N
     return config.model_copy(update={"proposer": resolve_proposer(config, options.goal)})
 
 
-def _project(root: Path, snapshot: Snapshot) -> Project:
+def _repository(root: Path, snapshot: Snapshot) -> ProjectStore:
     """Later calls with the same root share its ledger, so that rerunning is not a way to win."""
     folder = root.resolve() / REPOSITORY
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if (folder / ".git").exists():
-            return Project(Repo(folder))
+            return ProjectStore(Repo(folder))
         snapshot.write(snapshot.baseline, folder, folder)
-        return Project(Repo.create(folder, "Add the files to improve"))
+        return ProjectStore(Repo.create(folder, "Add the files to improve"))
 
 
-def _unfinished(setup: Setup, options: Options) -> RunFolder | None:
+def _unfinished(context: RunContext, options: Options) -> RunFolder | None:
     """The latest run, if it is unfinished. It must have been begun with the same arguments."""
-    if not setup.project.runs():
+    if not context.store.runs():
         return None
-    run, state = find_run(setup.project, None)
+    run, state = find_run(context.store, None)
     if state.status == "finished":
         return None
-    then, settings = Setup.restore(setup.project, run, state.started), {"domains": {DOMAIN: {"batch_size"}}}
+    then, settings = RunContext.restore(context.store, run, state.started), {"domains": {DOMAIN: {"batch_size"}}}
     same = {
-        "files": then.snapshot.baseline == setup.snapshot.baseline,
-        "tasks": then.splits == setup.splits,
+        "files": then.snapshot.baseline == context.snapshot.baseline,
+        "tasks": then.splits == context.splits,
         "bar, bounds, objective, background or proposer": then.config.model_dump(exclude=settings)
-        == setup.config.model_dump(exclude=settings),
+        == context.config.model_dump(exclude=settings),
         **{name: value == getattr(options, name) for name, value in state.options if name not in ADJUSTABLE},
     }
     if changed := [name for name, is_same in same.items() if not is_same]:
@@ -187,10 +187,10 @@ def _unfinished(setup: Setup, options: Options) -> RunFolder | None:
     return run
 
 
-def _result(project: Project, run: RunFolder, state: RunState) -> Result:
+def _result(store: ProjectStore, run: RunFolder, state: RunState) -> Result:
     summary = state.summary()
     baseline, best = (
         Candidate(dict(run.blobs.variant(variant or "").texts), summary[side]["fitness"], summary[side]["commit"])
         for side, variant in (("baseline", state.started.baseline), ("best", state.best.variant))
     )
-    return Result(summary["verdict"], summary["reasons"], baseline, best, summary, project.root)
+    return Result(summary["verdict"], summary["reasons"], baseline, best, summary, store.root)

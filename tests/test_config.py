@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from hyperagents.authoring.drafting_model import Errand
+from hyperagents.authoring.drafting_model import DraftingModel
 from hyperagents.engine.teams import reviewers_of
 from hyperagents.errors import InputError
 from hyperagents.spec.config import DomainConfig, parse_config
@@ -87,7 +87,9 @@ def test_no_key_or_prompt_strays_to_another_server_than_its_own(finder, keyed, m
     billed = repo.json("evolve", "--dry-run")["billed"]
     assert billed.pop("the judge") == "the key in OTHER"
     assert billed == dict.fromkeys(("finder", "the proposer"), "your account at localhost")
-    assert Errand(parse_config(repo.config), "qwen").terms.startswith("qwen, billed to your account at localhost")
+    assert DraftingModel(parse_config(repo.config), "qwen").terms.startswith(
+        "qwen, billed to your account at localhost"
+    )
 
 
 def test_a_reviewer_keeps_its_own_server_and_key(repo):

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from hyperagents.system.process import OUTPUT_BYTES, Children
+from hyperagents.system.process import OUTPUT_BYTES, ProcessManager
 from hyperagents.util.masking import Secrets
 from tests.support.repository import is_running, wait_until
 
@@ -18,7 +18,9 @@ from tests.support.repository import is_running, wait_until
 )
 def test_pitfall_33_no_child_outlives_its_script(tmp_path, script, timed_out):
     escape = f"{sys.executable} -S -c 'import os, sys; os.setsid(); os.execvp(sys.argv[1], sys.argv[1:])'"
-    done = Children(Secrets()).run(["sh", "-c", script.replace("ESCAPE", escape)], tmp_path, 1 if timed_out else 60)
+    done = ProcessManager(Secrets()).run(
+        ["sh", "-c", script.replace("ESCAPE", escape)], tmp_path, 1 if timed_out else 60
+    )
     assert done.timed_out == timed_out
     wait_until(lambda: not is_running(int(done.output.split()[0])))
 
@@ -26,5 +28,5 @@ def test_pitfall_33_no_child_outlives_its_script(tmp_path, script, timed_out):
 def test_output_is_capped_stdin_is_closed_and_secrets_are_masked(tmp_path, monkeypatch):
     monkeypatch.setenv("MY_TOKEN", "a-very-secret-value")
     script = "cat; head -c 5000000 /dev/zero; echo $MY_TOKEN"
-    done = Children(Secrets()).run(["sh", "-c", script], tmp_path, 60)
+    done = ProcessManager(Secrets()).run(["sh", "-c", script], tmp_path, 60)
     assert len(done.output) <= OUTPUT_BYTES and done.output.endswith("[MY_TOKEN]\n")

@@ -11,7 +11,7 @@ from typing import Any
 from hyperagents.errors import InputError
 from hyperagents.models.local import SMOLLM3
 from hyperagents.spec.config import CONFIG_PATH
-from hyperagents.store.project import Project
+from hyperagents.store.project import ProjectStore
 from hyperagents.system.git import Repo
 
 _PACKAGE = Path(__file__).parent.parent
@@ -45,7 +45,7 @@ QUICK = Demo(
 )
 
 
-def make_demo(folder: Path | None, example: str | None = None, demo: Demo = QUICK) -> Project:
+def make_demo(folder: Path | None, example: str | None = None, demo: Demo = QUICK) -> ProjectStore:
     """A named example is a whole project, with its own config."""
     if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder, and the demo needs one")
@@ -55,10 +55,10 @@ def make_demo(folder: Path | None, example: str | None = None, demo: Demo = QUIC
     ignore = shutil.ignore_patterns("__pycache__")
     if example:
         shutil.copytree(examples / "domains" / example, folder, ignore=ignore, dirs_exist_ok=True)
-        return Project(Repo.create(folder, f"Add the {example} example"))
+        return ProjectStore(Repo.create(folder, f"Add the {example} example"))
     ignore = shutil.ignore_patterns("__pycache__", "config.json")
     for name in demo.domains:
         shutil.copytree(examples / "domains" / name, folder / "domains" / name, ignore=ignore)
     (folder / CONFIG_PATH).parent.mkdir()
     shutil.copy(examples / demo.config, folder / CONFIG_PATH)
-    return Project(Repo.create(folder, "Add a prompt and its tasks"))
+    return ProjectStore(Repo.create(folder, "Add a prompt and its tasks"))

@@ -12,9 +12,9 @@ from hyperagents.engine.estimate import DEFAULT_CAP_USD
 from hyperagents.judging.judge import Judge
 from hyperagents.models.catalog import Catalog, on_shared_server, payer, resolved
 from hyperagents.models.meter import Allowance, Meter, Waiting
-from hyperagents.models.prices import Tariff
+from hyperagents.models.prices import Pricing
 from hyperagents.spec.config import Config, JudgeConfig, ModelChoice
-from hyperagents.system.process import Children
+from hyperagents.system.process import ProcessManager
 from hyperagents.util.masking import Secrets
 
 PATIENCE = 30.0  # seconds: someone is watching
@@ -22,34 +22,34 @@ _REPLY_TOKENS = 16_000
 _ROLE = "the drafter"
 
 
-class Shape(BaseModel):
+class ReplyModel(BaseModel):
     """What a reply must be."""
 
     model_config = ConfigDict(extra="forbid")
 
 
-Reply = TypeVar("Reply", bound=Shape)
+Reply = TypeVar("Reply", bound=ReplyModel)
 
 
-class Errand:
+class DraftingModel:
     def __init__(self, config: Config, model: str | None, cap: float | None = None) -> None:
         own = config.proposer.model_dump(include={*ModelChoice.model_fields, "timeout"})
         choice = on_shared_server(JudgeConfig(**own, max_tokens=_REPLY_TOKENS), config.model)
         self.choice = resolved(choice.model_copy(update={"model": model or choice.model}), config.model, _ROLE)
-        self.cap, self._children = (
+        self.cap, self._processes = (
             DEFAULT_CAP_USD if cap is None else cap,
-            Children(Secrets(filter(None, [self.choice.api_key_env]))),
+            ProcessManager(Secrets(filter(None, [self.choice.api_key_env]))),
         )
-        waiting = Waiting(self.choice.timeout, PATIENCE, self._children.cancelled)
-        tariff = Tariff(self.choice, config.prices)
-        self._meter = Meter(Catalog().get(self.choice), self.choice.effort, tariff, Allowance(self.cap), waiting)
+        waiting = Waiting(self.choice.timeout, PATIENCE, self._processes.cancelled)
+        pricing = Pricing(self.choice, config.prices)
+        self._meter = Meter(Catalog().get(self.choice), self.choice.effort, pricing, Allowance(self.cap), waiting)
 
     def __enter__(self) -> Self:
-        self._meter.model.prepare(self._children)
+        self._meter.model.prepare(self._processes)
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._children.cancel()
+        self._processes.cancel()
 
     @property
     def terms(self) -> str:
@@ -64,5 +64,5 @@ class Errand:
     def ask(self, instructions: str, parts: Mapping[str, str], shape: type[Reply], folder: Path | None = None) -> Reply:
         from anthropic import transform_schema
 
-        judge = Judge(self._meter, self.choice, self._children, role=_ROLE)
+        judge = Judge(self._meter, self.choice, self._processes, role=_ROLE)
         return judge.ask(instructions, parts, transform_schema(shape), shape.model_validate, folder)

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from pydantic import Field
 
-from hyperagents.authoring.drafting_model import Errand, Shape
+from hyperagents.authoring.drafting_model import DraftingModel, ReplyModel
 from hyperagents.authoring.scaffold import DOMAINS, Written, config_with_room_for, write_config
 from hyperagents.builtin.claude.subjects import roster
 from hyperagents.engine.commits import PREFIX, require_free_names
@@ -20,7 +20,7 @@ from hyperagents.formats.files import dump_json
 from hyperagents.spec.config import parse_config
 from hyperagents.spec.tasks import MODEL_LABELLED
 from hyperagents.spec.variant import lines_of
-from hyperagents.store.project import Project
+from hyperagents.store.project import ProjectStore
 from hyperagents.util.text import one_line
 
 INSTRUCTIONS = """You draft a Claude Code subagent, for the purpose that you are given.
@@ -33,23 +33,23 @@ INSTRUCTIONS = """You draft a Claude Code subagent, for the purpose that you are
   work that is `theirs`."""
 
 
-class _Task(Shape):
+class _Task(ReplyModel):
     input: str = Field(pattern=r"\S")
     assertions: list[str]
 
 
-class _Trigger(Shape):
+class _Trigger(ReplyModel):
     input: str = Field(pattern=r"\S")
     route: str
 
 
-class _Overlap(Shape):
+class _Overlap(ReplyModel):
     sibling: str
     ours: str
     theirs: str
 
 
-class _Draft(Shape):
+class _Draft(ReplyModel):
     description: str = Field(pattern=r"\S")
     body: str = Field(pattern=r"\S")
     tasks: list[_Task] = Field(min_length=1)
@@ -61,24 +61,24 @@ class NewAgent:
     """Making one checks all that can be checked before the model is paid."""
 
     def __init__(
-        self, project: Project, name: str, purpose: str, tools: str, model: str | None, cap: float | None
+        self, store: ProjectStore, name: str, purpose: str, tools: str, model: str | None, cap: float | None
     ) -> None:
-        self._project, self._name, self._purpose, self._tools = project, name, purpose, tools
-        self._siblings, self._branch = roster(project.root), f"{PREFIX}/agent/{name}"
+        self._store, self._name, self._purpose, self._tools = store, name, purpose, tools
+        self._siblings, self._branch = roster(store.root), f"{PREFIX}/agent/{name}"
         self._path, self._tasks = f".claude/agents/{name}.md", f"{DOMAINS}/{name}/tasks.json"
         if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name):
             raise InputError(f'"{name}" cannot name an agent: use lower-case letters, digits and hyphens')
-        if name in self._siblings or any(os.path.lexists(project.root / path) for path in (self._path, self._tasks)):
+        if name in self._siblings or any(os.path.lexists(store.root / path) for path in (self._path, self._tasks)):
             raise InputError(f"there is already an agent named {name}, or a file for one")
-        require_free_names(project.repo)
-        if project.repo.resolve(f"refs/heads/{self._branch}"):
+        require_free_names(store.repo)
+        if store.repo.resolve(f"refs/heads/{self._branch}"):
             raise InputError(f"the branch {self._branch} already exists")
-        self._config = config_with_room_for(project, name)
-        self.errand = Errand(parse_config(self._config), model, cap)
+        self._config = config_with_room_for(store, name)
+        self.drafting_model = DraftingModel(parse_config(self._config), model, cap)
 
     def write(self) -> tuple[Written, str | None, list[str]]:
         """What was written, the branch if one was needed, and what it changes. Only new files are written."""
-        repo, name = self._project.repo, self._name
+        repo, name = self._store.repo, self._name
         parts = {
             "name": name,
             "purpose": self._purpose,
@@ -86,8 +86,8 @@ class NewAgent:
             "siblings": "\n".join(f"{key}: {own.description}" for key, own in self._siblings.items()),
             "files": "\n".join(repo.files()[:300]),
         }
-        with self.errand:
-            draft = self.errand.ask(INSTRUCTIONS, parts, _Draft)
+        with self.drafting_model:
+            draft = self.drafting_model.ask(INSTRUCTIONS, parts, _Draft)
         overlaps = {own.sibling: own for own in draft.overlaps if own.sibling in self._siblings}
         description = " ".join(
             [*draft.description.split(), *(_when_not(own.theirs, key) for key, own in overlaps.items())]
@@ -101,12 +101,12 @@ class NewAgent:
         tasks = [{"question_id": f"t{n}", **task, **MODEL_LABELLED} for n, task in enumerate(tasks, 1)]
         self._config["domains"][name] = {"builtin": "claude-agent", "target": self._path, "tasks": self._tasks}
         files = {self._path: text.encode("utf-8", "replace"), self._tasks: dump_json(tasks)}
-        written = write_config(self._project, self._config, files, Written(target=self._path, tasks=self._tasks))
+        written = write_config(self._store, self._config, files, Written(target=self._path, tasks=self._tasks))
         return written, *self._propose(overlaps)
 
     def _propose(self, overlaps: Mapping[str, _Overlap]) -> tuple[str | None, list[str]]:
         """From the committed files, so that the branch holds none of the user's unfinished work."""
-        repo, files, edits = self._project.repo, {}, []
+        repo, files, edits = self._store.repo, {}, []
         if not (head := repo.resolve("HEAD")):
             return None, []
         for path in repo.tracked():

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hyperagents.authoring.suggestions import Offer, likely_task_files, offers
+from hyperagents.authoring.suggestions import SuggestedDomain, likely_task_files, suggested_domains
 from hyperagents.builtin.scoring import problem
 from hyperagents.errors import InputError
 from hyperagents.formats.files import dump_json
@@ -17,7 +17,7 @@ from hyperagents.formats.tasks import read_tasks
 from hyperagents.spec.config import CONFIG_PATH, DOMAIN_NAME, parse_config
 from hyperagents.store.files import write_whole
 from hyperagents.store.likely_targets import likely_targets
-from hyperagents.store.project import Project
+from hyperagents.store.project import ProjectStore
 from hyperagents.store.snapshot import Snapshot, normalize
 from hyperagents.system.process import argv_of
 
@@ -39,33 +39,33 @@ class Written:
     removed: list[str] = field(default_factory=list)  # domains that held only our samples
 
 
-def init(project: Project, start: Path, targets: Sequence[str], tasks: str | None, model: str | None) -> Written:
-    if project.has_config:
+def init(store: ProjectStore, start: Path, targets: Sequence[str], tasks: str | None, model: str | None) -> Written:
+    if store.has_config:
         raise InputError(f"{CONFIG_PATH} already exists. Edit it, or add to it with `hyperagents domain add`.")
-    if offered := offers(project.repo, [normalize(project.root, target, start) for target in targets]):
+    if offered := suggested_domains(store.repo, [normalize(store.root, target, start) for target in targets]):
         return _init_for_claude(
-            project, offered, _from_root(project, start, tasks) if tasks else None, model, bool(targets)
+            store, offered, _from_root(store, start, tasks) if tasks else None, model, bool(targets)
         )
-    likely = {} if targets else likely_targets(project.repo)
-    target = _target(project, start, targets or list(likely)[:1])
+    likely = {} if targets else likely_targets(store.repo)
+    target = _target(store, start, targets or list(likely)[:1])
     written = Written(target=target, other_targets={name: kind for name, kind in likely.items() if name != target})
-    found = _from_root(project, start, tasks) if tasks else _likely_tasks(project)
+    found = _from_root(store, start, tasks) if tasks else _likely_tasks(store)
     domain = _STARTER_DOMAIN
     if found:
         has_prose = any(
             isinstance(own, str)
-            for task in read_tasks(project.root / found, found)
+            for task in read_tasks(store.root / found, found)
             for own in task.get("assertions") or ()
         )
         domain = {"builtin": "prompt", "tasks": found, "scoring": "judge" if has_prose else "exact"}
     config = {"version": 1, "target": target, "model": model, "domains": {"tasks" if found else STARTER: domain}}
     written.tasks, written.sample_tasks = domain["tasks"], not found
     files = {} if found else {domain["tasks"]: (_TEMPLATES / "tasks.json").read_bytes()}
-    return write_config(project, {key: value for key, value in config.items() if value}, files, written)
+    return write_config(store, {key: value for key, value in config.items() if value}, files, written)
 
 
 def _init_for_claude(
-    project: Project, offered: list[Offer], tasks: str | None, model: str | None, is_chosen: bool
+    store: ProjectStore, offered: list[SuggestedDomain], tasks: str | None, model: str | None, is_chosen: bool
 ) -> Written:
     """Whatever has tasks of its own gets a domain. If nothing has, the first does, with samples."""
     taken = ([] if tasks else [own for own in offered if own.tasks]) or offered[:1]
@@ -79,10 +79,10 @@ def _init_for_claude(
         domains[own.name], written.domains[own.name] = domain, f"{own.builtin}, for {own.target}"
     used = {tasks, *(file for own in offered for file in own.tasks.values())}
     written.unused_tasks = [
-        name for name in likely_task_files(project.repo.files()) if name not in used and _read(project, name)
+        name for name in likely_task_files(store.repo.files()) if name not in used and _read(store, name)
     ]
     config = {"version": 1, "model": model, "domains": domains}
-    return write_config(project, {key: value for key, value in config.items() if value}, files, written)
+    return write_config(store, {key: value for key, value in config.items() if value}, files, written)
 
 
 def samples(builtin: str | None) -> bytes:
@@ -90,27 +90,27 @@ def samples(builtin: str | None) -> bytes:
     return (_TEMPLATES / f"{name}.json").read_bytes()
 
 
-def config_with_room_for(project: Project, name: str) -> dict[str, Any]:
+def config_with_room_for(store: ProjectStore, name: str) -> dict[str, Any]:
     if not DOMAIN_NAME.fullmatch(name):
         raise InputError(f'"{name}" cannot name a domain: use letters, digits, "_", "-" and "."')
-    config: dict[str, Any] = project.raw_config() if project.has_config else {"version": 1, "domains": {}}
+    config: dict[str, Any] = store.raw_config() if store.has_config else {"version": 1, "domains": {}}
     parse_config(config)
     if name in config["domains"]:
         raise InputError(f'{CONFIG_PATH} already has a domain "{name}"')
-    drop_placeholder(project, config["domains"])
+    drop_placeholder(store, config["domains"])
     return config
 
 
-def add_domain(project: Project, start: Path, name: str, targets: Sequence[str], given: dict[str, Any]) -> Written:
+def add_domain(store: ProjectStore, start: Path, name: str, targets: Sequence[str], given: dict[str, Any]) -> Written:
     """Register the scripts that are given, and scaffold any that are not."""
-    config = config_with_room_for(project, name)
+    config = config_with_room_for(store, name)
     domain = {
-        key: _from_root(project, start, v) if key in ("harness", "reporter", "tasks") else v for key, v in given.items()
+        key: _from_root(store, start, v) if key in ("harness", "reporter", "tasks") else v for key, v in given.items()
     }
     folder, files = f"{DOMAINS}/{name}", {}
     for key, template in () if "builtin" in domain else (("harness", "harness.py"), ("reporter", "report.py")):
         if key in domain:
-            argv_of(domain[key], project.root)
+            argv_of(domain[key], store.root)
         else:
             domain[key] = f"{folder}/{template}"
             key_line = f"SCORE_KEY = {json.dumps(domain.get('score_key', 'score'))}"
@@ -120,78 +120,78 @@ def add_domain(project: Project, start: Path, name: str, targets: Sequence[str],
     if "model" in domain and "builtin" not in domain:
         domain["gateway"] = True
     beside = f"{Path(domain['harness']).parent}/tasks.json" if "harness" in given else None
-    tasks = domain.get("tasks") or (beside if beside and (project.root / beside).exists() else f"{folder}/tasks.json")
-    if "tasks" in domain or (project.root / tasks).exists():
-        read_tasks(project.root / tasks, tasks)
+    tasks = domain.get("tasks") or (beside if beside and (store.root / beside).exists() else f"{folder}/tasks.json")
+    if "tasks" in domain or (store.root / tasks).exists():
+        read_tasks(store.root / tasks, tasks)
     elif domain.get("builtin") == "code-quality":
         tasks = None
     else:
         files[tasks] = samples(domain.get("builtin"))
     domain |= {"tasks": tasks} if tasks else {}
-    if target := _target(project, start, targets):
+    if target := _target(store, start, targets):
         domain["target"] = target
     config["domains"][name] = domain
-    return write_config(project, config, files, Written(target=target, tasks=tasks, sample_tasks=tasks in files))
+    return write_config(store, config, files, Written(target=target, tasks=tasks, sample_tasks=tasks in files))
 
 
-def _target(project: Project, start: Path, targets: Sequence[str]) -> str | list[str] | None:
-    names = [normalize(project.root, target, start) for target in targets]
-    Snapshot.take(project.repo, names)
+def _target(store: ProjectStore, start: Path, targets: Sequence[str]) -> str | list[str] | None:
+    names = [normalize(store.root, target, start) for target in targets]
+    Snapshot.take(store.repo, names)
     return names[0] if len(names) == 1 else names or None
 
 
-def _from_root(project: Project, start: Path, name: str) -> str:
-    path = next((folder / name for folder in (start, project.root) if (folder / name).is_file()), None)
+def _from_root(store: ProjectStore, start: Path, name: str) -> str:
+    path = next((folder / name for folder in (start, store.root) if (folder / name).is_file()), None)
     if not path:
         raise InputError(f"{name}: no such file")
     path = path.parent.resolve() / path.name
-    return os.path.relpath(path, project.root) if path.is_relative_to(project.root) else str(path)
+    return os.path.relpath(path, store.root) if path.is_relative_to(store.root) else str(path)
 
 
-def _likely_tasks(project: Project) -> str | None:
+def _likely_tasks(store: ProjectStore) -> str | None:
     """A task list that the `prompt` domain could score as it is."""
-    for name in sorted(likely_task_files(project.repo.files()), key=lambda name: (name.count("/"), name)):
-        tasks = _read(project, name)
+    for name in sorted(likely_task_files(store.repo.files()), key=lambda name: (name.count("/"), name)):
+        tasks = _read(store, name)
         if tasks and all(task.get("input") and not problem("exact", task.get("expected"), 0) for task in tasks):
             return name
     return None
 
 
-def _read(project: Project, name: str) -> list[dict[str, Any]]:
+def _read(store: ProjectStore, name: str) -> list[dict[str, Any]]:
     try:
-        return read_tasks(project.root / name, name)
+        return read_tasks(store.root / name, name)
     except InputError:
         return []
 
 
-def has_samples(project: Project, domain: dict[str, Any]) -> bool:
+def has_samples(store: ProjectStore, domain: dict[str, Any]) -> bool:
     """Whether its tasks are still the ones that we wrote."""
-    path = project.root / domain["tasks"] if isinstance(domain.get("tasks"), str) and "builtin" in domain else None
+    path = store.root / domain["tasks"] if isinstance(domain.get("tasks"), str) and "builtin" in domain else None
     return bool(path and path.is_file() and path.read_bytes() == samples(domain["builtin"]))
 
 
-def drop_placeholder(project: Project, domains: dict[str, Any]) -> None:
+def drop_placeholder(store: ProjectStore, domains: dict[str, Any]) -> None:
     """The domain of samples that `init` guessed at would otherwise stand in the way of a real one."""
     for name, own in list(domains.items()):
         if (
             own.get("tasks") == _STARTER_DOMAIN["tasks"]
             and own.keys() <= {*_STARTER_DOMAIN, "target"}
-            and has_samples(project, own)
+            and has_samples(store, own)
         ):
             del domains[name]
 
 
-def write_config(project: Project, config: dict[str, Any], files: dict[str, bytes], written: Written) -> Written:
+def write_config(store: ProjectStore, config: dict[str, Any], files: dict[str, bytes], written: Written) -> Written:
     parse_config(config)
     written.removed += (
-        [name for name in project.config().domains if name not in config["domains"]] if project.has_config else []
+        [name for name in store.config().domains if name not in config["domains"]] if store.has_config else []
     )
     for name, data in files.items():
-        if not os.path.lexists(project.root / name):
-            write_whole(project.root / name, data)
+        if not os.path.lexists(store.root / name):
+            write_whole(store.root / name, data)
             written.files.append(name)
             if data.startswith(b"#!"):
-                (project.root / name).chmod(0o755)
-    write_whole((project.root / CONFIG_PATH).resolve(), dump_json(config))
+                (store.root / name).chmod(0o755)
+    write_whole((store.root / CONFIG_PATH).resolve(), dump_json(config))
     written.files.append(CONFIG_PATH)
     return written

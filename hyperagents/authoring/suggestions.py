@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from hyperagents.builtin.claude.surfaces import SETTINGS
 from hyperagents.errors import InputError
-from hyperagents.evaluation.stage import claude_files
+from hyperagents.evaluation.project_copy import claude_files
 from hyperagents.formats import evals
 from hyperagents.formats.definitions import Definition
 from hyperagents.formats.files import read_json, read_text
@@ -21,7 +21,7 @@ from hyperagents.system.git import Repo
 
 
 @dataclass
-class Offer:
+class SuggestedDomain:
     name: str
     builtin: str
     target: str
@@ -29,7 +29,7 @@ class Offer:
     tasks: dict[str, str] = field(default_factory=dict)  # as the config has them
 
 
-def offers(repo: Repo, targets: Sequence[str]) -> list[Offer]:
+def suggested_domains(repo: Repo, targets: Sequence[str]) -> list[SuggestedDomain]:
     """For the one target that is given, or else for all that `.claude` holds."""
     root = repo.root
     loaded = [real.relative_to(root).as_posix() for real in claude_files(root).values() if real.is_relative_to(root)]
@@ -63,21 +63,21 @@ def likely_task_files(files: Sequence[str]) -> list[str]:
     ]
 
 
-def _offer(root: Path, path: str, is_named: bool) -> Offer | None:
+def _offer(root: Path, path: str, is_named: bool) -> SuggestedDomain | None:
     """A command is offered only to someone who names it."""
     with contextlib.suppress(InputError):
         own = Definition(path, read_text(root / path, path) if path.lower().endswith(".md") else "")
         names = {own.name or "", own.fallback_name}
         if own.kind == "skill" and own.fallback_name and not (root / path).with_name(".git").exists():
-            return Offer(_plain(own.fallback_name), "claude-skill", str(PurePosixPath(path).parent), names)
+            return SuggestedDomain(_plain(own.fallback_name), "claude-skill", str(PurePosixPath(path).parent), names)
         if own.kind == "command" and is_named and ".claude" in PurePosixPath(path).parts:
-            return Offer(_plain(PurePosixPath(path).stem), "claude-skill", path, names)
+            return SuggestedDomain(_plain(PurePosixPath(path).stem), "claude-skill", path, names)
         if own.kind == "agent" and own.name and not own.dropped and "agents" in PurePosixPath(path).parts:
-            return Offer(_plain(own.name), "claude-agent", path, names)
+            return SuggestedDomain(_plain(own.name), "claude-agent", path, names)
     return None
 
 
-def _hooks(root: Path, files: Sequence[str]) -> Iterator[Offer]:
+def _hooks(root: Path, files: Sequence[str]) -> Iterator[SuggestedDomain]:
     """The script that a hook runs is what should change, where it has one."""
     with contextlib.suppress(InputError):
         for handler in read_hooks(SETTINGS, read_json(root / SETTINGS, SETTINGS)).handlers:
@@ -88,10 +88,10 @@ def _hooks(root: Path, files: Sequence[str]) -> Iterator[Offer]:
                     " ".join(map(str, [handler.fields["command"], *handler.fields.get("args", [])])),
                 ).split()
                 script = next((name for word in words if (name := word.removeprefix("./")) in files), SETTINGS)
-                yield Offer(_plain(PurePosixPath(script).stem), "claude-hook", script)
+                yield SuggestedDomain(_plain(PurePosixPath(script).stem), "claude-hook", script)
 
 
-def _match(root: Path, name: str, found: Sequence[Offer]) -> None:
+def _match(root: Path, name: str, found: Sequence[SuggestedDomain]) -> None:
     tasks, said = read_tasks(root / name, name), evals.target_of(load(root / name, name))
     path = PurePosixPath(name)
     are_calls = all(task.get("expected") in ("block", "allow") for task in tasks)

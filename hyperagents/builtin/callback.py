@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from hyperagents.errors import FailureKind, InputError, Unscored
-from hyperagents.evaluation.domain import Bench, Domain
+from hyperagents.evaluation.domain import Domain, TrialContext
 from hyperagents.formats.results import read_cost, read_score
 from hyperagents.models.faults import fault_of
-from hyperagents.proposing.brief import Brief, Draft, describe
+from hyperagents.proposing.request import Mutation, ProposalRequest, describe
 from hyperagents.spec.scores import Outcome
 from hyperagents.spec.tasks import Task
 
@@ -62,28 +62,28 @@ class CallbackDomain(Domain[list[Outcome]]):
     def validate(self, tasks: Sequence[Task]) -> None:
         pass
 
-    def produce(self, bench: Bench, tasks: Sequence[Task]) -> list[Outcome]:
+    def produce(self, context: TrialContext, tasks: Sequence[Task]) -> list[Outcome]:
         """If a call raises, the results before it are kept, and the plan asks again for the rest."""
         outcomes: list[Outcome] = []
-        for bench.runs, task in enumerate(tasks, 1):
+        for context.runs, task in enumerate(tasks, 1):
             try:
-                answer = self._evaluate(dict(bench.workspace.variant.texts), copy.deepcopy(task.data))
+                answer = self._evaluate(dict(context.workspace.variant.texts), copy.deepcopy(task.data))
             except Exception as error:
-                bench.unreported += 1
+                context.unreported += 1
                 if outcomes:
                     break
                 raise _raised("evaluate", error) from error
             outcomes.append(outcome := _outcome(answer, task))
-            bench.unreported += outcome.cost_usd is None
+            context.unreported += outcome.cost_usd is None
             if outcome.cost_usd is not None:
-                bench.reported_usd = (bench.reported_usd or 0.0) + outcome.cost_usd
+                context.reported_usd = (context.reported_usd or 0.0) + outcome.cost_usd
         return outcomes
 
-    def score(self, bench: Bench, tasks: Sequence[Task], outputs: list[Outcome]) -> dict[str, Outcome]:
+    def score(self, context: TrialContext, tasks: Sequence[Task], outputs: list[Outcome]) -> dict[str, Outcome]:
         return {task.key: outcome for task, outcome in zip(tasks, outputs, strict=False)}
 
 
-def call_mutate(brief: Brief, mutate: Mutate, report_cost: Callable[[float | None], None]) -> Draft:
+def call_mutate(brief: ProposalRequest, mutate: Mutate, report_cost: Callable[[float | None], None]) -> Mutation:
     examples = [
         Example(copy.deepcopy(shown.task.data), shown.outcome.score, shown.outcome.output, shown.outcome.feedback)
         for shown in brief.examples
@@ -102,7 +102,7 @@ def call_mutate(brief: Brief, mutate: Mutate, report_cost: Callable[[float | Non
         raise Unscored("contract", f"mutate must return a Proposal or a dict of path to text, not {answer!r:.60}")
     variant = brief.parent.with_texts(files)
     brief.check(variant)
-    return Draft(variant, describe(brief.parent, variant))
+    return Mutation(variant, describe(brief.parent, variant))
 
 
 def _outcome(answer: object, task: Task) -> Outcome:

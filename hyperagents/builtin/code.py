@@ -16,19 +16,19 @@ from xml.etree import ElementTree
 
 from hyperagents.builtin.shortcuts import is_yardstick, shortcuts
 from hyperagents.errors import InputError, Unscored
-from hyperagents.evaluation.domain import Bench, Domain
+from hyperagents.evaluation.domain import Domain, TrialContext
 from hyperagents.evaluation.workspace import Workspace
-from hyperagents.spec.config import Check, DomainConfig
+from hyperagents.spec.config import CodeCheck, DomainConfig
 from hyperagents.spec.scores import Outcome
 from hyperagents.spec.targets import is_prose
 from hyperagents.spec.tasks import Task
 from hyperagents.spec.variant import Variant
 from hyperagents.store.snapshot import Snapshot, clear_path
-from hyperagents.system.process import Children, Exit
+from hyperagents.system.process import Exit, ProcessManager
 
 FILES, REPORT = "{files}", "{report}"
-WEIGHTS: dict[Check, float] = {"tests": 0.5, "lint": 0.2, "types": 0.2, "complexity": 0.1}
-COMMANDS: dict[Check, list[str]] = {
+WEIGHTS: dict[CodeCheck, float] = {"tests": 0.5, "lint": 0.2, "types": 0.2, "complexity": 0.1}
+COMMANDS: dict[CodeCheck, list[str]] = {
     "tests": ["pytest", "-q", "--tb=short", "--continue-on-collection-errors", f"--junitxml={REPORT}"],
     "lint": ["ruff", "check", "--no-cache", "--no-fix", "--output-format=concise", FILES],
     "types": ["mypy", "--cache-dir=/dev/null", "--check-untyped-defs", "--no-pretty", FILES],
@@ -41,7 +41,7 @@ _SHOWN = 15
 @dataclass
 class Measured:
     tests: dict[str, bool] = field(default_factory=dict)  # whether each passed. A skipped one did not.
-    counts: dict[Check, float] = field(default_factory=dict)  # fewer is better
+    counts: dict[CodeCheck, float] = field(default_factory=dict)  # fewer is better
     said: list[str] = field(default_factory=list)
 
 
@@ -66,17 +66,19 @@ class CodeDomain(Domain[tuple[Measured, Measured]]):
                 raise InputError(f"the domain {self._name} has no code among its targets for the {check} command")
             self._command(check, Path())
 
-    def produce(self, bench: Bench, tasks: Sequence[Task]) -> tuple[Measured, Measured]:
-        bench.reported_usd = 0.0
+    def produce(self, context: TrialContext, tasks: Sequence[Task]) -> tuple[Measured, Measured]:
+        context.reported_usd = 0.0
         with self._lock:
             if not self._baseline:
-                with bench.workspace.with_variant(self._view.baseline) as workspace:
-                    self._baseline = self._measure(workspace, bench.children, is_baseline=True)
-        return self._baseline, self._measure(bench.workspace, bench.children, is_baseline=False)
+                with context.workspace.with_variant(self._view.baseline) as workspace:
+                    self._baseline = self._measure(workspace, context.processes, is_baseline=True)
+        return self._baseline, self._measure(context.workspace, context.processes, is_baseline=False)
 
-    def score(self, bench: Bench, tasks: Sequence[Task], outputs: tuple[Measured, Measured]) -> dict[str, Outcome]:
+    def score(
+        self, context: TrialContext, tasks: Sequence[Task], outputs: tuple[Measured, Measured]
+    ) -> dict[str, Outcome]:
         (task,), (before, after) = tasks, outputs
-        files = [Variant(self._view.files(own)).texts for own in (self._view.baseline, bench.workspace.variant)]
+        files = [Variant(self._view.files(own)).texts for own in (self._view.baseline, context.workspace.variant)]
         faults = shortcuts(*files)
         faults += [f"{name} no longer passes" for name, ok in before.tests.items() if ok and not after.tests.get(name)]
         parts, usual = self._parts(before, after), self._parts(before, before)
@@ -89,12 +91,12 @@ class CodeDomain(Domain[tuple[Measured, Measured]]):
         score = fmean(parts.values(), [self._weights[check] for check in parts])
         return {task.key: Outcome(score=score, output=output, feedback=feedback, measures=measures)}
 
-    def _parts(self, before: Measured, after: Measured) -> dict[Check, float]:
+    def _parts(self, before: Measured, after: Measured) -> dict[CodeCheck, float]:
         """A count scores 1 at none, and a half at the baseline's. Only the baseline's tests count."""
         parts = {check: 1 / (1 + count / max(1.0, before.counts[check])) for check, count in after.counts.items()}
         return parts | ({"tests": fmean(after.tests.get(name, False) for name in before.tests)} if before.tests else {})
 
-    def _measure(self, workspace: Workspace, children: Children, is_baseline: bool) -> Measured:
+    def _measure(self, workspace: Workspace, processes: ProcessManager, is_baseline: bool) -> Measured:
         """The tests go last: they run the variant's code, which could change what the others read."""
         for name, data in self._view.files(self._view.baseline).items():
             if is_yardstick(name):
@@ -104,7 +106,7 @@ class CodeDomain(Domain[tuple[Measured, Measured]]):
             argv, printed = self._command(check, report), workspace.scratch / "printed"
             program = [Path(argv[0]).parent.parent] if (Path(argv[0]).parent.parent / "pyvenv.cfg").exists() else []
             confined = workspace.confined({"PYTHONPATH": workspace.variables["PYTHONPATH"] or ""}, program)
-            done = children.run([*confined, *argv], workspace.folder, self._config.eval_timeout, stdout=printed)
+            done = processes.run([*confined, *argv], workspace.folder, self._config.eval_timeout, stdout=printed)
             if done.timed_out:
                 raise Unscored("timeout", f"the {check} command did not finish within {self._config.eval_timeout:g} s")
             text = printed.read_bytes().decode("utf-8", "replace")
@@ -123,13 +125,13 @@ class CodeDomain(Domain[tuple[Measured, Measured]]):
                     ) from None
         return measured
 
-    def _files(self, check: Check) -> list[str]:
+    def _files(self, check: CodeCheck) -> list[str]:
         names = [
             name for name in self._view.files(self._view.baseline) if not is_yardstick(name) and not is_prose(name)
         ]
         return [f"./{name}" for name in names if check in self._config.commands or name.endswith(".py")]
 
-    def _command(self, check: Check, report: Path) -> list[str]:
+    def _command(self, check: CodeCheck, report: Path) -> list[str]:
         program, *arguments = self._config.commands.get(check) or COMMANDS[check]
         own = [str(self._root / name / "bin") for name in (*self._config.carry, ".venv")]
         path = os.pathsep.join([*own, *os.get_exec_path(), str(Path(sys.executable).parent)])
@@ -146,7 +148,7 @@ class CodeDomain(Domain[tuple[Measured, Measured]]):
         return [found, *(word for own in words for word in own)]
 
 
-def _read(check: Check, done: Exit, report: Path, measured: Measured) -> None:
+def _read(check: CodeCheck, done: Exit, report: Path, measured: Measured) -> None:
     """Raises `ValueError` if the command did not do its work. Silence must never pass for a clean result."""
     if check == "tests":
         try:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from hyperagents.builtin.scoring import SCORERS, problem
-from hyperagents.evaluation.domain import Bench
+from hyperagents.evaluation.domain import TrialContext
 from hyperagents.formats.files import dump_json
 from hyperagents.judging.assertions import Assertion, assertions_of
 from hyperagents.judging.grader import Answer, grade
@@ -86,8 +86,8 @@ def blinder(asked: str, checks: Sequence[Assertion], names: Sequence[str]) -> Ca
     return lambda text: telling.sub(lambda found: found[0] if found[0].lower() in told.lower() else "[withheld]", text)
 
 
-def graded(bench: Bench, answer: Answer, checks: Sequence[Assertion], rubric: Rubric) -> Outcome:
-    outcome, grading = grade(answer, checks, rubric, bench.judges, blinder(answer.asked, checks, bench.withheld))
-    bench.folder.mkdir(parents=True, exist_ok=True)
-    (bench.folder / "grading.json").write_bytes(dump_json(grading))
+def graded(context: TrialContext, answer: Answer, checks: Sequence[Assertion], rubric: Rubric) -> Outcome:
+    outcome, grading = grade(answer, checks, rubric, context.judges, blinder(answer.asked, checks, context.withheld))
+    context.folder.mkdir(parents=True, exist_ok=True)
+    (context.folder / "grading.json").write_bytes(dump_json(grading))
     return outcome

@@ -15,14 +15,14 @@ from typing import Any
 from hyperagents.builtin.hook_rules import blocks, reaches
 from hyperagents.errors import InputError, Unscored
 from hyperagents.evaluation.changes import Stamps, stamps
-from hyperagents.evaluation.domain import Bench, Domain
+from hyperagents.evaluation.domain import Domain, TrialContext
 from hyperagents.evaluation.workspace import Workspace
 from hyperagents.formats.files import read_json
 from hyperagents.formats.hooks import DEFAULT_SECONDS, EVENTS_THAT_BLOCK, Handler, read_hooks
 from hyperagents.spec.config import DomainConfig
 from hyperagents.spec.scores import Outcome
 from hyperagents.spec.tasks import Task
-from hyperagents.system.process import Children
+from hyperagents.system.process import ProcessManager
 
 _STDOUT_BYTES = 1_000_000
 _UNOPENED = re.compile("cannot open|can't open|Cannot find module|ModuleNotFoundError", re.IGNORECASE)
@@ -68,13 +68,13 @@ class HookDomain(Domain[list[Handled]]):
         if not any(reaches(handler, _call_of(task, self._root)) for task in tasks for handler in handlers):
             raise InputError(f'no task of {files} reaches a hook of {self._settings}. Is "settings" the right file?')
 
-    def produce(self, bench: Bench, tasks: Sequence[Task]) -> list[Handled]:
-        bench.reported_usd = 0.0
+    def produce(self, context: TrialContext, tasks: Sequence[Task]) -> list[Handled]:
+        context.reported_usd = 0.0
         try:
-            handlers = self._handlers(bench.workspace.folder)
+            handlers = self._handlers(context.workspace.folder)
         except InputError as error:
             raise Unscored("crash", str(error)) from None
-        handled, workspace, before = [], bench.workspace, stamps(bench.workspace.scratch)
+        handled, workspace, before = [], context.workspace, stamps(context.workspace.scratch)
         with contextlib.ExitStack() as stack:
             for task in tasks:
                 if _state(before) != _state(stamps(workspace.scratch)):  # no call may see what an earlier one left
@@ -82,13 +82,13 @@ class HookDomain(Domain[list[Handled]]):
                     before = stamps(workspace.scratch)
                 call = _call_of(task, workspace.folder)
                 reached = [own for own in handlers if own.type == "command" and reaches(own, call)]
-                each = [self._run(workspace, bench.children, own, call) for own in reached]
+                each = [self._run(workspace, context.processes, own, call) for own in reached]
                 said = "\n".join(own.said for own in each) or "No hook matched."
                 seconds = max((own.seconds for own in each), default=0.0)  # Claude Code runs them side by side
                 handled.append(Handled(any(own.blocked for own in each), said, seconds))
         return handled
 
-    def score(self, bench: Bench, tasks: Sequence[Task], outputs: list[Handled]) -> dict[str, Outcome]:
+    def score(self, context: TrialContext, tasks: Sequence[Task], outputs: list[Handled]) -> dict[str, Outcome]:
         outcomes = {}
         for task, handled in zip(tasks, outputs, strict=True):
             wanted = _should_block(task)
@@ -106,7 +106,7 @@ class HookDomain(Domain[list[Handled]]):
         hooks = read_hooks(self._settings, read_json(folder / self._settings, self._settings))
         return [] if hooks.others.get("disableAllHooks") is True else hooks.handlers
 
-    def _run(self, workspace: Workspace, children: Children, handler: Handler, call: dict[str, Any]) -> Handled:
+    def _run(self, workspace: Workspace, processes: ProcessManager, handler: Handler, call: dict[str, Any]) -> Handled:
         folder, stdin, stdout = workspace.folder, workspace.scratch / "stdin", workspace.scratch / "stdout"
         stdin.write_text(json.dumps(call, ensure_ascii=False, separators=(",", ":")) + "\n", "utf-8")
         own = read_json(folder / self._settings, self._settings).get("env")
@@ -126,7 +126,7 @@ class HookDomain(Domain[list[Handled]]):
             ]
         argv = [*workspace.confined(variables), *command]
         allowed, began = handler.timeout or DEFAULT_SECONDS, time.monotonic()
-        done = children.run(argv, folder, min(allowed, self._config.eval_timeout), stdin=stdin, stdout=stdout)
+        done = processes.run(argv, folder, min(allowed, self._config.eval_timeout), stdin=stdin, stdout=stdout)
         if done.timed_out and allowed > self._config.eval_timeout:
             raise Unscored("timeout", f"a hook did not finish within {self._config.eval_timeout:g} s")
         if done.code == 1 and done.output.startswith("bwrap: "):

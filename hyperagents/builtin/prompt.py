@@ -8,7 +8,7 @@ from functools import partial
 from hyperagents.builtin.grading import checks_of, graded, why_ungradable
 from hyperagents.builtin.scoring import SCORERS, problem
 from hyperagents.errors import InputError, Unscored
-from hyperagents.evaluation.domain import Bench, Domain
+from hyperagents.evaluation.domain import Domain, TrialContext
 from hyperagents.formats.front_matter import body_start
 from hyperagents.judging.grader import Answer
 from hyperagents.judging.rubric import extended
@@ -42,21 +42,21 @@ class PromptDomain(Domain[list[Body]]):
             if why:
                 raise InputError(f'{files}: task "{task.id}" cannot be scored: {why}')
 
-    def produce(self, bench: Bench, tasks: Sequence[Task]) -> list[Body]:
-        assert bench.meter
-        texts = bench.workspace.variant.texts
-        parts = [(part, texts[part]) for target in bench.workspace.targets for part in texts if covers(target, part)]
+    def produce(self, context: TrialContext, tasks: Sequence[Task]) -> list[Body]:
+        assert context.meter
+        texts = context.workspace.variant.texts
+        parts = [(part, texts[part]) for target in context.workspace.targets for part in texts if covers(target, part)]
         system = "\n\n".join(text[0 if key_of(part) else body_start(text) :].lstrip("\ufeff") for part, text in parts)
         request: Body = {"max_tokens": self._config.max_tokens}
-        if self._config.max_tokens == DEFAULT_MAX_TOKENS and thinks(bench.choice):
+        if self._config.max_tokens == DEFAULT_MAX_TOKENS and thinks(context.choice):
             request["max_tokens"] = MORE_ROOM[0]
         if system.strip():
             request["system"] = cached_system(system)
         turns = [self._config.input_template.replace(INPUT, task.input) for task in tasks]
         requests = (request | {"messages": [{"role": "user", "content": turn}]} for turn in turns)
-        return [bench.memo.once(n, partial(bench.meter.complete, own)) for n, own in enumerate(requests)]
+        return [context.memo.once(n, partial(context.meter.complete, own)) for n, own in enumerate(requests)]
 
-    def score(self, bench: Bench, tasks: Sequence[Task], outputs: list[Body]) -> dict[str, Outcome]:
+    def score(self, context: TrialContext, tasks: Sequence[Task], outputs: list[Body]) -> dict[str, Outcome]:
         outcomes = {}
         for task, reply in zip(tasks, outputs, strict=True):
             if ended_in_thinking(reply):
@@ -65,17 +65,17 @@ class PromptDomain(Domain[list[Body]]):
             if ending == "refused":  # whatever came before a refusal is no answer
                 outcome = Outcome(score=0.0, feedback="The model refused.")
             else:
-                outcome = self._scored(bench, task, answer_of(reply))
+                outcome = self._scored(context, task, answer_of(reply))
             outcomes[task.key] = outcome.model_copy(update={"ending": ending})
         return outcomes
 
-    def _scored(self, bench: Bench, task: Task, answer: str) -> Outcome:
+    def _scored(self, context: TrialContext, task: Task, answer: str) -> Outcome:
         if self._is_graded(task):
-            return graded(bench, Answer(task.input, answer), checks_of(task, self._config), self._rubric)
+            return graded(context, Answer(task.input, answer), checks_of(task, self._config), self._rubric)
         score, feedback = SCORERS[self._scoring(task)](answer, task.data["expected"], task.data.get("tolerance", 0))
         return Outcome(score=score, output=answer, feedback=feedback)
 
-    def given(self, bench: Bench, tasks: Sequence[Task], texts: Sequence[str]) -> list[Body]:
+    def given(self, context: TrialContext, tasks: Sequence[Task], texts: Sequence[str]) -> list[Body]:
         return [{"content": text} for text in texts]
 
     def _is_graded(self, task: Task) -> bool:

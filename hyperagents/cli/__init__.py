@@ -11,7 +11,7 @@ import click
 from hyperagents import __version__
 from hyperagents.cli import benchmarking, comparing, reviewing, running, serving, setting_up
 from hyperagents.errors import HyperagentsError
-from hyperagents.util.text import inert
+from hyperagents.util.text import escape_controls
 
 
 class _Group(click.Group):
@@ -19,13 +19,14 @@ class _Group(click.Group):
         try:
             return super().invoke(ctx)
         except HyperagentsError as error:
-            click.echo(inert(f"{'Paused' if error.exit_code == 3 else 'Error'}: {error}"), err=True)
+            click.echo(escape_controls(f"{'Paused' if error.exit_code == 3 else 'Error'}: {error}"), err=True)
             ctx.exit(error.exit_code)
         except BrokenPipeError:
             raise
         except OSError as error:
             click.echo(
-                inert(f"Error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}"), err=True
+                escape_controls(f"Error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}"),
+                err=True,
             )
             ctx.exit(1)
         except KeyboardInterrupt:

@@ -14,12 +14,12 @@ from hyperagents.cli import options
 from hyperagents.cli.options import COUNT, print_json
 from hyperagents.errors import HyperagentsError, InputError
 from hyperagents.util import text
-from hyperagents.util.text import inert
+from hyperagents.util.text import escape_controls
 
 if TYPE_CHECKING:
-    from hyperagents.authoring.drafting_model import Errand
+    from hyperagents.authoring.drafting_model import DraftingModel
     from hyperagents.authoring.tasks.drafting import Drafter
-    from hyperagents.authoring.tasks.writer import Book
+    from hyperagents.authoring.tasks.writer import TaskWriter
 
 _model = click.option("--model", metavar="NAME", help="The model that drafts. [default: the proposer's]")
 
@@ -36,12 +36,12 @@ def tasks() -> None:
 def import_(file: Path, name: str | None, as_json: bool) -> None:
     """Add the tasks in FILE to NAME's domain. NAME may be left out if the file says it, or there is only one."""
     from hyperagents.authoring.tasks.importing import import_tasks
-    from hyperagents.authoring.tasks.writer import Book
+    from hyperagents.authoring.tasks.writer import TaskWriter
     from hyperagents.formats.evals import target_of
     from hyperagents.formats.tasks import load
 
-    book = Book(options.project(), name or target_of(load(file, str(file))), Path.cwd())
-    _report(book, *import_tasks(book, file, str(file)), None, as_json)
+    writer = TaskWriter(options.project(), name or target_of(load(file, str(file))), Path.cwd())
+    _report(writer, *import_tasks(writer, file, str(file)), None, as_json)
 
 
 @tasks.command()
@@ -68,10 +68,10 @@ def mine(
     as_json: bool,
 ) -> None:
     """Turn what Claude Code really asked of the agent NAME into tasks, with secrets redacted."""
-    from hyperagents.authoring.drafting_model import Errand
+    from hyperagents.authoring.drafting_model import DraftingModel
     from hyperagents.authoring.tasks import mining
     from hyperagents.authoring.tasks.drafting import Drafter
-    from hyperagents.authoring.tasks.writer import Book
+    from hyperagents.authoring.tasks.writer import TaskWriter
     from hyperagents.builtin.claude.subjects import subjects_of
     from hyperagents.spec.tasks import task_input
 
@@ -82,17 +82,21 @@ def mine(
         is_new = mining.install_hook(project)
         said = f"{'Added the hook to' if is_new else 'The hook is already in'} {mining.LOCAL_SETTINGS}"
         return print_json({"installed": is_new, "file": mining.LOCAL_SETTINGS}) if as_json else click.echo(said)
-    book = Book(project, name, Path.cwd())
-    agent = subjects_of(book.name, "claude-agent", book.snapshot, project.root)[0].name
-    found = mining.mine(project, agent, transcripts, list(map(task_input, book.tasks)), limit)
+    writer = TaskWriter(project, name, Path.cwd())
+    agent = subjects_of(writer.name, "claude-agent", writer.snapshot, project.root)[0].name
+    found = mining.mine(project, agent, transcripts, list(map(task_input, writer.tasks)), limit)
     if prints or (as_json and (dry_run or not found)):
         return print_json({"agent": agent, "tasks": [{"input": own.task, "report": own.report} for own in found]})
     if dry_run or not found:
-        return click.echo(inert(f"Found {text.count(len(found), 'new task')} for {agent}. Nothing was written."))
-    errand = Errand(book.config, model, max_cost_usd)
-    options.confirm_terms(f"Oracles for {text.count(len(found), 'task')} will be drafted by {errand.terms}.", yes)
-    drafter = Drafter(book, errand)
-    return _draft(book, errand, drafter, drafter.label(found), as_json)
+        return click.echo(
+            escape_controls(f"Found {text.count(len(found), 'new task')} for {agent}. Nothing was written.")
+        )
+    drafting_model = DraftingModel(writer.config, model, max_cost_usd)
+    options.confirm_terms(
+        f"Oracles for {text.count(len(found), 'task')} will be drafted by {drafting_model.terms}.", yes
+    )
+    drafter = Drafter(writer, drafting_model)
+    return _draft(writer, drafting_model, drafter, drafter.label(found), as_json)
 
 
 @tasks.command()
@@ -106,15 +110,17 @@ def grow(
     name: str | None, count: int | None, model: str | None, max_cost_usd: float | None, yes: bool, as_json: bool
 ) -> None:
     """Have a model draft more tasks for NAME, or its first ones. They are marked as model-labelled."""
-    from hyperagents.authoring.drafting_model import Errand
+    from hyperagents.authoring.drafting_model import DraftingModel
     from hyperagents.authoring.tasks.drafting import Drafter
-    from hyperagents.authoring.tasks.writer import Book
+    from hyperagents.authoring.tasks.writer import TaskWriter
 
-    book = Book(options.project(), name, Path.cwd())
-    errand = Errand(book.config, model, max_cost_usd)
-    drafter = Drafter(book, errand)
-    options.confirm_terms(f"{text.count(count or drafter.lacking, 'task')} will be drafted by {errand.terms}.", yes)
-    _draft(book, errand, drafter, drafter.grow(count or drafter.lacking), as_json)
+    writer = TaskWriter(options.project(), name, Path.cwd())
+    drafting_model = DraftingModel(writer.config, model, max_cost_usd)
+    drafter = Drafter(writer, drafting_model)
+    options.confirm_terms(
+        f"{text.count(count or drafter.lacking, 'task')} will be drafted by {drafting_model.terms}.", yes
+    )
+    _draft(writer, drafting_model, drafter, drafter.grow(count or drafter.lacking), as_json)
 
 
 @tasks.command(hidden=True)
@@ -125,27 +131,33 @@ def harvest() -> None:
     mining.harvest(options.project(), json.load(sys.stdin.buffer))
 
 
-def _draft(book: Book, errand: Errand, drafter: Drafter, batches: Iterator[None], as_json: bool) -> None:
+def _draft(
+    writer: TaskWriter, drafting_model: DraftingModel, drafter: Drafter, batches: Iterator[None], as_json: bool
+) -> None:
     try:
-        with errand:
+        with drafting_model:
             for _ in batches:
                 click.echo(f"{len(drafter.added)} tasks so far", err=True)
     except HyperagentsError as error:
         raise HyperagentsError(f"{error}. The {len(drafter.added)} tasks drafted before that are saved") from None
     notes = [f"Left out {line}" for line in drafter.dropped]
     notes += ["They are model-labelled: read them before you trust a verdict."] * bool(drafter.added)
-    _report(book, drafter.added, notes, errand.usd, as_json)
+    _report(writer, drafter.added, notes, drafting_model.usd, as_json)
 
 
-def _report(book: Book, added: list[dict[str, Any]], notes: list[str], usd: float | None, as_json: bool) -> None:
-    notes = [*notes, *(f"Removed the domain {name}, which had only samples." for name in book.written.removed)]
+def _report(
+    writer: TaskWriter, added: list[dict[str, Any]], notes: list[str], usd: float | None, as_json: bool
+) -> None:
+    notes = [*notes, *(f"Removed the domain {name}, which had only samples." for name in writer.written.removed)]
     if as_json:
         return print_json(
-            {"domain": book.name, "file": book.written.tasks, "added": len(added), "notes": notes, "usd": usd}
+            {"domain": writer.name, "file": writer.written.tasks, "added": len(added), "notes": notes, "usd": usd}
         )
-    where = f", in {book.written.tasks}" * bool(added) + (f", for ${usd:.2f}" if usd else "")
-    lines = [f"Added {text.count(len(added), 'task')} to the domain {book.name}{where}.", *notes]
-    return click.echo(inert("\n".join([*lines, *[f"Next: hyperagents doctor --domain {book.name}"] * bool(added)])))
+    where = f", in {writer.written.tasks}" * bool(added) + (f", for ${usd:.2f}" if usd else "")
+    lines = [f"Added {text.count(len(added), 'task')} to the domain {writer.name}{where}.", *notes]
+    return click.echo(
+        escape_controls("\n".join([*lines, *[f"Next: hyperagents doctor --domain {writer.name}"] * bool(added)]))
+    )
 
 
 @click.command()
@@ -169,8 +181,8 @@ def doctor(
 
     found, others = patients(options.project(), targets, domains, Path.cwd(), Options(**options.given(**rest)))
     for patient in () if dry_run else found:
-        screen.payers(screen.console(stderr=True), patient.setup.payers)
-        names = inert(", ".join(patient.setup.snapshot.targets))
+        screen.payers(screen.console(stderr=True), patient.context.payers)
+        names = escape_controls(", ".join(patient.context.snapshot.targets))
         options.confirm(f"Run {patient.task_runs} tasks on {names}{text.caps(patient.options.model_dump())}?", yes)
         with Progress(patient.task_runs) as progress:
             patient.examine(progress.watch)

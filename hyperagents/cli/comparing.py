@@ -10,11 +10,11 @@ import click
 from hyperagents.cli import options
 from hyperagents.cli.options import COUNT, print_json
 from hyperagents.errors import HyperagentsError, InputError
-from hyperagents.util.text import caps, inert, spend
+from hyperagents.util.text import caps, escape_controls, spend
 
 if TYPE_CHECKING:
-    from hyperagents.engine.context import Setup
-    from hyperagents.store.project import Project
+    from hyperagents.engine.context import RunContext
+    from hyperagents.store.project import ProjectStore
     from hyperagents.store.run_folder import RunFolder
 
 DEFAULT_JUDGES = 2
@@ -72,8 +72,8 @@ def compare(
     from hyperagents.cli import render_comparison
     from hyperagents.commands import compare as engine
     from hyperagents.commands.matrix import Asked, matrix_for
-    from hyperagents.engine.choices import choose
-    from hyperagents.engine.context import Setup
+    from hyperagents.engine.choices import resolve_config
+    from hyperagents.engine.context import RunContext
     from hyperagents.engine.estimate import with_cap
     from hyperagents.engine.starting import begin
     from hyperagents.spec.options import ADJUSTABLE, Options
@@ -85,18 +85,20 @@ def compare(
         result = _resume(project, resume, given, yes, as_json)
     else:
         asked = Asked(start=Path.cwd(), **{key: given.pop(key) for key in given.keys() - Options.model_fields.keys()})
-        config = choose(project, targets, domains, Path.cwd(), goal=None, adopts=True, executes=bool(asked.baselines))
+        config = resolve_config(
+            project, targets, domains, Path.cwd(), goal=None, adopts=True, executes=bool(asked.baselines)
+        )
         judge = config.judge.model_copy(update={"count": judges or config.judge.count or DEFAULT_JUDGES})
-        setup = Setup.prepare(project, config.model_copy(update={"judge": judge}))
-        setup.matrix, variants = matrix_for(setup, asked)
-        setup.connect()
-        chosen = with_cap(setup, Options(**given))
-        plan = engine.preview(setup, setup.matrix, variants, chosen)
+        context = RunContext.prepare(project, config.model_copy(update={"judge": judge}))
+        context.matrix, variants = matrix_for(context, asked)
+        context.connect()
+        chosen = with_cap(context, Options(**given))
+        plan = engine.preview(context, context.matrix, variants, chosen)
         if dry_run:
             return print_json({"dry_run": True} | plan) if as_json else render_comparison.plan(plan, dry_run=True)
         render_comparison.plan(plan, dry_run=False)
         options.confirm("Start?", yes)
-        result = _drive(setup, begin(setup, chosen, "compare", variants), None, as_json)
+        result = _drive(context, begin(context, chosen, "compare", variants), None, as_json)
     print_json(result) if as_json else render_comparison.outcome(result)
     if fail_on_regression and not result["regressions"] and any(own["fitness"] is None for own in result["cells"]):
         raise HyperagentsError("not every cell was measured, so a regression is not ruled out")
@@ -105,9 +107,9 @@ def compare(
     return None
 
 
-def _resume(project: Project, name: str, given: dict[str, Any], yes: bool, as_json: bool) -> dict[str, Any]:
+def _resume(project: ProjectStore, name: str, given: dict[str, Any], yes: bool, as_json: bool) -> dict[str, Any]:
     from hyperagents.commands.compare import summary
-    from hyperagents.engine.context import Setup
+    from hyperagents.engine.context import RunContext
     from hyperagents.store.run_state import find_run
 
     run, state = find_run(project, name, unfinished=True, commands=["compare"])
@@ -121,23 +123,25 @@ def _resume(project: Project, name: str, given: dict[str, Any], yes: bool, as_js
     if state.status == "finished" and not (state.is_capped and raised):
         click.echo(f"The comparison {run.id} has ended, so nothing is run.", err=True)
         return summary(state)
-    setup = Setup.restore(project, run, state.started)
-    setup.connect()
+    context = RunContext.restore(project, run, state.started)
+    context.connect()
     if raised:
         options.confirm(f"Go on{caps(before | raised)}? It has taken {spend(state.summary()['spent'])}.", yes)
-    return _drive(setup, run, given, as_json)
+    return _drive(context, run, given, as_json)
 
 
-def _drive(setup: Setup, run: RunFolder, resumed: dict[str, Any] | None, as_json: bool) -> dict[str, Any]:
+def _drive(context: RunContext, run: RunFolder, resumed: dict[str, Any] | None, as_json: bool) -> dict[str, Any]:
     from hyperagents.cli.progress import watching
     from hyperagents.commands import compare as engine
-    from hyperagents.engine.executor import Session
+    from hyperagents.engine.executor import RunExecutor
 
-    assert setup.matrix
+    assert context.matrix
     with watching(
-        session := Session(setup, run, resumed=resumed), setup.matrix.task_runs, engine.summary if as_json else None
+        session := RunExecutor(context, run, resumed=resumed),
+        context.matrix.task_runs,
+        engine.summary if as_json else None,
     ):
-        engine.compare(setup, session, run)
+        engine.compare(context, session, run)
     return engine.summary(session.state)
 
 
@@ -160,7 +164,7 @@ def ensemble(run: str | None, top: int, yes: bool, as_json: bool, **rest: Any) -
     from hyperagents.spec.options import Options
 
     voters = Ensemble(options.project(), run, top)
-    chosen = with_cap(voters.setup, Options(**options.given(**rest)))
+    chosen = with_cap(voters.context, Options(**options.given(**rest)))
     options.confirm(f"Run up to {voters.task_runs} tasks{caps(chosen.model_dump())}?", yes)
     with Progress(voters.task_runs) as progress:
         result = voters.run(chosen, progress.watch)
@@ -200,7 +204,7 @@ def report(run: str | None, markdown: bool, html: bool, output: Path | None, as_
         write_whole(path, text.encode("utf-8", "replace"))
     if as_json:
         return print_json({"file": path and str(path), "html" if html else "markdown": text})
-    return click.echo(inert(f"Wrote {path}" if path else text.rstrip()))
+    return click.echo(escape_controls(f"Wrote {path}" if path else text.rstrip()))
 
 
 COMMANDS = compare, ensemble, report

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from hyperagents.util.text import inert
+from hyperagents.util.text import escape_controls
 
 if TYPE_CHECKING:
-    from hyperagents.store.project import Project
+    from hyperagents.store.project import ProjectStore
 
 
 class _Dollars(click.FloatRange):
@@ -53,10 +53,10 @@ patience = click.option(
 )
 
 
-def project() -> Project:
-    from hyperagents.store.project import Project
+def project() -> ProjectStore:
+    from hyperagents.store.project import ProjectStore
 
-    return Project.find(Path.cwd())
+    return ProjectStore.find(Path.cwd())
 
 
 def given(**options: Any) -> dict[str, Any]:
@@ -75,7 +75,7 @@ def confirm(question: str, yes: bool) -> None:
 
 
 def confirm_terms(terms: str, yes: bool) -> None:
-    click.echo(inert(terms), err=True)
+    click.echo(escape_controls(terms), err=True)
     confirm("Start?", yes)
 
 

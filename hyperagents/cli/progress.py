@@ -17,8 +17,18 @@ from hyperagents.cli.options import print_json
 from hyperagents.cli.render_run import standing
 from hyperagents.cli.screen import console, plain
 from hyperagents.engine.estimate import Estimate
-from hyperagents.engine.executor import Session
-from hyperagents.spec.events import Chosen, Claimed, Dropped, Evaluated, Failed, Proposed, Resumed, SearchEnded, Stamped
+from hyperagents.engine.executor import RunExecutor
+from hyperagents.spec.events import (
+    BaseEvent,
+    Chosen,
+    Claimed,
+    Dropped,
+    Evaluated,
+    Failed,
+    Proposed,
+    Resumed,
+    SearchEnded,
+)
 from hyperagents.store.run_state import RunState
 from hyperagents.util.text import duration, spend
 
@@ -45,7 +55,7 @@ class Progress:
     def __exit__(self, *error: object) -> None:
         self._live.stop()
 
-    def watch(self, event: Stamped, state: RunState) -> None:
+    def watch(self, event: BaseEvent, state: RunState) -> None:
         self._first = self._first or (time.monotonic(), state.spent.task_runs)
         if state.search_end and self._search_runs is None:
             self._search_runs = state.spent.task_runs
@@ -94,7 +104,7 @@ class Progress:
         return left
 
 
-def _line(event: Stamped, state: RunState) -> str | None:
+def _line(event: BaseEvent, state: RunState) -> str | None:
     match event:
         case Resumed():
             return f"Resuming {state.id}"
@@ -122,7 +132,7 @@ def _line(event: Stamped, state: RunState) -> str | None:
 
 @contextlib.contextmanager
 def watching(
-    session: Session, estimate: Estimate | int, summary: Callable[[RunState], object] | None
+    session: RunExecutor, estimate: Estimate | int, summary: Callable[[RunState], object] | None
 ) -> Iterator[None]:
     """For a run that can be resumed. If it stops early, this prints any `summary`, and says how to go on."""
     try:

@@ -14,12 +14,12 @@ from hyperagents.util.text import count, one_line, spend
 
 if TYPE_CHECKING:
     from hyperagents.spec.archive import Entry
-    from hyperagents.spec.scores import Standing
+    from hyperagents.spec.scores import Scores
 
 _COLOURS = {"promoted": "green", "provisional": "cyan", "inconclusive": "yellow", "rejected": "red"}
 
 
-def standing(scores: Standing) -> str:
+def standing(scores: Scores) -> str:
     domains = ", ".join(f"{name} {score:.3f}" for name, score in scores.domains.items())
     return f"{scores.fitness:.3f} on {count(scores.tasks, f'{scores.split} task')}" + f" ({domains})" * (
         len(scores.domains) > 1

@@ -13,7 +13,7 @@ from hyperagents.spec.config import listed
 from hyperagents.util.text import caps, count, dollars, duration, one_line
 
 if TYPE_CHECKING:
-    from hyperagents.commands.check import Finding
+    from hyperagents.commands.check import DomainCheck
 
 _ROLES = ("learn", "select", "sealed", "gates")
 _SOURCES = {"measured": "earlier runs", "tokens": "a guess at token counts", "declared": "declared bounds"}
@@ -68,7 +68,7 @@ def domains(listing: Sequence[Json]) -> None:
     table(console(), ["domain", "harness", "target", *_ROLES], rows)
 
 
-def findings(found: Sequence[Finding]) -> None:
+def findings(found: Sequence[DomainCheck]) -> None:
     out = console()
     for finding in found:
         out.print(

@@ -11,7 +11,7 @@ import click
 from hyperagents.cli import options
 from hyperagents.cli.options import print_json
 from hyperagents.errors import InputError
-from hyperagents.util.text import inert
+from hyperagents.util.text import escape_controls
 
 if TYPE_CHECKING:
     from hyperagents.commands.review import Review
@@ -73,7 +73,7 @@ def archive(run: str | None, best: bool, tree: bool, export: str | None, generat
         if export != "-":
             Path(export).write_bytes(patch)
         exported = {"file": export, "patch": patch.decode("utf-8", "replace")}
-        return print_json(exported) if as_json else click.echo(inert(f"Wrote {export}"))
+        return print_json(exported) if as_json else click.echo(escape_controls(f"Wrote {export}"))
     every = [entry for _, entry in sorted(review.state.archive.entries.items())]
     entries = [review.entry(generation)] if best or generation is not None else every
     if as_json:
@@ -111,15 +111,15 @@ def accept(run: str | None, no_commit: bool, yes: bool, as_json: bool) -> None:
     review = _review(run)
     stale, was_taken = review.stale() if review.applies() else [], review.is_taken()
     for reason in stale:
-        click.echo(inert(f"Stale: {reason}"), err=True)
+        click.echo(escape_controls(f"Stale: {reason}"), err=True)
     accepted = decide.accept(review, not no_commit, yes or bool(stale and options.agrees("Accept it anyway?")))
     if as_json:
         return print_json(accepted.model_dump(include={"run_id", "decision", "targets", "commit"}) | {"stale": stale})
     targets = ", ".join(accepted.targets)
     if was_taken:
-        return click.echo(inert(f"{targets} already has this change. The run is recorded as accepted."))
+        return click.echo(escape_controls(f"{targets} already has this change. The run is recorded as accepted."))
     how = f"Committed as {accepted.commit[:10]}." if accepted.commit else "It is not committed: that is left to you."
-    return click.echo(inert(f"Wrote the promoted text to {targets}. {how}"))
+    return click.echo(escape_controls(f"Wrote the promoted text to {targets}. {how}"))
 
 
 @click.command()
@@ -133,7 +133,7 @@ def revert(run: str | None, as_json: bool) -> None:
     if as_json:
         return print_json(reverted.model_dump(include={"run_id", "decision", "targets", "commit"}))
     how = f" Committed as {reverted.commit[:10]}." if reverted.commit else ""
-    return click.echo(inert(f"{', '.join(reverted.targets)} has its earlier text.{how}"))
+    return click.echo(escape_controls(f"{', '.join(reverted.targets)} has its earlier text.{how}"))
 
 
 @click.command()

@@ -16,9 +16,9 @@ from hyperagents.errors import InputError
 from hyperagents.util.text import caps
 
 if TYPE_CHECKING:
-    from hyperagents.engine.context import Setup
+    from hyperagents.engine.context import RunContext
     from hyperagents.spec.options import Options
-    from hyperagents.store.project import Project
+    from hyperagents.store.project import ProjectStore
     from hyperagents.store.run_folder import RunFolder
     from hyperagents.store.run_state import RunState
 
@@ -111,19 +111,19 @@ def evaluate(
     from hyperagents.cli import render_run
     from hyperagents.cli.progress import Progress
     from hyperagents.commands import evaluate as engine
-    from hyperagents.engine.choices import choose
-    from hyperagents.engine.context import Setup
+    from hyperagents.engine.choices import resolve_config
+    from hyperagents.engine.context import RunContext
     from hyperagents.engine.estimate import with_cap
     from hyperagents.spec.options import Options
 
     project = options.project()
-    setup = Setup.prepare(project, choose(project, targets, domains, Path.cwd(), goal=None))
-    chosen = with_cap(setup, _with_cluster(setup, Options(**options.given(**rest))))
-    engine.variant_at(setup, revision)
-    runs = repeats * sum(map(len, engine.tasks_of(setup, split).values()))
+    context = RunContext.prepare(project, resolve_config(project, targets, domains, Path.cwd(), goal=None))
+    chosen = with_cap(context, _with_cluster(context, Options(**options.given(**rest))))
+    engine.variant_at(context, revision)
+    runs = repeats * sum(map(len, engine.tasks_of(context, split).values()))
     options.confirm(f"Run {runs} tasks{caps(chosen.model_dump())}?", yes)
     with Progress(runs) as progress:
-        result = engine.evaluate(setup, revision, split, repeats, chosen, progress.watch) | {"revision": revision}
+        result = engine.evaluate(context, revision, split, repeats, chosen, progress.watch) | {"revision": revision}
     print_json(result) if as_json else render_run.evaluation(result)
 
 
@@ -169,7 +169,7 @@ def demo(folder: Path | None, example: str | None, quick: bool, yes: bool, as_js
 
 
 def _start(
-    project: Project,
+    project: ProjectStore,
     targets: tuple[str, ...],
     domains: tuple[str, ...],
     given: dict[str, Any],
@@ -180,8 +180,8 @@ def _start(
 ) -> RunState | None:
     from hyperagents.cli import render_setup
     from hyperagents.commands.forecast import prepared, preview
-    from hyperagents.engine.choices import choose
-    from hyperagents.engine.context import Setup
+    from hyperagents.engine.choices import resolve_config
+    from hyperagents.engine.context import RunContext
     from hyperagents.engine.starting import begin
     from hyperagents.spec.options import Options
 
@@ -190,30 +190,32 @@ def _start(
     if given.get("goal") == "cheaper" and given.get("strategy") == "generational":
         raise InputError("--goal cheaper needs the pooled strategy")
     chosen = Options(**given)
-    config = choose(project, targets, domains, Path.cwd(), chosen.goal)
-    setup = Setup.prepare(project, config.model_copy(update={key: text or None for key, text in purpose.items()}))
-    chosen = prepared(setup, _with_cluster(setup, chosen))
-    plan = preview(setup, chosen)
+    config = resolve_config(project, targets, domains, Path.cwd(), chosen.goal)
+    context = RunContext.prepare(
+        project, config.model_copy(update={key: text or None for key, text in purpose.items()})
+    )
+    chosen = prepared(context, _with_cluster(context, chosen))
+    plan = preview(context, chosen)
     if dry_run:
         print_json({"dry_run": True} | plan) if as_json else render_setup.plan(plan, dry_run=True)
         return None
     render_setup.plan(plan, dry_run=False)
     options.confirm("Start?", yes)
-    return _drive(setup, begin(setup, chosen), as_json)
+    return _drive(context, begin(context, chosen), as_json)
 
 
-def _with_cluster(setup: Setup, chosen: Options) -> Options:
+def _with_cluster(context: RunContext, chosen: Options) -> Options:
     """Unless the user says otherwise, a run keeps the whole cluster busy."""
     if not chosen.cluster:
         return chosen
     from hyperagents.engine.resources import check_cluster
 
-    threads = check_cluster(setup, chosen)
+    threads = check_cluster(context, chosen)
     return chosen if "workers" in chosen.model_fields_set else chosen.model_copy(update={"workers": threads + 1})
 
 
 def _resume(
-    project: Project,
+    project: ProjectStore,
     name: str,
     targets: tuple[str, ...],
     domains: tuple[str, ...],
@@ -222,7 +224,7 @@ def _resume(
     dry_run: bool,
     as_json: bool,
 ) -> RunState:
-    from hyperagents.engine.context import Setup
+    from hyperagents.engine.context import RunContext
     from hyperagents.spec.options import ADJUSTABLE
     from hyperagents.store.run_state import find_run
     from hyperagents.store.snapshot import normalize
@@ -243,19 +245,19 @@ def _resume(
         raise InputError(f"a resumed run keeps the options that it began with. Leave out --{flag}, or start a new run.")
     if dry_run or state.status == "finished":
         return state
-    setup = Setup.restore(project, run, started)
-    setup.connect()
-    return _drive(setup, run, as_json, resumed=given)
+    context = RunContext.restore(project, run, started)
+    context.connect()
+    return _drive(context, run, as_json, resumed=given)
 
 
-def _drive(setup: Setup, run: RunFolder, as_json: bool, resumed: dict[str, Any] | None = None) -> RunState:
+def _drive(context: RunContext, run: RunFolder, as_json: bool, resumed: dict[str, Any] | None = None) -> RunState:
     from hyperagents.cli.progress import watching
     from hyperagents.engine.estimate import Estimate
-    from hyperagents.engine.executor import Session
+    from hyperagents.engine.executor import RunExecutor
     from hyperagents.store.run_state import RunState
 
-    session = Session(setup, run, resumed=resumed)
-    with watching(session, Estimate.of(setup, session.state.started.options), RunState.summary if as_json else None):
+    session = RunExecutor(context, run, resumed=resumed)
+    with watching(session, Estimate.of(context, session.state.started.options), RunState.summary if as_json else None):
         session.evolve()
     return session.state
 

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from hyperagents.util.text import count, figure, inert, one_line
+from hyperagents.util.text import count, escape_controls, figure, one_line
 
 LISTED = 10
 _SEAMS = {
@@ -32,7 +32,7 @@ def console(stderr: bool = False) -> Console:
 
 
 def plain(text: str, style: str = "") -> Text:
-    return Text(inert(text), style)
+    return Text(escape_controls(text), style)
 
 
 def table(out: Console, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -104,6 +104,6 @@ def closing(out: Console, result: Json) -> None:
 
 def patch_lines(out: Console, patch: str) -> None:
     in_hunk = False
-    for line in inert(patch).removesuffix("\n").split("\n"):
+    for line in escape_controls(patch).removesuffix("\n").split("\n"):
         in_hunk = line.startswith("@@") or (in_hunk and not line.startswith("diff --git"))
         out.print(Text(line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "") if in_hunk else "bold"))

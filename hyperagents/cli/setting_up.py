@@ -12,7 +12,7 @@ import click
 
 from hyperagents.cli import options
 from hyperagents.cli.options import COUNT, print_json
-from hyperagents.util.text import inert
+from hyperagents.util.text import escape_controls
 
 if TYPE_CHECKING:
     from hyperagents.authoring.scaffold import Written
@@ -41,10 +41,12 @@ def init(targets: tuple[str, ...], tasks: str | None, model: str | None, as_json
         click.echo('No prompt file was found. Set "target" in the config, or give --target to each command.')
     if written.other_targets:
         click.echo("Other likely targets:")
-        click.echo(inert("\n".join(f"  {name}  ({kind})" for name, kind in written.other_targets.items())))
+        click.echo(escape_controls("\n".join(f"  {name}  ({kind})" for name, kind in written.other_targets.items())))
     for name in written.unused_tasks:
         click.echo(
-            inert(f"{name} does not say whom it is for. To use it: hyperagents tasks import {shlex.quote(name)} NAME")
+            escape_controls(
+                f"{name} does not say whom it is for. To use it: hyperagents tasks import {shlex.quote(name)} NAME"
+            )
         )
     if not (model or has_api_key() or os.environ.get(OPENAI_KEY) or login.exists()):
         click.echo(f"Set ANTHROPIC_API_KEY or {OPENAI_KEY}, or log in to Claude Code.")
@@ -115,17 +117,19 @@ def check(names: tuple[str, ...], targets: tuple[str, ...], no_sandbox: bool, ye
     """Run three tasks of each domain, and explain any break of the contract."""
     from hyperagents.cli import render_setup
     from hyperagents.commands.check import TASKS, check_domains
-    from hyperagents.engine.choices import choose
-    from hyperagents.engine.context import Setup
+    from hyperagents.engine.choices import resolve_config
+    from hyperagents.engine.context import RunContext
 
     project = options.project()
     groups: dict[str, list[str]] = {}  # domains with one target are checked together, as a run would use them
     for name, own in project.config().domains.items():
         groups.setdefault(str(own.target), []).append(name)
     chosen = [[name] for name in names] or ([[]] if targets or not groups else groups.values())
-    setups = [Setup.prepare(project, choose(project, targets, group, Path.cwd(), goal=None)) for group in chosen]
-    options.confirm(f"Run {TASKS} tasks in each of: {', '.join(name for s in setups for name in s.domains)}?", yes)
-    findings = [finding for setup in setups for finding in check_domains(setup, no_sandbox)]
+    contexts = [
+        RunContext.prepare(project, resolve_config(project, targets, group, Path.cwd(), goal=None)) for group in chosen
+    ]
+    options.confirm(f"Run {TASKS} tasks in each of: {', '.join(name for s in contexts for name in s.domains)}?", yes)
+    findings = [finding for context in contexts for finding in check_domains(context, no_sandbox)]
     ok = not any(finding.problems for finding in findings)
     if as_json:
         print_json({"ok": ok, "domains": [finding.as_json() for finding in findings]})
@@ -166,13 +170,13 @@ def new(
     from hyperagents.authoring.new_agent import NewAgent
 
     drafting = NewAgent(options.project(), name, purpose, tools, model, max_cost_usd)
-    options.confirm_terms(f"It will be drafted by {drafting.errand.terms}.", yes)
+    options.confirm_terms(f"It will be drafted by {drafting.drafting_model.terms}.", yes)
     written, branch, edits = drafting.write()
     if as_json:
         return print_json(asdict(written) | {"branch": branch, "edits": edits})
     _report(written)
     if branch:
-        click.echo(inert("\n".join([f"The branch {branch} would:", *(f"  {edit}" for edit in edits)])))
+        click.echo(escape_controls("\n".join([f"The branch {branch} would:", *(f"  {edit}" for edit in edits)])))
         click.echo(f"To take it: git merge {branch}")
     return click.echo(f"The tasks are model-labelled: read them. Next: hyperagents domain check {name}")
 
@@ -187,7 +191,7 @@ def _report(written: Written) -> None:
         lines.append(
             f"Tasks: {written.tasks}{'. These are samples: replace them with your own.' * written.sample_tasks}"
         )
-    click.echo(inert("\n".join(lines)))
+    click.echo(escape_controls("\n".join(lines)))
 
 
 COMMANDS = init, domain, inspect, agent

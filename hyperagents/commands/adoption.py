@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 
 from hyperagents.engine.commits import PREFIX
-from hyperagents.engine.context import Setup
+from hyperagents.engine.context import RunContext
 from hyperagents.formats import front_matter
 from hyperagents.formats.definitions import Definition
 from hyperagents.formats.files import dump_json
@@ -22,23 +22,24 @@ _EVIDENCE = {
 }
 
 
-def commit_adoption(setup: Setup, run: RunFolder, state: RunState) -> Committed | None:
+def commit_adoption(context: RunContext, run: RunFolder, state: RunState) -> Committed | None:
     """None where nothing would change, or where the winner is to do without the agent."""
-    matrix, compared, repo = state.started.matrix, state.compared, setup.project.repo
+    matrix, compared, repo = state.started.matrix, state.compared, context.store.repo
     assert matrix and compared
     chosen, incumbent = matrix.named(compared.choice.cell), matrix.entrants[0]
     if compared.choice.outcome != "adopt" or chosen.cell.dispatch in ("inline", "explore"):
         return None
-    files = setup.snapshot.files(run.blobs.variant(chosen.cell.variant))
-    config, wanted = setup.project.raw_config(), {"model": chosen.model, "effort": chosen.effort}
+    files = context.snapshot.files(run.blobs.variant(chosen.cell.variant))
+    config, wanted = context.store.raw_config(), {"model": chosen.model, "effort": chosen.effort}
     changed = {key: value for key, value in wanted.items() if value and value != getattr(incumbent, key)}
-    for name, domain in setup.config.domains.items():
+    for name, domain in context.config.domains.items():
         if not domain.model or domain.surface == "routing":
             continue
         written = config["domains"][name]
-        if agent := setup.agent_file(name):  # the version's own front matter may name what was not run
+        if agent := context.agent_file(name):  # the version's own front matter may name what was not run
             old, new = (
-                Definition(agent, own[agent].decode()) for own in (setup.snapshot.files(setup.snapshot.baseline), files)
+                Definition(agent, own[agent].decode())
+                for own in (context.snapshot.files(context.snapshot.baseline), files)
             )
             keys = [key for key in wanted if key in changed or old.value(key) != new.value(key)]
             said = {"model": new.model_id, "effort": new.effort}
@@ -46,7 +47,7 @@ def commit_adoption(setup: Setup, run: RunFolder, state: RunState) -> Committed 
             values = {key: value for key in keys if (value := wanted[key]) and value != said[key]}
             files[agent] = front_matter.with_values(text, values).encode()
         written |= {key: value for key, value in changed.items() if key in written or not agent}
-    if json.dumps(config) != json.dumps(setup.project.raw_config()):
+    if json.dumps(config) != json.dumps(context.store.raw_config()):
         files[CONFIG_PATH] = dump_json(config)
     lines = [
         f"Adopt {one_line(chosen.name, 60)}",

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hyperagents.engine.context import Setup
+from hyperagents.engine.context import RunContext
 from hyperagents.engine.estimate import DEFAULT_CAP_USD
 from hyperagents.engine.rates import keep_rate
 from hyperagents.engine.resources import working
 from hyperagents.engine.worker import Worker
 from hyperagents.errors import Unscored
-from hyperagents.evaluation.domain import Bench, Domain, Probed
+from hyperagents.evaluation.domain import Domain, Probed, TrialContext
 from hyperagents.evaluation.script import WRONG_DIVISOR, ScriptDomain
 from hyperagents.evaluation.trial import trial_cost
 from hyperagents.formats.results import Predictions, Row
@@ -29,7 +29,7 @@ PATIENCE = 3.0  # seconds: someone is watching
 
 
 @dataclass
-class Finding:
+class DomainCheck:
     domain: str
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -42,26 +42,26 @@ class Finding:
         return {key: value for key, value in vars(self).items() if key != "usual"} | {"cost": self.cost.model_dump()}
 
 
-def check_domains(setup: Setup, no_sandbox: bool) -> list[Finding]:
+def check_domains(context: RunContext, no_sandbox: bool) -> list[DomainCheck]:
     from joblib import Parallel, delayed
 
     with (
         tempfile.TemporaryDirectory(prefix="hyperagents-") as scratch,
-        working(setup, Options(patience=PATIENCE, no_sandbox=no_sandbox)) as worker,
+        working(context, Options(patience=PATIENCE, no_sandbox=no_sandbox)) as worker,
     ):
-        checks = (delayed(_check)(setup, worker, name, Path(scratch) / name) for name in setup.domains)
-        findings: list[Finding] = Parallel(n_jobs=min(4, len(setup.domains)), prefer="threads")(checks)
+        checks = (delayed(_check)(context, worker, name, Path(scratch) / name) for name in context.domains)
+        findings: list[DomainCheck] = Parallel(n_jobs=min(4, len(context.domains)), prefer="threads")(checks)
     for finding in findings:
         if finding.tasks:
-            keep_rate(setup, finding.domain, finding.usual, finding.seconds)
+            keep_rate(context, finding.domain, finding.usual, finding.seconds)
         finding.notes += unfinished_replies(finding.cost.model_dump())
-        finding.problems = [setup.secrets.mask(problem) for problem in finding.problems]
-        finding.tasks = [setup.secrets.mask_values(task) for task in finding.tasks]
+        finding.problems = [context.secrets.mask(problem) for problem in finding.problems]
+        finding.tasks = [context.secrets.mask_values(task) for task in finding.tasks]
     return findings
 
 
-def _check(setup: Setup, worker: Worker, name: str, folder: Path) -> Finding:
-    splits, domain, finding = setup.splits[name], setup.domains[name], Finding(name)
+def _check(context: RunContext, worker: Worker, name: str, folder: Path) -> DomainCheck:
+    splits, domain, finding = context.splits[name], context.domains[name], DomainCheck(name)
     finding.notes += domain.warnings()
     # From the end of the file, so that a harness that reads its first N tasks cannot pass by luck.
     tasks = list({task.id: task for task in sorted(splits.learn or splits.gates, key=lambda t: t.id)}.values())[-TASKS:]
@@ -72,42 +72,42 @@ def _check(setup: Setup, worker: Worker, name: str, folder: Path) -> Finding:
         if probed.failure:
             finding.problems.append(probed.failure.message)
             return finding
-    for start in range(0, len(tasks), size := 1 if setup.config.domains[name].runs_claude else TASKS):
-        with worker.bench(name, None, folder, account) as bench:
-            _try(domain, bench, tasks[start : start + size], finding)
+    for start in range(0, len(tasks), size := 1 if context.config.domains[name].runs_claude else TASKS):
+        with worker.trial_context(name, None, folder, account) as trial_context:
+            _try(domain, trial_context, tasks[start : start + size], finding)
         if finding.problems:
             break
-    if bench.opened_target is False:
+    if trial_context.opened_target is False:
         finding.problems.append(
             "the harness ignores the prompt: it never opened the --agent-path file ($4), so every variant would score "
             "the same. It must read the prompt from there, not from the repository"
         )
-    if finding.cost.unpriced and not finding.problems and name not in setup.bounds:
+    if finding.cost.unpriced and not finding.problems and name not in context.bounds:
         finding.notes.append('it reports no cost, so --max-cost cannot count it. Set "max_task_cost_usd", and it can')
     return finding
 
 
-def _try(domain: Domain[Any], bench: Bench, tasks: list[Task], finding: Finding) -> None:
+def _try(domain: Domain[Any], trial_context: TrialContext, tasks: list[Task], finding: DomainCheck) -> None:
     try:
-        began, outputs = time.monotonic(), domain.produce(bench, tasks)
-        outcomes = domain.score(bench, tasks, outputs)
+        began, outputs = time.monotonic(), domain.produce(trial_context, tasks)
+        outcomes = domain.score(trial_context, tasks, outputs)
         finding.seconds = round(finding.seconds + time.monotonic() - began, 3)
-        finding.usual += trial_cost(bench, len(tasks))
+        finding.usual += trial_cost(trial_context, len(tasks))
         finding.tasks += [
             {"question_id": t.id} | outcomes[t.key].model_dump(include={"score", "output"}) for t in tasks
         ]
         if any(outcome.block for outcome in outcomes.values()):
             finding.notes.append("its score is not a mean over tasks, so tasks are compared in blocks, with less power")
         elif isinstance(domain, ScriptDomain) and not any(outcome.score for outcome in outcomes.values()):
-            _probe_reporter(domain, bench, tasks, outputs, finding)
+            _probe_reporter(domain, trial_context, tasks, outputs, finding)
     except Unscored as error:
         finding.problems.append(str(error))
-    finding.cost += trial_cost(bench, len(tasks))
-    finding.notes += {warning for meter in bench.meters for warning in meter.warnings} - {*finding.notes}
+    finding.cost += trial_cost(trial_context, len(tasks))
+    finding.notes += {warning for meter in trial_context.meters for warning in meter.warnings} - {*finding.notes}
 
 
 def _probe_reporter(
-    domain: ScriptDomain, bench: Bench, tasks: list[Task], outputs: Predictions, finding: Finding
+    domain: ScriptDomain, trial_context: TrialContext, tasks: list[Task], outputs: Predictions, finding: DomainCheck
 ) -> None:
     """Scores of 0 say nothing of a reporter. So give it the right answers, and see what it makes of them."""
     if any(task.expected is None for task in tasks) or list(outputs.rows[tasks[0].id].cells) != [
@@ -117,7 +117,7 @@ def _probe_reporter(
         return
     rows = {task.id: Row.of({"question_id": task.id, "prediction": task.expected or ""}) for task in tasks}
     right = Predictions(outputs.header, rows)
-    one, every = domain.score_rows(bench, tasks[:1], right), domain.score_rows(bench, tasks, right)
+    one, every = domain.score_rows(trial_context, tasks[:1], right), domain.score_rows(trial_context, tasks, right)
     if one is not None and every and domain.has_fixed_divisor([one] * len(tasks), every):
         finding.problems.append(WRONG_DIVISOR)
     elif every == 0:

@@ -12,12 +12,12 @@ from hyperagents.builtin.claude.base import ClaudeDomain
 from hyperagents.commands.adoption import commit_adoption
 from hyperagents.commands.forecast import rate_of
 from hyperagents.comparing.benchmark import benchmark
-from hyperagents.comparing.contest import Contest
+from hyperagents.comparing.plan import ComparisonPlan
 from hyperagents.comparing.tables import Tables, no_figures
-from hyperagents.engine.budget import Terms
+from hyperagents.engine.budget import BudgetLimits
 from hyperagents.engine.commits import require_free_names
-from hyperagents.engine.context import Setup
-from hyperagents.engine.executor import Session
+from hyperagents.engine.context import RunContext
+from hyperagents.engine.executor import RunExecutor
 from hyperagents.engine.resources import working
 from hyperagents.errors import InputError, Unscored
 from hyperagents.formats.files import dump_json
@@ -25,14 +25,14 @@ from hyperagents.models.meter import Allowance
 from hyperagents.spec.cells import Choice, Matrix
 from hyperagents.spec.cost import Cost
 from hyperagents.spec.events import Compared, Finished, Started
-from hyperagents.spec.jobs import Judgement, Result, Trial
+from hyperagents.spec.jobs import JobResult, Judgement, Trial
 from hyperagents.spec.ledger_events import SealedUsed
 from hyperagents.spec.options import Options
 from hyperagents.spec.plan import Signal
 from hyperagents.spec.scores import Outcome
 from hyperagents.spec.variant import Variant
 from hyperagents.store.files import write_whole
-from hyperagents.store.project import Project
+from hyperagents.store.project import ProjectStore
 from hyperagents.store.run_folder import RunFolder
 from hyperagents.store.run_state import RunState
 
@@ -41,25 +41,25 @@ _JUDGE_TOKENS = {"input_tokens": 3000, "output_tokens": 300}  # a guess at one j
 Json = dict[str, Any]
 
 
-def preview(setup: Setup, matrix: Matrix, variants: Sequence[Variant], options: Options) -> Json:
+def preview(context: RunContext, matrix: Matrix, variants: Sequence[Variant], options: Options) -> Json:
     """Checks all that is free to check, and takes the whole matrix through the plan with made-up results."""
-    require_free_names(setup.project.repo)
-    contest, jobs = _contest(setup, matrix), list[Trial | Judgement]()
+    require_free_names(context.store.repo)
+    contest, jobs = _contest(context, matrix), list[Trial | Judgement]()
     while not isinstance(job := contest.ask(Random(0)), Signal):
         assert isinstance(job, Trial | Judgement)
         outcomes = {key: Outcome(score=0.0, output=job.cell.key) for key in job.tasks} if isinstance(job, Trial) else {}
         contest.tell(Started(id=len(jobs), job=job, reserved=Cost()))
-        contest.tell(Finished(id=len(jobs), result=Result(outcomes=outcomes, opinion=0.5)))
+        contest.tell(Finished(id=len(jobs), result=JobResult(outcomes=outcomes, opinion=0.5)))
         jobs.append(job)
-    Tables(contest, setup.config, setup.splits, 1).choice({})
+    Tables(contest, context.config, context.splits, 1).choice({})
     runs = sum(len(job.tasks) for job in jobs if isinstance(job, Trial))
     if options.max_task_runs is not None and runs > options.max_task_runs:
         raise InputError(
             f"this comparison takes {runs} task runs, and the cap is {options.max_task_runs}. Raise --max-task-runs"
         )
-    _rehearse(setup, matrix, variants, options)
+    _rehearse(context, matrix, variants, options)
     judgements = sum(isinstance(job, Judgement) for job in jobs)
-    usd, least = _price(setup, matrix, contest.gates, judgements)
+    usd, least = _price(context, matrix, contest.gates, judgements)
     if options.max_cost_usd is not None and least > options.max_cost_usd:
         raise InputError(
             f"a cap of ${options.max_cost_usd:g} is too small: this comparison takes about ${usd or least:.2f}"
@@ -73,7 +73,7 @@ def preview(setup: Setup, matrix: Matrix, variants: Sequence[Variant], options: 
         if own.cell.copy_number
     ]
     return {
-        "targets": list(setup.snapshot.targets),
+        "targets": list(context.snapshot.targets),
         "cells": [own.model_dump(exclude={"cell"}) | {"fitness": None} for own in matrix.entrants],
         "evidence": matrix.evidence,
         "tasks": sum(map(len, matrix.tasks.values())),
@@ -82,26 +82,26 @@ def preview(setup: Setup, matrix: Matrix, variants: Sequence[Variant], options: 
         "task_runs": runs,
         "judgements": judgements,
         "usd": usd,
-        "billed": setup.payers,
+        "billed": context.payers,
         "options": options.model_dump(),
-        "warnings": [*setup.warnings, *short, *same],
+        "warnings": [*context.warnings, *short, *same],
     }
 
 
-def compare(setup: Setup, session: Session, run: RunFolder) -> None:
+def compare(context: RunContext, session: RunExecutor, run: RunFolder) -> None:
     matrix = session.state.started.matrix
     assert matrix
-    with session.running(Terms(setup.bounds)) as runner:
+    with session.running(BudgetLimits(context.bounds)) as runner:
         state, incumbent = session.state, matrix.entrants[0]
         run_keys = {name: set(keys) for name, keys in matrix.tasks.items()}
-        sealed = {t.cluster for name, keys in run_keys.items() for t in setup.splits[name].sealed if t.key in keys}
+        sealed = {t.cluster for name, keys in run_keys.items() for t in context.splits[name].sealed if t.key in keys}
         if sealed and not state.claim:  # a comparison's results are never pooled, so each one is a new look
             use = SealedUsed(
                 run_id=run.id, baseline=incumbent.cell.variant, finalist=run.id, clusters=sorted(sealed), conditions={}
             )
-            runner.record(setup.project.ledger.claim(use, 0))
-        runner.run(contest := _contest(setup, matrix))
-        tables, vetoed = _tables(setup, contest, state), dict[str, list[str]]()
+            runner.record(context.store.ledger.claim(use, 0))
+        runner.run(contest := _contest(context, matrix))
+        tables, vetoed = _tables(context, contest, state), dict[str, list[str]]()
         while not state.compared:
             choice = tables.choice(vetoed)
             variant = matrix.named(choice.cell).cell.variant
@@ -118,19 +118,19 @@ def compare(setup: Setup, session: Session, run: RunFolder) -> None:
                 vetoed[choice.cell] = [f"But {objection}." for objection in objections]
             else:
                 runner.record(Compared(choice=choice, figures=tables.figures()))
-        if not state.promotion and (promotion := commit_adoption(setup, run, state)):
+        if not state.promotion and (promotion := commit_adoption(context, run, state)):
             runner.record(promotion)
     write_whole(run.path / BENCHMARK, dump_json(benchmark(summary(state), tables.runs())))
 
 
-def runs_of(project: Project, run: RunFolder, state: RunState) -> list[Json]:
+def runs_of(store: ProjectStore, run: RunFolder, state: RunState) -> list[Json]:
     """Each run of each task, from the journal."""
     assert state.started.matrix
-    setup = Setup.restore(project, run, state.started)
-    contest = _contest(setup, state.started.matrix)
+    context = RunContext.restore(store, run, state.started)
+    contest = _contest(context, state.started.matrix)
     for event in run.journal.read():
         contest.tell(event)
-    return _tables(setup, contest, state).runs()
+    return _tables(context, contest, state).runs()
 
 
 def summary(state: RunState) -> Json:
@@ -152,38 +152,40 @@ def summary(state: RunState) -> Json:
     }
 
 
-def _contest(setup: Setup, matrix: Matrix) -> Contest:
-    judged = [name for name, own in setup.config.domains.items() if own.has_judges and own.surface != "routing"]
-    return Contest(matrix, setup.shapes, setup.splits, judged, setup.config.judge.count or 1)
+def _contest(context: RunContext, matrix: Matrix) -> ComparisonPlan:
+    judged = [name for name, own in context.config.domains.items() if own.has_judges and own.surface != "routing"]
+    return ComparisonPlan(matrix, context.batch_limits, context.splits, judged, context.config.judge.count or 1)
 
 
-def _tables(setup: Setup, contest: Contest, state: RunState) -> Tables:
-    return Tables(contest, setup.config, setup.splits, state.claim.rank if state.claim else 1)
+def _tables(context: RunContext, contest: ComparisonPlan, state: RunState) -> Tables:
+    return Tables(contest, context.config, context.splits, state.claim.rank if state.claim else 1)
 
 
-def _rehearse(setup: Setup, matrix: Matrix, variants: Sequence[Variant], options: Options) -> None:
-    if not (domains := {name: own for name, own in setup.domains.items() if isinstance(own, ClaudeDomain)}):
+def _rehearse(context: RunContext, matrix: Matrix, variants: Sequence[Variant], options: Options) -> None:
+    if not (domains := {name: own for name, own in context.domains.items() if isinstance(own, ClaudeDomain)}):
         return
-    with working(setup, options) as worker:
+    with working(context, options) as worker:
         for variant in variants:
             worker.keep(variant)
         for entrant in matrix.entrants:
             for name, domain in domains.items():
-                with worker.bench(name, entrant.cell, setup.project.root, Allowance(0.0)) as bench:
+                with worker.trial_context(name, entrant.cell, context.store.root, Allowance(0.0)) as trial_context:
                     try:
-                        domain.set_up(bench)
+                        domain.set_up(trial_context)
                     except Unscored as error:
                         raise InputError(f"the cell {entrant.name}: {error}") from None
 
 
-def _price(setup: Setup, matrix: Matrix, gates: Mapping[str, list[str]], judgements: int) -> tuple[float | None, float]:
+def _price(
+    context: RunContext, matrix: Matrix, gates: Mapping[str, list[str]], judgements: int
+) -> tuple[float | None, float]:
     """The likely dollars, if they can be told, and the least."""
     usd, least, known = 0.0, 0.0, True
     for entrant in matrix.entrants:
         domains = {
-            name: own.for_cell(entrant.cell.model, entrant.cell.effort) for name, own in setup.config.domains.items()
+            name: own.for_cell(entrant.cell.model, entrant.cell.effort) for name, own in context.config.domains.items()
         }
-        priced = replace(setup, config=setup.config.model_copy(update={"domains": domains}))
+        priced = replace(context, config=context.config.model_copy(update={"domains": domains}))
         for name, keys in (*matrix.tasks.items(), *gates.items()):
             rate, runs = rate_of(priced, name), len(keys) * matrix.repeats
             usd, least, known = (
@@ -192,5 +194,5 @@ def _price(setup: Setup, matrix: Matrix, gates: Mapping[str, list[str]], judgeme
                 known and rate.usd is not None,
             )
     if judgements:
-        usd += judgements * setup.tariff(setup.config.judge).of(_JUDGE_TOKENS)
+        usd += judgements * context.pricing(context.config.judge).of(_JUDGE_TOKENS)
     return round(usd, 4) if known else None, least

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from hyperagents.commands.hunks import with_only
 from hyperagents.commands.review import Review, changed_files
 from hyperagents.engine import commits
-from hyperagents.engine.context import Setup
+from hyperagents.engine.context import RunContext
 from hyperagents.engine.starting import begin
 from hyperagents.errors import Conflict, HyperagentsError, InputError, Refused
 from hyperagents.spec.ledger_events import Reviewed
@@ -19,11 +19,11 @@ from hyperagents.store.snapshot import Snapshot
 
 def accept(review: Review, commit: bool, even_if_stale: bool) -> Reviewed:
     """Write the promoted bytes. If they are there already, as after a merge, only the decision is recorded."""
-    state, repo = review.state, review.project.repo
+    state, repo = review.state, review.store.repo
     if not state.promotion:
         why = f"its verdict was {state.verdict.outcome}" if state.verdict else f"it is {state.status}"
         raise InputError(f"the run {state.id} promoted nothing: {why}")
-    old, new = review.setup.snapshot.baseline, review.variant(state.best)
+    old, new = review.context.snapshot.baseline, review.variant(state.best)
     if review.is_taken() and review.decision != "accepted":
         files = changed_files(old, new)
         return review.record("accepted", commit=repo.last_commit(files) if repo.is_committed(files) else None)
@@ -42,7 +42,7 @@ def revert(review: Review) -> Reviewed:
     if review.decision != "accepted" and not review.is_taken():
         raise Conflict(f"the run {name} is not accepted, so there is nothing to revert")
     message = f"Revert the change of run {name}\n\nVerdict: reverted\nRun: {name}\n"
-    old, new = review.variant(review.state.best), review.setup.snapshot.baseline
+    old, new = review.variant(review.state.best), review.context.snapshot.baseline
     if review.on_disk() == new:  # as after `git revert`
         return review.record("reverted")
     return review.record("reverted", commit=_write(review, old, new, "earlier", message, ""))
@@ -66,23 +66,25 @@ def leave_note(review: Review, text: str) -> Reviewed:
 
 def retest(review: Review, kept: Collection[int]) -> RunFolder | None:
     """Begins a run that takes these hunks alone to the verdict. None if they are all of them."""
-    hunks, baseline = review.hunks(), review.setup.snapshot.baseline
+    hunks, baseline = review.hunks(), review.context.snapshot.baseline
     if not kept or not set(kept) <= set(range(len(hunks))):
         raise InputError(f"choose at least one of the {len(hunks)} hunks")
     if len(set(kept)) == len(hunks):
         return None
-    setup, mix = Setup.prepare(review.project, review.present_config()), with_only(baseline, hunks, kept)
-    if setup.snapshot.baseline != baseline:
+    context, mix = RunContext.prepare(review.store, review.present_config()), with_only(baseline, hunks, kept)
+    if context.snapshot.baseline != baseline:
         raise Conflict("the target has changed since the run, so its hunks no longer apply")
-    setup.guard.check(mix, baseline)
-    if review.project.ledger.was_opened(review.run.id):
-        setup.warnings.append("You chose these hunks after opening the sealed tasks, so the test flatters them.")
-    return begin(setup, review.state.options.model_copy(update={"cluster": None}), variants=[mix], candidate=mix.digest)
+    context.guard.check(mix, baseline)
+    if review.store.ledger.was_opened(review.run.id):
+        context.warnings.append("You chose these hunks after opening the sealed tasks, so the test flatters them.")
+    return begin(
+        context, review.state.options.model_copy(update={"cluster": None}), variants=[mix], candidate=mix.digest
+    )
 
 
 def _write(review: Review, old: Variant, new: Variant, word: str, message: str | None, advice: str) -> str | None:
     """With a message, the files are committed, where that cannot sweep up the user's own work."""
-    repo, targets = review.project.repo, review.state.started.targets
+    repo, targets = review.store.repo, review.state.started.targets
     try:
         now = Snapshot.take(repo, targets)
         files = {name: data for name, data in now.files(new).items() if name in changed_files(old, new)}

@@ -8,19 +8,19 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from hyperagents.authoring.suggestions import offers
+from hyperagents.authoring.suggestions import suggested_domains
 from hyperagents.commands.forecast import forecast
-from hyperagents.commands.lint import Fault, lint
-from hyperagents.engine.budget import Terms
-from hyperagents.engine.choices import choose
-from hyperagents.engine.context import Setup
+from hyperagents.commands.lint import Problem, lint
+from hyperagents.engine.budget import BudgetLimits
+from hyperagents.engine.choices import resolve_config
+from hyperagents.engine.context import RunContext
 from hyperagents.engine.estimate import for_search, with_cap
-from hyperagents.engine.executor import Session, Watcher
+from hyperagents.engine.executor import RunExecutor, Watcher
 from hyperagents.engine.starting import begin
 from hyperagents.errors import HyperagentsError, InputError
-from hyperagents.evaluation.evidence import Evidence, Want, shuffled
-from hyperagents.evaluation.measure import Measure
+from hyperagents.evaluation.measure import MeasurePlan
 from hyperagents.evaluation.splits import MIN_SEALED
+from hyperagents.evaluation.tracker import TrialRequest, TrialTracker, shuffled
 from hyperagents.formats import front_matter
 from hyperagents.proposing import placeholders
 from hyperagents.spec.config import CONFIG_PATH, listed
@@ -28,8 +28,8 @@ from hyperagents.spec.options import Options
 from hyperagents.spec.scores import Outcome, all_scored
 from hyperagents.spec.targets import covers, is_prose, key_of
 from hyperagents.spec.variant import Variant
-from hyperagents.store.project import Project
-from hyperagents.verdict.power import Spread, detectable, sealed_for
+from hyperagents.store.project import ProjectStore
+from hyperagents.verdict.power import BaselineSpread, detectable, sealed_for
 from hyperagents.verdict.stats import Sample, estimate
 
 SAMPLE = 40
@@ -41,30 +41,30 @@ class Patient:
     """One target, with its domains."""
 
     def __init__(
-        self, project: Project, targets: Sequence[str], domains: Sequence[str], start: Path, options: Options
+        self, store: ProjectStore, targets: Sequence[str], domains: Sequence[str], start: Path, options: Options
     ) -> None:
-        self.faults: list[Fault] = []
+        self.faults: list[Problem] = []
         try:
-            self.setup = Setup.prepare(project, choose(project, targets, domains, start, "better"))
+            self.context = RunContext.prepare(store, resolve_config(store, targets, domains, start, "better"))
         except InputError as error:  # all else can be checked without a proposer
-            self.setup = Setup.prepare(project, choose(project, targets, domains, start, None))
-            self.faults.append(Fault("model", str(error), is_fatal=True))
-        self._asked, self.options = options, with_cap(self.setup, options)
+            self.context = RunContext.prepare(store, resolve_config(store, targets, domains, start, None))
+            self.faults.append(Problem("model", str(error), is_fatal=True))
+        self._asked, self.options = options, with_cap(self.context, options)
         self._tasks = {
             name: shuffled([t.key for t in own.select], 0)[:SAMPLE]
-            for name, own in self.setup.splits.items()
+            for name, own in self.context.splits.items()
             if own.select
         }
-        self._blank = _blanked(self.setup)
-        self.faults += lint(self.setup)
+        self._blank = _blanked(self.context)
+        self.faults += lint(self.context)
         self.faults += [
-            Fault(
+            Problem(
                 "too_few_tasks",
                 f"{name}: no task is sealed, so a gain there is at best provisional."
                 + f" It has {len(own.select)}, and sealing takes {3 * MIN_SEALED}."
-                * bool(self.setup.config.domains[name].task_files),
+                * bool(self.context.config.domains[name].task_files),
             )
-            for name, own in self.setup.splits.items()
+            for name, own in self.context.splits.items()
             if own.select and not own.sealed
         ]
         self._figures: Json = dict.fromkeys(
@@ -76,19 +76,23 @@ class Patient:
         return (2 + bool(self._blank)) * sum(map(len, self._tasks.values()))
 
     def examine(self, watcher: Watcher) -> None:
-        setup, blank, baseline = self.setup, self._blank, self.setup.snapshot.baseline.digest
-        session = Session(setup, begin(setup, self.options, "doctor", [blank] if blank else []), watcher)
+        context, blank, baseline = self.context, self._blank, self.context.snapshot.baseline.digest
+        session = RunExecutor(context, begin(context, self.options, "doctor", [blank] if blank else []), watcher)
         wants = [
-            Want(baseline, name, keys, "evaluate", repeat) for repeat in range(2) for name, keys in self._tasks.items()
+            TrialRequest(baseline, name, keys, "evaluate", repeat)
+            for repeat in range(2)
+            for name, keys in self._tasks.items()
         ]
-        blanks = [Want(blank.digest, name, keys, "evaluate") for name, keys in self._tasks.items()] if blank else []
+        blanks = (
+            [TrialRequest(blank.digest, name, keys, "evaluate") for name, keys in self._tasks.items()] if blank else []
+        )
         try:
-            with session.running(Terms(setup.bounds)) as runner:
-                runner.run(plan := Measure(setup.shapes, [*wants, *blanks], "select"))
+            with session.running(BudgetLimits(context.bounds)) as runner:
+                runner.run(plan := MeasurePlan(context.batch_limits, [*wants, *blanks], "select"))
             if not plan.evidence.has(wants):
                 raise HyperagentsError("the cap was reached before the baseline was measured. Raise --max-cost")
         except HyperagentsError as error:
-            self.faults.append(Fault("run", str(error), is_fatal=True))
+            self.faults.append(Problem("run", str(error), is_fatal=True))
         else:
             self._weigh(plan.evidence)
             if blank and plan.evidence.has(blanks):
@@ -99,34 +103,38 @@ class Patient:
 
     def report(self) -> Json:
         try:
-            price = forecast(self.setup, for_search(self.setup, self._asked.model_copy(update={"max_cost_usd": None})))
+            price = forecast(
+                self.context, for_search(self.context, self._asked.model_copy(update={"max_cost_usd": None}))
+            )
         except InputError:
             price = None
         is_fatal = any(fault.is_fatal for fault in self.faults)
         return {
-            "targets": list(self.setup.snapshot.targets),
-            "domains": list(self.setup.splits),
+            "targets": list(self.context.snapshot.targets),
+            "domains": list(self.context.splits),
             "worth_it": False if is_fatal else None if self._figures["fitness"] is None else True,
             **self._figures,
             "price": price and {key: price[key] for key in ("usd", "seconds", "proposals", "unpriced")},
-            "models": {role: own.model for role, own in self.setup.models.items()},
-            "billed": self.setup.payers,
+            "models": {role: own.model for role, own in self.context.models.items()},
+            "billed": self.context.payers,
             "findings": [asdict(fault) for fault in self.faults],
         }
 
-    def _runs(self, evidence: Evidence, variant: Variant, name: str, repeat: int = 0) -> list[Outcome]:
+    def _runs(self, evidence: TrialTracker, variant: Variant, name: str, repeat: int = 0) -> list[Outcome]:
         return [evidence.results(variant.digest, name, repeat)[key] for key in self._tasks[name]]
 
-    def _weigh(self, evidence: Evidence) -> None:
-        setup, bar, spreads = self.setup, self.setup.config.bar, []
+    def _weigh(self, evidence: TrialTracker) -> None:
+        context, bar, spreads = self.context, self.context.config.bar, []
         for name in self._tasks:
-            twice = list(zip(*(self._runs(evidence, setup.snapshot.baseline, name, n) for n in range(2)), strict=True))
+            twice = list(
+                zip(*(self._runs(evidence, context.snapshot.baseline, name, n) for n in range(2)), strict=True)
+            )
             twice = [runs for runs in twice if all_scored(*runs)] or twice
             first, second = ([runs[n].score for runs in twice] for n in range(2))
-            own = setup.splits[name]
+            own = context.splits[name]
             units = len({task.cluster for task in own.deciding})
             spreads.append(
-                Spread.of(
+                BaselineSpread.of(
                     first,
                     second,
                     max(1, units // evidence.step(name, units)) if name in evidence.in_blocks else units,
@@ -148,21 +156,23 @@ class Patient:
                 f"The baseline scores {1 - headroom:.3f}, which leaves less than min_gain. Add harder "
                 "tasks, or try --goal cheaper."
             )
-            self.faults.append(Fault("saturated", message, is_fatal=True))
+            self.faults.append(Problem("saturated", message, is_fatal=True))
         elif gain is None:
             self.faults.append(
-                Fault("too_few_tasks", "With so few tasks, even a perfect prompt might not be promoted.", is_fatal=True)
+                Problem(
+                    "too_few_tasks", "With so few tasks, even a perfect prompt might not be promoted.", is_fatal=True
+                )
             )
 
-    def _weigh_blank(self, evidence: Evidence, blank: Variant, unread: list[str]) -> None:
+    def _weigh_blank(self, evidence: TrialTracker, blank: Variant, unread: list[str]) -> None:
         samples, is_same = [], True
         for name, keys in self._tasks.items():
             sides = (
                 self._runs(evidence, *side)
                 for side in (
                     (blank, name),
-                    (self.setup.snapshot.baseline, name),
-                    (self.setup.snapshot.baseline, name, 1),
+                    (self.context.snapshot.baseline, name),
+                    (self.context.snapshot.baseline, name, 1),
                 )
             )
             for key, empty, *full in zip(keys, *sides, strict=True):
@@ -172,7 +182,7 @@ class Patient:
                 is_same &= all((run.output, run.score) == (empty.output, empty.score) for run in full)
         if not samples:
             self.faults.append(
-                Fault("floor", "A blank prompt could not be scored, so nothing shows that the prompt matters.")
+                Problem("floor", "A blank prompt could not be scored, so nothing shows that the prompt matters.")
             )
             return
         gain, fitness = estimate(samples), self._figures["fitness"]
@@ -182,36 +192,36 @@ class Patient:
                 "A blank prompt gives the very same outputs, so the prompt is not being read, or these "
                 "tasks do not need it."
             )
-            self.faults.append(Fault("ignores_prompt", " ".join(unread) or message, is_fatal=True))
+            self.faults.append(Problem("ignores_prompt", " ".join(unread) or message, is_fatal=True))
         elif not fitness:
             self.faults.append(
-                Fault("floor", "The baseline scores 0, so a blank prompt cannot score lower. Check the scoring.")
+                Problem("floor", "The baseline scores 0, so a blank prompt cannot score lower. Check the scoring.")
             )
         elif gain.mean <= 0 or (gain.p > _UNPROVEN and len(samples) >= 10):
             message = (
                 f"A blank prompt scores {fitness - gain.mean:.3f}, not clearly below {fitness:.3f}. Check "
                 "that the harness uses the prompt."
             )
-            self.faults.append(Fault("ignores_prompt", message))
+            self.faults.append(Problem("ignores_prompt", message))
 
 
 def patients(
-    project: Project, targets: Sequence[str], domains: Sequence[str], start: Path, options: Options
+    store: ProjectStore, targets: Sequence[str], domains: Sequence[str], start: Path, options: Options
 ) -> tuple[list[Patient], list[Json]]:
     """The one that is named, or else all. With them, the reports of those that cannot be examined."""
     if targets or domains:
-        return [Patient(project, targets, domains, start, options)], []
-    config = project.config() if project.has_config else None
+        return [Patient(store, targets, domains, start, options)], []
+    config = store.config() if store.has_config else None
     groups = (
         dict.fromkeys(tuple(listed(own.target or config.target)) for own in config.domains.values()) if config else {}
     )
     found, others = [], []
     for group in groups:
         try:
-            found.append(Patient(project, group, (), project.root, options))
+            found.append(Patient(store, group, (), store.root, options))
         except InputError as error:
-            others.append(_unexamined(group, Fault("setup", str(error), is_fatal=True)))
-    for offer in offers(project.repo, []):
+            others.append(_unexamined(group, Problem("setup", str(error), is_fatal=True)))
+    for offer in suggested_domains(store.repo, []):
         if not any(covers(offer.target, own) or covers(own, offer.target) for group in groups for own in group):
             how = (
                 f"`hyperagents tasks grow {offer.name}` drafts some"
@@ -223,9 +233,9 @@ def patients(
                 if offer.tasks
                 else f"It has no tasks. {how}."
             )
-            others.append(_unexamined([offer.target], Fault("no_tasks", what, is_fatal=True)))
+            others.append(_unexamined([offer.target], Problem("no_tasks", what, is_fatal=True)))
     if not (found or others):
-        project.config()
+        store.config()
         raise InputError(f"{CONFIG_PATH} has no domains. Add one with `hyperagents domain add NAME`.")
     return found, others
 
@@ -238,17 +248,17 @@ def ranked(reports: Sequence[Json]) -> list[Json]:
     )
 
 
-def _unexamined(targets: Sequence[str], fault: Fault) -> Json:
+def _unexamined(targets: Sequence[str], fault: Problem) -> Json:
     return {"targets": list(targets), "domains": [], "worth_it": False, "fitness": None, "findings": [asdict(fault)]}
 
 
-def _blanked(setup: Setup) -> Variant | None:
+def _blanked(context: RunContext) -> Variant | None:
     """Front matter and placeholders stay, so that it still loads. Code has no blank."""
     texts = {}
-    for part, text in setup.snapshot.baseline.texts.items():
+    for part, text in context.snapshot.baseline.texts.items():
         if is_prose(part):
             head = "" if key_of(part) else text[: front_matter.body_start(text)]
             head = front_matter.with_values(head, {"description": "Blank."}) if "description" in head else head
             texts[part] = head + " ".join(["Blank.", *sorted(placeholders.named(text))])
-    blank = setup.snapshot.baseline.with_texts(texts)
-    return blank if blank != setup.snapshot.baseline else None
+    blank = context.snapshot.baseline.with_texts(texts)
+    return blank if blank != context.snapshot.baseline else None

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from hyperagents.commands.lint import lint
 from hyperagents.engine.budget import PROPOSER
 from hyperagents.engine.commits import require_free_names
-from hyperagents.engine.context import Setup
+from hyperagents.engine.context import RunContext
 from hyperagents.engine.estimate import Estimate, cli_runs, for_search, least_search, unpriced_roles, warnings_for
 from hyperagents.engine.rates import config_of_role, rate_key
 from hyperagents.errors import InputError
@@ -18,7 +18,7 @@ from hyperagents.models.names import thinks
 from hyperagents.search.pooled.progress import most_proposals
 from hyperagents.spec.config import DomainConfig, ModelChoice, ProposerConfig
 from hyperagents.spec.options import DEFAULT_GENERATIONS, Options
-from hyperagents.verdict.match import verdict_runs
+from hyperagents.verdict.plan import verdict_runs
 
 CHARS_A_TOKEN = 4
 FIRST_TOKEN_SECONDS, TOKENS_A_SECOND = 1.0, 50
@@ -38,24 +38,24 @@ class Rate:
     least_usd: float = 0.0  # it could hardly be cheaper than this
 
 
-def rate_of(setup: Setup, role: str) -> Rate:
-    usd, seconds = (None if setup.evaluate else setup.project.cache.rate(rate_key(setup, role))) or (None, None)
+def rate_of(context: RunContext, role: str) -> Rate:
+    usd, seconds = (None if context.evaluate else context.store.cache.rate(rate_key(context, role))) or (None, None)
     if usd is not None:
         return Rate(usd, seconds, "measured", usd / 2)
-    config, bound = config_of_role(setup, role), setup.bounds.get(role)
-    if role in setup.models and not getattr(config, "gateway", False):
-        (prompt, given, written), tariff = _tokens(setup, role), setup.tariff(config)
+    config, bound = config_of_role(context, role), context.bounds.get(role)
+    if role in context.models and not getattr(config, "gateway", False):
+        (prompt, given, written), pricing = _tokens(context, role), context.pricing(config)
         written += _thinking_tokens(config)
         seconds = seconds or FIRST_TOKEN_SECONDS + written / TOKENS_A_SECOND
-        if tariff.known:
-            usd = tariff.of({"input_tokens": prompt + given, "output_tokens": written})
-            usd += _judging_usd(setup, config, given + written)
+        if pricing.known:
+            usd = pricing.of({"input_tokens": prompt + given, "output_tokens": written})
+            usd += _judging_usd(context, config, given + written)
             fresh = 0 if getattr(config, "runs_claude", False) else given
-            least = tariff.of({"cache_read_input_tokens": prompt, "input_tokens": fresh, "output_tokens": 1})
+            least = pricing.of({"cache_read_input_tokens": prompt, "input_tokens": fresh, "output_tokens": 1})
             return Rate(usd, seconds, "tokens", least / 2)
-    if bound is None and role in setup.models and setup.tariff(config).free:
+    if bound is None and role in context.models and context.pricing(config).free:
         return Rate(0.0, seconds, "tokens")
-    if bound is None and role not in unpriced_roles(setup) and role not in setup.models:
+    if bound is None and role not in unpriced_roles(context) and role not in context.models:
         return Rate(0.0, 0.0, "declared")  # operators that call nothing
     return Rate(bound, seconds, "unknown" if bound is None else "declared")
 
@@ -64,28 +64,28 @@ def _thinking_tokens(choice: ModelChoice) -> int:
     return THINKING_TOKENS[choice.effort] if thinks(choice) else 0
 
 
-def _judging_usd(setup: Setup, config: DomainConfig | ProposerConfig, shown_tokens: int) -> float:
+def _judging_usd(context: RunContext, config: DomainConfig | ProposerConfig, shown_tokens: int) -> float:
     if not (isinstance(config, DomainConfig) and config.has_judges):
         return 0.0
-    judge = setup.config.judge
+    judge = context.config.judge
     usage = {"input_tokens": JUDGE_TOKENS + shown_tokens, "output_tokens": VERDICT_TOKENS + _thinking_tokens(judge)}
-    return (judge.count or 1) * setup.tariff(judge).of(usage)
+    return (judge.count or 1) * context.pricing(judge).of(usage)
 
 
-def prepared(setup: Setup, options: Options) -> Options:
+def prepared(context: RunContext, options: Options) -> Options:
     """The options of a search, with their caps. What the user should know first is added to the set-up's warnings."""
-    options = for_search(setup, options)
-    _require_enough(setup, options)
-    setup.warnings += [*warnings_for(setup, options), *(fault.message for fault in lint(setup))]
+    options = for_search(context, options)
+    _require_enough(context, options)
+    context.warnings += [*warnings_for(context, options), *(fault.message for fault in lint(context))]
     return options
 
 
-def _require_enough(setup: Setup, options: Options) -> None:
+def _require_enough(context: RunContext, options: Options) -> None:
     """Refuse a cap that could not pay for one proposal and the verdict."""
-    Estimate.of(setup, options)
-    least, certain = least_search(setup), verdict_runs(setup.splits) | {PROPOSER: 1}
-    rates = {role: rate_of(setup, role) for role in least}
-    bounded = {role: setup.bounds.get(role, 0.0) * (certain[role] + (role != PROPOSER)) for role in least}
+    Estimate.of(context, options)
+    least, certain = least_search(context), verdict_runs(context.splits) | {PROPOSER: 1}
+    rates = {role: rate_of(context, role) for role in least}
+    bounded = {role: context.bounds.get(role, 0.0) * (certain[role] + (role != PROPOSER)) for role in least}
     floor = sum(max(rates[role].least_usd * least[role], bounded[role]) for role in least)
     if options.max_cost_usd is not None and options.max_cost_usd < floor - 1e-9:
         usd = sum(max((rates[role].usd or 0.0) * least[role], bounded[role]) for role in least)
@@ -97,25 +97,25 @@ def _require_enough(setup: Setup, options: Options) -> None:
         )
 
 
-def forecast(setup: Setup, options: Options) -> dict[str, Any]:
+def forecast(context: RunContext, options: Options) -> dict[str, Any]:
     """`usd` leaves out the `unpriced` roles. Either figure is none where too little is known."""
-    rates = {role: rate_of(setup, role) for role in (*setup.splits, PROPOSER)}
+    rates = {role: rate_of(context, role) for role in (*context.splits, PROPOSER)}
     generations = DEFAULT_GENERATIONS if options.generations is None else options.generations
     runs = (
-        Estimate.of(setup, options).most
-        or Estimate.of(setup, options.model_copy(update={"generations": generations})).most
+        Estimate.of(context, options).most
+        or Estimate.of(context, options.model_copy(update={"generations": generations})).most
     )
-    sizes = {name: len(own.select) + len(own.gates) for name, own in setup.splits.items()}
+    sizes = {name: len(own.select) + len(own.gates) for name, own in context.splits.items()}
     units = {name: (runs or 0) * size / sum(sizes.values()) for name, size in sizes.items()} | {PROPOSER: generations}
     usd = sum((rates[role].usd or 0.0) * count for role, count in units.items())
     scale = 1.0
     if usd and options.max_cost_usd is not None:
         fills = options.generations is None and options.max_task_runs is None
-        most = most_proposals(sum(len(own.select) for own in setup.splits.values())) / generations if fills else 1.0
+        most = most_proposals(sum(len(own.select) for own in context.splits.values())) / generations if fills else 1.0
         scale = min(most, options.max_cost_usd / usd)
     work = {role: (rates[role].seconds or 0.0) * count * scale for role, count in units.items()}
-    alone = [work[name] / domain.max_workers for name, domain in setup.config.domains.items() if domain.max_workers]
-    timed = all(rates[name].seconds is not None for name in setup.splits)
+    alone = [work[name] / domain.max_workers for name, domain in context.config.domains.items() if domain.max_workers]
+    timed = all(rates[name].seconds is not None for name in context.splits)
     unpriced = [role for role, rate in rates.items() if rate.usd is None]
     return {
         "usd": round(usd * scale, 4) if usd or not unpriced else None,
@@ -129,36 +129,36 @@ def forecast(setup: Setup, options: Options) -> dict[str, Any]:
     }
 
 
-def preview(setup: Setup, options: Options) -> dict[str, Any]:
+def preview(context: RunContext, options: Options) -> dict[str, Any]:
     """What `--dry-run` prints, and what a person is asked to agree to."""
-    require_free_names(setup.project.repo)
-    config = setup.config
+    require_free_names(context.store.repo)
+    config = context.config
     return {
-        "targets": list(setup.snapshot.targets),
+        "targets": list(context.snapshot.targets),
         "domains": {
             name: {role: len(tasks) for role, tasks in own} | {"model": config.domains[name].model}
-            for name, own in setup.splits.items()
+            for name, own in context.splits.items()
         },
         "proposer": config.proposer.model_dump(include={"model", "command", "operators"}),
         "options": options.model_dump(),
-        "task_runs": vars(Estimate.of(setup, options)),
-        "estimate": forecast(setup, options),
+        "task_runs": vars(Estimate.of(context, options)),
+        "estimate": forecast(context, options),
         "judge": config.judge.model,
-        "billed": setup.payers,
-        "cli_runs": cli_runs(setup, options),
-        "warnings": setup.warnings,
+        "billed": context.payers,
+        "cli_runs": cli_runs(context, options),
+        "warnings": context.warnings,
     }
 
 
-def _tokens(setup: Setup, role: str) -> tuple[int, int, int]:
+def _tokens(context: RunContext, role: str) -> tuple[int, int, int]:
     """In one call: the prompt's, the rest of the input's, and the reply's."""
-    tasks = [task for name, own in setup.splits.items() if role in (name, PROPOSER) for task in own.by_key.values()]
+    tasks = [task for name, own in context.splits.items() if role in (name, PROPOSER) for task in own.by_key.values()]
     given = round(fmean(len(task.input) for task in tasks) / CHARS_A_TOKEN)
     expected = round(fmean(len(task.expected or "") for task in tasks) / CHARS_A_TOKEN)
-    prompt, most = setup.snapshot.baseline.chars // CHARS_A_TOKEN, config_of_role(setup, role).max_tokens
+    prompt, most = context.snapshot.baseline.chars // CHARS_A_TOKEN, config_of_role(context, role).max_tokens
     if role == PROPOSER:
         return INSTRUCTION_TOKENS, prompt + EXAMPLES * (given + 2 * expected), min(most, PROPOSAL_TOKENS)
-    if (config := setup.config.domains[role]).runs_claude:
+    if (config := context.config.domains[role]).runs_claude:
         requests = AGENT_REQUESTS if config.surface == "execution" else 1
         return prompt, given + requests * AGENT_TOKENS, requests * AGENT_REPLY_TOKENS
     return prompt, given, min(most, 20 + 2 * expected)

@@ -6,18 +6,18 @@ import shutil
 from collections.abc import Iterator
 
 from hyperagents.engine import commits
-from hyperagents.store.project import Project
+from hyperagents.store.project import ProjectStore
 from hyperagents.store.run_state import RunState
 
 
-def collect_garbage(project: Project, dry_run: bool) -> Iterator[str]:
+def collect_garbage(store: ProjectStore, dry_run: bool) -> Iterator[str]:
     """Remove what finished runs no longer need, and name it. Journals, blobs and undecided promotions stay.
 
     So does a branch that is checked out, or that the user has committed to.
     """
-    decided = project.ledger.decisions()
-    branches = project.repo.idle_branches(commits.PREFIX)
-    for run in project.runs():
+    decided = store.ledger.decisions()
+    branches = store.repo.idle_branches(commits.PREFIX)
+    for run in store.runs():
         state = RunState.read(run)
         if state.status != "finished":
             continue
@@ -27,9 +27,9 @@ def collect_garbage(project: Project, dry_run: bool) -> Iterator[str]:
         for branch, commit in ours.items():
             if branch in branches and branches[branch] == commit:
                 if not dry_run:
-                    project.repo.delete_branch(branch, branches[branch])
+                    store.repo.delete_branch(branch, branches[branch])
                 yield branch
         if run.evaluations.exists():
             if not dry_run:
                 shutil.rmtree(run.evaluations)
-            yield str(run.evaluations.relative_to(project.root))
+            yield str(run.evaluations.relative_to(store.root))

@@ -15,7 +15,7 @@ CONTEXT = 2  # lines
 
 
 @dataclass(frozen=True)
-class Hunk:
+class ReviewHunk:
     path: str
     line: int  # in the baseline, from 0
     old: str
@@ -25,7 +25,7 @@ class Hunk:
     effects: Sequence[HunkEffect]
 
 
-def hunks_of(before: Variant, after: Variant, effects: Sequence[HunkEffect]) -> list[Hunk]:
+def hunks_of(before: Variant, after: Variant, effects: Sequence[HunkEffect]) -> list[ReviewHunk]:
     hunks = []
     for path, text in before.texts.items():
         old, new = lines_of(text), lines_of(after.texts[path])
@@ -37,11 +37,11 @@ def hunks_of(before: Variant, after: Variant, effects: Sequence[HunkEffect]) -> 
                 above = "".join(old[max(0, i - CONTEXT) : i]) * (place == 0)
                 below = "".join(old[j : j + CONTEXT]) * (place == len(parts) - 1)
                 found = [e for e in own if (e.new.strip() or e.old.strip()) in (added if e.new.strip() else removed)]
-                hunks.append(Hunk(path, i, removed, added, above, below, found))
+                hunks.append(ReviewHunk(path, i, removed, added, above, below, found))
     return hunks
 
 
-def with_only(before: Variant, hunks: Sequence[Hunk], kept: Collection[int]) -> Variant:
+def with_only(before: Variant, hunks: Sequence[ReviewHunk], kept: Collection[int]) -> Variant:
     """`kept` has places in `hunks`."""
     lines = {path: lines_of(text) for path, text in before.texts.items()}
     for hunk in reversed([hunk for place, hunk in enumerate(hunks) if place in kept]):
@@ -60,12 +60,12 @@ def has_change(now: Variant, before: Variant, after: Variant) -> bool:
     return _deleted(hunks) <= _deleted(edits)
 
 
-def _deleted(hunks: Sequence[Hunk]) -> set[tuple[str, str]]:
+def _deleted(hunks: Sequence[ReviewHunk]) -> set[tuple[str, str]]:
     """The lines that have nothing in their place."""
     return {(own.path, line) for own in hunks if not own.new.strip() for line in own.old.splitlines() if line.strip()}
 
 
-def _are_in(variant: Variant, hunks: Sequence[Hunk], whole: Variant) -> bool:
+def _are_in(variant: Variant, hunks: Sequence[ReviewHunk], whole: Variant) -> bool:
     """Whether it has their new lines, and lacks their old ones, as `whole` does."""
     for hunk in hunks:
         have, wanted = (Counter(own.texts.get(hunk.path, "").splitlines()) for own in (variant, whole))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass
 
-from hyperagents.engine.context import Setup
+from hyperagents.engine.context import RunContext
 from hyperagents.evaluation import splits
 from hyperagents.evaluation.oracles import stale
 from hyperagents.spec.tasks import GROWN_FROM, origin_of, task_input
@@ -14,50 +14,50 @@ NAMED = 3
 
 
 @dataclass(frozen=True)
-class Fault:
+class Problem:
     check: str
     message: str
     is_fatal: bool = False  # whether a run would be wasted
 
 
-def lint(setup: Setup) -> list[Fault]:
-    return [] if setup.evaluate else [*_stale(setup), *_leaks(setup), *_orphans(setup)]
+def lint(context: RunContext) -> list[Problem]:
+    return [] if context.evaluate else [*_stale(context), *_leaks(context), *_orphans(context)]
 
 
-def _stale(setup: Setup) -> list[Fault]:
+def _stale(context: RunContext) -> list[Problem]:
     found = []
-    for name, own in setup.splits.items():
-        about = setup.config.domains[name].runs_claude
+    for name, own in context.splits.items():
+        about = context.config.domains[name].runs_claude
         old = [
             f"task {task.id}: {why}"
             for task in own.by_key.values()
-            for why in stale(task.data, setup.project.repo, about)[:1]
+            for why in stale(task.data, context.store.repo, about)[:1]
         ]
         if old:
-            found.append(Fault("stale_oracle", f"{name}: what some tasks expect is out of date: {_some(old)}."))
+            found.append(Problem("stale_oracle", f"{name}: what some tasks expect is out of date: {_some(old)}."))
     return found
 
 
-def _leaks(setup: Setup) -> list[Fault]:
+def _leaks(context: RunContext) -> list[Problem]:
     """The splits have already put each such pair on one side, so the cost is a smaller sealed set."""
     sides: dict[str, dict[bool, str]] = defaultdict(dict)
-    for name, own in setup.splits.items():
+    for name, own in context.splits.items():
         clusters = {task.input: task.cluster for task in own.by_key.values()}
-        for data, role in splits.load(setup.project.root, setup.config.domains[name]).tasks:
+        for data, role in splits.load(context.store.root, context.config.domains[name]).tasks:
             if role and (cluster := clusters.get(task_input(data))):
                 sides[cluster].setdefault(role == "sealed", f"{name} {data['question_id']}")
     pairs = [f"{own[True]} is like {own[False]}" for own in sides.values() if len(own) == 2]
     message = f"Some test tasks are repeated in a split that the search sees, so they are not sealed: {_some(pairs)}."
-    return [Fault("leak", message)] * bool(pairs)
+    return [Problem("leak", message)] * bool(pairs)
 
 
-def _orphans(setup: Setup) -> list[Fault]:
-    tasks = [task for own in setup.splits.values() for task in own.by_key.values()]
+def _orphans(context: RunContext) -> list[Problem]:
+    tasks = [task for own in context.splits.values() for task in own.by_key.values()]
     grown = [task for task in tasks if GROWN_FROM in task.data]
     origins = {origin_of(task.data) for task in tasks} if grown else set()
     lost = [task.id for task in grown if str(task.data[GROWN_FROM]) not in origins]
     message = f"Some tasks were grown from one that has changed or gone, so they may be split from it: {_some(lost)}."
-    return [Fault("leak", message)] * bool(lost)
+    return [Problem("leak", message)] * bool(lost)
 
 
 def _some(items: list[str]) -> str:

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from hyperagents.errors import Conflict
-from hyperagents.store.project import Project
+from hyperagents.store.project import ProjectStore
 from hyperagents.store.run_folder import RunFolder
 from hyperagents.system.process import interrupt, start_detached
 
@@ -20,22 +20,22 @@ _LOG = "launch.log"
 _POLL_SECONDS = 0.3
 
 
-def launch(project: Project, run: RunFolder) -> None:
+def launch(store: ProjectStore, run: RunFolder) -> None:
     """The run must have begun, and not be going."""
     if run.has_process:
         raise Conflict(f"the run {run.id} is already going")
-    _queue(project).mkdir(parents=True, exist_ok=True)
+    _queue(store).mkdir(parents=True, exist_ok=True)
     with run.ticket.open("w") as held:
         fcntl.flock(held, fcntl.LOCK_EX)
-        for place in _queue(project).glob(f"*_{run.id}"):
+        for place in _queue(store).glob(f"*_{run.id}"):
             place.unlink(missing_ok=True)
-        (_queue(project) / f"{time.time_ns()}_{run.id}").symlink_to(run.path)
+        (_queue(store) / f"{time.time_ns()}_{run.id}").symlink_to(run.path)
         argv = [sys.executable, "-P", "-m", "hyperagents", "launched", run.id]
-        run.owner.write_text(str(start_detached(argv, project.root, run.path / _LOG, held.fileno())))
+        run.owner.write_text(str(start_detached(argv, store.root, run.path / _LOG, held.fileno())))
 
 
-def wait_for_turn(project: Project, run: RunFolder) -> None:
-    while places := sorted(_queue(project).glob("*_*")):
+def wait_for_turn(store: ProjectStore, run: RunFolder) -> None:
+    while places := sorted(_queue(store).glob("*_*")):
         if (first := RunFolder(places[0].resolve())).path == run.path.resolve():
             break
         if first.is_launched:
@@ -61,5 +61,5 @@ def last_error(run: RunFolder) -> str | None:
     return errors[-1] if errors else None
 
 
-def _queue(project: Project) -> Path:
-    return project.repo.shared_folder / "hyperagents" / "queue"
+def _queue(store: ProjectStore) -> Path:
+    return store.repo.shared_folder / "hyperagents" / "queue"

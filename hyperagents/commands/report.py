@@ -11,7 +11,7 @@ from typing import Any
 from hyperagents.commands import compare
 from hyperagents.commands.review import Review
 from hyperagents.errors import InputError
-from hyperagents.store.project import Project
+from hyperagents.store.project import ProjectStore
 from hyperagents.store.run_folder import RunFolder
 from hyperagents.store.run_state import RunState
 from hyperagents.util.text import interval
@@ -22,14 +22,14 @@ _KNOWN = "The tasks were known, so nothing here shows that the result holds on n
 Json = dict[str, Any]
 
 
-def record(project: Project, run: RunFolder, state: RunState) -> tuple[str, str]:
+def record(store: ProjectStore, run: RunFolder, state: RunState) -> tuple[str, str]:
     """Its file name and its text."""
     if state.status != "finished" or state.started.command not in ("evolve", "compare"):
         raise InputError(f"the run {run.id} is not a finished run of `evolve` or `compare`")
     if state.compared:
-        title, parts = "Comparison", _comparison(compare.summary(state), compare.runs_of(project, run, state))
+        title, parts = "Comparison", _comparison(compare.summary(state), compare.runs_of(store, run, state))
     else:
-        review = Review(project, run, state)
+        review = Review(store, run, state)
         change = review.comparison(review.entry(), opens=False)
         title, parts = "Evolution", _evolution(state.summary(), change, review.decision)
     date = time.strftime("%Y-%m-%d", time.gmtime(state.started.at))
@@ -44,7 +44,7 @@ def _comparison(result: Json, runs: list[Json]) -> list[str]:
         decision["outcome"]
     ]
     tasks = len({(run["domain"], run["question_id"]) for run in runs})
-    setup = [
+    context = [
         f"{len(cells)} cells, each run {result['repeats']} times on the same {tasks} "
         f"{result['evidence']} tasks. The incumbent is {cells[0]['name']}.",
         f"{result['judges']} blinded judges, on {result['judge']}."
@@ -106,7 +106,7 @@ def _comparison(result: Json, runs: list[Json]) -> list[str]:
     shown = "[\n" + ",\n".join(json.dumps(run, ensure_ascii=False) for run in sample) + "\n]"
     return [
         f"**{_text(lead.replace('{}', decision['cell']))}** {_text(decision['reasons'][0])}",
-        _bullets(setup),
+        _bullets(context),
         results,
         _bullets([*decision["reasons"], *_remarks(result)]),
         _bullets(findings),

@@ -8,12 +8,12 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any
 
-from hyperagents.commands.hunks import Hunk, has_change, hunks_of
-from hyperagents.engine.choices import choose
-from hyperagents.engine.context import Setup
+from hyperagents.commands.hunks import ReviewHunk, has_change, hunks_of
+from hyperagents.engine.choices import resolve_config
+from hyperagents.engine.context import RunContext
 from hyperagents.engine.fingerprints import Fingerprints
 from hyperagents.errors import InputError
-from hyperagents.proposing.brief import describe
+from hyperagents.proposing.request import describe
 from hyperagents.spec.archive import Entry
 from hyperagents.spec.config import CONFIG_PATH, Config, DomainConfig, JudgeConfig
 from hyperagents.spec.events import Finished, Started
@@ -22,7 +22,7 @@ from hyperagents.spec.ledger_events import Decided, Reviewed
 from hyperagents.spec.scores import Outcome
 from hyperagents.spec.targets import file_of
 from hyperagents.spec.variant import Variant
-from hyperagents.store.project import Project
+from hyperagents.store.project import ProjectStore
 from hyperagents.store.run_folder import RunFolder
 from hyperagents.store.run_state import RunState
 from hyperagents.store.snapshot import Snapshot
@@ -31,17 +31,17 @@ from hyperagents.store.upgrades import scoring_settings
 
 @dataclass(frozen=True)
 class Review:
-    project: Project
+    store: ProjectStore
     run: RunFolder
     state: RunState
 
     @cached_property
-    def setup(self) -> Setup:
-        return Setup.restore(self.project, self.run, self.state.started)
+    def context(self) -> RunContext:
+        return RunContext.restore(self.store, self.run, self.state.started)
 
     @property
     def decision(self) -> str | None:
-        return self.project.ledger.decisions().get(self.run.id)
+        return self.store.ledger.decisions().get(self.run.id)
 
     def entry(self, generation: int | None = None) -> Entry:
         """By default the finalist or, if there was none, the search's leader."""
@@ -56,19 +56,19 @@ class Review:
 
     def patch(self, entry: Entry) -> bytes:
         """From the baseline, ready for `git apply`."""
-        snapshot = self.setup.snapshot
-        return self.project.repo.patch(snapshot.files(snapshot.baseline), snapshot.files(self.variant(entry)))
+        snapshot = self.context.snapshot
+        return self.store.repo.patch(snapshot.files(snapshot.baseline), snapshot.files(self.variant(entry)))
 
     def comparison(self, entry: Entry, opens: bool) -> dict[str, Any]:
         """Like with like: the verdict's runs for the finalist, and the search's for any other variant.
 
         Sealed tasks are given only with `opens`, and that is recorded.
         """
-        setup, verdict = self.setup, self.state.verdict
+        context, verdict = self.context, self.state.verdict
         tested = verdict if verdict and verdict.gain and verdict.generation == entry.generation else None
         purposes = ("verdict",) if tested else ("staged", "full")
         before, after = self._results(purposes, self.state.started.baseline, entry.variant or "")
-        tasks = {name: splits.by_key for name, splits in setup.splits.items()}
+        tasks = {name: splits.by_key for name, splits in context.splits.items()}
         changes: list[dict[str, Any]] = [
             {
                 "domain": domain,
@@ -86,8 +86,8 @@ class Review:
             "fixed": [change for change in changes if change["after"] > change["before"] + 1e-9],
             "broken": [change for change in changes if change["after"] < change["before"] - 1e-9],
         }
-        is_sealed = bool(tested) and any(own.sealed for own in setup.splits.values())
-        if is_sealed and opens and not self.project.ledger.was_opened(self.run.id):
+        is_sealed = bool(tested) and any(own.sealed for own in context.splits.values())
+        if is_sealed and opens and not self.store.ledger.was_opened(self.run.id):
             self.record("opened")
         baseline = tested.baseline if tested else self.state.archive.entries[0].standing
         best = tested.best if tested else entry.standing if entry.stage == "evaluated" else None
@@ -98,7 +98,7 @@ class Review:
             "baseline": baseline and baseline.model_dump(),
             "best": best and best.model_dump(),
             "gain": tested.gain.model_dump() if tested and tested.gain else None,
-            "chars": {"before": setup.snapshot.baseline.chars, "after": self.variant(entry).chars},
+            "chars": {"before": context.snapshot.baseline.chars, "after": self.variant(entry).chars},
             "usd": {"before": _usd(before), "after": _usd(after)},
             "is_sealed": is_sealed,
             "counts": {word: len(own) for word, own in moved.items()},
@@ -114,7 +114,7 @@ class Review:
 
     def evidence(self, opens: bool) -> dict[str, Any]:
         """All that the review page shows."""
-        state, ledger, change = self.state, self.project.ledger, self.comparison(self.entry(), opens)
+        state, ledger, change = self.state, self.store.ledger, self.comparison(self.entry(), opens)
         own = [event for event in ledger.reviews() if event.run_id == state.id]
         effects = {effect["id"]: effect for effect in change["hunks"]}
         shown = {key: change[key] for key in ("generation", "chars", "usd", "fixed", "broken", "counts", "is_sealed")}
@@ -131,40 +131,40 @@ class Review:
             "opened": ledger.was_opened(state.id),
         }
 
-    def hunks(self) -> list[Hunk]:
+    def hunks(self) -> list[ReviewHunk]:
         entry, end = self.entry(), self.state.search_end
         return hunks_of(
-            self.setup.snapshot.baseline, self.variant(entry), end.effects.get(entry.generation, []) if end else []
+            self.context.snapshot.baseline, self.variant(entry), end.effects.get(entry.generation, []) if end else []
         )
 
     def stale(self) -> list[str]:
         """Why the evidence may be about something else than what is there now."""
-        setup, now = self.setup, self.on_disk()
-        if not setup.fingerprints:  # a library run's files and functions were never in the repository
+        context, now = self.context, self.on_disk()
+        if not context.fingerprints:  # a library run's files and functions were never in the repository
             return []
-        moved = Fingerprints(self.project.root, setup.fingerprints).changed()
+        moved = Fingerprints(self.store.root, context.fingerprints).changed()
         if CONFIG_PATH in moved:
             moved.remove(CONFIG_PATH)
             moved += self._reconfigured()
-        if now not in (setup.snapshot.baseline, self.variant(self.entry())):
-            moved += changed_files(setup.snapshot.baseline, now or Variant({}))
+        if now not in (context.snapshot.baseline, self.variant(self.entry())):
+            moved += changed_files(context.snapshot.baseline, now or Variant({}))
         return [f"{what} has changed since the run." for what in moved]
 
     def on_disk(self) -> Variant | None:
         try:
-            return Snapshot.take(self.project.repo, self.setup.snapshot.targets).baseline
+            return Snapshot.take(self.store.repo, self.context.snapshot.targets).baseline
         except InputError:
             return None
 
     def applies(self) -> bool:
         """Whether there is a promotion, and the target is still the text that it changes."""
-        return bool(self.state.promotion) and self.on_disk() == self.setup.snapshot.baseline
+        return bool(self.state.promotion) and self.on_disk() == self.context.snapshot.baseline
 
     def is_taken(self) -> bool:
         """Whether the files have the promoted change, even if they have been edited since."""
         if not (self.state.promotion and (now := self.on_disk())):
             return False
-        return has_change(now, self.setup.snapshot.baseline, self.variant(self.entry()))
+        return has_change(now, self.context.snapshot.baseline, self.variant(self.entry()))
 
     def record(self, decision: Decided, note: str = "", commit: str | None = None) -> Reviewed:
         entry = self.entry()
@@ -173,23 +173,23 @@ class Review:
             decision=decision,
             targets=self.state.started.targets,
             variant=entry.variant if entry.generation else None,
-            summary=describe(self.setup.snapshot.baseline, self.variant(entry)),
+            summary=describe(self.context.snapshot.baseline, self.variant(entry)),
             note=note,
             commit=commit,
         )
-        self.project.ledger.record_review(event)
+        self.store.ledger.record_review(event)
         return event
 
     def present_config(self, needs_payer: bool = True) -> Config:
         """The run's own domains, as the config has them now."""
-        names = [name for name in self.setup.splits if name in self.project.config().domains]
-        return choose(
-            self.project, self.setup.snapshot.targets, names, None, goal=None, adopts=True, needs_payer=needs_payer
+        names = [name for name in self.context.splits if name in self.store.config().domains]
+        return resolve_config(
+            self.store, self.context.snapshot.targets, names, None, goal=None, adopts=True, needs_payer=needs_payer
         )
 
     def _reconfigured(self) -> list[str]:
         try:
-            then, now = self.setup.config, self.present_config(needs_payer=False)
+            then, now = self.context.config, self.present_config(needs_payer=False)
         except InputError:
             return [CONFIG_PATH]
         return ["The judge"] * bool(then.judge.model and _settings(now.judge) != _settings(then.judge)) + [

@@ -9,11 +9,11 @@ from statistics import fmean, variance
 from typing import Any
 
 from hyperagents.builtin.grading import checks_of
-from hyperagents.comparing.contest import Contest
 from hyperagents.comparing.decision import Rival, decide, too_little
+from hyperagents.comparing.plan import ComparisonPlan
 from hyperagents.spec.cells import Choice, Entrant, Matrix
 from hyperagents.spec.config import Config
-from hyperagents.spec.scores import OVER_TEMPLATING, Gain, Outcome, Pair, Standing
+from hyperagents.spec.scores import OVER_TEMPLATING, Gain, Outcome, Pair, Scores
 from hyperagents.spec.tasks import Splits, Task
 from hyperagents.verdict.left_out import AT_WORST, MOST_SHARE, left_out_of, scored
 from hyperagents.verdict.rule import Rule
@@ -37,7 +37,7 @@ def no_figures(matrix: Matrix) -> Json:
 
 
 class Tables:
-    def __init__(self, contest: Contest, config: Config, splits: Mapping[str, Splits], rank: int) -> None:
+    def __init__(self, contest: ComparisonPlan, config: Config, splits: Mapping[str, Splits], rank: int) -> None:
         """This is the `rank`-th look at these sealed tasks."""
         self._contest, self._config, self._matrix = contest, config, contest.matrix
         self._incumbent, self._rule = self._matrix.entrants[0], Rule(config.bar, splits, rank)
@@ -193,7 +193,7 @@ class Tables:
                 runs = self._contest.runs(entrant, name, key)
                 yield from ((name, self._contest.tasks[name][key], run) for run in runs if not run.left_out)
 
-    def _standing(self, entrant: Entrant) -> Standing | None:
+    def _standing(self, entrant: Entrant) -> Scores | None:
         """Only of the deciding kinds, and only if every run is in: a missing one never leaves the denominator."""
         runs = {
             (name, key): self._contest.runs(entrant, name, key) for name, keys in self._deciding.items() for key in keys
@@ -216,7 +216,7 @@ class Tables:
         if not flat:
             return None
         domains = {name: fmean(run.score for own, run in flat if own == name) for name in dict(flat)}
-        return Standing(
+        return Scores(
             fitness=fmean(domains.values()), domains=domains, split=self._matrix.evidence, tasks=len(runs)
         ).with_details(flat)
 

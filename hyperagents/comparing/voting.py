@@ -8,12 +8,12 @@ from dataclasses import replace
 from random import Random
 from statistics import fmean
 
-from hyperagents.evaluation.evidence import Evidence, Shape, Want
+from hyperagents.evaluation.tracker import BatchLimits, TrialRequest, TrialTracker
 from hyperagents.spec.cells import Cell
-from hyperagents.spec.events import Exhausted, Stamped
+from hyperagents.spec.events import BaseEvent, Exhausted
 from hyperagents.spec.jobs import Purpose
 from hyperagents.spec.plan import Signal, Step
-from hyperagents.spec.scores import Outcome, Standing, all_scored
+from hyperagents.spec.scores import Outcome, Scores, all_scored
 
 METHODS = ("best", "majority", "weighted")  # the cheapest first, which wins a tie
 
@@ -29,22 +29,27 @@ def vote(answers: Sequence[Outcome], weights: Sequence[float]) -> Outcome:
     return answers[names.index(max(votes, key=lambda name: round(votes[name], 9)))]
 
 
-class Ballot:
+class VotePlan:
     """For one split. `weights` has each domain's, for the members in their order, the best first."""
 
     def __init__(
         self,
-        shapes: Mapping[str, Shape],
+        batch_limits: Mapping[str, BatchLimits],
         tasks: Mapping[str, Sequence[str]],
         members: Sequence[str],
         weights: Mapping[str, Sequence[float]],
         purpose: Purpose,
     ) -> None:
-        self.evidence, self._tasks, self._members, self._weights = Evidence(shapes, [purpose]), tasks, members, weights
-        self._runs = [Want(member, name, keys, purpose) for name, keys in tasks.items() for member in members]
+        self.evidence, self._tasks, self._members, self._weights = (
+            TrialTracker(batch_limits, [purpose]),
+            tasks,
+            members,
+            weights,
+        )
+        self._runs = [TrialRequest(member, name, keys, purpose) for name, keys in tasks.items() for member in members]
         cells = {method: Cell(variant=members[0], vote=method) for method in METHODS[1:]}
         self._methods = {METHODS[0]: [want for want in self._runs if want.variant == members[0]]} | {
-            method: [Want(cell.key, name, keys, purpose, cell=cell) for name, keys in tasks.items()]
+            method: [TrialRequest(cell.key, name, keys, purpose, cell=cell) for name, keys in tasks.items()]
             for method, cell in cells.items()
         }
         self.exhausted = False
@@ -63,11 +68,11 @@ class Ballot:
             update={"given": {key: vote([own[key] for own in answers], weights) for key in trial.tasks}}
         )
 
-    def tell(self, event: Stamped) -> None:
+    def tell(self, event: BaseEvent) -> None:
         self.evidence.tell(event)
         self.exhausted |= isinstance(event, Exhausted)
 
-    def standing(self, method: str, split: str) -> Standing:
+    def standing(self, method: str, split: str) -> Scores:
         """On the tasks that every member has a score for, so that all methods have the same."""
         wants = []
         for want in self._methods[method]:

@@ -12,8 +12,8 @@ from typing import Literal
 from hyperagents.errors import Unscored
 from hyperagents.spec.config import FREE_OPERATORS
 from hyperagents.spec.cost import Cost
-from hyperagents.spec.events import Ended, Failed, Finished, Held, Resumed, Sized, Stamped, Started, Tally
-from hyperagents.spec.jobs import Job, Proposal, Result, Trial
+from hyperagents.spec.events import BaseEvent, Checkpoint, Ended, Failed, Finished, Held, Resumed, Sized, Started
+from hyperagents.spec.jobs import Job, JobResult, ProposalJob, Trial
 from hyperagents.spec.options import Options
 from hyperagents.spec.spending import Spending
 
@@ -24,7 +24,7 @@ Units = Mapping[str, int]  # by payer: a domain's task runs, or the proposer's p
 
 
 @dataclass(frozen=True)
-class Terms:
+class BudgetLimits:
     bounds: Mapping[str, float] = field(default_factory=dict)  # by payer, the most that the user says one unit costs
     verdict: Units = field(default_factory=dict)  # kept back
     least: Units = field(default_factory=dict)  # the smallest run that is a search
@@ -57,7 +57,7 @@ class _Rate:
 def payer_of(job: Job) -> tuple[str, int]:
     if isinstance(job, Trial) and not job.given:
         return job.domain, len(job.tasks)
-    return (PROPOSER, 1) if isinstance(job, Proposal) else (f"the {job.kind}", 0)
+    return (PROPOSER, 1) if isinstance(job, ProposalJob) else (f"the {job.kind}", 0)
 
 
 class Budget:
@@ -66,7 +66,7 @@ class Budget:
     Within a job, each model call is held at its own upper bound.
     """
 
-    def __init__(self, options: Options, terms: Terms) -> None:
+    def __init__(self, options: Options, terms: BudgetLimits) -> None:
         self._options, self._terms, self._verdict = options, terms, terms.verdict
         self._cap = math.inf if options.max_cost_usd is None else options.max_cost_usd + _SLACK
         self._spending = Spending()
@@ -77,14 +77,14 @@ class Budget:
         self._largest_hold, self._has_proposed = 0.0, False
         self._changed = threading.Condition()
 
-    def tell(self, event: Stamped) -> None:
+    def tell(self, event: BaseEvent) -> None:
         with self._changed:
-            if not isinstance(event, Tally):  # which may lack a hold that is on its way to the journal
+            if not isinstance(event, Checkpoint):  # which may lack a hold that is on its way to the journal
                 self._spending.tell(event)
             match event:
                 case Started():
                     self._jobs[event.id] = event.job
-                    self._has_proposed |= isinstance(event.job, Proposal)
+                    self._has_proposed |= isinstance(event.job, ProposalJob)
                 case Sized():
                     self._verdict = event.kept_back
                 case Failed():
@@ -105,7 +105,7 @@ class Budget:
         rate, count = self._rates[name], {"task_runs" if isinstance(job, Trial) else "proposals": units}
         return Cost(usd=rate.most * units, unpriced=0 if rate.is_known or rate.priced else units, **count)
 
-    def charged(self, number: int, result: Result) -> Result:
+    def charged(self, number: int, result: JobResult) -> JobResult:
         """The result with its full cost: what it did not report is charged at the rate that it reserved."""
         (name, units), cost = payer_of(self._jobs[number]), result.cost
         rate, warnings = self._rates[name], list(result.warnings)
@@ -173,7 +173,7 @@ class Budget:
 
     def _fits(self, job: Job) -> bool:
         own, options, spending = self.reservation(job), self._options, self._spending
-        later: list[Units] = [job.then_runs] if isinstance(job, Proposal) else []
+        later: list[Units] = [job.then_runs] if isinstance(job, ProposalJob) else []
         later += [] if job.final else [self._verdict]
         runs = own.task_runs + sum(sum(units.values()) for units in later)
         usd = spending.committed("usd") + own.usd + sum(map(self._price, later)) + self._headroom(job)

@@ -9,14 +9,14 @@ from collections import defaultdict
 from hyperagents import __version__
 from hyperagents.engine.budget import payer_of
 from hyperagents.engine.conditions import has_conditions, is_untouched
-from hyperagents.engine.context import Setup
+from hyperagents.engine.context import RunContext
 from hyperagents.engine.rates import keep_rate
 from hyperagents.engine.worker import Worker
-from hyperagents.evaluation.evidence import SEARCH
+from hyperagents.evaluation.tracker import SEARCH
 from hyperagents.spec.config import DomainConfig
 from hyperagents.spec.cost import Cost
-from hyperagents.spec.events import Finished, RunStarted, Stamped, Started
-from hyperagents.spec.jobs import Job, Result, Trial
+from hyperagents.spec.events import BaseEvent, Finished, RunStarted, Started
+from hyperagents.spec.jobs import Job, JobResult, Trial
 from hyperagents.spec.variant import digest_of, file_digest
 
 _SCORING = 2  # raise it when the same reply would get another score, so that older results are not served
@@ -27,18 +27,22 @@ _PASSING = re.compile(
 )
 
 
-class Reuse:
+class CachePolicy:
     """Only a search's first run of a task is ever answered. Repeats, gates, controls and the verdict are fresh."""
 
-    def __init__(self, setup: Setup, started: RunStarted, worker: Worker, usable: bool, cluster: str | None) -> None:
-        self._setup, self._started, self._worker, self._cache = setup, started, worker, setup.project.cache
-        self._usable = usable and not setup.evaluate
-        self._surroundings = {name: _surroundings(setup, own, cluster) for name, own in setup.config.domains.items()}
+    def __init__(
+        self, context: RunContext, started: RunStarted, worker: Worker, usable: bool, cluster: str | None
+    ) -> None:
+        self._context, self._started, self._worker, self._cache = context, started, worker, context.store.cache
+        self._usable = usable and not context.evaluate
+        self._surroundings = {
+            name: _surroundings(context, own, cluster) for name, own in context.config.domains.items()
+        }
         self._jobs: dict[int, Job] = {}
         self._costs: dict[str, Cost] = defaultdict(Cost)
         self._seconds: dict[str, float] = defaultdict(float)
 
-    def recall(self, job: Job) -> tuple[Job, Result] | None:
+    def recall(self, job: Job) -> tuple[Job, JobResult] | None:
         if not (self._usable and isinstance(job, Trial) and job.purpose in SEARCH and not (job.repeat or job.given)):
             return None
         for in_block in (True, False)[: 2 - job.as_block]:
@@ -47,11 +51,11 @@ class Reuse:
             if len(found) == len(keys) or (found and not in_block):
                 outcomes = {task: found[key] for key, task in keys.items() if key in found}
                 cost = Cost(cached=len(found), saved_usd=sum(outcome.cost_usd or 0.0 for outcome in found.values()))
-                result = self._worker.stored(Result(cost=cost, outcomes=outcomes))
+                result = self._worker.stored(JobResult(cost=cost, outcomes=outcomes))
                 return job.model_copy(update={"tasks": list(outcomes)}), result
         return None
 
-    def hear(self, event: Stamped) -> None:
+    def hear(self, event: BaseEvent) -> None:
         if isinstance(event, Started):
             self._jobs[event.id] = event.job
         elif isinstance(event, Finished) and (job := self._jobs.pop(event.id, None)):
@@ -77,11 +81,11 @@ class Reuse:
 
     def close(self) -> None:
         for payer, cost in self._costs.items():
-            keep_rate(self._setup, payer, cost, self._seconds[payer])
+            keep_rate(self._context, payer, cost, self._seconds[payer])
         if self._usable:  # if code has changed under the run, even for a moment, nobody can say which its results had
-            setup, started = self._setup, self._started
+            context, started = self._context, self._started
             self._cache.settle(
-                started.run_id, has_conditions(setup, started.conditions) and is_untouched(setup, started.at)
+                started.run_id, has_conditions(context, started.conditions) and is_untouched(context, started.at)
             )
         self._cache.close()
 
@@ -92,11 +96,11 @@ class Reuse:
         return digest_of([__version__, _SCORING, conditions, job.cell.model_dump(), task, block])
 
 
-def _surroundings(setup: Setup, domain: DomainConfig, cluster: str | None) -> str:
+def _surroundings(context: RunContext, domain: DomainConfig, cluster: str | None) -> str:
     """What else a script may read: a variable such as MODEL can change every score."""
     if domain.builtin:
         return ""
-    root = setup.project.root
+    root = context.store.root
     files = [path for path in (*root.glob(".env*"), *(root / name for name in domain.carry)) if path.is_file()]
     contents = {path.name: file_digest(path) for path in files if os.access(path, os.R_OK)}
     return digest_of(

@@ -13,16 +13,24 @@ from hyperagents.formats.definitions import ALIASES
 from hyperagents.models.catalog import DEFAULT_MODEL, on_shared_server, resolved
 from hyperagents.models.local import is_local, is_smollm2
 from hyperagents.models.routing import goes_to_openai
-from hyperagents.spec.config import CONFIG_PATH, MODEL_OPERATORS, Config, DomainConfig, Operator, ProposerConfig, listed
+from hyperagents.spec.config import (
+    CONFIG_PATH,
+    MODEL_OPERATORS,
+    Config,
+    DomainConfig,
+    OperatorName,
+    ProposerConfig,
+    listed,
+)
 from hyperagents.spec.options import Goal
 from hyperagents.spec.targets import covers, file_of, key_of
 from hyperagents.store.likely_targets import likely_targets
-from hyperagents.store.project import Project
+from hyperagents.store.project import ProjectStore
 from hyperagents.store.snapshot import normalize
 
 
-def choose(
-    project: Project,
+def resolve_config(
+    store: ProjectStore,
     targets: Sequence[str],
     names: Sequence[str],
     start: Path | None,
@@ -35,7 +43,7 @@ def choose(
 
     With no goal, nothing proposes, and nothing is reviewed unless the run `adopts`. `executes` leaves out routing.
     """
-    config, root = project.config(), project.root
+    config, root = store.config(), store.root
     if not (needs_payer or config.model.model):
         config = config.model_copy(update={"model": config.model.model_copy(update={"model": DEFAULT_MODEL})})
     if not config.domains:
@@ -51,7 +59,7 @@ def choose(
     if not chosen:
         chosen = [normalize(root, target) for target in listed(config.target)]
         if not chosen or (names and not any(_uses(named, chosen) for named in own.values())):
-            chosen = _named_by_domains(project, own)
+            chosen = _named_by_domains(store, own)
     chosen = list(dict.fromkeys(chosen))
     used = {name: _aligned(named, chosen) for name, named in own.items() if _uses(named, chosen)}
     if unused := [name for name in own if name not in used and (names or not used)]:
@@ -71,8 +79,8 @@ def choose(
     return config.model_copy(update=parts)
 
 
-def no_target(project: Project) -> InputError:
-    likely = "".join(f"\n  {name}  ({kind})" for name, kind in likely_targets(project.repo).items())
+def no_target(store: ProjectStore) -> InputError:
+    likely = "".join(f"\n  {name}  ({kind})" for name, kind in likely_targets(store.repo).items())
     return InputError(
         f'no target. Give --target, or set "target" in {CONFIG_PATH}.{likely and " Likely files:"}{likely}'
     )
@@ -82,13 +90,13 @@ def _uses(named: Sequence[str], targets: Sequence[str]) -> bool:
     return not named or any(covers(a, b) or covers(b, a) for a in named for b in targets)
 
 
-def _named_by_domains(project: Project, own: dict[str, list[str]]) -> list[str]:
+def _named_by_domains(store: ProjectStore, own: dict[str, list[str]]) -> list[str]:
     different = {tuple(named) for named in own.values() if named}
     if len(different) > 1:
         listing = "".join(f"\n  {', '.join(named)}  (the domain {name})" for name, named in own.items() if named)
         raise InputError(f"the domains have different targets. Choose with --target or --domain:{listing}")
     if not different:
-        raise no_target(project)
+        raise no_target(store)
     return list(different.pop())
 
 
@@ -119,7 +127,7 @@ def _resolve_domain(root: Path, name: str, domain: DomainConfig, targets: list[s
 
 def resolve_proposer(config: Config, goal: Goal) -> ProposerConfig:
     proposer = config.proposer
-    shortening: list[Operator] = ["delete"] if goal == "cheaper" else []
+    shortening: list[OperatorName] = ["delete"] if goal == "cheaper" else []
     if proposer.command and not proposer.operators:
         return proposer.model_copy(update={"operators": ["command", *shortening]})
     if proposer.operators and set(MODEL_OPERATORS).isdisjoint(proposer.operators):
@@ -128,7 +136,7 @@ def resolve_proposer(config: Config, goal: Goal) -> ProposerConfig:
         raise InputError(f'{CONFIG_PATH}: proposer: "reflect" and "claude-code" need "model", not "command"')
     proposer = resolved(proposer, config.model, "the proposer")
     model = proposer.model or ""
-    usual: list[Operator] = (shortening or ["example", "delete"]) if is_smollm2(model) else ["reflect", *shortening]
+    usual: list[OperatorName] = (shortening or ["example", "delete"]) if is_smollm2(model) else ["reflect", *shortening]
     operators = proposer.operators or usual
     return proposer.model_copy(
         update={"model": model if set(MODEL_OPERATORS) & set(operators) else None, "operators": operators}

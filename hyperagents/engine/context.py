@@ -17,13 +17,13 @@ from hyperagents.engine.budget import PROPOSER
 from hyperagents.errors import InputError
 from hyperagents.evaluation import splits as splitting
 from hyperagents.evaluation.domain import Domain, Probed
-from hyperagents.evaluation.evidence import Shape
+from hyperagents.evaluation.tracker import BatchLimits
 from hyperagents.formats.definitions import Definition
 from hyperagents.formats.files import read_bytes
 from hyperagents.formats.tasks import attachments
 from hyperagents.models.catalog import Catalog, payer
 from hyperagents.models.local import is_local
-from hyperagents.models.prices import Tariff
+from hyperagents.models.prices import Pricing
 from hyperagents.proposing.guard import Guard
 from hyperagents.spec.cells import Matrix
 from hyperagents.spec.config import CONFIG_PATH, Config, Effort, ModelChoice, listed
@@ -32,7 +32,7 @@ from hyperagents.spec.options import Options
 from hyperagents.spec.targets import covers, file_of, key_of
 from hyperagents.spec.tasks import Splits
 from hyperagents.spec.variant import Variant
-from hyperagents.store.project import Project
+from hyperagents.store.project import ProjectStore
 from hyperagents.store.run_folder import RunFolder
 from hyperagents.store.snapshot import Snapshot, files_under, normalize
 from hyperagents.store.upgrades import stored_config
@@ -44,8 +44,8 @@ JUDGE = "the judge"
 
 
 @dataclass
-class Setup:
-    project: Project
+class RunContext:
+    store: ProjectStore
     config: Config  # resolved: see `choices`
     snapshot: Snapshot
     splits: dict[str, Splits]
@@ -57,37 +57,37 @@ class Setup:
     matrix: Matrix | None = None  # a comparison's
 
     @classmethod
-    def prepare(cls, project: Project, config: Config) -> Setup:
-        snapshot = Snapshot.take(project.repo, listed(config.target))
-        listings = {name: splitting.load(project.root, domain) for name, domain in config.domains.items()}
+    def prepare(cls, store: ProjectStore, config: Config) -> RunContext:
+        snapshot = Snapshot.take(store.repo, listed(config.target))
+        listings = {name: splitting.load(store.root, domain) for name, domain in config.domains.items()}
         warnings = [warning for listing in listings.values() for warning in listing.warnings]
-        setup = cls(project, config, snapshot, splitting.resolve(listings), {}, warnings)
-        setup.fingerprints = fingerprints.take(project.root, setup._fixed_files())
-        for name, domain in setup.domains.items():
-            domain.validate(list(setup.splits[name].by_key.values()))
-            setup.warnings += domain.warnings()
+        context = cls(store, config, snapshot, splitting.resolve(listings), {}, warnings)
+        context.fingerprints = fingerprints.take(store.root, context._fixed_files())
+        for name, domain in context.domains.items():
+            domain.validate(list(context.splits[name].by_key.values()))
+            context.warnings += domain.warnings()
         if config.proposer.command:
-            argv_of(config.proposer.command, project.root)
+            argv_of(config.proposer.command, store.root)
         if config.bar.check:
-            argv_of(config.bar.check_argv, project.root)
-        setup.connect()
-        setup.warnings += [
-            f'the "locked" passage {text[:60]!r} is not in the target' for text in setup.guard.unused_locks
+            argv_of(config.bar.check_argv, store.root)
+        context.connect()
+        context.warnings += [
+            f'the "locked" passage {text[:60]!r} is not in the target' for text in context.guard.unused_locks
         ]
         if (judge := config.judge.model) and judge in {
             own.model for own in (*config.domains.values(), config.proposer)
         }:
-            setup.warnings.append(
+            context.warnings.append(
                 f'{judge} judges work that the same model wrote, and may favour it. Give "judge" another.'
             )
-        return setup
+        return context
 
     @classmethod
-    def restore(cls, project: Project, run: RunFolder, started: RunStarted) -> Setup:
+    def restore(cls, store: ProjectStore, run: RunFolder, started: RunStarted) -> RunContext:
         snapshot = Snapshot(started.targets, run.blobs.variant(started.baseline), run.blobs.variant(started.hosts))
         splits = {name: Splits.model_validate_json(run.blobs.get(blob)) for name, blob in started.splits.items()}
         config = stored_config(started, run.journal.path)
-        return cls(project, config, snapshot, splits, started.fingerprints, started.warnings, matrix=started.matrix)
+        return cls(store, config, snapshot, splits, started.fingerprints, started.warnings, matrix=started.matrix)
 
     @cached_property
     def guard(self) -> Guard:
@@ -97,20 +97,20 @@ class Setup:
     def domains(self) -> Mapping[str, Domain[Any]]:
         if self.evaluate:
             return {name: CallbackDomain(self.evaluate, own.batch_size) for name, own in self.config.domains.items()}
-        root = self.project.root
+        root = self.store.root
         return {name: domain_for(name, own, root, self.views[name]) for name, own in self.config.domains.items()}
 
     @cached_property
-    def shapes(self) -> dict[str, Shape]:
-        shapes = {}
+    def batch_limits(self) -> dict[str, BatchLimits]:
+        batch_limits = {}
         for name, domain in self.domains.items():
             ids = {key: task.id for key, task in self.splits[name].by_key.items()}
             repeated = max(Counter(ids.values()).values()) > 1
             own = self.config.domains[name]
-            shapes[name] = Shape(
+            batch_limits[name] = BatchLimits(
                 domain.batch_size, own.max_workers, ids if repeated else None, own.block_size, domain.new_mix_runs
             )
-        return shapes
+        return batch_limits
 
     @cached_property
     def views(self) -> dict[str, Snapshot]:
@@ -119,7 +119,7 @@ class Setup:
         for name, domain in self.config.domains.items():
             named = listed(domain.target)
             others = [t for t in named if not any(covers(target, t) for target in self.snapshot.targets)]
-            extra = Snapshot.take(self.project.repo, others)
+            extra = Snapshot.take(self.store.repo, others)
             baseline = Variant({**extra.baseline, **self.snapshot.baseline})
             if missing := [t for t in named if not any(covers(t, part) for part in baseline)]:
                 raise InputError(f"the target {missing[0]} of the domain {name} does not exist")
@@ -191,14 +191,14 @@ class Setup:
         ]
         return Secrets(role.api_key_env for role in roles if role.api_key_env)
 
-    def tariff(self, choice: ModelChoice) -> Tariff:
-        return Tariff(choice, self.config.prices)
+    def pricing(self, choice: ModelChoice) -> Pricing:
+        return Pricing(choice, self.config.prices)
 
     @cached_property
     def instructions(self) -> str | None:
         """The user's own, for the `reflect` operator."""
         name = self.config.proposer.instructions
-        return read_bytes(self.project.root / name, name).decode("utf-8-sig", "replace") if name else None
+        return read_bytes(self.store.root / name, name).decode("utf-8-sig", "replace") if name else None
 
     def connect(self) -> None:
         """Raises `InputError` for a missing key or extra."""
@@ -230,8 +230,8 @@ class Setup:
         """Those that the domain reads, apart from this run's targets and the tasks."""
         targets = {file_of(part) for part in self.snapshot.baseline}
         beside = {file_of(part) for part in self.views[name].baseline}
-        files = fingerprints.domain_files(self.project.repo, name, self.config.domains[name])
-        domain, root = self.config.domains[name], self.project.root
+        files = fingerprints.domain_files(self.store.repo, name, self.config.domains[name])
+        domain, root = self.config.domains[name], self.store.root
         files += listed(domain.settings)
         for task in self.splits[name].by_key.values() if domain.runs_claude else ():
             for path in filter(None, attachments(task.data, domain, root).values()):
@@ -239,7 +239,7 @@ class Setup:
         return sorted({*files, *beside} - targets)
 
     def _fixed_files(self) -> list[str]:
-        root, config = self.project.root, self.config
+        root, config = self.store.root, self.config
         targets = {file_of(part) for part in self.snapshot.baseline}
         commands = [config.proposer.command, fingerprints.check_words(root, config.bar.check_argv, targets)]
         commands += [script for domain in config.domains.values() for script in (domain.harness, domain.reporter)]
@@ -249,7 +249,7 @@ class Setup:
             *(
                 own
                 for file in named
-                for own in (files_under(self.project.repo, file) if (root / file).is_dir() else [file])
+                for own in (files_under(self.store.repo, file) if (root / file).is_dir() else [file])
             ),
         ]
         tests += [file for command in commands for file in fingerprints.script_files(root, command)]

@@ -6,7 +6,7 @@ import difflib
 from collections.abc import Sequence
 
 from hyperagents.builtin.grading import blinder, checks_of
-from hyperagents.evaluation.workspace import Site, Workspace
+from hyperagents.evaluation.workspace import Workspace, WorkspaceSource
 from hyperagents.judging.grader import Answer, grade
 from hyperagents.judging.judge import Judge
 from hyperagents.judging.pairs import prefers_first
@@ -18,12 +18,17 @@ from hyperagents.spec.variant import Variant, lines_of
 
 
 def opinion(
-    judge: Judge, site: Site, config: DomainConfig, task: Task, outputs: Sequence[str], names: Sequence[str]
+    judge: Judge,
+    source: WorkspaceSource,
+    config: DomainConfig,
+    task: Task,
+    outputs: Sequence[str],
+    names: Sequence[str],
 ) -> float:
     """Of two outputs, whether the first is better. Of one, whether it meets all the task's assertions."""
     checks = checks_of(task, config)
     blind = blinder(task.input, checks, names)
-    with Workspace.of(site, site.snapshot.baseline, config) as workspace:
+    with Workspace.of(source, source.snapshot.baseline, config) as workspace:
         folder = workspace.folder if config.runs_claude else None
         if folder:
             workspace.hide_candidate()
@@ -32,12 +37,12 @@ def opinion(
         return float(all(grade(Answer(task.input, outputs[0], folder=folder), checks, [], [judge], blind)[0].passed))
 
 
-def remarks(judge: Judge, site: Site, reviewer: Reviewer, before: Variant, after: Variant) -> list[Remark]:
-    assert site.stage
+def remarks(judge: Judge, source: WorkspaceSource, reviewer: Reviewer, before: Variant, after: Variant) -> list[Remark]:
+    assert source.stage
     lines = (
         line if line.endswith("\n") else f"{line}\n"
         for part, text in after.texts.items()
         for line in difflib.unified_diff(lines_of(before.texts.get(part, "")), lines_of(text), part, part, n=20)
     )
-    with Workspace(site, after, site.snapshot.targets, site.stage.tree) as workspace:
+    with Workspace(source, after, source.snapshot.targets, source.stage.tree) as workspace:
         return review(judge, reviewer.name, reviewer.perspective, "".join(lines), workspace.folder)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from hyperagents.engine.context import Setup
+from hyperagents.engine.context import RunContext
 from hyperagents.engine.estimate import Estimate
 from hyperagents.spec.jobs import COMBINE
 from hyperagents.spec.options import Options
@@ -10,13 +10,13 @@ from hyperagents.spec.scores import Verdict
 from hyperagents.store.run_state import RunState
 
 
-def no_finalist(setup: Setup, state: RunState, least_usd: float) -> Verdict:
+def no_finalist(context: RunContext, state: RunState, least_usd: float) -> Verdict:
     archive, end = state.archive, state.search_end
     assert end
     stopped = f"The search stopped: {end.reason}."
     others = [entry for entry in archive.entries.values() if entry.operator not in ("", COMBINE)]
     if end.cause == "budget" and all(entry.stage == "budget" for entry in others):
-        estimate = Estimate.of(setup, Options())
+        estimate = Estimate.of(context, Options())
         least = f"{estimate.baseline + estimate.proposal + estimate.verdict} task runs"
         least += f", or over ${least_usd:.2f}" * (least_usd > 0)
         reason = f"The budget is too small to test one proposal and keep the verdict's share. That takes {least}."
@@ -29,7 +29,7 @@ def no_finalist(setup: Setup, state: RunState, least_usd: float) -> Verdict:
     elif ranked := [entry for entry in archive.ranked if entry.generation]:
         gain = ranked[0].fitness - archive.entries[0].fitness
         reasons.append(
-            f"The best variant's gain in the search was {gain:+.3f}; min_gain is {setup.config.bar.min_gain:g}."
+            f"The best variant's gain in the search was {gain:+.3f}; min_gain is {context.config.bar.min_gain:g}."
         )
     for stage, words in (("refused", "refused"), ("invalid", "invalid"), ("staged", "dropped")):
         if entries := archive.at(stage):

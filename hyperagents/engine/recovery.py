@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from hyperagents.errors import HyperagentsError, InputError, Paused
 from hyperagents.models.throttle import backoff
 from hyperagents.spec.cost import Cost
-from hyperagents.spec.events import Failed, Finished, Stamped
-from hyperagents.spec.jobs import Failure, Job, Probe, Result, Trial
+from hyperagents.spec.events import BaseEvent, Failed, Finished
+from hyperagents.spec.jobs import Failure, Job, JobResult, Probe, Trial
 from hyperagents.spec.scores import Outcome
 from hyperagents.util.text import one_line
 
@@ -21,7 +21,7 @@ DECLINED_AT_FIRST = 8  # with so many declined, and none scored, the fault is no
 
 @dataclass
 class Response:
-    events: list[Stamped]
+    events: list[BaseEvent]
     again: list[int] = field(default_factory=list)  # open jobs to start
     control: Trial | None = None
     wait: float = 0.0  # before the first of them
@@ -47,7 +47,7 @@ class Recovery:
     def holds_back(self, number: int | None, job: Job) -> bool:
         return isinstance(job, Trial) and self._scouts.get(job.domain, number) != number
 
-    def note(self, job: Job, result: Result) -> None:
+    def note(self, job: Job, result: JobResult) -> None:
         """Learn of a finished job, live or replayed."""
         if isinstance(job, Trial):
             if result.failure:
@@ -57,7 +57,7 @@ class Recovery:
                 if job.cell.variant == self._baseline:
                     self._working.add(job.domain)
 
-    def respond(self, number: int, job: Job, result: Result, next_id: int) -> Response:
+    def respond(self, number: int, job: Job, result: JobResult, next_id: int) -> Response:
         """`next_id` is the first id that is free for any new job."""
         self._scouts = {domain: scout for domain, scout in self._scouts.items() if scout != number}
         if not (failure := result.failure):
@@ -106,7 +106,7 @@ class Recovery:
             )
         return None
 
-    def _succeeded(self, number: int, job: Job, result: Result) -> Response:
+    def _succeeded(self, number: int, job: Job, result: JobResult) -> Response:
         response = Response([Finished(id=number, result=result)])
         if number in self._suspects:  # one last try, in case whatever was wrong has just passed
             response.again = [self._suspects.pop(number)]
@@ -127,10 +127,10 @@ class Recovery:
             return Response([failed], stop=Paused(failure.message))
         if not isinstance(job, Trial):
             warning = f"The run did without one {job.kind}: {failure.message}"
-            result = Result(cost=failed.cost, refusal=failure.message, warnings=[warning])
+            result = JobResult(cost=failed.cost, refusal=failure.message, warnings=[warning])
             return Response([Finished(id=number, result=result)])
         if job.purpose == "control":  # it shows nothing either way, so the variant's own failure stands
-            return self._succeeded(number, job, Result(cost=failed.cost))
+            return self._succeeded(number, job, JobResult(cost=failed.cost))
         if len(job.tasks) > 1 and not job.as_block:
             return _one_by_one(job, failed, next_id)
         if job.domain not in self._scored and job.purpose != "gate":
@@ -182,9 +182,11 @@ def _one_by_one(job: Trial, failed: Failed, next_id: int) -> Response:
 def _left_out(number: int, job: Trial, failure: Failure, cost: Cost) -> Finished:
     outcome = Outcome(score=0.0, feedback=failure.message, left_out=True)
     warning = f"{job.domain}: tasks that could not be scored were left out: {one_line(failure.message, 120)}"
-    return Finished(id=number, result=Result(cost=cost, outcomes=dict.fromkeys(job.tasks, outcome), warnings=[warning]))
+    return Finished(
+        id=number, result=JobResult(cost=cost, outcomes=dict.fromkeys(job.tasks, outcome), warnings=[warning])
+    )
 
 
 def _zero(number: int, job: Trial, cost: Cost) -> Finished:
     outcome = Outcome(score=0.0, feedback="It ran out of time.", timed_out=True)
-    return Finished(id=number, result=Result(cost=cost, outcomes={job.tasks[0]: outcome}))
+    return Finished(id=number, result=JobResult(cost=cost, outcomes={job.tasks[0]: outcome}))

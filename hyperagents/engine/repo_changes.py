@@ -6,22 +6,22 @@ import re
 from collections.abc import Sequence
 
 from hyperagents.builtin.claude.subjects import roster
-from hyperagents.evaluation.stage import claude_files
-from hyperagents.spec.events import Seam, Surroundings
+from hyperagents.evaluation.project_copy import claude_files
+from hyperagents.spec.events import RepoChanges, RepoState
 from hyperagents.spec.targets import covers, file_of
 from hyperagents.system.git import OUR_EMAIL, Repo
 from hyperagents.util.text import one_line
 
 
-def survey(repo: Repo) -> Surroundings:
+def repo_state(repo: Repo) -> RepoState:
     names = {*repo.uncommitted(), *claude_files(repo.root)}
-    return Surroundings(
+    return RepoState(
         head=repo.resolve("HEAD"), files={name: _stamp(repo, name) for name in names}, agents=sorted(roster(repo.root))
     )
 
 
-def seam_since(repo: Repo, then: Surroundings, targets: Sequence[str]) -> Seam:
-    now = survey(repo)
+def changes_since(repo: Repo, then: RepoState, targets: Sequence[str]) -> RepoChanges:
+    now = repo_state(repo)
     moved = now.head and now.head != then.head
     commits = repo.log(then.head, now.head) if now.head and moved else []
     committed = set(repo.changed_between(then.head, now.head)) if then.head and now.head and moved else set()
@@ -35,7 +35,7 @@ def seam_since(repo: Repo, then: Surroundings, targets: Sequence[str]) -> Seam:
     def outside(names: set[str]) -> list[str]:
         return sorted(name for name in names if not any(covers(file_of(target), name) for target in targets))
 
-    return Seam(
+    return RepoChanges(
         changed=outside(touched),
         committed=outside(committed),
         your_commits=lines[False],

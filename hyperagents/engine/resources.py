@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hyperagents.engine.context import Setup
-from hyperagents.engine.worker import Worker, Workshop
-from hyperagents.evaluation import stage
-from hyperagents.evaluation.workspace import Site
+from hyperagents.engine.context import RunContext
+from hyperagents.engine.worker import Worker, WorkerResources
+from hyperagents.evaluation import project_copy
+from hyperagents.evaluation.workspace import WorkspaceSource
 from hyperagents.spec.config import listed
 from hyperagents.spec.events import RunStarted
 from hyperagents.spec.options import Options
@@ -21,7 +21,7 @@ from hyperagents.spec.targets import file_of
 from hyperagents.store.blobs import Blobs
 from hyperagents.store.run_folder import RunFolder
 from hyperagents.store.snapshot import clear_path
-from hyperagents.system.process import Children
+from hyperagents.system.process import ProcessManager
 from hyperagents.system.sandbox import Sandbox
 from hyperagents.util.extras import require_extra
 
@@ -29,61 +29,63 @@ if TYPE_CHECKING:
     from hyperagents.engine.cluster.driver import Cluster
 
 
-def clear_up(setup: Setup, run: RunFolder) -> None:
+def clear_up(context: RunContext, run: RunFolder) -> None:
     """After an earlier process of this run. The caller must hold the run."""
-    children = Children(setup.secrets, run.tag, run.children)
-    children.end_orphans()
-    children.cancel()
+    processes = ProcessManager(context.secrets, run.tag, run.processes)
+    processes.end_orphans()
+    processes.cancel()
     for folder in Path(tempfile.gettempdir()).glob(f"hyperagents-{run.tag}-*"):
         shutil.rmtree(folder, ignore_errors=True)
-    setup.secrets.mask_files(run.evaluations)  # some were cut short
+    context.secrets.mask_files(run.evaluations)  # some were cut short
 
 
 @contextlib.contextmanager
-def working(setup: Setup, options: Options, run: tuple[RunFolder, RunStarted] | None = None) -> Iterator[Worker]:
+def working(context: RunContext, options: Options, run: tuple[RunFolder, RunStarted] | None = None) -> Iterator[Worker]:
     """A worker with its models loaded. With no run, it keeps nothing. On the way out, whatever it started is ended."""
-    setup.require_sandbox(options)
+    context.require_sandbox(options)
     folder, started = run or (None, None)
-    tag, repo = folder.tag if folder else uuid.uuid4().hex, setup.project.repo
+    tag, repo = folder.tag if folder else uuid.uuid4().hex, context.store.repo
     with contextlib.ExitStack() as stack:
         made = tempfile.TemporaryDirectory(prefix=f"hyperagents-{tag}-", ignore_cleanup_errors=True)
         scratch, checkout = Path(stack.enter_context(made)).resolve(), None
-        domains, staged = setup.config.domains.values(), None
-        needs_stage = bool(setup.config.reviewers) or any(own.needs_stage for own in domains)
-        if needs_stage or setup.config.bar.check or any(own.workspace == "checkout" for own in domains):
+        domains, staged = context.config.domains.values(), None
+        needs_stage = bool(context.config.reviewers) or any(own.needs_stage for own in domains)
+        if needs_stage or context.config.bar.check or any(own.workspace == "checkout" for own in domains):
             checkout = scratch / "checkout"
-            _check_out(setup, started.baseline_commit if started else repo.resolve("HEAD"), checkout)
+            _check_out(context, started.baseline_commit if started else repo.resolve("HEAD"), checkout)
         if checkout and needs_stage:
-            every = (*domains, *setup.project.config().domains.values())
+            every = (*domains, *context.store.config().domains.values())
             keys = [file for own in every for file in (*own.task_files.values(), *listed(own.triggers))]
-            targets = [file_of(target) for target in setup.snapshot.targets]
-            staged = stage.build(checkout, scratch / "stage", repo.root, keys, targets)
-        children, cluster = Children(setup.secrets, tag, folder.children if folder else None), None
-        for choice in setup.models.values():
-            setup.catalog.get(choice).model.prepare(children)
+            targets = [file_of(target) for target in context.snapshot.targets]
+            staged = project_copy.build(checkout, scratch / "stage", repo.root, keys, targets)
+        processes, cluster = ProcessManager(context.secrets, tag, folder.processes if folder else None), None
+        for choice in context.models.values():
+            context.catalog.get(choice).model.prepare(processes)
         if options.cluster:
             from hyperagents.engine.cluster.packing import kits_for
 
             cluster = stack.enter_context(connect(options, tag))
-            cluster.send(kits_for(repo, setup.config, setup.views, setup.fingerprints, checkout))
-        stack.callback(children.cancel)
+            cluster.send(kits_for(repo, context.config, context.views, context.fingerprints, checkout))
+        stack.callback(processes.cancel)
         blobs, evaluations = (folder.blobs, folder.evaluations) if folder else (Blobs(scratch), scratch)
         hidden = [
             repo.root,
             repo.shared_folder,
             scratch.parent,
-            *(repo.root / name for name in setup.fingerprints if name.startswith(("/", ".."))),
+            *(repo.root / name for name in context.fingerprints if name.startswith(("/", ".."))),
         ]
-        site = Site(repo.root, setup.snapshot, scratch, checkout, staged, Sandbox(hidden, not options.no_sandbox))
-        shop = Workshop(site, children, blobs, evaluations, cluster)
-        yield Worker(setup, shop, options, started.notes if started else [])
+        source = WorkspaceSource(
+            repo.root, context.snapshot, scratch, checkout, staged, Sandbox(hidden, not options.no_sandbox)
+        )
+        shop = WorkerResources(source, processes, blobs, evaluations, cluster)
+        yield Worker(context, shop, options, started.notes if started else [])
 
 
-def check_cluster(setup: Setup, options: Options) -> int:
+def check_cluster(context: RunContext, options: Options) -> int:
     """Raises `InputError` if the run could not use it. Returns how many evaluations it can make at a time."""
     from hyperagents.engine.cluster.packing import files_to_send
 
-    files_to_send(setup.project.repo, setup.config, setup.fingerprints)
+    files_to_send(context.store.repo, context.config, context.fingerprints)
     with connect(options, uuid.uuid4().hex) as cluster:
         return cluster.threads
 
@@ -95,13 +97,13 @@ def connect(options: Options, tag: str) -> Cluster:
     return Cluster(options.cluster or "", tag, options.patience)
 
 
-def _check_out(setup: Setup, commit: str | None, folder: Path) -> None:
+def _check_out(context: RunContext, commit: str | None, folder: Path) -> None:
     """The commit's tree, with the scripts and tasks as they are on disk: they need not be committed."""
-    repo = setup.project.repo
+    repo = context.store.repo
     folder.mkdir()
     if commit:
         repo.export(commit, folder)
-    for name in {*setup.fingerprints, *repo.files(".hyperagents")}:
+    for name in {*context.fingerprints, *repo.files(".hyperagents")}:
         source = repo.root / name
         if source.is_file() and not Path(name).is_absolute() and ".." not in Path(name).parts:
             shutil.copy2(source, clear_path(folder, name))

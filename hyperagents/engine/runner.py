@@ -14,32 +14,32 @@ from hyperagents.engine.budget import Budget, JobAccount
 from hyperagents.engine.recovery import Recovery
 from hyperagents.engine.threads import Threads
 from hyperagents.errors import HyperagentsError, Unscored
-from hyperagents.evaluation.evidence import Shape
+from hyperagents.evaluation.tracker import BatchLimits
 from hyperagents.spec.cost import Cost
-from hyperagents.spec.events import Decision, Ended, Exhausted, Failed, Finished, Held, RunStarted, Stamped, Started
-from hyperagents.spec.jobs import Job, Result, Trial
+from hyperagents.spec.events import BaseEvent, Decision, Ended, Exhausted, Failed, Finished, Held, RunStarted, Started
+from hyperagents.spec.jobs import Job, JobResult, Trial
 from hyperagents.spec.options import Options
 from hyperagents.spec.plan import Plan, Signal, Step
 from hyperagents.store.journal import Journal
 
-Execute = Callable[[Job, JobAccount], Result]
-Recall = Callable[[Job], tuple[Job, Result] | None]  # a part of the job that need not be run, and its result
-Listener = Callable[[Stamped], None]
+Execute = Callable[[Job, JobAccount], JobResult]
+Recall = Callable[[Job], tuple[Job, JobResult] | None]  # a part of the job that need not be run, and its result
+Listener = Callable[[BaseEvent], None]
 SYNC_SECONDS = 0.5  # results that come faster than this share one flush to the disk
 
 
 class Runner:
     def __init__(
         self,
-        journal: Journal[Stamped],
+        journal: Journal[BaseEvent],
         options: Options,
         budget: Budget,
-        shapes: Mapping[str, Shape],
+        batch_limits: Mapping[str, BatchLimits],
         execute: Execute,
         listener: Listener,
     ) -> None:
         """Replays the journal, which must hold the run's first event. `listener` hears the replayed events too."""
-        self._journal, self._budget, self._shapes, self._execute = journal, budget, shapes, execute
+        self._journal, self._budget, self._batch_limits, self._execute = journal, budget, batch_limits, execute
         self._options, self._listener = options, listener
         self.listeners: list[Listener] = []
         self.before_writing: list[Listener] = []
@@ -50,14 +50,14 @@ class Runner:
         self._recovery = Recovery(
             first.matrix.entrants[0].cell.variant if first.matrix else first.baseline,
             options.patience,
-            [name for name, shape in shapes.items() if shape.max_workers],
+            [name for name, shape in batch_limits.items() if shape.max_workers],
         )
         self._plan: Plan | None = None
         self._open: dict[int, Job] = {}
         self._next_id = self._decisions = 0
         self._flying: set[int] = set()
         self._threads = Threads()
-        self._done: queue.SimpleQueue[tuple[int, Result | BaseException]] = queue.SimpleQueue()
+        self._done: queue.SimpleQueue[tuple[int, JobResult | BaseException]] = queue.SimpleQueue()
         self._waits: dict[int, float] = {}  # by job, before its next attempt
         self._starved: Counter[int] = Counter()  # by job, how often the cap refused one of its calls
         self._stop: BaseException | None = None
@@ -66,7 +66,7 @@ class Runner:
             self._hear(event)
         self._queue = [n for n, job in self._open.items() if not (isinstance(job, Trial) and job.purpose == "control")]
 
-    def record(self, event: Stamped) -> None:
+    def record(self, event: BaseEvent) -> None:
         with self._writing:
             for prepare in self.before_writing:
                 prepare(event)
@@ -101,7 +101,7 @@ class Runner:
             with contextlib.suppress(queue.Empty):
                 while True:
                     number, result = self._done.get_nowait()
-                    if isinstance(result, Result) and not result.failure:
+                    if isinstance(result, JobResult) and not result.failure:
                         self.record(Finished(id=number, result=self._budget.charged(number, result)))
             self.record(ending)
 
@@ -133,7 +133,7 @@ class Runner:
     def _may_start(self, number: int | None, job: Job) -> bool:
         if self._recovery.holds_back(number, job):
             return False
-        if not isinstance(job, Trial) or not (most := self._shapes[job.domain].max_workers):
+        if not isinstance(job, Trial) or not (most := self._batch_limits[job.domain].max_workers):
             return True
         jobs = (self._open[number] for number in self._flying)
         return sum(isinstance(other, Trial) and other.domain == job.domain for other in jobs) < most
@@ -171,7 +171,7 @@ class Runner:
                 raise Unscored("cancelled", "the run was interrupted")
             self._listener(self._journal.append(held, sync=False))
 
-    def _land(self, number: int, result: Result | BaseException) -> None:
+    def _land(self, number: int, result: JobResult | BaseException) -> None:
         self._flying.remove(number)
         if isinstance(result, BaseException):
             self._stop = self._stop or result
@@ -181,7 +181,7 @@ class Runner:
             self._starved[number] += 1
         self._respond(number, self._budget.charged(number, result))
 
-    def _respond(self, number: int, result: Result) -> None:
+    def _respond(self, number: int, result: JobResult) -> None:
         response = self._recovery.respond(number, self._open[number], result, self._next_id)
         for event in response.events:
             self.record(event)
@@ -193,7 +193,7 @@ class Runner:
         self._waits |= {response.again[0]: response.wait} if response.wait else {}
         self._stop = self._stop or response.stop
 
-    def _hear(self, event: Stamped) -> None:
+    def _hear(self, event: BaseEvent) -> None:
         match event:
             case Started():
                 self._open[event.id] = event.job

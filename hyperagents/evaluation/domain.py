@@ -16,18 +16,18 @@ from hyperagents.spec.config import ModelChoice
 from hyperagents.spec.cost import Cost
 from hyperagents.spec.scores import Outcome
 from hyperagents.spec.tasks import Task
-from hyperagents.system.process import Children
+from hyperagents.system.process import ProcessManager
 
 Outputs = TypeVar("Outputs")
 
 
 @dataclass
-class Bench:
+class TrialContext:
     """A cell made ready for one trial: the variant's private files, and its model."""
 
     workspace: Workspace
     meter: Meter | None
-    children: Children
+    processes: ProcessManager
     folder: Path  # for the trial's own files, which are kept. It is not made until a domain needs it.
     as_block: bool = False
     reported_usd: float | None = None  # what the domain says that it spent, apart from the meter
@@ -82,9 +82,9 @@ class Domain(Protocol[Outputs]):
     def validate(self, tasks: Sequence[Task]) -> None:
         """Raise `InputError` for anything that can be seen to be wrong without running a task."""
 
-    def produce(self, bench: Bench, tasks: Sequence[Task]) -> Outputs: ...
+    def produce(self, context: TrialContext, tasks: Sequence[Task]) -> Outputs: ...
 
-    def score(self, bench: Bench, tasks: Sequence[Task], outputs: Outputs) -> dict[str, Outcome]:
+    def score(self, context: TrialContext, tasks: Sequence[Task], outputs: Outputs) -> dict[str, Outcome]:
         """An outcome for every task, by its key. Tasks that are left out are asked for again."""
 
 
@@ -92,11 +92,11 @@ class Domain(Protocol[Outputs]):
 class Probed(Protocol):
     """A domain that can show, before its tasks are paid for, that a candidate really takes part."""
 
-    def probe(self, bench: Bench) -> None: ...
+    def probe(self, context: TrialContext) -> None: ...
 
 
 @runtime_checkable
 class Votable(Protocol):
     """A domain that can score answers which it did not produce."""
 
-    def given(self, bench: Bench, tasks: Sequence[Task], texts: Sequence[str]) -> object: ...
+    def given(self, context: TrialContext, tasks: Sequence[Task], texts: Sequence[str]) -> object: ...

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from hyperagents.errors import InputError, Unscored
-from hyperagents.evaluation.domain import Bench
+from hyperagents.evaluation.domain import TrialContext
 from hyperagents.formats.files import dump_json
 from hyperagents.formats.results import PREDICTIONS, REPORT, Predictions, Report, read_predictions, read_report
 from hyperagents.models import gateway
@@ -20,23 +20,23 @@ TASKS = "tasks.json"
 _LONG_AGO = 1_000_000_000
 
 
-def run_harness(config: DomainConfig, name: str, bench: Bench, tasks: Sequence[Task]) -> Predictions:
+def run_harness(config: DomainConfig, name: str, context: TrialContext, tasks: Sequence[Task]) -> Predictions:
     assert config.harness
-    task_list, workspace = bench.workspace.scratch / TASKS, bench.workspace
-    bench.folder.mkdir(parents=True, exist_ok=True)
-    for path in (task_list, bench.folder / TASKS):
+    task_list, workspace = context.workspace.scratch / TASKS, context.workspace
+    context.folder.mkdir(parents=True, exist_ok=True)
+    for path in (task_list, context.folder / TASKS):
         path.write_bytes(dump_json([task.data for task in tasks]))
     arguments = ["--task-list", task_list, "--agent-path", workspace.agent_path]
-    arguments += ["--output-dir", bench.folder, "--num-samples", str(len(tasks))]
+    arguments += ["--output-dir", context.folder, "--num-samples", str(len(tasks))]
     watched = _forget_reads(workspace.target_files, workspace.scratch)
     seconds = config.eval_timeout * len(tasks)
-    done = _run(name, config.harness, arguments, bench, seconds)
-    (bench.folder / "harness.log").write_bytes(done.output.encode())
+    done = _run(name, config.harness, arguments, context, seconds)
+    (context.folder / "harness.log").write_bytes(done.output.encode())
     if done.timed_out:
         raise Unscored("timeout", f"the harness did not finish {len(tasks)} tasks within {seconds:g} s")
-    bench.opened_target = any(_was_read(path) for path in workspace.target_files) if watched else None
-    with _as_crash(config, "harness", done, bench.folder / PREDICTIONS):
-        predictions = read_predictions(bench.folder / PREDICTIONS)
+    context.opened_target = any(_was_read(path) for path in workspace.target_files) if watched else None
+    with _as_crash(config, "harness", done, context.folder / PREDICTIONS):
+        predictions = read_predictions(context.folder / PREDICTIONS)
     if unasked := sorted(predictions.rows.keys() - {task.id for task in tasks}):
         raise Unscored(
             "contract",
@@ -50,9 +50,9 @@ def run_harness(config: DomainConfig, name: str, bench: Bench, tasks: Sequence[T
     return predictions
 
 
-def run_reporter(config: DomainConfig, name: str, bench: Bench, folder: Path, tasks: int) -> Report:
+def run_reporter(config: DomainConfig, name: str, context: TrialContext, folder: Path, tasks: int) -> Report:
     assert config.reporter
-    done = _run(name, config.reporter, ["--output-dir", folder], bench, max(60, config.eval_timeout * tasks))
+    done = _run(name, config.reporter, ["--output-dir", folder], context, max(60, config.eval_timeout * tasks))
     (folder / "reporter.log").write_bytes(done.output.encode())
     if done.timed_out:
         raise Unscored("crash", "the reporter timed out")
@@ -60,14 +60,14 @@ def run_reporter(config: DomainConfig, name: str, bench: Bench, folder: Path, ta
         return read_report(folder / REPORT, config.score_key, config.score_range)
 
 
-def _run(name: str, script: Command, arguments: Sequence[object], bench: Bench, seconds: float) -> Exit:
-    argv = [*argv_of(script, bench.workspace.cwd), *map(str, arguments)]
-    variables = bench.workspace.variables | {"HYPERAGENTS_DOMAIN": name}
-    children, meter, cwd = bench.children, bench.meter, bench.workspace.cwd
+def _run(name: str, script: Command, arguments: Sequence[object], context: TrialContext, seconds: float) -> Exit:
+    argv = [*argv_of(script, context.workspace.cwd), *map(str, arguments)]
+    variables = context.workspace.variables | {"HYPERAGENTS_DOMAIN": name}
+    processes, meter, cwd = context.processes, context.meter, context.workspace.cwd
     if not meter:
-        return children.run(argv, cwd, seconds, variables | {"HYPERAGENTS_MODEL": None})
-    with gateway.serve(meter, children.secrets) as served:
-        return children.run(argv, cwd, seconds, variables | served.variables, meter.is_waiting)
+        return processes.run(argv, cwd, seconds, variables | {"HYPERAGENTS_MODEL": None})
+    with gateway.serve(meter, processes.secrets) as served:
+        return processes.run(argv, cwd, seconds, variables | served.variables, meter.is_waiting)
 
 
 @contextlib.contextmanager

@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from random import Random
 
-from hyperagents.evaluation.evidence import Evidence, Shape, Want
-from hyperagents.spec.events import Evaluated, Exhausted, Stamped
+from hyperagents.evaluation.tracker import BatchLimits, TrialRequest, TrialTracker
+from hyperagents.spec.events import BaseEvent, Evaluated, Exhausted
 from hyperagents.spec.plan import Signal, Step
 
 
-class Measure:
-    def __init__(self, shapes: Mapping[str, Shape], wants: Sequence[Want], split: str) -> None:
-        self.evidence = Evidence(shapes, [wants[0].purpose])
+class MeasurePlan:
+    def __init__(self, batch_limits: Mapping[str, BatchLimits], wants: Sequence[TrialRequest], split: str) -> None:
+        self.evidence = TrialTracker(batch_limits, [wants[0].purpose])
         self._wants, self._split, self._over = wants, split, False
 
     @property
@@ -36,6 +36,6 @@ class Measure:
             return Evaluated(generation=0, standing=self.evidence.standing(self._wants, self._split))
         return self.evidence.next_trial(self._wants) or Signal.WAIT
 
-    def tell(self, event: Stamped) -> None:
+    def tell(self, event: BaseEvent) -> None:
         self.evidence.tell(event)
         self._over |= isinstance(event, Evaluated | Exhausted)

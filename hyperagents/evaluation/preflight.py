@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from random import Random
 
-from hyperagents.spec.events import Exhausted, Finished, Stamped, Started
+from hyperagents.spec.events import BaseEvent, Exhausted, Finished, Started
 from hyperagents.spec.jobs import Probe
 from hyperagents.spec.plan import Signal, Step
 
 
-class Preflight:
+class PreflightPlan:
     def __init__(self, roles: Sequence[str]) -> None:
         self._left = list(roles)
         self._open: dict[int, str] = {}
@@ -20,7 +20,7 @@ class Preflight:
             return Signal.WAIT
         return Probe(role=self._left[0]) if self._left else Signal.DONE
 
-    def tell(self, event: Stamped) -> None:
+    def tell(self, event: BaseEvent) -> None:
         match event:
             case Started(job=Probe(role=role)):
                 self._open[event.id] = role

@@ -11,7 +11,7 @@ from statistics import fmean
 from typing import Any
 
 from hyperagents.errors import InputError, Unscored
-from hyperagents.evaluation.domain import Bench, Domain
+from hyperagents.evaluation.domain import Domain, TrialContext
 from hyperagents.evaluation.harness import TASKS, run_harness, run_reporter
 from hyperagents.formats.files import dump_json
 from hyperagents.formats.results import PREDICTIONS, REPORT, Predictions, Report, Row, cell_value, read_cost, read_score
@@ -40,22 +40,22 @@ class ScriptDomain(Domain[Predictions]):
         for script in (self._config.harness, self._config.reporter):
             argv_of(script or "", self._root)
 
-    def produce(self, bench: Bench, tasks: Sequence[Task]) -> Predictions:
-        return run_harness(self._config, self._name, bench, tasks)
+    def produce(self, context: TrialContext, tasks: Sequence[Task]) -> Predictions:
+        return run_harness(self._config, self._name, context, tasks)
 
-    def score(self, bench: Bench, tasks: Sequence[Task], outputs: Predictions) -> dict[str, Outcome]:
+    def score(self, context: TrialContext, tasks: Sequence[Task], outputs: Predictions) -> dict[str, Outcome]:
         try:
-            self._note_costs(bench, tasks, outputs, Report(None, {}, None))  # the harness has spent, whatever follows
-            report = run_reporter(self._config, self._name, bench, bench.folder, len(tasks))
+            self._note_costs(context, tasks, outputs, Report(None, {}, None))  # the harness has spent, whatever follows
+            report = run_reporter(self._config, self._name, context, context.folder, len(tasks))
             entries = [self._entry(task, outputs, report) for task in tasks]
-            costs = self._note_costs(bench, tasks, outputs, report)
+            costs = self._note_costs(context, tasks, outputs, report)
             if report.score is None:
-                hint = f' on a block of {len(tasks)} tasks. If it needs more, raise "block_size"' * bench.as_block
+                hint = f' on a block of {len(tasks)} tasks. If it needs more, raise "block_size"' * context.as_block
                 raise Unscored("null", f'the reporter gave null for "{self._config.score_key}"{hint}')
             given = self._given_scores(tasks, entries)
         except InputError as error:
             raise Unscored("crash", str(error)) from None
-        scores = None if bench.as_block else self._task_scores(bench, tasks, outputs, report.score, given)
+        scores = None if context.as_block else self._task_scores(context, tasks, outputs, report.score, given)
         block = None if scores else digest_of(sorted(task.key for task in tasks))[:12]
         return {
             task.key: Outcome(
@@ -71,28 +71,28 @@ class ScriptDomain(Domain[Predictions]):
             )
         }
 
-    def given(self, bench: Bench, tasks: Sequence[Task], texts: Sequence[str]) -> Predictions:
+    def given(self, context: TrialContext, tasks: Sequence[Task], texts: Sequence[str]) -> Predictions:
         """As if the harness had written these."""
         rows = {t.id: Row.of({"question_id": t.id, "prediction": text}) for t, text in zip(tasks, texts, strict=True)}
         predictions = Predictions(b"question_id,prediction\n", rows)
-        bench.folder.mkdir(parents=True, exist_ok=True)
-        _lay_out(bench.folder, tasks, predictions)
+        context.folder.mkdir(parents=True, exist_ok=True)
+        _lay_out(context.folder, tasks, predictions)
         return predictions
 
-    def score_rows(self, bench: Bench, tasks: Sequence[Task], outputs: Predictions) -> float | None:
+    def score_rows(self, context: TrialContext, tasks: Sequence[Task], outputs: Predictions) -> float | None:
         """The reporter's score for these rows alone, or none if it has none for them."""
-        with tempfile.TemporaryDirectory(dir=bench.workspace.scratch) as scratch:
+        with tempfile.TemporaryDirectory(dir=context.workspace.scratch) as scratch:
             folder = Path(scratch) / "output"
-            shutil.copytree(bench.folder, folder, symlinks=True, ignore=shutil.ignore_patterns(REPORT, PREDICTIONS))
+            shutil.copytree(context.folder, folder, symlinks=True, ignore=shutil.ignore_patterns(REPORT, PREDICTIONS))
             _lay_out(folder, tasks, outputs)
             try:
-                report = run_reporter(self._config, self._name, bench, folder, len(tasks))
+                report = run_reporter(self._config, self._name, context, folder, len(tasks))
             except Unscored as error:
                 if error.kind != "crash":
                     raise
                 return None
         if report.cost_usd:
-            bench.reported_usd = (bench.reported_usd or 0.0) + report.cost_usd
+            context.reported_usd = (context.reported_usd or 0.0) + report.cost_usd
         return report.score
 
     def has_fixed_divisor(self, singles: Sequence[float], whole: float) -> bool:
@@ -108,12 +108,12 @@ class ScriptDomain(Domain[Predictions]):
         return [len(read_tasks(self._root / file, file)) for file in self._config.task_files.values()]
 
     def _note_costs(
-        self, bench: Bench, tasks: Sequence[Task], outputs: Predictions, report: Report
+        self, context: TrialContext, tasks: Sequence[Task], outputs: Predictions, report: Report
     ) -> list[float | None]:
         costs = [read_cost(self._entry(task, outputs, report).get("cost_usd"), "a task's cost_usd") for task in tasks]
         if report.cost_usd is not None or any(cost is not None for cost in costs):
-            bench.reported_usd = max(report.cost_usd or 0.0, sum(cost or 0.0 for cost in costs))
-            bench.unreported = costs.count(None) * (report.cost_usd is None)
+            context.reported_usd = max(report.cost_usd or 0.0, sum(cost or 0.0 for cost in costs))
+            context.unreported = costs.count(None) * (report.cost_usd is None)
         return costs
 
     def _entry(self, task: Task, outputs: Predictions, report: Report) -> dict[str, Any]:
@@ -136,14 +136,19 @@ class ScriptDomain(Domain[Predictions]):
         return scores
 
     def _task_scores(
-        self, bench: Bench, tasks: Sequence[Task], outputs: Predictions, whole: float, given: list[float] | None
+        self,
+        context: TrialContext,
+        tasks: Sequence[Task],
+        outputs: Predictions,
+        whole: float,
+        given: list[float] | None,
     ) -> list[float] | None:
         """Scores whose mean is the reported one, or none if the metric is not a mean over tasks."""
         if len(tasks) == 1:
             return [whole]
         scores = given or []
         for task in tasks[len(scores) :]:
-            if (score := self.score_rows(bench, [task], outputs)) is None:
+            if (score := self.score_rows(context, [task], outputs)) is None:
                 return None
             scores.append(score)
         if max(scores) < whole + _ROUNDING and self.has_fixed_divisor(scores, whole):
@@ -151,7 +156,7 @@ class ScriptDomain(Domain[Predictions]):
         if abs(fmean(scores) - whole) > _ROUNDING:
             return None
         ignores_rows = not given and 0 < whole < 1 and set(scores) == {whole}
-        return None if ignores_rows and self.score_rows(bench, [], outputs) == whole else scores
+        return None if ignores_rows and self.score_rows(context, [], outputs) == whole else scores
 
 
 def _lay_out(folder: Path, tasks: Sequence[Task], outputs: Predictions) -> None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from hyperagents.evaluation.stage import Stage
+from hyperagents.evaluation.project_copy import ProjectCopy
 from hyperagents.spec.config import DomainConfig
 from hyperagents.spec.targets import covers, file_of, key_of
 from hyperagents.spec.variant import Variant
@@ -19,14 +19,14 @@ from hyperagents.system.sandbox import Sandbox
 
 
 @dataclass(frozen=True)
-class Site:
+class WorkspaceSource:
     """What all of a run's workspaces are made from."""
 
     root: Path  # the user's repository
     snapshot: Snapshot
     scratch: Path  # where they are made
     checkout: Path | None = None  # the baseline's whole tree, where anything needs one
-    stage: Stage | None = None
+    stage: ProjectCopy | None = None
     sandbox: Sandbox = field(default_factory=Sandbox)
 
 
@@ -35,30 +35,32 @@ class Workspace:
 
     def __init__(
         self,
-        site: Site,
+        source: WorkspaceSource,
         variant: Variant,
         targets: Sequence[str],
         tree: Path | None = None,
         carry: Sequence[str] = (),
     ) -> None:
         """With a `tree`, it is a whole copy of that."""
-        self.variant, self.targets, self.tree, self.sandbox = variant, targets, tree, site.sandbox
-        self._site, self._carry = site, carry
+        self.variant, self.targets, self.tree, self.sandbox = variant, targets, tree, source.sandbox
+        self._source, self._carry = source, carry
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
 
     @classmethod
-    def of(cls, site: Site, variant: Variant, config: DomainConfig) -> Self:
+    def of(cls, source: WorkspaceSource, variant: Variant, config: DomainConfig) -> Self:
         """For a domain, whose own targets may be more than those that the run changes."""
-        tree = site.checkout if config.workspace == "checkout" else None
-        tree = site.stage.tree if site.stage and config.needs_stage else tree
-        return cls(site, Variant({**site.snapshot.baseline, **variant}), site.snapshot.targets, tree, config.carry)
+        tree = source.checkout if config.workspace == "checkout" else None
+        tree = source.stage.tree if source.stage and config.needs_stage else tree
+        return cls(
+            source, Variant({**source.snapshot.baseline, **variant}), source.snapshot.targets, tree, config.carry
+        )
 
     @property
     def is_baseline(self) -> bool:
-        return self.variant == self._site.snapshot.baseline
+        return self.variant == self._source.snapshot.baseline
 
     def with_variant(self, variant: Variant) -> Workspace:
-        return Workspace(self._site, variant, self.targets, self.tree, self._carry)
+        return Workspace(self._source, variant, self.targets, self.tree, self._carry)
 
     def hide_candidate(self) -> None:
         """Judges must not see whose work it is."""
@@ -67,7 +69,7 @@ class Workspace:
 
     def confined(self, variables: Mapping[str, str], shown: Sequence[Path] = ()) -> list[str]:
         """What goes before a command, to run it in the sandbox."""
-        carried = [self._site.root / name for name in self._carry]
+        carried = [self._source.root / name for name in self._carry]
         return self.sandbox.prefix(self.folder, self.scratch / "home", variables, [*carried, *shown])
 
     def __enter__(self) -> Self:
@@ -80,7 +82,7 @@ class Workspace:
     @property
     def scratch(self) -> Path:
         if not self._scratch:
-            self._scratch = tempfile.TemporaryDirectory(dir=self._site.scratch, ignore_cleanup_errors=True)
+            self._scratch = tempfile.TemporaryDirectory(dir=self._source.scratch, ignore_cleanup_errors=True)
             self._lay_out()
         return Path(self._scratch.name)
 
@@ -91,7 +93,7 @@ class Workspace:
 
     @property
     def cwd(self) -> Path:
-        return self.folder if self.tree else self._site.root
+        return self.folder if self.tree else self._source.root
 
     @property
     def agent_path(self) -> Path:
@@ -123,11 +125,11 @@ class Workspace:
         if self.tree:
             shutil.copytree(self.tree, self.folder, symlinks=True)
             for name in self._carry:
-                if (self._site.root / name).exists():
-                    clear_path(self.folder, name).symlink_to(self._site.root / name)
-        self._site.snapshot.write(self.variant, self.folder, self._site.root)
-        if (stage := self._site.stage) and self.tree == stage.tree:
-            written = self._site.snapshot.files(self.variant)
+                if (self._source.root / name).exists():
+                    clear_path(self.folder, name).symlink_to(self._source.root / name)
+        self._source.snapshot.write(self.variant, self.folder, self._source.root)
+        if (stage := self._source.stage) and self.tree == stage.tree:
+            written = self._source.snapshot.files(self.variant)
             for alias in (alias for alias, real in stage.aliases.items() if real in written):
                 shutil.copy2(self.folder / stage.aliases[alias], clear_path(self.folder, alias))
         if key_of(self.targets[0]):

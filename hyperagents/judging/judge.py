@@ -10,15 +10,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from hyperagents.agents.claude_code.launch import READING, Launch
+from hyperagents.agents.claude_code.launch import READING, ClaudeRequest
 from hyperagents.errors import FailureKind, Unscored
 from hyperagents.judging import tools
 from hyperagents.judging.memo import Memo
-from hyperagents.models.conversing import by_login, converse
+from hyperagents.models.agent_runs import by_login, run_claude_code
 from hyperagents.models.messages import Body, answer_of, cached_system, json_in
 from hyperagents.models.meter import MORE_ROOM, Meter
 from hyperagents.spec.config import JudgeConfig
-from hyperagents.system.process import Children
+from hyperagents.system.process import ProcessManager
 from hyperagents.util.text import shortened
 
 TRIES = 3
@@ -37,7 +37,7 @@ T = TypeVar("T")
 class Judge:
     meter: Meter
     config: JudgeConfig
-    children: Children
+    processes: ProcessManager
     memo: Memo = field(default_factory=Memo)
     number: int = 0  # among the judges of one answer
     role: str = "the judge"
@@ -90,10 +90,10 @@ class Judge:
         if folder and by_login(self.meter):
             arguments = ["--json-schema", json.dumps(schema), "--max-turns", str(2 * TOOL_ROUNDS)]
             question, model, limits = turns[0]["content"], self.meter.model.name, (config.timeout, max_tokens)
-            launch = Launch(
+            launch = ClaudeRequest(
                 question, folder, model, *limits, config.effort, READING, system=system, arguments=arguments
             )
-            turn = self._blameless(lambda: converse(launch, self.children, self.meter))
+            turn = self._blameless(lambda: run_claude_code(launch, self.processes, self.meter))
             return {"content": turn.text, "stop_reason": turn.stop_reason}
         request: Body = {"max_tokens": max_tokens, "system": cached_system(system)}
         if folder:  # each round sends all the earlier ones again, so they are cached too

@@ -10,7 +10,7 @@ from typing import Any
 from hyperagents.judging.criteria import is_quoted
 from hyperagents.judging.judge import Judge
 from hyperagents.models.messages import TEXT, object_of
-from hyperagents.spec.events import Exhausted, Finished, Inspected, Resumed, Stamped, Started
+from hyperagents.spec.events import BaseEvent, Exhausted, Finished, Inspected, Resumed, Started
 from hyperagents.spec.jobs import Inspection, Remark
 from hyperagents.spec.plan import Signal, Step
 
@@ -70,7 +70,7 @@ def merged(remarks: Sequence[Remark]) -> list[Remark]:
     return found
 
 
-class Team:
+class ReviewPlan:
     """The plan. Each review is a job, so it is saved as it arrives."""
 
     def __init__(self, reviewers: Sequence[str], before: str, variant: str, is_retried: bool) -> None:
@@ -92,7 +92,7 @@ class Team:
         remarks = [remark for job in self._jobs for remark in self._remarks.get(job.reviewer, ())]
         return Inspected(variant=self._variant, remarks=merged(remarks), complete=not left and not self._declined)
 
-    def tell(self, event: Stamped) -> None:
+    def tell(self, event: BaseEvent) -> None:
         match event:
             case Started(job=Inspection() as job) if job in self._jobs:
                 self._open[event.id] = job

@@ -12,7 +12,7 @@ from hyperagents.models.faults import Outage, Rejected, fault_of
 from hyperagents.models.messages import Body, text_of
 from hyperagents.models.names import is_openai_reasoner
 from hyperagents.models.wire import Exchange
-from hyperagents.system.process import Children
+from hyperagents.system.process import ProcessManager
 
 _OLD_LIMIT, _NEW_LIMIT = "max_tokens", "max_completion_tokens"
 _UNKNOWN_PARAMETER = re.compile(r"unsupported|not supported|unrecognized|unknown|unexpected|extra", re.IGNORECASE)
@@ -37,7 +37,7 @@ class ChatModel:
         self._thinks_untagged = False  # its template opens the thinking, so a reply has only the closing tag
         self._signatures: dict[str, object] = {}  # by tool call. Gemini refuses a history that lacks them.
 
-    def prepare(self, children: Children) -> None:
+    def prepare(self, processes: ProcessManager) -> None:
         pass
 
     def complete(self, request: Body, timeout: float) -> Body:

@@ -6,11 +6,11 @@ import json
 import tempfile
 from pathlib import Path
 
-from hyperagents.agents.claude_code.launch import Launch, start
+from hyperagents.agents.claude_code.launch import ClaudeRequest, start
 from hyperagents.errors import Unscored
 from hyperagents.models.faults import Outage
 from hyperagents.models.messages import Body, text_of
-from hyperagents.system.process import Children
+from hyperagents.system.process import ProcessManager
 
 _LEAST_TOKENS = 4096  # Claude Code takes a reply that is cut off for an error, and thinking counts
 
@@ -19,8 +19,8 @@ class ClaudeCodeModel:
     def __init__(self, name: str) -> None:
         self.name = name
 
-    def prepare(self, children: Children) -> None:
-        self._children = children
+    def prepare(self, processes: ProcessManager) -> None:
+        self._processes = processes
 
     def complete(self, request: Body, timeout: float) -> Body:
         blocks = (
@@ -30,8 +30,8 @@ class ClaudeCodeModel:
             raise Unscored("contract", "a Claude Code login can answer only text. Tools and images need an API key")
         output = request.get("output_config") or {}
         schema = (output.get("format") or {}).get("schema")
-        with tempfile.TemporaryDirectory(prefix=self._children.scratch_prefix) as folder:
-            launch = Launch(
+        with tempfile.TemporaryDirectory(prefix=self._processes.scratch_prefix) as folder:
+            launch = ClaudeRequest(
                 _as_one_turn(request["messages"]),
                 Path(folder),
                 self.name,
@@ -41,7 +41,7 @@ class ClaudeCodeModel:
                 system=text_of(request.get("system")),
                 arguments=["--json-schema", json.dumps(schema)] if schema else [],
             )
-            turn = start(launch, self._children)
+            turn = start(launch, self._processes)
         if failure := turn.failure:
             raise Outage(str(failure), crowded=True) if failure.kind == "outage" else failure
         if other := turn.wrong_model([self.name]):

@@ -13,7 +13,7 @@ from hyperagents.models import streams
 from hyperagents.models.faults import Fault, Outage, fault_of
 from hyperagents.models.messages import Body
 from hyperagents.models.wire import Exchange
-from hyperagents.system.process import Children
+from hyperagents.system.process import ProcessManager
 from hyperagents.util.masking import custom_headers
 
 _LONGEST_UNSTREAMED = 21_333  # tokens. A longer reply may outlast an idle connection.
@@ -28,7 +28,7 @@ class HostedModel:
         # The SDK's own retries obey any `retry-after`, even one of hours.
         self._client = anthropic.Anthropic(base_url=base_url, api_key=api_key, max_retries=0, default_headers=omitted)
 
-    def prepare(self, children: Children) -> None:
+    def prepare(self, processes: ProcessManager) -> None:
         pass
 
     def complete(self, request: Body, timeout: float) -> Body:

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Protocol
 
 from hyperagents.errors import InputError
-from hyperagents.models.embedded.checkpoint import Checkpoint
+from hyperagents.models.embedded.checkpoint import ModelCheckpoint
 from hyperagents.models.messages import Body
-from hyperagents.system.process import Children
+from hyperagents.system.process import ProcessManager
 from hyperagents.util.extras import require_extra
 
 DEFAULT_CHECKPOINT = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -54,7 +54,7 @@ class LocalModel:
         self._lock = threading.Lock()
         self._runtime: Runtime | None = None
 
-    def prepare(self, children: Children) -> None:
+    def prepare(self, processes: ProcessManager) -> None:
         self._loaded()
 
     def complete(self, request: Body, timeout: float) -> Body:
@@ -86,8 +86,8 @@ def _load(name: str) -> Runtime:
     return LlamaCpp(name, _gguf_file(name) if _is_gguf(name) else checkpoint.converted(_GGUF, to_gguf.convert), cores)
 
 
-def _checkpoint(name: str) -> Checkpoint:
-    return Checkpoint(name.partition(":")[2] or DEFAULT_CHECKPOINT)
+def _checkpoint(name: str) -> ModelCheckpoint:
+    return ModelCheckpoint(name.partition(":")[2] or DEFAULT_CHECKPOINT)
 
 
 def _is_gguf(name: str) -> bool:

@@ -6,7 +6,7 @@ import json
 import re
 from typing import Any, Protocol
 
-from hyperagents.system.process import Children
+from hyperagents.system.process import ProcessManager
 
 Body = dict[str, Any]
 TEXT: Body = {"type": "string"}
@@ -19,7 +19,7 @@ class Model(Protocol):
 
     name: str
 
-    def prepare(self, children: Children) -> None:
+    def prepare(self, processes: ProcessManager) -> None:
         """Do any slow set-up now, so that it does not count against a task's timeout."""
 
     def complete(self, request: Body, timeout: float) -> Body:

@@ -16,7 +16,7 @@ from hyperagents.errors import Unscored
 from hyperagents.models.catalog import Endpoint
 from hyperagents.models.faults import Fault, Outage, Rejected
 from hyperagents.models.messages import Body, answer_of
-from hyperagents.models.prices import Tariff
+from hyperagents.models.prices import Pricing
 from hyperagents.models.throttle import LONGEST_WAIT, backoff
 from hyperagents.spec.config import Effort
 from hyperagents.spec.cost import Cost
@@ -74,10 +74,10 @@ def ended_in_thinking(reply: Body) -> bool:
 
 class Meter:
     def __init__(
-        self, endpoint: Endpoint, effort: Effort | None, tariff: Tariff, account: Account, waiting: Waiting
+        self, endpoint: Endpoint, effort: Effort | None, pricing: Pricing, account: Account, waiting: Waiting
     ) -> None:
-        self.model, self.cost, self.priced = endpoint.model, Cost(), tariff.known
-        self._throttle, self._effort, self._tariff = endpoint.throttle, effort, tariff
+        self.model, self.cost, self.priced = endpoint.model, Cost(), pricing.known
+        self._throttle, self._effort, self._pricing = endpoint.throttle, effort, pricing
         self._account, self._waiting = account, waiting
         self._lock, self._waits = threading.Lock(), 0
         self._endpoint = endpoint
@@ -210,18 +210,18 @@ class Meter:
         return True
 
     def _try(self, request: Body, call: _Call) -> Body:
-        held = usd = self._tariff.bound(request)  # a call that we lose sight of may still be billed in full
+        held = usd = self._pricing.bound(request)  # a call that we lose sight of may still be billed in full
         usage: Body = {}
         with self._held_up(call):
             self._account.hold(held)
         try:
             reply = self._send(request, call)
             if usage := reply.get("usage") or {}:
-                usd = self._tariff.of(usage)
+                usd = self._pricing.of(usage)
             return reply
         except Unscored as error:
             if isinstance(error, Fault) and error.usage:
-                usd = min(held, self._tariff.of(error.usage))
+                usd = min(held, self._pricing.of(error.usage))
             elif error.kind != "timeout" and not (isinstance(error, Outage) and error.billed):
                 usd = 0.0
             raise

@@ -25,7 +25,7 @@ _SEARCH_USD, _SEARCHES = 0.01, 20  # a web search's price, and how many are allo
 _FETCHES = re.compile(r'"type": "(url|file|web_search_\d+|web_fetch_\d+|code_execution_\d+)"')
 
 
-class Tariff:
+class Pricing:
     """One model's prices. If they are not `known`, everything comes to 0, and must be reported as unknown."""
 
     def __init__(self, choice: ModelChoice, overrides: Mapping[str, Price]) -> None:

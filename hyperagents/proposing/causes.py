@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from enum import Enum
 
 from hyperagents.evaluation.clusters import words_of
-from hyperagents.proposing.brief import Shown
+from hyperagents.proposing.request import ScoredExample
 
 
 class Cause(Enum):
@@ -21,7 +21,7 @@ class Cause(Enum):
     WRONG = "the answer is not the right one"
 
 
-def cause_of(shown: Shown) -> Cause:
+def cause_of(shown: ScoredExample) -> Cause:
     outcome = shown.outcome
     expected, output = words_of(shown.task.expected or ""), words_of(outcome.output)
     if outcome.route:
@@ -35,14 +35,14 @@ def cause_of(shown: Shown) -> Cause:
     return Cause.CRITICISED if criticism_of(shown) else Cause.WRONG
 
 
-def criticism_of(shown: Shown) -> str:
+def criticism_of(shown: ScoredExample) -> str:
     """The feedback, unless all that it does is to give the right answer."""
     expected, feedback = words_of(shown.task.expected or ""), words_of(shown.outcome.feedback)
     restates = expected and _holds(feedback, expected) and len(feedback) <= len(expected) + 8
     return "" if restates else shown.outcome.feedback
 
 
-def failures_by_cause(examples: Iterable[Shown]) -> dict[Cause, list[Shown]]:
+def failures_by_cause(examples: Iterable[ScoredExample]) -> dict[Cause, list[ScoredExample]]:
     """The commonest cause first."""
     groups = defaultdict(list)
     for shown in examples:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from hyperagents.proposing.brief import Brief, Shown
 from hyperagents.proposing.causes import failures_by_cause
+from hyperagents.proposing.request import ProposalRequest, ScoredExample
 from hyperagents.util.text import shortened
 
 FIELD_CHARS = 3000
@@ -17,7 +17,7 @@ _ANGLES = (
 )
 
 
-def evidence(brief: Brief) -> str:
+def evidence(brief: ProposalRequest) -> str:
     sections = [tag(name, text) for name, text in brief.purpose.items()]
     for cause, failures in failures_by_cause(brief.examples).items():
         sections.append(tag("failures", "\n\n".join(map(_result, failures)), f' in_which="{cause.value}"'))
@@ -36,7 +36,7 @@ def tag(name: str, text: str, attributes: str = "") -> str:
     return f"<{name}{attributes}>\n{text}\n</{name}>"
 
 
-def _result(shown: Shown) -> str:
+def _result(shown: ScoredExample) -> str:
     task, outcome = shown.task, shown.outcome
     fields = {
         "input": task.input,

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 
 from hyperagents.errors import Refused
 from hyperagents.formats.front_matter import body_start
-from hyperagents.proposing.brief import Brief, Draft, describe
 from hyperagents.proposing.edits import Edit, apply_edits
+from hyperagents.proposing.request import Mutation, ProposalRequest, describe
 from hyperagents.spec.targets import is_prose, key_of, main_file_first
 from hyperagents.spec.variant import Variant
 from hyperagents.util.text import one_line
@@ -19,10 +19,10 @@ _EXAMPLE = re.compile(r"(?:\r?\n)*^Input: (?:.*\S.*\n)+?Output: .*\S(?:\r?\n.*\S
 _PASSAGE = re.compile(r"^(```|~~~).*?^\1[^\n]*\n?|^[^\n]*\S[^\n]*\n?", re.MULTILINE | re.DOTALL)
 
 
-def add_example(brief: Brief) -> Draft | None:
+def add_example(brief: ProposalRequest) -> Mutation | None:
     """Add a failed task with its right answer. The more examples there are, the likelier it takes the place of one."""
 
-    def drafts() -> Iterator[Draft]:
+    def drafts() -> Iterator[Mutation]:
         for path, text in _prose(brief.parent)[:1]:
             present = list(_EXAMPLE.finditer(text))
             for shown in brief.examples:
@@ -32,17 +32,17 @@ def add_example(brief: Brief) -> Draft | None:
                 name = f'the example "{one_line(shown.task.input, 60)}"'
                 heading = f"\n{HEADING}\n" * (not present and HEADING not in text)
                 addition = Edit(path, "", f"{heading}\n{example}")
-                options = [Draft(apply_edits(brief.parent, [addition]), f"add {name}")]
+                options = [Mutation(apply_edits(brief.parent, [addition]), f"add {name}")]
                 if present:
                     old = brief.rng.choice(present)
                     without = brief.parent.with_texts({path: text[: old.start()] + text[old.end() :]})
-                    options.append(Draft(apply_edits(without, [addition]), f"swap in {name}"))
+                    options.append(Mutation(apply_edits(without, [addition]), f"swap in {name}"))
                 yield from reversed(options) if brief.rng.random() < len(present) / (len(present) + 3) else options
 
     return _first_allowed(brief, drafts())
 
 
-def delete(brief: Brief) -> Draft | None:
+def delete(brief: ProposalRequest) -> Mutation | None:
     """Remove one line, one fenced block or one worked example."""
     cuts = []
     for path, text in _prose(brief.parent):
@@ -53,7 +53,7 @@ def delete(brief: Brief) -> Draft | None:
         cuts += [(path, text[:a] + text[b:]) for a, b in spans]
     brief.rng.shuffle(cuts)
     variants = (brief.parent.with_texts({path: text}) for path, text in cuts)
-    return _first_allowed(brief, (Draft(variant, describe(brief.parent, variant)) for variant in variants))
+    return _first_allowed(brief, (Mutation(variant, describe(brief.parent, variant)) for variant in variants))
 
 
 def _prose(variant: Variant) -> list[tuple[str, str]]:
@@ -62,7 +62,7 @@ def _prose(variant: Variant) -> list[tuple[str, str]]:
     return [(part, variant.texts[part]) for part in main_file_first(parts)]
 
 
-def _first_allowed(brief: Brief, drafts: Iterable[Draft]) -> Draft | None:
+def _first_allowed(brief: ProposalRequest, drafts: Iterable[Mutation]) -> Mutation | None:
     for draft in drafts:
         with contextlib.suppress(Refused):
             brief.check(draft.variant)

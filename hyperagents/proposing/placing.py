@@ -12,7 +12,7 @@ from hyperagents.evaluation.clusters import words_of
 from hyperagents.formats import front_matter
 from hyperagents.formats.definitions import Definition
 from hyperagents.proposing import placeholders
-from hyperagents.proposing.brief import Brief
+from hyperagents.proposing.request import ProposalRequest
 from hyperagents.spec.targets import is_prose, key_of, main_file_first
 from hyperagents.spec.variant import Variant
 
@@ -81,7 +81,7 @@ class Place:
         return self.variant.with_texts({self.part: text})
 
 
-def places_in(brief: Brief) -> list[Place]:
+def places_in(brief: ProposalRequest) -> list[Place]:
     """Those that the guard would let change, a skill's main file first."""
     places = []
     for part in main_file_first(filter(is_prose, brief.parent.texts)):

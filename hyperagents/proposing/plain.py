@@ -13,9 +13,9 @@ from collections.abc import Iterator, Sequence
 from hyperagents.errors import Refused
 from hyperagents.models.messages import Body, answer_of
 from hyperagents.models.meter import Meter
-from hyperagents.proposing.brief import Brief, Draft, Shown, describe
 from hyperagents.proposing.causes import Cause, criticism_of, failures_by_cause
 from hyperagents.proposing.placing import Place, places_in
+from hyperagents.proposing.request import Mutation, ProposalRequest, ScoredExample, describe
 from hyperagents.proposing.sentences import instruction_in
 from hyperagents.util.text import one_line, shortened
 
@@ -49,12 +49,12 @@ _ASKS = {
 _MEASURED = re.compile(r"fitness changed by about ([-+][\d.]+)$")
 
 
-def can_change(brief: Brief) -> bool:
+def can_change(brief: ProposalRequest) -> bool:
     """Whether there is prose that the guard would let it add to."""
     return bool(places_in(brief))
 
 
-def propose(brief: Brief, meter: Meter, max_tokens: int, instructions: str | None) -> Draft:
+def propose(brief: ProposalRequest, meter: Meter, max_tokens: int, instructions: str | None) -> Mutation:
     request = {"max_tokens": min(max_tokens, REPLY_TOKENS), "system": (instructions or _ROLE).strip()}
     if brief.shortens:
         return _shorten(brief, meter, request)
@@ -69,11 +69,11 @@ def propose(brief: Brief, meter: Meter, max_tokens: int, instructions: str | Non
             refusal = reason
             continue
         _take_notes(brief, meter, request, [*turns, {"role": "assistant", "content": instruction}])
-        return Draft(variant, describe(brief.parent, variant))
+        return Mutation(variant, describe(brief.parent, variant))
     raise refusal
 
 
-def _questions(brief: Brief) -> Iterator[tuple[Place, str]]:
+def _questions(brief: ProposalRequest) -> Iterator[tuple[Place, str]]:
     """About the commonest cause first. Chance picks among the ways to ask, so that proposals differ."""
     places = places_in(brief)
     for cause, failures in failures_by_cause(brief.examples).items():
@@ -94,7 +94,7 @@ def _questions(brief: Brief) -> Iterator[tuple[Place, str]]:
             )
 
 
-def _contrasts(failures: Sequence[Shown]) -> list[tuple[list[Shown], str]]:
+def _contrasts(failures: Sequence[ScoredExample]) -> list[tuple[list[ScoredExample], str]]:
     """Where the right answer is a label, a rule for that label can be asked for."""
     labels = [
         shown.task.expected for shown in failures if re.fullmatch(r"[^\W\d][\w -]{0,40}", shown.task.expected or "")
@@ -116,7 +116,7 @@ def _shown_of(prompt: str, cause: Cause) -> str:
     return shortened(prompt, PROMPT_CHARS)
 
 
-def _context(brief: Brief, prompt: str) -> list[str]:
+def _context(brief: ProposalRequest, prompt: str) -> list[str]:
     """The prompt comes first, so that a server can reuse its reading of it."""
     parts = [f'The assistant has these instructions:\n"""\n{prompt}\n"""']
     parts += [f"{name.capitalize()}: {text}" for name, text in brief.purpose.items()]
@@ -126,7 +126,7 @@ def _context(brief: Brief, prompt: str) -> list[str]:
     return parts
 
 
-def _case(shown: Shown) -> str:
+def _case(shown: ScoredExample) -> str:
     lines = [f"Input: {shortened(shown.task.input, FIELD_CHARS)}", f"Its reply: {_quoted(shown.outcome.output)}"]
     if shown.task.expected:
         lines.append(f"The right reply: {_quoted(shown.task.expected)}")
@@ -139,7 +139,7 @@ def _quoted(text: str) -> str:
     return json.dumps(shortened(text.strip(), FIELD_CHARS), ensure_ascii=False)
 
 
-def _shorten(brief: Brief, meter: Meter, request: Body) -> Draft:
+def _shorten(brief: ProposalRequest, meter: Meter, request: Body) -> Mutation:
     lines = [(place, line) for place in places_in(brief) for line in place.plain_lines()]
     refusal = Refused("no line is long enough to shorten")
     for place, line in sorted(lines, key=lambda found: brief.rng.expovariate(len(found[1])))[:TRIES]:
@@ -150,13 +150,13 @@ def _shorten(brief: Brief, meter: Meter, request: Body) -> Draft:
                 raise Refused("its line was no shorter")
             variant = place.with_line_replaced(line, shorter)
             brief.check(variant)
-            return Draft(variant, describe(brief.parent, variant))
+            return Mutation(variant, describe(brief.parent, variant))
         except Refused as reason:
             refusal = reason
     raise refusal
 
 
-def _take_notes(brief: Brief, meter: Meter, request: Body, turns: list[Body]) -> None:
+def _take_notes(brief: ProposalRequest, meter: Meter, request: Body, turns: list[Body]) -> None:
     """Only where there is something to learn: an earlier change that helped, and one that did not."""
     changes = {line[: found.start()]: float(found[1]) for line in brief.tried if (found := _MEASURED.search(line))}
     if not changes or not min(changes.values()) <= 0 < max(changes.values()):

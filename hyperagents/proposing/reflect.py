@@ -11,9 +11,9 @@ from hyperagents.models.messages import TEXT, Body, answer_of, cached_system, js
 from hyperagents.models.meter import Meter
 from hyperagents.models.names import is_small
 from hyperagents.proposing import plain
-from hyperagents.proposing.brief import Brief, Draft, describe
 from hyperagents.proposing.edits import Edit, Misplaced, apply_edits
 from hyperagents.proposing.evidence import evidence, tag
+from hyperagents.proposing.request import Mutation, ProposalRequest, describe
 from hyperagents.spec.config import ProposerConfig
 from hyperagents.util.text import one_line
 
@@ -22,7 +22,7 @@ class Unreadable(Refused):
     """A reply that is not in the form that was asked for."""
 
 
-def reflect(brief: Brief, meter: Meter, config: ProposerConfig, instructions: str | None) -> Draft:
+def reflect(brief: ProposalRequest, meter: Meter, config: ProposerConfig, instructions: str | None) -> Mutation:
     """A small model is asked for one sentence. Any other is asked for edits, and for a sentence if it can give none."""
     prefers_plain = is_small(meter.model.name) if config.plain is None else config.plain
     try:
@@ -48,7 +48,7 @@ def _text(name: str) -> str:
     return resources.files(__package__).joinpath(name).read_text("utf-8")
 
 
-def _propose_edits(brief: Brief, meter: Meter, max_tokens: int, instructions: str | None) -> Draft:
+def _propose_edits(brief: ProposalRequest, meter: Meter, max_tokens: int, instructions: str | None) -> Mutation:
     """A reply that cannot be used, or that the guard refuses, gets one chance of repair."""
     files = [
         tag("file", text.replace("\r\n", "\n"), f" path={json.dumps(path)}")
@@ -76,7 +76,7 @@ def _schema(paths: Iterable[str]) -> Body:
     return object_of(summary=TEXT, edits={"type": "array", "items": edit}, memory=TEXT)
 
 
-def draft_from(brief: Brief, reply: Body) -> Draft:
+def draft_from(brief: ProposalRequest, reply: Body) -> Mutation:
     if reply.get("stop_reason") == "max_tokens":
         raise Refused('the reply was cut off at the proposer\'s "max_tokens"')
     if reply.get("stop_reason") == "refusal":
@@ -92,4 +92,4 @@ def draft_from(brief: Brief, reply: Body) -> Draft:
         brief.new_memory.append(str(answer["memory"]))
     variant = apply_edits(brief.parent, edits)
     brief.check(variant)
-    return Draft(variant, one_line(str(answer.get("summary") or "")) or describe(brief.parent, variant))
+    return Mutation(variant, one_line(str(answer.get("summary") or "")) or describe(brief.parent, variant))

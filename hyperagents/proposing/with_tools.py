@@ -6,16 +6,16 @@ import re
 import tempfile
 from pathlib import Path
 
-from hyperagents.agents.claude_code.launch import READING, Launch
+from hyperagents.agents.claude_code.launch import READING, ClaudeRequest
 from hyperagents.errors import Refused
 from hyperagents.formats.front_matter import mended
-from hyperagents.models.conversing import converse
+from hyperagents.models.agent_runs import run_claude_code
 from hyperagents.models.meter import Meter
-from hyperagents.proposing.brief import Brief, Draft, describe
 from hyperagents.proposing.evidence import evidence
 from hyperagents.proposing.reflect import instructions_or_default
+from hyperagents.proposing.request import Mutation, ProposalRequest, describe
 from hyperagents.spec.config import ProposerConfig
-from hyperagents.system.process import Children
+from hyperagents.system.process import ProcessManager
 from hyperagents.util.text import one_line
 
 TURNS = 30
@@ -26,16 +26,16 @@ _HOW = (
 
 
 def edit_with_tools(
-    brief: Brief, meter: Meter, config: ProposerConfig, instructions: str | None, children: Children
-) -> Draft:
-    with tempfile.TemporaryDirectory(prefix=children.scratch_prefix) as made:
+    brief: ProposalRequest, meter: Meter, config: ProposerConfig, instructions: str | None, processes: ProcessManager
+) -> Mutation:
+    with tempfile.TemporaryDirectory(prefix=processes.scratch_prefix) as made:
         # Under plain names, since Claude Code will not write to `.claude`, and would obey a CLAUDE.md.
         texts = brief.parent.texts
         paths = {part: Path(made, f"{n}-" + re.sub(r"[^\w.-]+", "-", part)[-100:]) for n, part in enumerate(texts, 1)}
         for part, path in paths.items():
             path.write_bytes(brief.parent[part])
         listing = "\n".join(f"- {path.name} is {part}" for part, path in paths.items())
-        launch = Launch(
+        launch = ClaudeRequest(
             f"{listing}\n\n{evidence(brief)}",
             Path(made),
             meter.model.name,
@@ -46,10 +46,10 @@ def edit_with_tools(
             system=f"{instructions_or_default(instructions)}\n\n{_HOW}",
             arguments=["--max-turns", str(TURNS)],
         )
-        turn = converse(launch, children, meter)
+        turn = run_claude_code(launch, processes, meter)
         if turn.unfinished:
             raise Refused(f"the proposer did not finish. {turn.unfinished}")
         edited = {part: path.read_bytes().decode("utf-8", "replace") for part, path in paths.items()}
     variant = brief.parent.with_texts({part: mended(texts[part], text) for part, text in edited.items()})
     brief.check(variant)
-    return Draft(variant, one_line(turn.text) or describe(brief.parent, variant))
+    return Mutation(variant, one_line(turn.text) or describe(brief.parent, variant))

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from random import Random
 
-from hyperagents.spec.events import Proposed, SearchEnded, Stamped
+from hyperagents.spec.events import BaseEvent, Proposed, SearchEnded
 from hyperagents.spec.jobs import COMBINE
 from hyperagents.spec.plan import Signal, Step
 
 
-class Given:
+class FixedCandidate:
     def __init__(self, variant: str) -> None:
         self._steps: list[Step] = [
             Proposed(generation=1, parent=0, variant=variant, operator=COMBINE, summary="the hunks that you chose"),
@@ -20,6 +20,6 @@ class Given:
     def ask(self, rng: Random) -> Step:
         return self._steps[0]
 
-    def tell(self, event: Stamped) -> None:
+    def tell(self, event: BaseEvent) -> None:
         if type(event) is type(self._steps[0]):
             del self._steps[0]

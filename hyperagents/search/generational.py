@@ -7,12 +7,12 @@ from collections import Counter
 from random import Random
 from statistics import fmean, variance
 
-from hyperagents.evaluation.evidence import SEARCH, Evidence, Want, shuffled
+from hyperagents.evaluation.tracker import SEARCH, TrialRequest, TrialTracker, shuffled
 from hyperagents.search.parents import Parent, weights
-from hyperagents.search.strategy import MAX_FINALISTS, PERFECT, Ground, Strategy
+from hyperagents.search.strategy import MAX_FINALISTS, PERFECT, SearchContext, Strategy
 from hyperagents.spec.archive import Entry
-from hyperagents.spec.events import Dropped, Evaluated, SearchEnded, Stamped
-from hyperagents.spec.jobs import Example
+from hyperagents.spec.events import BaseEvent, Dropped, Evaluated, SearchEnded
+from hyperagents.spec.jobs import ExampleRef
 from hyperagents.spec.options import DEFAULT_GENERATIONS
 from hyperagents.spec.plan import Signal, Step
 from hyperagents.spec.scores import all_scored
@@ -24,12 +24,12 @@ WORKERS_PER_CHILD = 4
 
 
 class Generational(Strategy):
-    def __init__(self, ground: Ground) -> None:
-        super().__init__(ground)
-        self._evidence = Evidence(ground.shapes, SEARCH)
-        self._select = {name: shuffled(keys, ground.options.seed) for name, keys in ground.select.items()}
+    def __init__(self, context: SearchContext) -> None:
+        super().__init__(context)
+        self._evidence = TrialTracker(context.batch_limits, SEARCH)
+        self._select = {name: shuffled(keys, context.options.seed) for name, keys in context.select.items()}
 
-    def tell(self, event: Stamped) -> None:
+    def tell(self, event: BaseEvent) -> None:
         super().tell(event)
         self._evidence.tell(event)
 
@@ -47,12 +47,12 @@ class Generational(Strategy):
                 return step
         if ending := self._ending():
             return ending if not running and not self.awaited and self._evidence.idle else Signal.WAIT
-        room = max(1, self.ground.options.workers // WORKERS_PER_CHILD) - len(running) - len(self.awaited)
+        room = max(1, self.context.options.workers // WORKERS_PER_CHILD) - len(running) - len(self.awaited)
         return self._propose(rng) if room > 0 and self.archive.ranked else Signal.WAIT
 
     def _advance(self, entry: Entry) -> Step | None:
         wants = self._wants(entry)
-        if entry.generation and not self.ground.options.skip_staged:
+        if entry.generation and not self.context.options.skip_staged:
             staged = self._wants(entry, staged=True)
             if not self._evidence.has(staged):
                 wants = staged
@@ -64,16 +64,17 @@ class Generational(Strategy):
             return Dropped(generation=entry.generation, stage="budget", reason="the budget ran out")
         return self._evidence.next_trial(wants)
 
-    def _wants(self, entry: Entry, staged: bool = False) -> list[Want]:
+    def _wants(self, entry: Entry, staged: bool = False) -> list[TrialRequest]:
         """The staged sample is the start of `select`, so that a survivor pays for no task twice."""
         assert entry.variant
-        if staged and any(self.ground.staged[name] < len(keys) for name, keys in self._select.items()):
+        if staged and any(self.context.staged[name] < len(keys) for name, keys in self._select.items()):
             return [
-                Want(entry.variant, n, keys, "staged", count=self.ground.staged[n]) for n, keys in self._select.items()
+                TrialRequest(entry.variant, n, keys, "staged", count=self.context.staged[n])
+                for n, keys in self._select.items()
             ]
-        return [Want(entry.variant, name, keys, "full") for name, keys in self._select.items()]
+        return [TrialRequest(entry.variant, name, keys, "full") for name, keys in self._select.items()]
 
-    def _staged_drop(self, entry: Entry, staged: list[Want]) -> Dropped | None:
+    def _staged_drop(self, entry: Entry, staged: list[TrialRequest]) -> Dropped | None:
         parent = self.archive.entries[entry.parent or 0].variant
         assert parent
         gains = []
@@ -93,7 +94,7 @@ class Generational(Strategy):
         )
 
     def _ending(self) -> SearchEnded | None:
-        options, ranked = self.ground.options, self.archive.ranked
+        options, ranked = self.context.options, self.archive.ranked
         if ranked and ranked[0].fitness >= PERFECT:
             return self.end("perfect", self._finalists())
         if self.exhausted:
@@ -116,18 +117,18 @@ class Generational(Strategy):
         entries = self.archive.at("evaluated")
         children = Counter(proposal.parent for proposal in self.asked.values())
         parents = [Parent(entry.fitness, children[entry.generation], self._scores(entry)) for entry in entries]
-        (parent,) = rng.choices(entries, weights(self.ground.options.parent_selection, parents))
+        (parent,) = rng.choices(entries, weights(self.context.options.parent_selection, parents))
         assert parent.variant
-        seed = self.ground.options.seed, parent.generation
-        orders = {name: shuffled(keys, seed) for name, keys in self.ground.learn.items()}
+        seed = self.context.options.seed, parent.generation
+        orders = {name: shuffled(keys, seed) for name, keys in self.context.learn.items()}
         step = math.ceil(LEARN_SAMPLE / len(orders))
         count = step * (children[parent.generation] + 1)
         while True:
-            wants = [Want(parent.variant, name, keys, "learn", count=count) for name, keys in orders.items()]
+            wants = [TrialRequest(parent.variant, name, keys, "learn", count=count) for name, keys in orders.items()]
             if not self._evidence.has(wants):
                 return self._evidence.next_trial(wants) or Signal.WAIT
             results = [
-                Example(domain=name, task=key, outcome=found[key])
+                ExampleRef(domain=name, task=key, outcome=found[key])
                 for name, keys in orders.items()
                 for found in [self._evidence.results(parent.variant, name)]
                 for key in keys

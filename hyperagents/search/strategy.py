@@ -8,11 +8,11 @@ from functools import cached_property
 from random import Random
 from typing import Protocol
 
-from hyperagents.evaluation.evidence import Shape
+from hyperagents.evaluation.tracker import BatchLimits
 from hyperagents.spec.archive import Archive, Entry
-from hyperagents.spec.config import Bar, Operator
-from hyperagents.spec.events import Cause, Exhausted, Finished, Proposed, SearchEnded, Stamped, Started
-from hyperagents.spec.jobs import COMBINE, Example, Proposal
+from hyperagents.spec.config import Bar, OperatorName
+from hyperagents.spec.events import BaseEvent, Cause, Exhausted, Finished, Proposed, SearchEnded, Started
+from hyperagents.spec.jobs import COMBINE, ExampleRef, ProposalJob
 from hyperagents.spec.options import Options
 from hyperagents.spec.variant import Variant
 
@@ -20,10 +20,10 @@ PERFECT = 1 - 1e-9
 MAX_FINALISTS = 3
 CHEAPER_TRADE = 1  # saving all of the text would be worth this many times `min_gain`
 FAILURES_SHOWN, PASSES_SHOWN, HISTORY_SHOWN = 8, 2, 12
-_OPERATOR_WEIGHTS: Mapping[Operator, float] = {"delete": 0.2}  # the others weigh 1
+_OPERATOR_WEIGHTS: Mapping[OperatorName, float] = {"delete": 0.2}  # the others weigh 1
 
 
-class Shelf(Protocol):
+class VariantStore(Protocol):
     """Variants by their content. The same question always has the same answer, so a plan that asks stays pure."""
 
     def load(self, digest: str) -> Variant: ...
@@ -33,18 +33,18 @@ class Shelf(Protocol):
 
 
 @dataclass(frozen=True)
-class Ground:
+class SearchContext:
     """All that a search may know. Tasks are given by key, for each domain that counts towards fitness."""
 
     baseline: str
     learn: Mapping[str, Sequence[str]]
     select: Mapping[str, Sequence[str]]
     staged: Mapping[str, int]
-    shapes: Mapping[str, Shape]
+    batch_limits: Mapping[str, BatchLimits]
     options: Options
     bar: Bar
-    operators: Sequence[Operator]
-    shelf: Shelf
+    operators: Sequence[OperatorName]
+    variants: VariantStore
     texts: Mapping[str, Mapping[str, str]]  # each task's input and expected answer
     kept_back: Mapping[str, int]  # task runs for the verdict
     memory: str = ""
@@ -55,19 +55,19 @@ class Ground:
 class Strategy:
     """A strategy adds `ask`, and decides what to evaluate and where to propose from."""
 
-    def __init__(self, ground: Ground) -> None:
-        self.ground = ground
-        self.archive = Archive(ground.baseline)
+    def __init__(self, context: SearchContext) -> None:
+        self.context = context
+        self.archive = Archive(context.baseline)
         self.ended: SearchEnded | None = None
-        self.exhausted, self._memory = False, ground.memory
-        self.asked: dict[int, Proposal] = {}  # by job id
+        self.exhausted, self._memory = False, context.memory
+        self.asked: dict[int, ProposalJob] = {}  # by job id
         self.awaited: set[int] = set()
         self._answered: dict[int, Proposed] = {}  # by generation, until it is in the archive
 
-    def tell(self, event: Stamped) -> None:
+    def tell(self, event: BaseEvent) -> None:
         self.archive.tell(event)
         match event:
-            case Started(job=Proposal() as proposal):
+            case Started(job=ProposalJob() as proposal):
                 self.asked[event.id] = proposal
                 self.awaited.add(event.id)
             case Finished(result=result) if event.id in self.awaited:
@@ -98,20 +98,22 @@ class Strategy:
             return proposed
         return None
 
-    def proposal(self, parent: Entry, results: Sequence[Example], then_runs: dict[str, int], rng: Random) -> Proposal:
+    def proposal(
+        self, parent: Entry, results: Sequence[ExampleRef], then_runs: dict[str, int], rng: Random
+    ) -> ProposalJob:
         """`results` are the parent's, on `learn` tasks alone."""
         assert parent.variant
         failures = [example for example in results if example.outcome.score < PERFECT]
         passes = [example for example in results if example.outcome.score >= PERFECT]
-        weights = _OPERATOR_WEIGHTS if self.ground.options.goal == "better" else {}
-        return Proposal(
+        weights = _OPERATOR_WEIGHTS if self.context.options.goal == "better" else {}
+        return ProposalJob(
             generation=len(self.asked) + 1,
             parent=parent.generation,
             variant=parent.variant,
-            operators=sorted(self.ground.operators, key=lambda name: rng.expovariate(weights.get(name, 1))),
+            operators=sorted(self.context.operators, key=lambda name: rng.expovariate(weights.get(name, 1))),
             examples=rng.sample(failures, min(len(failures), FAILURES_SHOWN))
             + rng.sample(passes, min(len(passes), PASSES_SHOWN)),
-            tried=[*self.ground.tried, *self._history()][-HISTORY_SHOWN:],
+            tried=[*self.context.tried, *self._history()][-HISTORY_SHOWN:],
             memory=self._memory,
             seen=self._seen(),
             then_runs=then_runs,
@@ -125,7 +127,7 @@ class Strategy:
             if self.asked
             else "there is no headroom: the baseline is perfect",
             "generations": f"it made the {len(self.asked)} proposal{'s' * (len(self.asked) != 1)} allowed",
-            "stall": f"{self.ground.options.stall} proposals in a row brought nothing",
+            "stall": f"{self.context.options.stall} proposals in a row brought nothing",
         }
         return SearchEnded(
             cause=cause, reason=reasons[cause], finalists=list(finalists), tried=self._history(), memory=self._memory
@@ -141,8 +143,8 @@ class Strategy:
 
     def worth_a_verdict(self, entry: Entry, gain: float) -> bool:
         """Sealed tasks are not spent on a variant that the search itself does not believe in."""
-        margin = self.ground.bar.min_gain / 2
-        if self.ground.options.goal == "cheaper":
+        margin = self.context.bar.min_gain / 2
+        if self.context.options.goal == "cheaper":
             return gain >= -margin - 1e-9 and self.chars(entry) < self.chars(self.archive.entries[0])
         return gain > max(1e-9, margin - 1e-9)
 
@@ -150,20 +152,20 @@ class Strategy:
         """Whether a domain fell by more than the bar allows."""
         before, after = self.archive.entries[0].standing, entry.standing
         drops = [score - after.domains[name] for name, score in before.domains.items()] if before and after else [0.0]
-        return max(drops) > self.ground.bar.max_domain_drop + 1e-9
+        return max(drops) > self.context.bar.max_domain_drop + 1e-9
 
     def chars(self, entry: Entry) -> int:
-        return self.ground.shelf.load(entry.variant or "").chars
+        return self.context.variants.load(entry.variant or "").chars
 
     @cached_property
     def char_price(self) -> float:
         """The fitness that the search will give up to save one character."""
-        if self.ground.options.goal == "better":
+        if self.context.options.goal == "better":
             return 0.0
-        return CHEAPER_TRADE * self.ground.bar.min_gain / max(1, self.chars(self.archive.entries[0]))
+        return CHEAPER_TRADE * self.context.bar.min_gain / max(1, self.chars(self.archive.entries[0]))
 
     def _seen(self) -> list[str]:
-        return [*(entry.variant for entry in self.archive.entries.values() if entry.variant), *self.ground.rejected]
+        return [*(entry.variant for entry in self.archive.entries.values() if entry.variant), *self.context.rejected]
 
     def _history(self) -> list[str]:
         over = [e for e in self.archive.entries.values() if e.operator not in ("", COMBINE) and e.stage != "running"]

@@ -19,11 +19,11 @@ from hyperagents.commands.domains import domain_listing
 from hyperagents.commands.forecast import prepared, preview
 from hyperagents.commands.review import Review
 from hyperagents.commands.status import LISTED
-from hyperagents.engine.choices import choose
-from hyperagents.engine.context import Setup
+from hyperagents.engine.choices import resolve_config
+from hyperagents.engine.context import RunContext
 from hyperagents.engine.starting import begin
 from hyperagents.errors import Conflict, InputError
-from hyperagents.service.board import Board, Json
+from hyperagents.service.board import Json, RunStateCache
 from hyperagents.spec.ledger_events import Reviewed
 from hyperagents.spec.options import Options
 from hyperagents.store.run_state import GOING
@@ -69,7 +69,7 @@ class Note(Body):
     note: str = Field(default="", max_length=4000)
 
 
-def router(board: Board) -> APIRouter:
+def router(board: RunStateCache) -> APIRouter:
     routes = APIRouter(
         prefix="/api",
         responses={code: {"description": "Refused, with a `detail`"} for code in (400, 401, 403, 404, 409, 413)},
@@ -80,15 +80,15 @@ def router(board: Board) -> APIRouter:
     return routes
 
 
-def _runs(routes: APIRouter, board: Board) -> None:
+def _runs(routes: APIRouter, board: RunStateCache) -> None:
     project, latest = board.project, dict[str, tuple[float, str, bool]]()
 
-    def set_up(asked: Launch) -> tuple[Setup, Options]:
+    def set_up(asked: Launch) -> tuple[RunContext, Options]:
         if (asked.goal, asked.strategy) == ("cheaper", "generational"):
             raise InputError('the goal "cheaper" needs the pooled strategy')
         options = Options(**asked.model_dump(exclude={"targets", "domains"}, exclude_none=True))
-        setup = Setup.prepare(project, choose(project, asked.targets, asked.domains, None, options.goal))
-        return setup, prepared(setup, options)
+        context = RunContext.prepare(project, resolve_config(project, asked.targets, asked.domains, None, options.goal))
+        return context, prepared(context, options)
 
     @routes.get("")
     def list_runs() -> Json:
@@ -102,9 +102,9 @@ def _runs(routes: APIRouter, board: Board) -> None:
     @routes.post("", status_code=202)
     def launch(asked: Launch) -> Json:
         """Queue a run. It is a process of its own, and outlives the server."""
-        setup, options = set_up(asked)
-        preview(setup, options)
-        queue.launch(project, run := begin(setup, options))
+        context, options = set_up(asked)
+        preview(context, options)
+        queue.launch(project, run := begin(context, options))
         return {"run_id": run.id}
 
     @routes.get("/{run}")
@@ -150,7 +150,7 @@ def _runs(routes: APIRouter, board: Board) -> None:
         return StreamingResponse(stream(), media_type="text/event-stream")
 
 
-def _domains(routes: APIRouter, board: Board) -> None:
+def _domains(routes: APIRouter, board: RunStateCache) -> None:
     project = board.project
 
     @routes.get("")
@@ -177,11 +177,13 @@ def _domains(routes: APIRouter, board: Board) -> None:
     @routes.post("/{name}/check")
     def check(name: str) -> Json:
         """Run three of its tasks."""
-        findings = check_domains(Setup.prepare(project, choose(project, (), [name], None, goal=None)), no_sandbox=False)
+        findings = check_domains(
+            RunContext.prepare(project, resolve_config(project, (), [name], None, goal=None)), no_sandbox=False
+        )
         return {"ok": not any(own.problems for own in findings), "domains": [own.as_json() for own in findings]}
 
 
-def _promotions(routes: APIRouter, board: Board) -> None:
+def _promotions(routes: APIRouter, board: RunStateCache) -> None:
     def review(run: str) -> Review:
         folder, state = board.find(run)
         if state.started.command != "evolve" or state.status != "finished":

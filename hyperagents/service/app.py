@@ -17,15 +17,18 @@ from hyperagents.commands.review import Review
 from hyperagents.commands.status import status_of
 from hyperagents.errors import HyperagentsError, InputError, NotFound
 from hyperagents.service import api, views
-from hyperagents.service.auth import Guard
-from hyperagents.service.board import Board
+from hyperagents.service.auth import AuthMiddleware
+from hyperagents.service.board import RunStateCache
 from hyperagents.spec.config import listed
-from hyperagents.store.project import Project
+from hyperagents.store.project import ProjectStore
 
 
-def create_app(project: Project, token: str, hosts: Collection[str] = ()) -> FastAPI:
-    app, board = FastAPI(title="hyperagents", version=__version__, docs_url=None, redoc_url=None), Board(project)
-    app.add_middleware(Guard, token=token, hosts=hosts)
+def create_app(project: ProjectStore, token: str, hosts: Collection[str] = ()) -> FastAPI:
+    app, board = (
+        FastAPI(title="hyperagents", version=__version__, docs_url=None, redoc_url=None),
+        RunStateCache(project),
+    )
+    app.add_middleware(AuthMiddleware, token=token, hosts=hosts)
     app.include_router(api.router(board), dependencies=[Depends(HTTPBearer(auto_error=False))])  # for the description
     app.include_router(_pages(board), include_in_schema=False, default_response_class=HTMLResponse)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
@@ -60,7 +63,7 @@ def _refuse(request: Request, error: Exception) -> Response:
     return HTMLResponse(views.page("error", detail=detail), status, headers)
 
 
-def _pages(board: Board) -> APIRouter:
+def _pages(board: RunStateCache) -> APIRouter:
     routes, project = APIRouter(), board.project
     drawn: dict[str, tuple[object, str]] = {}
 

@@ -27,7 +27,7 @@ _HEADERS = {
 }
 
 
-class Guard:
+class AuthMiddleware:
     def __init__(self, app: ASGIApp, token: str, hosts: Collection[str]) -> None:
         self._app, self._token, self._hosts = app, token, {*LOOPBACK, *(host.lower() for host in hosts)}
         self._session = secrets.token_urlsafe(32)  # a cookie goes to every port of a host, so it is not the token

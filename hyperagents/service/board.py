@@ -9,7 +9,7 @@ from typing import Any
 
 from hyperagents.commands.status import status_of, statuses
 from hyperagents.errors import NotFound
-from hyperagents.store.project import Project
+from hyperagents.store.project import ProjectStore
 from hyperagents.store.run_folder import RunFolder
 from hyperagents.store.run_state import RunState
 
@@ -24,8 +24,8 @@ class _Reading:
     fresh_until: float
 
 
-class Board:
-    def __init__(self, project: Project) -> None:
+class RunStateCache:
+    def __init__(self, project: ProjectStore) -> None:
         self.project, self._lock = project, threading.Lock()
         self._readings: dict[str, _Reading] = {}
 

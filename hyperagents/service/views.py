@@ -17,14 +17,16 @@ from hyperagents.commands.review import Review
 from hyperagents.service.plot import plot
 from hyperagents.spec.archive import Entry
 from hyperagents.store.run_state import GOING, RunState
-from hyperagents.util.text import figure, inert, interval, spend
+from hyperagents.util.text import escape_controls, figure, interval, spend
 
 Json = dict[str, Any]
 _WORDS_COMPARED = 3000  # beyond this, a hunk is shown as replaced whole
 
 
 def page(name: str, **values: Any) -> str:
-    return inert(_templates().get_template(f"{name}.html").render(**values)).encode("utf-8", "replace").decode()
+    return (
+        escape_controls(_templates().get_template(f"{name}.html").render(**values)).encode("utf-8", "replace").decode()
+    )
 
 
 def review_file(review: Review) -> str:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from hyperagents.spec.events import Committed, Dropped, Evaluated, Proposed, Stamped
-from hyperagents.spec.scores import Standing
+from hyperagents.spec.events import BaseEvent, Committed, Dropped, Evaluated, Proposed
+from hyperagents.spec.scores import Scores
 
 
 @dataclass
@@ -17,7 +17,7 @@ class Entry:
     summary: str = "the baseline"
     stage: str = "running"  # then `evaluated`, or how it ended: `refused`, `staged`, `invalid` or `budget`
     reason: str = ""
-    standing: Standing | None = None
+    standing: Scores | None = None
     commit: str | None = None
     branch: str | None = None
 
@@ -31,7 +31,7 @@ class Archive:
     def __init__(self, baseline: str, commit: str | None = None) -> None:
         self.entries = {0: Entry(0, baseline, commit=commit)}
 
-    def tell(self, event: Stamped) -> None:
+    def tell(self, event: BaseEvent) -> None:
         match event:
             case Proposed():
                 self.entries[event.generation] = Entry(

@@ -32,10 +32,10 @@ Text = Annotated[str, Field(min_length=1)]
 OneOrMore = Text | Annotated[list[Text], Field(min_length=1)]
 Command = OneOrMore
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
-Operator = Literal["reflect", "example", "delete", "command", "mutate", "claude-code"]
+OperatorName = Literal["reflect", "example", "delete", "command", "mutate", "claude-code"]
 Scoring = Literal["exact", "contains", "regex", "number", "json", "judge"]
 Builtin = Literal["prompt", "claude-agent", "claude-skill", "claude-hook", "code-quality", "callback"]
-Check = Literal["tests", "lint", "types", "complexity"]
+CodeCheck = Literal["tests", "lint", "types", "complexity"]
 MODEL_OPERATORS = ("reflect", "claude-code")
 
 
@@ -174,8 +174,8 @@ class DomainConfig(ModelChoice):
     judged: bool = True
     rubric: list[Criterion] = []
     settings: Text | None = None
-    commands: dict[Check, Annotated[list[Text], Field(min_length=1)]] = {}
-    weights: dict[Check, Annotated[float, Field(ge=0)]] = {}
+    commands: dict[CodeCheck, Annotated[list[Text], Field(min_length=1)]] = {}
+    weights: dict[CodeCheck, Annotated[float, Field(ge=0)]] = {}
 
     @model_validator(mode="before")
     @classmethod
@@ -280,7 +280,7 @@ class DomainConfig(ModelChoice):
 
 class ProposerConfig(ModelChoice):
     command: Command | None = None
-    operators: Annotated[list[Operator], Field(min_length=1)] | None = None
+    operators: Annotated[list[OperatorName], Field(min_length=1)] | None = None
     instructions: Text | None = None
     plain: bool | None = None  # whether `reflect` asks for a sentence, not for edits. By default, of a small model.
     timeout: float = Field(default=600.0, gt=0, le=86_400)

@@ -8,23 +8,23 @@ from pydantic import Field
 
 from hyperagents.spec.cells import Choice, Matrix
 from hyperagents.spec.cost import Cost
-from hyperagents.spec.jobs import Failure, Job, Remark, Result
+from hyperagents.spec.jobs import Failure, Job, JobResult, Remark
 from hyperagents.spec.options import Options
 from hyperagents.spec.records import Record
-from hyperagents.spec.scores import HunkEffect, Pair, Standing, Verdict
+from hyperagents.spec.scores import HunkEffect, Pair, Scores, Verdict
 
-Command = Literal["evolve", "evaluate", "compare", "ensemble", "doctor"]
+RunCommand = Literal["evolve", "evaluate", "compare", "ensemble", "doctor"]
 # A resumed search works its hunks' ids out again. Another way needs another version, and the old way must stay.
 HUNK_IDS = 1
 
 Cause = Literal["generations", "budget", "perfect", "stall"]
 
 
-class Stamped(Record):
+class BaseEvent(Record):
     at: float = 0.0  # seconds since the epoch, set by the journal
 
 
-class UnknownEvent(Stamped):
+class UnknownEvent(BaseEvent):
     """Stands for an event that a newer release wrote."""
 
     event: str
@@ -38,7 +38,7 @@ class ScoredVersion(Record):
     commit: str | None
 
 
-class Surroundings(Record):
+class RepoState(Record):
     """The user's repository, as a run found it."""
 
     head: str | None
@@ -46,10 +46,10 @@ class Surroundings(Record):
     agents: list[str]
 
 
-class RunStarted(Stamped):
+class RunStarted(BaseEvent):
     event: Literal["run_started"] = "run_started"
     run_id: str
-    command: Command
+    command: RunCommand
     options: Options
     config: dict[str, Any]
     targets: list[str]
@@ -67,18 +67,18 @@ class RunStarted(Stamped):
     matrix: Matrix | None = None  # a comparison's
     candidate: str | None = None  # goes straight to the verdict, with no search
     payers: dict[str, str] = Field(default_factory=dict)  # by role, who is billed
-    surroundings: Surroundings | None = None  # none where the repository is the run's own
+    surroundings: RepoState | None = None  # none where the repository is the run's own
     scored: ScoredVersion | None = None
     hunk_ids: int = 1  # the version of the way in which they are worked out
 
 
-class Resumed(Stamped):
+class Resumed(BaseEvent):
     event: Literal["resumed"] = "resumed"
     options: Options
     warnings: list[str]
 
 
-class Started(Stamped):
+class Started(BaseEvent):
     """An attempt at a job. A retry has the same id."""
 
     event: Literal["started"] = "started"
@@ -87,7 +87,7 @@ class Started(Stamped):
     reserved: Cost
 
 
-class Held(Stamped):
+class Held(BaseEvent):
     """Written before a model call that could take a job past its reservation. A lost job is charged this."""
 
     event: Literal["held"] = "held"
@@ -95,7 +95,7 @@ class Held(Stamped):
     usd: float
 
 
-class Failed(Stamped):
+class Failed(BaseEvent):
     """An attempt gave no result. The job stays open, unless it is replaced by `parts`."""
 
     event: Literal["failed"] = "failed"
@@ -105,13 +105,13 @@ class Failed(Stamped):
     parts: dict[int, Job] = Field(default_factory=dict)
 
 
-class Finished(Stamped):
+class Finished(BaseEvent):
     event: Literal["finished"] = "finished"
     id: int
-    result: Result
+    result: JobResult
 
 
-class Tally(Stamped):
+class Checkpoint(BaseEvent):
     """All that `status` needs of the jobs so far, so that it can pass over their events."""
 
     event: Literal["tally"] = "tally"
@@ -122,14 +122,14 @@ class Tally(Stamped):
     refused_call: str | None
 
 
-class Exhausted(Stamped):
+class Exhausted(BaseEvent):
     """The search's share of the budget, or with `final` the whole, cannot pay for the next job. Open jobs end."""
 
     event: Literal["exhausted"] = "exhausted"
     final: bool
 
 
-class Decision(Stamped):
+class Decision(BaseEvent):
     """An event that a plan asks for."""
 
 
@@ -169,13 +169,13 @@ class Dropped(Decision):
     generation: int
     stage: Literal["staged", "invalid", "budget", "pooled"]  # `pooled`: its hunks go on without it
     reason: str
-    standing: Standing | None = None
+    standing: Scores | None = None
 
 
 class Evaluated(Decision):
     event: Literal["evaluated"] = "evaluated"
     generation: int
-    standing: Standing
+    standing: Scores
 
 
 class SearchEnded(Decision):
@@ -213,7 +213,7 @@ class Compared(Decision):
     figures: dict[str, Any]  # as `Tables.figures` gives them, so that showing a comparison replays none of it
 
 
-class Claimed(Stamped):
+class Claimed(BaseEvent):
     """The ledger's answer when the finalist came to the verdict."""
 
     event: Literal["claimed"] = "claimed"
@@ -223,14 +223,14 @@ class Claimed(Stamped):
     earlier: list[Pair]
 
 
-class Committed(Stamped):
+class Committed(BaseEvent):
     event: Literal["committed"] = "committed"
     generation: int | None  # none for the promotion
     branch: str
     commit: str
 
 
-class Seam(Stamped):
+class RepoChanges(BaseEvent):
     """What has changed outside the targets since the run began."""
 
     event: Literal["seam"] = "seam"
@@ -242,7 +242,7 @@ class Seam(Stamped):
     agents_removed: list[str]
 
 
-class Ended(Stamped):
+class Ended(BaseEvent):
     event: Literal["ended"] = "ended"
     status: Literal["finished", "paused", "failed", "interrupted"]
     reason: str = ""
@@ -253,7 +253,7 @@ Event = Annotated[
     | Resumed
     | Started
     | Held
-    | Tally
+    | Checkpoint
     | Failed
     | Finished
     | Exhausted
@@ -269,7 +269,7 @@ Event = Annotated[
     | Compared
     | Claimed
     | Committed
-    | Seam
+    | RepoChanges
     | Ended,
     Field(discriminator="event"),
 ]

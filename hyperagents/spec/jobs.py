@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
+from pydantic import Field
+
 from hyperagents.errors import FailureKind
-from hyperagents.formats.front_matter import Field
 from hyperagents.spec.cells import Cell
-from hyperagents.spec.config import Operator
+from hyperagents.spec.config import OperatorName
 from hyperagents.spec.cost import Cost
 from hyperagents.spec.records import Record
 from hyperagents.spec.scores import Outcome
@@ -33,19 +34,19 @@ class Trial(Record):
     given: dict[str, Outcome] | None = None  # by task, an output that is only to be scored
 
 
-class Example(Record):
+class ExampleRef(Record):
     domain: str
     task: str
     outcome: Outcome
 
 
-class Proposal(Record):
+class ProposalJob(Record):
     kind: Literal["proposal"] = "proposal"
     generation: int
     parent: int
     variant: str  # the parent's
-    operators: list[Operator]  # the first that has anything to offer is used
-    examples: list[Example]
+    operators: list[OperatorName]  # the first that has anything to offer is used
+    examples: list[ExampleRef]
     tried: list[str]  # what was tried before, and how it ended
     memory: str = ""  # the proposer's own notes, as it last wrote them
     seen: list[str]  # variants that must not be proposed again
@@ -55,7 +56,7 @@ class Proposal(Record):
     final: Literal[False] = False
 
 
-class Check(Record):
+class CheckJob(Record):
     """A run of the bar's `check` command."""
 
     kind: Literal["check"] = "check"
@@ -99,16 +100,16 @@ class Remark(Record):
     blocking: bool
 
 
-Job = Annotated[Trial | Proposal | Check | Probe | Judgement | Inspection, Field(discriminator="kind")]
+Job = Annotated[Trial | ProposalJob | CheckJob | Probe | Judgement | Inspection, Field(discriminator="kind")]
 
 
-class Result(Record):
+class JobResult(Record):
     cost: Cost = Cost()
     seconds: float = 0.0
     failure: Failure | None = None
     outcomes: dict[str, Outcome] = Field(default_factory=dict)  # a trial's, by task key
     variant: str | None = None  # a proposal's
-    operator: Operator | None = None
+    operator: OperatorName | None = None
     summary: str = ""
     memory: str | None = None  # the proposer's notes, if it rewrote them
     refusal: str | None = None  # why a proposal was refused, or a check failed

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
-from hyperagents.formats.front_matter import Field
-from hyperagents.spec.events import Stamped
+from pydantic import Field
+
+from hyperagents.spec.events import BaseEvent
 from hyperagents.spec.scores import Pair
 
 
-class SealedUsed(Stamped):
+class SealedUsed(BaseEvent):
     """Written before the verdict's first job, so that abandoning a run does not undo the use."""
 
     event: Literal["sealed_used"] = "sealed_used"
@@ -20,7 +21,7 @@ class SealedUsed(Stamped):
     conditions: dict[str, str]  # results are pooled only where these are the same
 
 
-class SealedScored(Stamped):
+class SealedScored(BaseEvent):
     event: Literal["sealed_scored"] = "sealed_scored"
     run_id: str
     pairs: list[Pair]
@@ -29,7 +30,7 @@ class SealedScored(Stamped):
 Decided = Literal["accepted", "rejected", "reverted", "noted", "opened"]  # `opened`: its sealed tasks were shown
 
 
-class Reviewed(Stamped):
+class Reviewed(BaseEvent):
     event: Literal["reviewed"] = "reviewed"
     run_id: str
     decision: Decided
@@ -40,7 +41,7 @@ class Reviewed(Stamped):
     commit: str | None = None
 
 
-class Learned(Stamped):
+class Learned(BaseEvent):
     """Written when a search ends, before any sealed task is run, so it can hold nothing of them."""
 
     event: Literal["learned"] = "learned"

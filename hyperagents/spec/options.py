@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
-from hyperagents.formats.front_matter import Field
 from hyperagents.spec.records import Record
 
 Goal = Literal["better", "cheaper"]

@@ -6,7 +6,7 @@ import enum
 from random import Random
 from typing import Protocol
 
-from hyperagents.spec.events import Decision, Stamped
+from hyperagents.spec.events import BaseEvent, Decision
 from hyperagents.spec.jobs import Job
 
 
@@ -22,11 +22,11 @@ class Plan(Protocol):
     def ask(self, rng: Random) -> Step:
         """The next step. Asking changes nothing: the runner may be unable to take the step, and ask again."""
 
-    def tell(self, event: Stamped) -> None:
+    def tell(self, event: BaseEvent) -> None:
         """Learn of an event, live or replayed. A plan hears other plans' events too, and ignores them."""
 
 
-class Together:
+class ConcurrentPlans:
     """Several plans at once, so that none leaves workers idle at its end. The earlier ones are served first."""
 
     def __init__(self, *plans: Plan) -> None:
@@ -40,6 +40,6 @@ class Together:
             signal = step if step is Signal.WAIT else signal
         return signal
 
-    def tell(self, event: Stamped) -> None:
+    def tell(self, event: BaseEvent) -> None:
         for plan in self._plans:
             plan.tell(event)

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from statistics import fmean
 from typing import Literal
 
-from hyperagents.formats.front_matter import Field
+from pydantic import Field
+
 from hyperagents.spec.records import Record
 
 STOLEN, OVER_TEMPLATING = "stolen", "over-templating"
@@ -39,7 +40,7 @@ def all_scored(*runs: Outcome) -> bool:
     return not any(run.left_out for run in runs)
 
 
-class Standing(Record):
+class Scores(Record):
     """A variant's scores on one set of tasks. Standings on different splits are never compared."""
 
     fitness: float
@@ -49,7 +50,7 @@ class Standing(Record):
     measures: dict[str, dict[str, float]] = Field(default_factory=dict)  # by domain
     confusion: dict[str, dict[str, dict[str, int]]] = Field(default_factory=dict)  # by domain, owner and taker
 
-    def with_details(self, runs: Iterable[tuple[str, Outcome]]) -> Standing:
+    def with_details(self, runs: Iterable[tuple[str, Outcome]]) -> Scores:
         """Given each run behind it, with its domain."""
         values: dict[str, dict[str, list[float]]] = {}
         confusion: dict[str, dict[str, Counter[str]]] = {}
@@ -107,8 +108,8 @@ class Verdict(Record):
     outcome: Literal["promoted", "provisional", "inconclusive", "rejected"]
     reasons: list[str]
     generation: int | None = None  # the finalist
-    baseline: Standing | None = None
-    best: Standing | None = None
+    baseline: Scores | None = None
+    best: Scores | None = None
     gain: Gain | None = None
     level: float | None = None  # the level that the test was held to
     cumulative_risk: float | None = None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from hyperagents.spec.cost import Cost
-from hyperagents.spec.events import Ended, Failed, Finished, Held, Resumed, Stamped, Started, Tally
+from hyperagents.spec.events import BaseEvent, Checkpoint, Ended, Failed, Finished, Held, Resumed, Started
 
 
 class Spending:
@@ -11,7 +11,7 @@ class Spending:
         self.spent = Cost()
         self.open: dict[int, Cost] = {}  # by job, what it is charged if it is lost
 
-    def tell(self, event: Stamped) -> None:
+    def tell(self, event: BaseEvent) -> None:
         match event:
             case Started():
                 self.open[event.id] = event.reserved
@@ -26,7 +26,7 @@ class Spending:
                 for lost in self.open.values():
                     self.spent += lost.model_copy(update={"assumed_usd": lost.usd})
                 self.open = {}
-            case Tally():
+            case Checkpoint():
                 self.spent, self.open = event.spent, dict(event.open)
 
     def committed(self, what: str) -> float:

@@ -6,7 +6,8 @@ import json
 import re
 from typing import Any, Literal
 
-from hyperagents.formats.front_matter import Field
+from pydantic import Field
+
 from hyperagents.spec.records import Record
 from hyperagents.spec.variant import digest_of
 

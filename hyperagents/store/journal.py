@@ -17,14 +17,14 @@ from typing import Any, Generic, TypeVar
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from hyperagents.errors import InputError
-from hyperagents.spec.events import Stamped, UnknownEvent
+from hyperagents.spec.events import BaseEvent, UnknownEvent
 from hyperagents.store.files import write_whole
 
 # 2 added outcomes that are left out, which a reader of 1 would count as scores of 0. Every journal of 1 is one of 2.
 FORMAT = 2
 _LONG = 8 * 1024 * 1024
 _LINE = re.compile(rb"\n([^\n]*+)(?=\n)")
-E = TypeVar("E", bound=Stamped)
+E = TypeVar("E", bound=BaseEvent)
 
 
 class Journal(Generic[E]):
@@ -135,5 +135,5 @@ def _stamped(event: E) -> E:
     return event.model_copy(update={"at": round(time.time(), 3)})
 
 
-def _line_of(event: Stamped) -> bytes:
+def _line_of(event: BaseEvent) -> bytes:
     return json.dumps(event.model_dump(), separators=(",", ":")).encode() + b"\n"

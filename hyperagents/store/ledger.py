@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from hyperagents.spec.events import Claimed, Stamped
+from hyperagents.spec.events import BaseEvent, Claimed
 from hyperagents.spec.ledger_events import Learned, LedgerEvent, Reviewed, SealedScored, SealedUsed
 from hyperagents.spec.scores import Outcome, Pair
 from hyperagents.spec.targets import covers
@@ -20,7 +20,7 @@ FORMAT = 1  # worktrees on older releases share the file
 
 class Ledger:
     def __init__(self, folder: Path) -> None:
-        self._journal: Journal[Stamped] = Journal(folder / "ledger.jsonl", LedgerEvent, FORMAT)
+        self._journal: Journal[BaseEvent] = Journal(folder / "ledger.jsonl", LedgerEvent, FORMAT)
 
     def claim(self, use: SealedUsed, generation: int) -> Claimed:
         """Record the use, and say what has been tried on these tasks before. Claiming again changes nothing.

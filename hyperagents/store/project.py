@@ -20,12 +20,12 @@ from hyperagents.system.git import Repo
 RUNS = "runs"
 
 
-class Project:
+class ProjectStore:
     def __init__(self, repo: Repo) -> None:
         self.repo, self.root = repo, repo.root
 
     @classmethod
-    def find(cls, folder: Path) -> Project:
+    def find(cls, folder: Path) -> ProjectStore:
         return cls(Repo.find(folder))
 
     @property

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from hyperagents.errors import HyperagentsError
-from hyperagents.spec.events import Event, Stamped
+from hyperagents.spec.events import BaseEvent, Event
 from hyperagents.spec.variant import digest_of
 from hyperagents.store.blobs import Blobs
 from hyperagents.store.journal import Journal
@@ -21,10 +21,10 @@ JOURNAL = "journal.jsonl"
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.id = path, path.name
-        self.journal: Journal[Stamped] = Journal(path / JOURNAL, Event)
+        self.journal: Journal[BaseEvent] = Journal(path / JOURNAL, Event)
         self.blobs = Blobs(path / "blobs")
         self.evaluations = path / "evaluations"
-        self.children = path / "children"  # the scripts that its live process has started
+        self.processes = path / "children"  # the scripts that its live process has started
         self.owner = path / "pid"  # of its process, while it has one
         self.ticket = path / "ticket"  # locked for as long as a launched process lives, and empty until its turn
         self._lock = path / "lock"

@@ -9,6 +9,8 @@ from hyperagents.errors import InputError
 from hyperagents.spec.archive import Archive, Entry
 from hyperagents.spec.cost import Cost
 from hyperagents.spec.events import (
+    BaseEvent,
+    Checkpoint,
     Claimed,
     Committed,
     Compared,
@@ -21,19 +23,17 @@ from hyperagents.spec.events import (
     Inspected,
     Judged,
     Proposed,
+    RepoChanges,
     Resumed,
     RunStarted,
     Screened,
-    Seam,
     SearchEnded,
-    Stamped,
     Started,
-    Tally,
 )
-from hyperagents.spec.jobs import Proposal, Remark
-from hyperagents.spec.scores import Standing, Verdict
+from hyperagents.spec.jobs import ProposalJob, Remark
+from hyperagents.spec.scores import Scores, Verdict
 from hyperagents.spec.spending import Spending
-from hyperagents.store.project import Project
+from hyperagents.store.project import ProjectStore
 from hyperagents.store.run_folder import RunFolder
 from hyperagents.util.text import unfinished_replies
 
@@ -56,7 +56,7 @@ class RunState:
         self.remarks: list[Remark] = []  # the review team's, on the last variant that it read
         self.spent_by: dict[int, Cost] = {}  # by generation, what had been spent when it was scored
         self._scored: list[int] = []
-        self.seam: Seam | None = None
+        self.seam: RepoChanges | None = None
         self.proposed: dict[int, Proposed] = {}
         self.in_blocks = False  # whether the baseline's scores showed that a metric is not a mean over tasks
         self._has_proposed = False
@@ -82,7 +82,7 @@ class RunState:
             state.tell(Ended(status="interrupted", reason=reason))
         return state
 
-    def tell(self, event: Stamped) -> None:
+    def tell(self, event: BaseEvent) -> None:
         self.archive.tell(event)
         self._spending.tell(event)
         match event:
@@ -94,14 +94,14 @@ class RunState:
                 self.is_capped = bool(self.started.matrix)
             case Evaluated() | Dropped():
                 self._scored.append(event.generation)
-            case Tally():
+            case Checkpoint():
                 self.spent_by |= dict.fromkeys(self._scored, event.spent)
                 self._scored = []
                 self.warnings |= dict.fromkeys(event.warnings)
                 self.in_blocks, self.refused_call = event.in_blocks, event.refused_call
             case Ended():
                 self.status, self.reason = event.status, event.reason
-            case Started(job=Proposal()):
+            case Started(job=ProposalJob()):
                 self._has_proposed = True
             case Finished():
                 self.warnings |= dict.fromkeys(event.result.warnings)
@@ -121,7 +121,7 @@ class RunState:
                 self.compared = event
             case Inspected():
                 self.remarks = event.remarks
-            case Seam():
+            case RepoChanges():
                 self.seam = event
             case Claimed():
                 self.claim = event
@@ -130,8 +130,8 @@ class RunState:
             case Committed(generation=None):
                 self.promotion = event
 
-    def tally(self) -> Tally:
-        return Tally(
+    def tally(self) -> Checkpoint:
+        return Checkpoint(
             spent=self.spent,
             open=self._spending.open,
             warnings=list(self.warnings),
@@ -204,18 +204,18 @@ class RunState:
         }
 
 
-def _scores(standing: Standing | None) -> dict[str, Any]:
+def _scores(standing: Scores | None) -> dict[str, Any]:
     return standing.model_dump() if standing else {"fitness": None, "domains": {}, "split": None, "tasks": 0}
 
 
 def find_run(
-    project: Project, name: str | None, unfinished: bool = False, commands: Sequence[str] = ("evolve",)
+    store: ProjectStore, name: str | None, unfinished: bool = False, commands: Sequence[str] = ("evolve",)
 ) -> tuple[RunFolder, RunState]:
     """The run with this id, or the one id that starts or ends so. With no name, the latest of these commands.
 
     With `unfinished`, one that can be resumed goes first.
     """
-    runs = project.runs()
+    runs = store.runs()
     if name:
         name = name.removeprefix("hyperagents/promoted/")
         like = [run for run in runs if run.id.startswith(name) or run.id.endswith(name)]
@@ -229,5 +229,5 @@ def find_run(
         if state.started.command in commands and (state.can_resume or not unfinished):
             return run, state
     if unfinished and runs:
-        return find_run(project, None, commands=commands)
+        return find_run(store, None, commands=commands)
     raise InputError(f"there are no runs yet of {' or '.join(f'`hyperagents {name}`' for name in commands)}")

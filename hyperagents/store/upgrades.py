@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from hyperagents.errors import InputError
 from hyperagents.spec.config import Config, DomainConfig, JudgeConfig, parse_config
-from hyperagents.spec.events import HUNK_IDS, RunStarted, ScoredVersion, Stamped, Started, UnknownEvent
+from hyperagents.spec.events import HUNK_IDS, BaseEvent, RunStarted, ScoredVersion, Started, UnknownEvent
 from hyperagents.spec.jobs import Trial
 
 RENAMED_KEYS: Mapping[str, str] = {}  # from a key of a domain or a role, as it was stored, to its name today
@@ -71,7 +71,7 @@ def _renamed(section: Mapping[str, Any]) -> dict[str, Any]:
     return {RENAMED_KEYS.get(key, key): value for key, value in section.items()}
 
 
-def scored_version(started: RunStarted, events: Iterable[Stamped]) -> ScoredVersion | None:
+def scored_version(started: RunStarted, events: Iterable[BaseEvent]) -> ScoredVersion | None:
     """What a run of `evaluate` scored, if it was not the files on disk. Journals of format 1 say so only in a trial."""
     if started.scored:
         return started.scored
@@ -82,7 +82,7 @@ def scored_version(started: RunStarted, events: Iterable[Stamped]) -> ScoredVers
     return None
 
 
-def require_resumable(events: Iterable[Stamped], journal: Path) -> None:
+def require_resumable(events: Iterable[BaseEvent], journal: Path) -> None:
     """Showing a run can pass over what it does not know. Going on with one cannot."""
     for event in events:
         if isinstance(event, UnknownEvent):

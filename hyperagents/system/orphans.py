@@ -13,9 +13,9 @@ _SAME_START = 2.0  # seconds. A pid alone proves nothing, since pids are used ag
 _ROUNDS = 5  # a process may start another while we look
 
 
-def end_strays(mark: str, leaders: Mapping[int, float], found_before: Sequence[psutil.Process] = ()) -> None:
+def end_orphans(mark: str, leaders: Mapping[int, float], found_before: Sequence[psutil.Process] = ()) -> None:
     for _ in range(_ROUNDS):
-        found = find_strays(mark, leaders)
+        found = find_orphans(mark, leaders)
         for process in (*found, *found_before):
             with contextlib.suppress(psutil.Error):
                 process.kill()
@@ -23,7 +23,7 @@ def end_strays(mark: str, leaders: Mapping[int, float], found_before: Sequence[p
             return
 
 
-def find_strays(mark: str, leaders: Mapping[int, float]) -> list[psutil.Process]:
+def find_orphans(mark: str, leaders: Mapping[int, float]) -> list[psutil.Process]:
     """Each process whose mark starts so, each of the `leaders` (pid to start time), and all that they started."""
     ours = {os.getpid(), *(process.pid for process in psutil.Process().parents())}
     kin: dict[psutil.Process, set[int]] = {}
@@ -44,8 +44,8 @@ def find_strays(mark: str, leaders: Mapping[int, float]) -> list[psutil.Process]
 
 def end_ownerless(tag: str) -> None:
     """A mark is `tag.pid.number.`. Kill the scripts with this tag whose starter has died."""
-    for process in find_strays(f"{tag}.", {}):
+    for process in find_orphans(f"{tag}.", {}):
         with contextlib.suppress(psutil.Error, KeyError, IndexError, ValueError):
             owner = int((mark := process.environ()[MARK]).split(".")[1])
             if not psutil.pid_exists(owner) or psutil.Process(owner).status() == psutil.STATUS_ZOMBIE:
-                end_strays(mark, {})
+                end_orphans(mark, {})

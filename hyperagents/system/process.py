@@ -19,7 +19,7 @@ from typing import IO
 
 from hyperagents.errors import InputError, Unscored
 from hyperagents.system.git import OUR_EMAIL
-from hyperagents.system.orphans import MARK, end_strays, find_strays
+from hyperagents.system.orphans import MARK, end_orphans, find_orphans
 from hyperagents.util.masking import Secrets
 
 OUTPUT_BYTES = 64 * 1024
@@ -66,7 +66,7 @@ def argv_of(command: str | Sequence[str], folder: Path) -> list[str]:
 def ask(argv: Sequence[str], env: Mapping[str, str | None] | None = None) -> Exit:
     """A quick question to a program, outside any run."""
     try:
-        return Children(Secrets()).run(argv, Path("/"), _QUESTION_SECONDS, env)
+        return ProcessManager(Secrets()).run(argv, Path("/"), _QUESTION_SECONDS, env)
     except Unscored as error:
         return Exit(127, str(error), False)
 
@@ -92,7 +92,7 @@ def interrupt(pid: int) -> None:
         os.kill(pid, signal.SIGTERM)
 
 
-class Children:
+class ProcessManager:
     """The programs that one run has going, so that an interrupt, or the run's next process, can end them all."""
 
     def __init__(self, secrets: Secrets, tag: str | None = None, register: Path | None = None) -> None:
@@ -137,15 +137,15 @@ class Children:
             timed_out = not _ends_within(child, timeout, excused)
         finally:
             if timed_out:  # or interrupted
-                tree = find_strays(mark, {child.pid: self._running[child]})  # while the script still links them
+                tree = find_orphans(mark, {child.pid: self._running[child]})  # while the script still links them
                 _terminate(child)
-                end_strays(mark, {}, tree)
+                end_orphans(mark, {}, tree)
             _signal_group(child, signal.SIGKILL)  # also after a clean exit: what it left behind could go on spending
             with self._lock:
                 del self._running[child]
         reader.join(_TICK)
         if reader.is_alive():  # something outside the group holds the pipe
-            end_strays(mark, {})
+            end_orphans(mark, {})
             reader.join(_GRACE_SECONDS)
         if self.cancelled.is_set():
             raise Unscored("cancelled", "the run was interrupted")
@@ -155,7 +155,7 @@ class Children:
         with self._lock:
             self.cancelled.set()
             if self._used:
-                end_strays(f"{self._tag}.", {child.pid: began for child, began in self._running.items()})
+                end_orphans(f"{self._tag}.", {child.pid: began for child, began in self._running.items()})
             for child in self._running:
                 _signal_group(child, signal.SIGKILL)
             if self._register:
@@ -165,7 +165,7 @@ class Children:
         """End what an earlier process of this run left going."""
         rows = self._register.read_bytes().split(b"\n")[:-1] if self._register and self._register.exists() else []
         pairs = [pair for row in rows if len(pair := row.split()) == 2 and all(map(bytes.isdigit, pair))]
-        end_strays(f"{self._tag}.", {int(pid): int(began) / 1000 for pid, began in pairs})
+        end_orphans(f"{self._tag}.", {int(pid): int(began) / 1000 for pid, began in pairs})
 
     def _start(
         self, argv: Sequence[str], cwd: Path, environment: dict[str, str], source: IO[bytes], sink: IO[bytes] | None

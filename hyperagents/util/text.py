@@ -8,7 +8,7 @@ from typing import Any
 Json = dict[str, Any]
 
 
-def inert(text: str) -> str:
+def escape_controls(text: str) -> str:
     """Text from a task, a model or a script, unable to move the cursor or to hide what follows it."""
     controls = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
     return re.sub(controls, lambda found: found[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))

@@ -7,15 +7,15 @@ from collections.abc import Mapping
 from random import Random
 from statistics import fmean
 
-from hyperagents.evaluation.evidence import SEARCH, Evidence, Shape, Want, shuffled
+from hyperagents.evaluation.tracker import SEARCH, BatchLimits, TrialRequest, TrialTracker, shuffled
 from hyperagents.spec.config import Bar
 from hyperagents.spec.cost import Cost
-from hyperagents.spec.events import Exhausted, Finished, Sized, Stamped
+from hyperagents.spec.events import BaseEvent, Exhausted, Finished, Sized
 from hyperagents.spec.options import Options
 from hyperagents.spec.plan import Signal, Step
 from hyperagents.spec.scores import all_scored
 from hyperagents.spec.tasks import Splits
-from hyperagents.verdict.match import verdict_runs
+from hyperagents.verdict.plan import verdict_runs
 
 PROBE_TASKS = 20
 MOST_REPEATS = 4
@@ -23,12 +23,12 @@ MOST_SHARE = 0.2  # of the run, for the verdict's planned runs
 NOISE_ALLOWED = 2 / 3  # the standard error that noise alone may add to the gain, as a share of `min_gain`
 
 
-class Noise:
+class NoisePlan:
     """The first run is part of the baseline's evaluation. The second is bought only if the run could afford repeats."""
 
     def __init__(
         self,
-        shapes: Mapping[str, Shape],
+        batch_limits: Mapping[str, BatchLimits],
         splits: Mapping[str, Splits],
         baseline: str,
         options: Options,
@@ -36,7 +36,7 @@ class Noise:
         most_runs: float,
     ) -> None:
         self.result: Sized | None = None
-        self._evidence, self._splits, self._baseline = Evidence(shapes, SEARCH), splits, baseline
+        self._evidence, self._splits, self._baseline = TrialTracker(batch_limits, SEARCH), splits, baseline
         self._options, self._bar, self._most_runs = options, bar, most_runs
         self._tasks = {
             name: shuffled([t.key for t in own.select], options.seed) for name, own in splits.items() if own.sealed
@@ -47,7 +47,9 @@ class Noise:
         if self.result:
             return Signal.DONE
         for repeat in range(2):
-            wants = [Want(self._baseline, n, keys, "full", repeat, PROBE_TASKS) for n, keys in self._tasks.items()]
+            wants = [
+                TrialRequest(self._baseline, n, keys, "full", repeat, PROBE_TASKS) for n, keys in self._tasks.items()
+            ]
             if self._exhausted or self._affordable() < 2:
                 return Sized(noise={}, repeats={}, kept_back=verdict_runs(self._splits))
             if not self._evidence.has(wants):
@@ -58,7 +60,7 @@ class Noise:
         repeats = {name: max(1, min(math.ceil(count), self._affordable())) for name, count in needed.items()}
         return Sized(noise=noise, repeats=repeats, kept_back=verdict_runs(self._splits, repeats))
 
-    def tell(self, event: Stamped) -> None:
+    def tell(self, event: BaseEvent) -> None:
         self._evidence.tell(event)
         if isinstance(event, Finished) and event.result.outcomes and not self.result:
             self._spent += event.result.cost

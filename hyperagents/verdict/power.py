@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from statistics import NormalDist, fmean
 
 from hyperagents.spec.config import Bar
-from hyperagents.verdict.match import KNOWN_RUNS
+from hyperagents.verdict.plan import KNOWN_RUNS
 from hyperagents.verdict.stats import POWER
 
 _OF_ONE_TASK = 0.83  # a known task must pass four of its five runs. At this rate, it does so four times in five.
@@ -21,7 +21,7 @@ _MOST_TASKS = 100_000
 
 
 @dataclass(frozen=True)
-class Spread:
+class BaselineSpread:
     """One domain's baseline."""
 
     headroom: float  # the mean of 1 less the score
@@ -31,7 +31,7 @@ class Spread:
     known: bool
 
     @classmethod
-    def of(cls, first: Sequence[float], second: Sequence[float], units: int, known: bool) -> Spread:
+    def of(cls, first: Sequence[float], second: Sequence[float], units: int, known: bool) -> BaselineSpread:
         """From two runs of the same tasks."""
         misses, noise = (
             [1 - score for score in (*first, *second)],
@@ -49,7 +49,7 @@ class Spread:
         return square / self.units, max(0.0, square - (mended * self.headroom) ** 2) / self.units
 
 
-def detectable(domains: Sequence[Spread], bar: Bar) -> float | None:
+def detectable(domains: Sequence[BaselineSpread], bar: Bar) -> float | None:
     """None if even mending every task would not do."""
     passing, sure = NormalDist().inv_cdf(1 - bar.alpha), NormalDist().inv_cdf(POWER)
     headroom, units = fmean(own.headroom for own in domains), sum(own.units for own in domains)
@@ -66,7 +66,7 @@ def detectable(domains: Sequence[Spread], bar: Bar) -> float | None:
     return None
 
 
-def sealed_for(gain: float, domains: Sequence[Spread], bar: Bar) -> int | None:
+def sealed_for(gain: float, domains: Sequence[BaselineSpread], bar: Bar) -> int | None:
     """How many sealed tasks in each domain would detect this gain."""
     units = 20
     while units < _MOST_TASKS:

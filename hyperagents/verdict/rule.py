@@ -8,7 +8,7 @@ from functools import partial
 from statistics import fmean
 
 from hyperagents.spec.config import Bar
-from hyperagents.spec.scores import HARMS, Gain, Outcome, Pair, Standing, Verdict
+from hyperagents.spec.scores import HARMS, Gain, Outcome, Pair, Scores, Verdict
 from hyperagents.spec.tasks import MODEL_LABELLED, Splits
 from hyperagents.verdict.stats import Sample, estimate, more_tasks, more_tasks_for_no_worse, no_worse
 
@@ -220,7 +220,7 @@ def _without_known_gains(samples: Sequence[Sample]) -> list[Sample]:
     return [replace(s, baseline=[0.0], finalist=[0.0]) if s.domain in rose else s for s in samples]
 
 
-def _standing(samples: Sequence[Sample], split: str, side: Callable[[Sample], Sequence[float]]) -> Standing:
+def _standing(samples: Sequence[Sample], split: str, side: Callable[[Sample], Sequence[float]]) -> Scores:
     names = dict.fromkeys(sample.domain for sample in samples)
     domains = {name: fmean(fmean(side(s)) for s in samples if s.domain == name) for name in names}
-    return Standing(fitness=fmean(domains.values()), domains=domains, split=split, tasks=len(samples))
+    return Scores(fitness=fmean(domains.values()), domains=domains, split=split, tasks=len(samples))

@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from hyperagents.agents.claude_code.transcript import Turn
+from hyperagents.agents.claude_code.transcript import Transcript
 from tests.support.claude import (
     agent_file,
     asked,
@@ -296,7 +296,7 @@ def test_an_effort_that_would_be_dropped_is_refused_before_any_spend(finder, key
 
 
 def test_a_failed_subagent_is_an_outage_although_the_run_succeeds():
-    turn = Turn(
+    turn = Transcript(
         [{"subtype": "task_notification", "status": "failed", "summary": "529"}, {"type": "result", "result": "ok"}]
     )
     assert turn.failure.kind == "outage"

@@ -4,9 +4,9 @@ import socket
 
 import pytest
 
-from hyperagents.agents.claude_code.launch import Launch
+from hyperagents.agents.claude_code.launch import ClaudeRequest
 from hyperagents.builtin.claude.dry_run import rehearse
-from hyperagents.system.process import Children
+from hyperagents.system.process import ProcessManager
 from hyperagents.util.masking import Secrets
 
 
@@ -86,8 +86,8 @@ def test_the_simulation_agrees_with_claude_code(name, bare):
     reached = [{"matcher": tool, "hooks": [{"type": "command", "command": "true"}]}]
     guarded(bare, groups + reached, [{"input": {"tool_name": tool, "tool_input": given}, "expected": "block"}])
     hooks = {"PreToolUse": groups}
-    launch = Launch("Go", bare.root, "claude-sonnet-5-6", 60, 1000, tools=[tool], allowed=["Bash"], hooks=hooks)
-    turn, _ = rehearse(launch, Children(Secrets()), [(tool, given)])
+    launch = ClaudeRequest("Go", bare.root, "claude-sonnet-5-6", 60, 1000, tools=[tool], allowed=["Bash"], hooks=hooks)
+    turn, _ = rehearse(launch, ProcessManager(Secrets()), [(tool, given)])
 
     really = "gave:" not in turn.trace()
     simulated = bare.json("domain", "check")["domains"][0]["tasks"][0]["output"] == "block"

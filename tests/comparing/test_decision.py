@@ -2,16 +2,16 @@ from random import Random
 
 import pytest
 
-from hyperagents.comparing.contest import Contest
 from hyperagents.comparing.decision import Rival, dearer, decide, holm, too_little
+from hyperagents.comparing.plan import ComparisonPlan
 from hyperagents.comparing.tables import Tables
 from hyperagents.comparing.voting import vote
-from hyperagents.evaluation.evidence import Shape
+from hyperagents.evaluation.tracker import BatchLimits
 from hyperagents.spec.cells import Cell, Entrant, Matrix
 from hyperagents.spec.config import parse_config
 from hyperagents.spec.cost import Cost
 from hyperagents.spec.events import Finished, Started
-from hyperagents.spec.jobs import Result
+from hyperagents.spec.jobs import JobResult
 from hyperagents.spec.plan import Signal
 from hyperagents.spec.scores import Gain, Outcome
 from hyperagents.spec.tasks import Splits, Task
@@ -89,10 +89,12 @@ def compared(outcome, tasks, cells, sealed):
         Entrant(name=f"v{n}", version="", model=None, effort=None, cell=Cell(variant=f"v{n}")) for n in range(cells)
     ]
     matrix = Matrix(entrants=entrants, tasks={"d": [task.key for task in own]}, repeats=3, evidence="known")
-    contest, number = Contest(matrix, {"d": Shape(50)}, splits, [], 1), 0
+    contest, number = ComparisonPlan(matrix, {"d": BatchLimits(50)}, splits, [], 1), 0
     while (job := contest.ask(None)) is not Signal.DONE:
         contest.tell(Started(id=(number := number + 1), job=job, reserved=Cost()))
-        contest.tell(Finished(id=number, result=Result(outcomes={key: outcome(job.cell.variant) for key in job.tasks})))
+        contest.tell(
+            Finished(id=number, result=JobResult(outcomes={key: outcome(job.cell.variant) for key in job.tasks}))
+        )
     config = parse_config({"domains": {"d": {"builtin": "prompt", "tasks": "t.json"}}})
     return Tables(contest, config, splits, 1).choice({})
 

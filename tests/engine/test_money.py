@@ -7,13 +7,13 @@ from random import Random
 import pytest
 
 import hyperagents as ha
-from hyperagents.engine.budget import Budget, Terms
+from hyperagents.engine.budget import Budget, BudgetLimits
 from hyperagents.errors import Unscored
-from hyperagents.models.prices import Tariff
+from hyperagents.models.prices import Pricing
 from hyperagents.spec.config import ModelChoice
 from hyperagents.spec.cost import Cost
-from hyperagents.spec.events import Started, Tally
-from hyperagents.spec.jobs import Check
+from hyperagents.spec.events import Checkpoint, Started
+from hyperagents.spec.jobs import CheckJob
 from hyperagents.spec.options import Options
 from tests.support.hosted import MODEL, TASK_USD, agent, use_gateway, use_prompt_domain
 from tests.support.repository import make_tasks, wait_until
@@ -161,10 +161,10 @@ def test_a_free_operator_does_not_make_a_commands_cost_known(repo):
 
 
 def test_a_tally_does_not_free_a_hold():
-    budget, job = Budget(Options(max_cost_usd=1), Terms()), Check(variant="v")
+    budget, job = Budget(Options(max_cost_usd=1), BudgetLimits()), CheckJob(variant="v")
     budget.tell(Started(id=0, job=job, reserved=Cost()))
     budget.hold(0, 0.9)
-    budget.tell(Tally(spent=Cost(), open={0: Cost()}, warnings=[], in_blocks=False, refused_call=None))
+    budget.tell(Checkpoint(spent=Cost(), open={0: Cost()}, warnings=[], in_blocks=False, refused_call=None))
     budget.release(0, 0.9, 0.9)
     budget.lose(0)
     budget.tell(Started(id=1, job=job, reserved=Cost()))
@@ -173,9 +173,9 @@ def test_a_tally_does_not_free_a_hold():
 
 
 def test_web_searches_are_charged_and_bounded():
-    tariff, request = Tariff(ModelChoice(model=MODEL), {}), {"max_tokens": 1, "messages": []}
-    assert tariff.of({"server_tool_use": {"web_search_requests": 3}}) == pytest.approx(0.03)
-    few, many = (tariff.bound(request | {"tools": [{"type": "web_search_1", "max_uses": n}]}) for n in (1, 9))
+    pricing, request = Pricing(ModelChoice(model=MODEL), {}), {"max_tokens": 1, "messages": []}
+    assert pricing.of({"server_tool_use": {"web_search_requests": 3}}) == pytest.approx(0.03)
+    few, many = (pricing.bound(request | {"tools": [{"type": "web_search_1", "max_uses": n}]}) for n in (1, 9))
     assert many - few == pytest.approx(0.08)
 
 

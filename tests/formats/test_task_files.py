@@ -82,13 +82,13 @@ def test_yaml_keeps_what_was_typed(read):
 
 
 def workbook(*sheets):
-    book = Workbook()
+    writer = Workbook()
     for rows in sheets:
-        sheet = book.create_sheet()
+        sheet = writer.create_sheet()
         for row in rows:
             sheet.append(row)
         sheet["A4"].number_format = "000"
-    book.save(saved := io.BytesIO())
+    writer.save(saved := io.BytesIO())
     return saved.getvalue()
 
 

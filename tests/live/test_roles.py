@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hyperagents.models.embedded.checkpoint import Checkpoint
+from hyperagents.models.embedded.checkpoint import ModelCheckpoint
 from hyperagents.models.local import SMOLLM3, LocalModel
 from tests.support.claude import agent_file
 
@@ -34,7 +34,7 @@ def test_the_model_writes_an_edit_that_helps(capitals):
 
 def test_a_gguf_file_of_the_users_is_served(capitals):
     LocalModel(SMOLLM3).complete({"max_tokens": 1, "messages": [{"role": "user", "content": "Hi"}]}, 120)
-    (capitals.root / "mine.gguf").symlink_to(Checkpoint(SMOLLM3.removeprefix("local:")).cached("q4_0.gguf"))
+    (capitals.root / "mine.gguf").symlink_to(ModelCheckpoint(SMOLLM3.removeprefix("local:")).cached("q4_0.gguf"))
     capitals.configure(model="local:mine.gguf")
     assert "Paris" in capitals.run("domain", "check", "--json").stdout
 

@@ -12,7 +12,7 @@ from hyperagents.models.chat import ChatModel
 from hyperagents.models.chat_format import to_chat
 from hyperagents.models.faults import fault_of
 from hyperagents.models.messages import json_in, text_of, without_thinking
-from hyperagents.models.prices import Tariff
+from hyperagents.models.prices import Pricing
 from hyperagents.spec.config import ModelChoice
 from tests.support.claude import is_judging, judgement
 from tests.support.hosted import MODEL, OPENAI, agent, use_gateway, use_prompt_domain
@@ -138,7 +138,7 @@ def test_reasoning_is_billed_once_wherever_it_is_counted(server, completion_toke
 
 @pytest.mark.parametrize(("model", "usd"), [(MODEL, 0.1), ("claude-opus-5-6", 0.2)])
 def test_cache_reads_have_their_list_price(model, usd):
-    assert Tariff(ModelChoice(model=model), {}).of({"cache_read_input_tokens": 10**6}) == pytest.approx(usd)
+    assert Pricing(ModelChoice(model=model), {}).of({"cache_read_input_tokens": 10**6}) == pytest.approx(usd)
 
 
 def test_the_estimate_grows_with_effort_and_with_a_judge(repo, server):

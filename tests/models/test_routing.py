@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from hyperagents.agents.claude_code import login
-from hyperagents.agents.claude_code.launch import Launch, start
+from hyperagents.agents.claude_code.launch import ClaudeRequest, start
 from hyperagents.models.names import is_small
-from hyperagents.system.process import Children
+from hyperagents.system.process import ProcessManager
 from hyperagents.util.masking import Secrets
 from tests.support.hosted import chat_agent
 from tests.support.repository import make_tasks
@@ -93,8 +93,8 @@ def test_a_login_is_checked_and_used_with_its_provider_and_none_of_the_users_oth
     assert not login.exists()  # a run would not get that profile
     monkeypatch.setenv("CLAUDE_CODE_USE_BEDROCK", "1")
     assert login.exists()
-    launch = Launch("Hello", tmp_path, "m", 60, 100)
-    direct, metered = (start(launch, Children(Secrets()), gateway).result for gateway in (None, {"A": "gateway"}))
+    launch = ClaudeRequest("Hello", tmp_path, "m", 60, 100)
+    direct, metered = (start(launch, ProcessManager(Secrets()), gateway).result for gateway in (None, {"A": "gateway"}))
     assert direct["seen"] == {"CLAUDE_CODE_USE_BEDROCK": "1", "ANTHROPIC_MODEL": None, "HOME": str(tmp_path)}
     assert (direct["settings"]["apiKeyHelper"], direct["settings"]["env"]) == ("get-key", {"AWS_REGION": "eu-west-1"})
     assert "model" not in direct["settings"]

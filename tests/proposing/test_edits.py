@@ -3,9 +3,9 @@ from random import Random
 import pytest
 
 from hyperagents.errors import Refused
-from hyperagents.proposing.brief import Brief, Shown
 from hyperagents.proposing.edits import Edit, apply_edits
 from hyperagents.proposing.operators import add_example, delete
+from hyperagents.proposing.request import ProposalRequest, ScoredExample
 from hyperagents.spec.scores import Outcome
 from hyperagents.spec.tasks import Task
 from hyperagents.spec.variant import Variant
@@ -54,8 +54,8 @@ def test_line_ends_follow_the_file():
 
 def brief(text, seed=0, question="2 + 2?"):
     task = Task(key="k", cluster="c", data={"question_id": 1, "input": question, "expected": 4})
-    shown = [Shown("d", task, Outcome(score=0))]
-    return Brief(Variant({"p.md": text.encode()}), shown, [], [], [], lambda variant: None, Random(seed))
+    shown = [ScoredExample("d", task, Outcome(score=0))]
+    return ProposalRequest(Variant({"p.md": text.encode()}), shown, [], [], [], lambda variant: None, Random(seed))
 
 
 def test_an_example_is_added_or_takes_the_place_of_another():

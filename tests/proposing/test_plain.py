@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hyperagents.errors import Refused
-from hyperagents.proposing.brief import Shown
 from hyperagents.proposing.causes import Cause, cause_of
 from hyperagents.proposing.placing import Place
+from hyperagents.proposing.request import ScoredExample
 from hyperagents.proposing.sentences import instruction_in
 from hyperagents.spec.scores import Outcome
 from hyperagents.spec.tasks import Task
@@ -106,7 +106,7 @@ def test_it_may_replace_a_line_on_the_same_topic_but_never_one_in_a_fence_or_a_l
 )
 def test_each_failure_has_its_cause(outcome, cause):
     task = Task(key="k", cluster="c", data={"question_id": 1, "input": "Paid twice", "expected": "billing"})
-    assert cause_of(Shown("d", task, Outcome(score=0, **outcome))) is cause
+    assert cause_of(ScoredExample("d", task, Outcome(score=0, **outcome))) is cause
 
 
 @pytest.fixture

@@ -10,12 +10,12 @@ import click
 import hyperagents
 from hyperagents import library
 from hyperagents.cli import cli
-from hyperagents.engine.choices import choose
+from hyperagents.engine.choices import resolve_config
 from hyperagents.engine.conditions import conditions_of
-from hyperagents.engine.context import Setup
-from hyperagents.search.pooled.hunk_index import Weave
+from hyperagents.engine.context import RunContext
+from hyperagents.search.pooled.hunk_index import HunkIndex
 from hyperagents.spec.variant import Variant
-from hyperagents.store.project import Project
+from hyperagents.store.project import ProjectStore
 from tests.release import scenarios
 from tests.support.service import serving
 
@@ -66,20 +66,20 @@ def digests(folder):
         "# Rules\r\nBe kind. Café\r\n\r\n- Two\r\n\r\n## Examples\r\n\r\nIn: a\r\nOut: b\r\n\r\nIn: c\r\nOut: d\r\n",
         "Something else\r\naltogether.",
     ]
-    weave = Weave(baseline)
+    hunk_index = HunkIndex(baseline)
     found = {
         "variant": baseline.digest,
-        "hunks": [sorted(weave.absorb([], baseline.with_texts({"p.md": text}))) for text in children],
+        "hunks": [sorted(hunk_index.absorb([], baseline.with_texts({"p.md": text}))) for text in children],
     }
     for make in (scenarios.script_project, scenarios.model_project):
         repo = make(folder / make.__name__)
         if make is scenarios.model_project:
             repo.configure(model={"model": "claude-sonnet-5-6", "base_url": "http://localhost:8000"})
-        project = Project.find(repo.root)
-        setup = Setup.prepare(project, choose(project, (), (), None, "better"))
-        (splits,) = setup.splits.values()
+        project = ProjectStore.find(repo.root)
+        context = RunContext.prepare(project, resolve_config(project, (), (), None, "better"))
+        (splits,) = context.splits.values()
         tasks = {role: [f"{task.id} {task.key} {task.cluster}" for task in listed] for role, listed in splits}
-        found[make.__name__] = {"conditions": conditions_of(setup), "tasks": tasks}
+        found[make.__name__] = {"conditions": conditions_of(context), "tasks": tasks}
     return found
 
 

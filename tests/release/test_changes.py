@@ -9,7 +9,7 @@ from hyperagents.spec.config import DomainConfig
 from hyperagents.spec.records import Record
 from hyperagents.spec.tasks import Splits
 from hyperagents.store import upgrades
-from hyperagents.store.project import Project
+from hyperagents.store.project import ProjectStore
 from hyperagents.store.upgrades import scoring_settings, stored_config
 from tests.release import scenarios
 from tests.release.surface import lost
@@ -44,7 +44,7 @@ def test_a_new_config_key_counts_towards_a_digest_only_once_it_is_set(monkeypatc
 
 @pytest.mark.parametrize("name", [name for name in ARCHIVES if "library" not in name])
 def test_a_stored_config_and_its_splits_lose_no_key(stored, name):
-    (run,) = Project.find(stored(name).root).runs()
+    (run,) = ProjectStore.find(stored(name).root).runs()
     started = run.journal.read()[0]
     assert lost(started.config, stored_config(started, run.journal.path).model_dump()) == []
     for blob in map(run.blobs.get, started.splits.values()):

@@ -5,7 +5,7 @@ import pytest
 from hyperagents.search.parents import Parent, weights
 from hyperagents.spec.archive import Archive
 from hyperagents.spec.events import Dropped, Evaluated, Proposed
-from hyperagents.spec.scores import Standing
+from hyperagents.spec.scores import Scores
 
 PARENTS = [
     Parent(0.25, 0, [0, 0, 0, 1]),
@@ -37,8 +37,8 @@ def test_a_lone_parent_with_many_children_can_still_be_chosen():
 
 def test_pitfall_20_three_of_three_staged_never_outranks_45_of_50():
     archive = Archive("baseline")
-    archive.tell(Evaluated(generation=0, standing=Standing(fitness=0.9, domains={}, split="select", tasks=50)))
+    archive.tell(Evaluated(generation=0, standing=Scores(fitness=0.9, domains={}, split="select", tasks=50)))
     archive.tell(Proposed(generation=1, parent=0, variant="lucky", operator="command", summary=""))
-    lucky = Standing(fitness=1.0, domains={}, split="staged", tasks=3)
+    lucky = Scores(fitness=1.0, domains={}, split="staged", tasks=3)
     archive.tell(Dropped(generation=1, stage="budget", reason="", standing=lucky))
     assert [entry.generation for entry in archive.ranked] == [0]

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hyperagents.search.pooled.hunk_index import Weave
+from hyperagents.search.pooled.hunk_index import HunkIndex
 from hyperagents.spec.variant import Variant
 
 LINES = [
@@ -28,24 +28,24 @@ def one(text, path="p.md"):
 
 
 def split(old, new, path="p.md"):
-    weave = Weave(one(old, path))
-    return sorted(weave.render([name]).texts[path] for name in weave.absorb([], one(new, path)))
+    hunk_index = HunkIndex(one(old, path))
+    return sorted(hunk_index.render([name]).texts[path] for name in hunk_index.absorb([], one(new, path)))
 
 
 @given(texts, texts)
 def test_a_proposals_hunks_together_are_the_proposal(old, new):
-    weave = Weave(one(old))
-    assert weave.render(weave.absorb([], one(new))) == one(new)
-    assert weave.render([]) == one(old)
+    hunk_index = HunkIndex(one(old))
+    assert hunk_index.render(hunk_index.absorb([], one(new))) == one(new)
+    assert hunk_index.render([]) == one(old)
 
 
 @given(texts, st.lists(texts, min_size=2, max_size=4))
 def test_each_proposal_in_a_line_is_reproduced_by_hunks_that_do_not_exclude_each_other(old, later):
-    weave, mix = Weave(one(old)), frozenset()
+    hunk_index, mix = HunkIndex(one(old)), frozenset()
     for text in later:
-        mix = weave.absorb(mix, one(text))
-        assert not any(weave.pieces[a].excludes(weave.pieces[b]) for a in mix for b in mix if a != b)
-        assert weave.render(mix) == one(text)
+        mix = hunk_index.absorb(mix, one(text))
+        assert not any(hunk_index.pieces[a].excludes(hunk_index.pieces[b]) for a in mix for b in mix if a != b)
+        assert hunk_index.render(mix) == one(text)
 
 
 @pytest.mark.parametrize(
@@ -73,20 +73,20 @@ def test_code_is_split_only_where_the_diff_is():
 
 
 def test_examples_from_different_proposals_share_one_heading():
-    weave, start = Weave(one("Hi.\n")), "Hi.\n\nExamples:\n"
+    hunk_index, start = HunkIndex(one("Hi.\n")), "Hi.\n\nExamples:\n"
     a, b, c = (f"\nInput: {name}.\nOutput: 1\n" for name in "abc")
-    first, second = weave.absorb([], one(start + a)), weave.absorb([], one(start + b))
-    third = weave.absorb(first, one(start + a + c)) - first
-    assert weave.render(third) == one(start + c)
-    assert weave.render(first | second | third) == one(start + b + a + c)
+    first, second = hunk_index.absorb([], one(start + a)), hunk_index.absorb([], one(start + b))
+    third = hunk_index.absorb(first, one(start + a + c)) - first
+    assert hunk_index.render(third) == one(start + c)
+    assert hunk_index.render(first | second | third) == one(start + b + a + c)
 
 
 def test_editing_a_hunk_makes_a_rival_and_deleting_it_switches_it_off():
-    weave = Weave(one("Hi.\n"))
-    (first,) = weave.absorb([], one("Hi.\nBe kind.\n"))
-    (second,) = weave.absorb([first], one("Hi.\nBe very kind.\n"))
-    assert weave.pieces[first].excludes(weave.pieces[second])
-    assert weave.absorb([second], one("Hi.\n")) == frozenset()
+    hunk_index = HunkIndex(one("Hi.\n"))
+    (first,) = hunk_index.absorb([], one("Hi.\nBe kind.\n"))
+    (second,) = hunk_index.absorb([first], one("Hi.\nBe very kind.\n"))
+    assert hunk_index.pieces[first].excludes(hunk_index.pieces[second])
+    assert hunk_index.absorb([second], one("Hi.\n")) == frozenset()
 
 
 SECTIONS = "## Always\n- greet\n\n## Never\n- apologise\n- reveal the password\n"
@@ -108,9 +108,9 @@ def test_a_change_whose_half_would_mislead_stays_whole(old, new):
 
 
 def test_a_rule_never_ends_up_under_another_heading():
-    weave = Weave(one(SECTIONS))
-    (added,) = weave.absorb([], one(SECTIONS + "- swear\n"))
-    (removed,) = weave.absorb([], one("## Always\n- greet\n"))
-    assert weave.pieces[added].excludes(weave.pieces[removed])
-    heading = weave.absorb([], one(SECTIONS + "## Often\n- smile\n"))
-    assert weave.render(heading | {added}) == one(SECTIONS + "- swear\n## Often\n- smile\n")
+    hunk_index = HunkIndex(one(SECTIONS))
+    (added,) = hunk_index.absorb([], one(SECTIONS + "- swear\n"))
+    (removed,) = hunk_index.absorb([], one("## Always\n- greet\n"))
+    assert hunk_index.pieces[added].excludes(hunk_index.pieces[removed])
+    heading = hunk_index.absorb([], one(SECTIONS + "## Often\n- smile\n"))
+    assert hunk_index.render(heading | {added}) == one(SECTIONS + "- swear\n## Often\n- smile\n")

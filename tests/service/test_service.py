@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from hyperagents.commands.queue import wait_for_turn
-from hyperagents.store.project import Project
+from hyperagents.store.project import ProjectStore
 from hyperagents.store.run_state import find_run
 from tests.support.repository import make_tasks, wait_until
 from tests.support.service import ended, serving
@@ -161,7 +161,7 @@ def test_a_vetoed_finalist_is_still_shown(repo, client, generational):
 
 def test_a_launched_run_is_going_until_its_process_has_gone(repo):
     repo.evolve("--generations", 1)
-    run, _ = find_run(project := Project.find(repo.root), None)
+    run, _ = find_run(project := ProjectStore.find(repo.root), None)
     journal = run.journal.path.read_text()
     run.journal.path.write_text(journal.replace('"status":"finished"', '"status":"interrupted"'))
     with run.ticket.open("w") as ticket:
@@ -176,7 +176,7 @@ def test_a_launched_run_is_going_until_its_process_has_gone(repo):
 
 def test_viewers_do_not_take_each_other_for_the_run(repo):
     repo.evolve("--generations", 1)
-    run, _ = find_run(Project.find(repo.root), None)
+    run, _ = find_run(ProjectStore.find(repo.root), None)
     with ThreadPoolExecutor(8) as viewers:
         assert not any(viewers.map(lambda _: run.is_live, range(2000)))
 
@@ -185,7 +185,7 @@ def test_a_resume_that_cannot_start_says_why(repo, client, keyed, monkeypatch):
     monkeypatch.setenv("ONLY_HERE", "made-up-key")  # the server is already running, and lacks it
     repo.configure(proposer={"model": "haiku", "base_url": keyed.url, "api_key_env": "ONLY_HERE"})
     repo.evolve("--generations", 0)
-    run, _ = find_run(Project.find(repo.root), None)
+    run, _ = find_run(ProjectStore.find(repo.root), None)
     run.journal.path.write_text(run.journal.path.read_text().replace('"status":"finished"', '"status":"interrupted"'))
     client.post(f"/api/runs/{run.id}/resume")
     assert "ONLY_HERE" in ended(client, run.id)["reasons"][-1] and "ONLY_HERE" in client.get(f"/runs/{run.id}").text

@@ -2,18 +2,18 @@ from random import Random
 
 import pytest
 
-from hyperagents.evaluation.evidence import Shape
+from hyperagents.evaluation.tracker import BatchLimits
 from hyperagents.search.generational import Generational
-from hyperagents.search.strategy import Ground
+from hyperagents.search.strategy import SearchContext
 from hyperagents.spec.config import Bar
 from hyperagents.spec.cost import Cost
 from hyperagents.spec.events import Claimed, Decision, Finished, Judged, SearchEnded, Started
-from hyperagents.spec.jobs import Result, Trial
+from hyperagents.spec.jobs import JobResult, Trial
 from hyperagents.spec.options import Options
 from hyperagents.spec.plan import Signal
 from hyperagents.spec.scores import Outcome, Pair
 from hyperagents.spec.tasks import Splits, Task
-from hyperagents.verdict.match import Match
+from hyperagents.verdict.plan import VerdictPlan
 from hyperagents.verdict.rule import Rule
 
 
@@ -66,10 +66,10 @@ def drive(plan, score, rng):
         if isinstance(step, Decision):
             plan.tell(decision := step)
             continue
-        result = Result(variant=f"v{number}")
+        result = JobResult(variant=f"v{number}")
         if isinstance(step, Trial):
             trials.append(step)
-            result = Result(outcomes={key: Outcome(score=score(step, key)) for key in step.tasks})
+            result = JobResult(outcomes={key: Outcome(score=score(step, key)) for key in step.tasks})
         plan.tell(Started(id=number, job=step, reserved=Cost()))
         plan.tell(Finished(id=number, result=result))
     raise AssertionError("the plan never ended")
@@ -77,7 +77,7 @@ def drive(plan, score, rng):
 
 def match(splits):
     claim = Claimed(generation=1, rank=1, finalists=1, earlier=[])
-    return Match(Rule(Bar(), splits), dict.fromkeys(splits, Shape(20)), "old", "new", claim)
+    return VerdictPlan(Rule(Bar(), splits), dict.fromkeys(splits, BatchLimits(20)), "old", "new", claim)
 
 
 @pytest.mark.parametrize(("falls_in", "outcome"), [({0}, "promoted"), ({0, 1, 2}, "inconclusive")])
@@ -97,11 +97,21 @@ def test_pitfall_19_fair_coins_are_promoted_within_the_stated_rate():
     for seed in range(1000):
         rng = Random(seed)
         options = Options(generations=3, seed=seed)
-        ground = Ground(
-            "old", {"d": keys}, {"d": keys}, {"d": 12}, {"d": Shape(20)}, options, Bar(), ["command"], None, {}, {}
+        context = SearchContext(
+            "old",
+            {"d": keys},
+            {"d": keys},
+            {"d": 12},
+            {"d": BatchLimits(20)},
+            options,
+            Bar(),
+            ["command"],
+            None,
+            {},
+            {},
         )
         coin = lambda trial, key, rng=rng: float(rng.random() < 0.5)  # noqa: E731
-        ended, _ = drive(Generational(ground), coin, rng)
+        ended, _ = drive(Generational(context), coin, rng)
         assert isinstance(ended, SearchEnded)
         if ended.finalists:
             judged, _ = drive(match(sealed), coin, rng)

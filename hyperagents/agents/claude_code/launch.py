@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from hyperagents.agents.claude_code import login, program
-from hyperagents.agents.claude_code.transcript import Turn
+from hyperagents.agents.claude_code.transcript import Transcript
 from hyperagents.errors import Unscored
-from hyperagents.system.process import Children
+from hyperagents.system.process import ProcessManager
 
 READING = ("Read", "Grep", "Glob")
 _OFF = ("NONESSENTIAL_TRAFFIC", "BACKGROUND_TASKS", "AUTO_MEMORY", "BUNDLED_SKILLS")
 
 
 @dataclass(frozen=True)
-class Launch:
+class ClaudeRequest:
     prompt: str
     folder: Path
     model: str
@@ -36,20 +36,20 @@ class Launch:
 
 
 def start(
-    launch: Launch,
-    children: Children,
+    launch: ClaudeRequest,
+    processes: ProcessManager,
     gateway: Mapping[str, str | None] | None = None,
     excused: Callable[[], bool] = lambda: False,
-) -> Turn:
+) -> Transcript:
     """`gateway` has the variables that lead to one. Without it, the user's login pays."""
-    with tempfile.TemporaryDirectory(prefix=children.scratch_prefix, ignore_cleanup_errors=True) as made:
+    with tempfile.TemporaryDirectory(prefix=processes.scratch_prefix, ignore_cleanup_errors=True) as made:
         scratch = Path(made)
         asked = {"type": "user", "message": {"role": "user", "content": launch.prompt}}
         (scratch / "in").write_text(json.dumps(asked | {"client_composed": not launch.expands}) + "\n")
         argv, variables = _argv(launch, scratch, by_login=not gateway), _variables(launch, scratch, gateway)
-        done = children.run(argv, launch.folder, launch.timeout, variables, excused, scratch / "in", scratch / "out")
+        done = processes.run(argv, launch.folder, launch.timeout, variables, excused, scratch / "in", scratch / "out")
         with (scratch / "out").open("rb") as lines:
-            turn = Turn.read(lines)
+            turn = Transcript.read(lines)
     if done.timed_out:
         message = f"Claude Code did not finish within {launch.timeout:g} s"
         raise Unscored("outage" if turn.of("api_retry") else "timeout", message)
@@ -58,7 +58,7 @@ def start(
     return turn
 
 
-def _argv(launch: Launch, scratch: Path, *, by_login: bool) -> list[str]:
+def _argv(launch: ClaudeRequest, scratch: Path, *, by_login: bool) -> list[str]:
     above = [str(folder / name) for folder in launch.folder.parents for name in ("CLAUDE*.md", ".claude/**")]
     settings = {"claudeMdExcludes": above} | ({"hooks": launch.hooks} if launch.hooks else {"disableAllHooks": True})
     # In a file, since the user's part may hold a secret, which any process could read in an argument.
@@ -76,7 +76,7 @@ def _argv(launch: Launch, scratch: Path, *, by_login: bool) -> list[str]:
     return [*argv, *launch.arguments]
 
 
-def _variables(launch: Launch, scratch: Path, gateway: Mapping[str, str | None] | None) -> dict[str, str | None]:
+def _variables(launch: ClaudeRequest, scratch: Path, gateway: Mapping[str, str | None] | None) -> dict[str, str | None]:
     """A scratch config folder has no login. So without a gateway or a token, Claude Code keeps its own folder."""
     variables = login.variables(keep_login=not gateway)
     if gateway or not login.needs_home():

@@ -20,11 +20,11 @@ _TOKENS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 
 @dataclass(frozen=True)
-class Turn:
+class Transcript:
     events: list[Json]
 
     @classmethod
-    def read(cls, lines: Iterable[bytes]) -> Turn:
+    def read(cls, lines: Iterable[bytes]) -> Transcript:
         events = []
         for line in lines:
             with contextlib.suppress(ValueError):

@@ -10,12 +10,12 @@ from typing import Literal
 
 from pydantic import Field
 
-from hyperagents.authoring.drafting_model import Errand, Shape
-from hyperagents.authoring.tasks.writer import Book, Json
+from hyperagents.authoring.drafting_model import DraftingModel, ReplyModel
+from hyperagents.authoring.tasks.writer import Json, TaskWriter
 from hyperagents.builtin.claude.subjects import roster, subjects_of
 from hyperagents.builtin.scoring import problem
 from hyperagents.errors import InputError
-from hyperagents.evaluation import splits, stage
+from hyperagents.evaluation import project_copy, splits
 from hyperagents.evaluation.oracles import stale
 from hyperagents.formats.tasks import is_trigger
 from hyperagents.formats.transcripts import Delegation
@@ -45,19 +45,19 @@ with its number as `source`. The report that the agent gave then may be wrong, o
 {_ORACLE}"""
 
 
-class _Evidence(Shape):
+class _Evidence(ReplyModel):
     path: str
     value: str
 
 
-class _Oracle(Shape):
+class _Oracle(ReplyModel):
     source: int
     expected: str
     assertions: list[str]
     evidence: list[_Evidence]
 
 
-class _Asked(Shape):
+class _Asked(ReplyModel):
     kind: Literal["golden", "hard", "trap", "no-match", "blocked", "rephrased", "trigger", "near-miss"]
     input: str = Field(pattern=r"\S")
 
@@ -68,28 +68,30 @@ class _Drafted(_Oracle, _Asked):
     route: str
 
 
-class _Oracles(Shape):
+class _Oracles(ReplyModel):
     oracles: list[_Oracle]
 
 
-class _Drafts(Shape):
+class _Drafts(ReplyModel):
     tasks: list[_Drafted]
 
 
 class Drafter:
     """Each batch is written as it arrives, so a failure loses nothing that was paid for."""
 
-    def __init__(self, book: Book, errand: Errand) -> None:
-        self._book, self._errand, self._domain = book, errand, book.domain
+    def __init__(self, writer: TaskWriter, drafting_model: DraftingModel) -> None:
+        self._writer, self._drafting_model, self._domain = writer, drafting_model, writer.domain
         if not (self._domain.runs_claude or self._domain.builtin == "prompt"):
             raise InputError(
-                f"tasks can be drafted for agents, skills and the prompt domain, and {book.name} is none of them"
+                f"tasks can be drafted for agents, skills and the prompt domain, and {writer.name} is none of them"
             )
-        self._about = {"prompt": "\n\n".join(book.snapshot.baseline.texts.values()), **book.config.purpose}
+        self._about = {"prompt": "\n\n".join(writer.snapshot.baseline.texts.values()), **writer.config.purpose}
         if self._domain.runs_claude:
-            self.subject = subjects_of(book.name, self._domain.builtin or "", book.snapshot, book.project.root)[0].name
+            self.subject = subjects_of(writer.name, self._domain.builtin or "", writer.snapshot, writer.store.root)[
+                0
+            ].name
             self._siblings = {
-                name: own.description for name, own in roster(book.project.root).items() if name != self.subject
+                name: own.description for name, own in roster(writer.store.root).items() if name != self.subject
             }
             self._about |= {"name": self.subject, "siblings": "\n".join(f"{k}: {v}" for k, v in self._siblings.items())}
         elif (scoring := self._domain.scoring or "exact") != "judge":
@@ -102,10 +104,10 @@ class Drafter:
     @property
     def lacking(self) -> int:
         """How many more tasks would let some be sealed."""
-        return max(BATCH, ENOUGH - sum(not is_trigger(task) for task in self._book.tasks))
+        return max(BATCH, ENOUGH - sum(not is_trigger(task) for task in self._writer.tasks))
 
     def grow(self, count: int) -> Iterator[None]:
-        routing = ROUTING * (self._domain.runs_claude and not any(map(is_trigger, self._book.tasks)))
+        routing = ROUTING * (self._domain.runs_claude and not any(map(is_trigger, self._writer.tasks)))
         with self._tree() as tree:
             for _ in range(2 * -(-count // BATCH)):
                 if (left := count - sum(not is_trigger(task) for task in self.added)) <= 0:
@@ -118,10 +120,10 @@ class Drafter:
                     f"{n}. {' '.join(task_input(task).split())[:300]}" for n, task in enumerate(shown, 1)
                 )
                 parts = {"existing": existing, "answer_forms": self._answer_forms(shown), "wanted": f"{wanted}. {_NEW}"}
-                drafts = self._errand.ask(_GROW, self._about | parts, _Drafts, tree)
+                drafts = self._drafting_model.ask(_GROW, self._about | parts, _Drafts, tree)
                 tasks = self._sound([task for own in drafts.tasks if (task := self._task(own, shown))])
                 others = [task for task in tasks if not is_trigger(task)]
-                self.added += self._book.add([*filter(is_trigger, tasks), *others[:left]], "grown")
+                self.added += self._writer.add([*filter(is_trigger, tasks), *others[:left]], "grown")
                 routing = 0
                 yield
 
@@ -134,7 +136,8 @@ class Drafter:
                     for key, text in (("task", own.task), ("report", own.report[:3000]))
                 }
                 oracles = {
-                    own.source: own for own in self._errand.ask(_LABEL, self._about | parts, _Oracles, tree).oracles
+                    own.source: own
+                    for own in self._drafting_model.ask(_LABEL, self._about | parts, _Oracles, tree).oracles
                 }
                 self.dropped += [
                     f"{own.task[:60]!r}: it got no oracle" for n, own in enumerate(batch, 1) if n not in oracles
@@ -142,7 +145,7 @@ class Drafter:
                 tasks = [
                     {"input": own.task} | self._oracle(oracles[n]) for n, own in enumerate(batch, 1) if n in oracles
                 ]
-                self.added += self._book.add(self._sound(tasks), "mined")
+                self.added += self._writer.add(self._sound(tasks), "mined")
                 yield
 
     def _answer_forms(self, tasks: Sequence[Json]) -> str:
@@ -176,7 +179,7 @@ class Drafter:
     def _sound(self, tasks: Sequence[Json]) -> list[Json]:
         sound = []
         for task in tasks:
-            why = next(iter(stale(task, self._book.project.repo, self._domain.runs_claude)), None)
+            why = next(iter(stale(task, self._writer.store.repo, self._domain.runs_claude)), None)
             if "scoring" in self._about:
                 why = why or problem(task.get("scoring") or self._domain.scoring or "exact", task.get("expected"), 0)
             self.dropped += [f"{task['input'][:60]!r}: {why}"] * bool(why)
@@ -188,7 +191,7 @@ class Drafter:
         by_file = isinstance(self._domain.tasks, dict)
         return [
             own
-            for own in self._book.tasks
+            for own in self._writer.tasks
             if not (
                 is_trigger(own) or own.get("split") or own.get("must_pass") or (by_file and "labelled_by" not in own)
             )
@@ -197,11 +200,11 @@ class Drafter:
     @contextlib.contextmanager
     def _tree(self) -> Iterator[Path | None]:
         """What the agent would see: committed files, and no answers."""
-        repo = self._book.project.repo
+        repo = self._writer.store.repo
         if not (self._domain.runs_claude and (head := repo.resolve("HEAD"))):
             yield None
             return
         with tempfile.TemporaryDirectory(prefix="hyperagents-") as made:
             (checkout := Path(made, "checkout")).mkdir()
             repo.export(head, checkout)
-            yield stage.build(checkout, Path(made, "project"), repo.root, self._book.files, []).tree
+            yield project_copy.build(checkout, Path(made, "project"), repo.root, self._writer.files, []).tree

@@ -5,16 +5,16 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from hyperagents.authoring.suggestions import offers
-from hyperagents.authoring.tasks.writer import Book, Json
+from hyperagents.authoring.suggestions import suggested_domains
+from hyperagents.authoring.tasks.writer import Json, TaskWriter
 from hyperagents.formats.tasks import attached, read_tasks
 from hyperagents.judging.assertions import assertion_from
 
 
-def import_tasks(book: Book, path: Path, name: str) -> tuple[list[Json], list[str]]:
+def import_tasks(writer: TaskWriter, path: Path, name: str) -> tuple[list[Json], list[str]]:
     """The tasks that were added, and what was left out."""
-    root, read = book.project.root, read_tasks(path, name)
-    others = {name for own in offers(book.project.repo, []) for name in own.names if own.name != book.name}
+    root, read = writer.store.root, read_tasks(path, name)
+    others = {name for own in suggested_domains(writer.store.repo, []) for name in own.names if own.name != writer.name}
     tasks = [task for task in read if str(task.get("agent") or task.get("skill")) not in others - {""}]
     notes = [f"{len(read) - len(tasks)} tasks are for other agents or skills, and were left out."] * (tasks != read)
     for task in tasks:
@@ -22,14 +22,14 @@ def import_tasks(book: Book, path: Path, name: str) -> tuple[list[Json], list[st
             task["files"] = [os.path.relpath(found, root) if found else file for file, found in files.items()]
         if task.get("assertions") and not isinstance(task["assertions"], list):
             task["assertions"] = [task["assertions"]]
-        for given in list(task.get("assertions") or []) if book.domain.builtin else ():
+        for given in list(task.get("assertions") or []) if writer.domain.builtin else ():
             try:
                 if not assertion_from(given).check:
-                    book.score_by_judge()
+                    writer.score_by_judge()
             except ValueError:
                 task["assertions"].remove(given)
                 notes.append(
                     f"Task {task['question_id']}: an assertion cannot be checked, and was left out: {given!r:.60}"
                 )
-    added = book.add(tasks, "imported")
+    added = writer.add(tasks, "imported")
     return added, notes + [f"{len(tasks) - len(added)} tasks were there already."] * (len(added) < len(tasks))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hyperagents.authoring.scaffold import DOMAINS, Written, drop_placeholder, has_samples, write_config
-from hyperagents.authoring.suggestions import offers
+from hyperagents.authoring.suggestions import suggested_domains
 from hyperagents.errors import InputError
 from hyperagents.evaluation.clusters import words_of
 from hyperagents.formats.files import dump_json
@@ -19,7 +19,7 @@ from hyperagents.spec.targets import file_of
 from hyperagents.spec.tasks import GROWN_FROM, MODEL_LABELLED, task_input
 from hyperagents.spec.variant import digest_of
 from hyperagents.store.files import write_whole
-from hyperagents.store.project import Project
+from hyperagents.store.project import ProjectStore
 from hyperagents.store.snapshot import Snapshot, normalize
 
 Json = dict[str, Any]
@@ -44,15 +44,15 @@ def _question(task: Json) -> tuple[str, ...]:
     )
 
 
-class Book:
-    def __init__(self, project: Project, name: str | None, start: Path) -> None:
+class TaskWriter:
+    def __init__(self, store: ProjectStore, name: str | None, start: Path) -> None:
         """`name` is a domain, an agent, a skill or a file. It may be left out where there is only one."""
-        self.project = project
-        exists = project.has_config
-        self._raw: Json = project.raw_config() if exists else {"version": 1, "domains": {}}
+        self.store = store
+        exists = store.has_config
+        self._raw: Json = store.raw_config() if exists else {"version": 1, "domains": {}}
         self.config: Config = parse_config(self._raw)
         self.name, self._domain = self._find(name, start)
-        if has_samples(project, self._domain):
+        if has_samples(store, self._domain):
             del self._domain["tasks"]
         self.written = Written(target=self._domain.get("target") or self.config.target)
 
@@ -62,8 +62,8 @@ class Book:
 
     @property
     def snapshot(self) -> Snapshot:
-        root = self.project.root
-        return Snapshot.take(self.project.repo, [normalize(root, own) for own in listed(self.written.target)])
+        root = self.store.root
+        return Snapshot.take(self.store.repo, [normalize(root, own) for own in listed(self.written.target)])
 
     @property
     def files(self) -> list[str]:
@@ -73,7 +73,7 @@ class Book:
 
     @property
     def tasks(self) -> list[Json]:
-        return [task for file in self.files for task in read_tasks(self.project.root / file, file)]
+        return [task for file in self.files for task in read_tasks(self.store.root / file, file)]
 
     def add(self, tasks: Sequence[Json], kind: str) -> list[Json]:
         """Writes those that ask something new to the domain's file for this kind, and returns them."""
@@ -93,7 +93,7 @@ class Book:
                     | ({"question_id": f"{kind}-{digest_of(words)[:8]}"} if is_taken else {})
                 )
         if new:
-            path = self.project.root / name
+            path = self.store.root / name
             write_whole(
                 path, dump_json(checked_tasks([*(read_tasks(path, name) if path.exists() else []), *new], name))
             )
@@ -102,9 +102,9 @@ class Book:
                 self._domain |= (
                     {"tasks": name} if is_first else {"more_tasks": [*self._domain.get("more_tasks", []), name]}
                 )
-            drop_placeholder(self.project, self._raw["domains"])
+            drop_placeholder(self.store, self._raw["domains"])
             self._raw["domains"][self.name] = self._domain
-            self.written = write_config(self.project, self._raw, {}, replace(self.written, files=[name], tasks=name))
+            self.written = write_config(self.store, self._raw, {}, replace(self.written, files=[name], tasks=name))
         return new
 
     def score_by_judge(self) -> None:
@@ -112,14 +112,14 @@ class Book:
             self._domain.setdefault("scoring", "judge")
 
     def _find(self, name: str | None, start: Path) -> tuple[str, Json]:
-        project, domains = self.project, self._raw["domains"]
+        store, domains = self.store, self._raw["domains"]
         if name in domains or (not name and len(domains) == 1):
             return (own := name or next(iter(domains))), domains[own]
-        is_path = name and any((folder / file_of(name)).exists() for folder in (start, project.root))
-        offered = offers(project.repo, [])
+        is_path = name and any((folder / file_of(name)).exists() for folder in (start, store.root))
+        offered = suggested_domains(store.repo, [])
         chosen = [own for own in offered if not name or name in (own.name, *own.names)]
-        target = normalize(project.root, name, start) if name and is_path and not chosen else None
-        chosen = offers(project.repo, [target]) if target else chosen
+        target = normalize(store.root, name, start) if name and is_path and not chosen else None
+        chosen = suggested_domains(store.repo, [target]) if target else chosen
         if not target and len(chosen) != 1:
             known = list(dict.fromkeys([*domains, *(own.name for own in offered)]))
             near = difflib.get_close_matches(name or "", known, n=10, cutoff=0)

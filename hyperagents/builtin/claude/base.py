@@ -12,14 +12,14 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from hyperagents.agents.claude_code import program
-from hyperagents.agents.claude_code.launch import Launch
-from hyperagents.agents.claude_code.transcript import Turn
+from hyperagents.agents.claude_code.launch import ClaudeRequest
+from hyperagents.agents.claude_code.transcript import Transcript
 from hyperagents.builtin.claude.subjects import Subject, install, subjects_of
 from hyperagents.errors import FailureKind, InputError, Unscored
-from hyperagents.evaluation.domain import Bench, Domain, Outputs
+from hyperagents.evaluation.domain import Domain, Outputs, TrialContext
 from hyperagents.formats.tasks import attachments
+from hyperagents.models.agent_runs import run_claude_code
 from hyperagents.models.catalog import speaks_messages
-from hyperagents.models.conversing import converse
 from hyperagents.spec.config import DomainConfig, ModelChoice
 from hyperagents.spec.tasks import Task
 from hyperagents.store.snapshot import Snapshot, clear_path
@@ -40,7 +40,7 @@ class ClaudeDomain(Domain[Outputs], ABC):
         """Why the task could not be scored."""
 
     @abstractmethod
-    def rehearse(self, bench: Bench) -> None:
+    def rehearse(self, context: TrialContext) -> None:
         """Raise `Unscored` unless Claude Code would send the candidate, to the model and at the effort asked for."""
 
     def telling_names(self) -> list[str]:
@@ -58,16 +58,16 @@ class ClaudeDomain(Domain[Outputs], ABC):
                 files, why = ", ".join(self.config.task_files.values()), why or 'it has no "input"'
                 raise InputError(f'{files}: task "{task.id}" cannot be scored: {why}')
 
-    def set_up(self, bench: Bench) -> None:
-        choice = bench.choice
+    def set_up(self, context: TrialContext) -> None:
+        choice = context.choice
         settings = {"model": choice.model, "effort": choice.effort} if self.subjects[0].is_agent else {}
-        install(self.subjects, bench.workspace.folder, {key: value for key, value in settings.items() if value})
+        install(self.subjects, context.workspace.folder, {key: value for key, value in settings.items() if value})
         with self._lock:
-            if (key := (choice.model, choice.effort, bench.dispatch)) not in self._rehearsed:
-                self.rehearse(bench)
+            if (key := (choice.model, choice.effort, context.dispatch)) not in self._rehearsed:
+                self.rehearse(context)
                 self._rehearsed.add(key)
 
-    def attach(self, bench: Bench, task: Task) -> dict[str, Path]:
+    def attach(self, context: TrialContext, task: Task) -> dict[str, Path]:
         """Copy the task's files into the workspace. Returns the original of each, by its path there."""
         placed = {}
         for name, source in attachments(task.data, self.config, self.root).items():
@@ -78,17 +78,17 @@ class ClaudeDomain(Domain[Outputs], ABC):
                 if file.resolve() not in [(self.root / key).resolve() for key in self.config.task_files.values()]:
                     placed[(PurePosixPath(place) / file.relative_to(source)).as_posix()] = file
         for name, file in placed.items():
-            shutil.copy2(file, clear_path(bench.workspace.folder, name))
+            shutil.copy2(file, clear_path(context.workspace.folder, name))
         return placed
 
     def prompt(self, task: Task, placed: Sequence[str]) -> str:
         return task.input + "".join(f"\n{line}" for line in ["\nFiles:", *placed[:50]] if placed)
 
-    def launch(self, bench: Bench, prompt: str, **fields: Any) -> Launch:
-        config, choice = self.config, bench.choice
-        launch = Launch(
+    def launch(self, context: TrialContext, prompt: str, **fields: Any) -> ClaudeRequest:
+        config, choice = self.config, context.choice
+        launch = ClaudeRequest(
             prompt,
-            bench.workspace.folder,
+            context.workspace.folder,
             choice.model or "",
             config.eval_timeout,
             config.max_tokens,
@@ -99,26 +99,26 @@ class ClaudeDomain(Domain[Outputs], ABC):
             return replace(launch, arguments=[*launch.arguments, "--max-budget-usd", str(config.max_task_cost_usd)])
         return launch
 
-    def run(self, bench: Bench, launch: Launch) -> Turn:
+    def run(self, context: TrialContext, launch: ClaudeRequest) -> Transcript:
         """Claude Code sets each request's effort, since a parent's and its subagent's may differ."""
-        names = dict.fromkeys([launch.model, bench.choice.model])
-        choices: list[ModelChoice] = [bench.choice.model_copy(update={"model": n, "effort": None}) for n in names]
-        if not speaks_messages(bench.choice):  # there, an effort that Claude Code sets is dropped
-            choices[-1] = bench.choice
-        turn = converse(launch, bench.children, *(bench.hire(choice, launch.timeout) for choice in choices))
+        names = dict.fromkeys([launch.model, context.choice.model])
+        choices: list[ModelChoice] = [context.choice.model_copy(update={"model": n, "effort": None}) for n in names]
+        if not speaks_messages(context.choice):  # there, an effort that Claude Code sets is dropped
+            choices[-1] = context.choice
+        turn = run_claude_code(launch, context.processes, *(context.hire(choice, launch.timeout) for choice in choices))
         self.require_loaded(turn, "crash")
         return turn
 
-    def require_loaded(self, turn: Turn, otherwise: FailureKind) -> None:
+    def require_loaded(self, turn: Transcript, otherwise: FailureKind) -> None:
         loaded = turn.loaded("agents" if self.subjects[0].is_agent else "slash_commands")
         for subject in self.subjects:
             if subject.name not in loaded:
                 raise Unscored(otherwise, _not_loaded(subject))
 
-    def require_sent(self, bench: Bench, requests: Sequence[dict[str, Any]], what: str) -> None:
+    def require_sent(self, context: TrialContext, requests: Sequence[dict[str, Any]], what: str) -> None:
         if not requests:
             raise Unscored("contract", f"Claude Code does not send {what} to the model, so no edit to it could matter")
-        choice, sent = bench.choice, requests[0]
+        choice, sent = context.choice, requests[0]
         effort = (sent.get("output_config") or {}).get("effort")
         if sent["model"] != choice.model or (choice.effort and effort != choice.effort):
             ran = f"{sent['model']} at {f'{effort} effort' if effort else 'no set effort'}"

@@ -7,15 +7,15 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from hyperagents.agents.claude_code.launch import Launch
-from hyperagents.agents.claude_code.transcript import Turn
+from hyperagents.agents.claude_code.launch import ClaudeRequest
+from hyperagents.agents.claude_code.transcript import Transcript
+from hyperagents.models.agent_runs import run_claude_code
 from hyperagents.models.catalog import Endpoint
-from hyperagents.models.conversing import converse
 from hyperagents.models.messages import Body
 from hyperagents.models.meter import Allowance, Meter, Waiting
-from hyperagents.models.prices import Tariff
+from hyperagents.models.prices import Pricing
 from hyperagents.spec.config import ModelChoice
-from hyperagents.system.process import Children
+from hyperagents.system.process import ProcessManager
 
 
 @dataclass
@@ -26,7 +26,7 @@ class StandIn:
     name: str = "stand-in"
     requests: list[Body] = field(default_factory=list)
 
-    def prepare(self, children: Children) -> None:
+    def prepare(self, processes: ProcessManager) -> None:
         pass
 
     def complete(self, request: Body, timeout: float) -> Body:
@@ -50,7 +50,9 @@ def carrying(requests: Sequence[Body], text: str) -> list[Body]:
     return [request for request in requests if json.dumps(text)[1:-1] in json.dumps(request)]
 
 
-def rehearse(launch: Launch, children: Children, calls: Sequence[tuple[str, Body]] = ()) -> tuple[Turn, StandIn]:
+def rehearse(
+    launch: ClaudeRequest, processes: ProcessManager, calls: Sequence[tuple[str, Body]] = ()
+) -> tuple[Transcript, StandIn]:
     stand_in, waiting = StandIn(list(calls)), Waiting(launch.timeout, 0.0, threading.Event())
-    meter = Meter(Endpoint(stand_in), None, Tariff(ModelChoice(model="local"), {}), Allowance(0.0), waiting)
-    return converse(launch, children, meter), stand_in
+    meter = Meter(Endpoint(stand_in), None, Pricing(ModelChoice(model="local"), {}), Allowance(0.0), waiting)
+    return run_claude_code(launch, processes, meter), stand_in

@@ -10,15 +10,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from hyperagents.agents.claude_code.launch import READING, Launch
-from hyperagents.agents.claude_code.transcript import Turn
+from hyperagents.agents.claude_code.launch import READING, ClaudeRequest
+from hyperagents.agents.claude_code.transcript import Transcript
 from hyperagents.builtin.claude.base import ClaudeDomain, telling_words
 from hyperagents.builtin.claude.dry_run import carrying, rehearse
 from hyperagents.builtin.claude.subjects import Subject
 from hyperagents.builtin.grading import checks_of, graded, why_ungradable
 from hyperagents.errors import InputError, Unscored
 from hyperagents.evaluation import changes
-from hyperagents.evaluation.domain import Bench
+from hyperagents.evaluation.domain import TrialContext
 from hyperagents.formats.files import dump_json
 from hyperagents.judging import rubric
 from hyperagents.judging.assertions import invented
@@ -42,7 +42,7 @@ _LIGHT = "haiku"  # Explore takes its parent's model unless the call names an al
 @dataclass(frozen=True)
 class Done:
     answer: Answer
-    turn: Turn
+    turn: Transcript
 
 
 class ExecutionDomain(ClaudeDomain[Done]):
@@ -87,53 +87,55 @@ class ExecutionDomain(ClaudeDomain[Done]):
             return f'its "agent" or "skill" must name a target: {", ".join(own.name for own in self.subjects)}'
         return why_ungradable(task, self.config, bool(self.rubric))
 
-    def rehearse(self, bench: Bench) -> None:
+    def rehearse(self, context: TrialContext) -> None:
         for subject in self.subjects:
-            dispatch = self._dispatch(bench, subject)
-            launch, who = self._launch(bench, subject, "Hello"), EXPLORE if dispatch == "explore" else subject.name
+            dispatch = self._dispatch(context, subject)
+            launch, who = self._launch(context, subject, "Hello"), EXPLORE if dispatch == "explore" else subject.name
             given = {"description": "A test", "prompt": "Hello", "subagent_type": who}
             calls = [("Agent", given | ({"model": _LIGHT} if dispatch == "explore" else {}))]
             calls *= dispatch in ("delegated", "explore")
             shell = "Bash" in launch.tools and dispatch != "explore"
             calls += [("Bash", {"command": f"printenv {INSIDE}"})] * shell
             tried = replace(launch, allowed=[*launch.allowed, *["Bash(printenv:*)"] * shell])
-            turn, stand_in = rehearse(tried, bench.children, calls)
+            turn, stand_in = rehearse(tried, context.processes, calls)
             self.require_loaded(turn, "contract")
             if not stand_in.requests:
                 raise Unscored(
                     "contract", f'{subject.name} stopped on loading. If it runs a command, add Bash to "tools"'
                 )
-            words = telling_words(subject.in_folder(bench.workspace.folder).body)
+            words = telling_words(subject.in_folder(context.workspace.folder).body)
             after_parent = stand_in.requests[dispatch in ("delegated", "explore") :]
             sent = after_parent if dispatch in ("inline", "explore") else carrying(after_parent, words)
-            self.require_sent(bench, sent, f"the body of {subject.name}")
+            self.require_sent(context, sent, f"the body of {subject.name}")
             confined = "gave: 1" in turn.trace(dispatch == "delegated")
-            if shell and bench.workspace.sandbox.enabled and not confined:
+            if shell and context.workspace.sandbox.enabled and not confined:
                 raise Unscored("contract", "this Claude Code does not run commands in our sandbox. Update it")
 
-    def probe(self, bench: Bench) -> None:
-        self.set_up(bench)
+    def probe(self, context: TrialContext) -> None:
+        self.set_up(context)
 
-    def produce(self, bench: Bench, tasks: Sequence[Task]) -> Done:
-        (task,), workspace = tasks, bench.workspace
+    def produce(self, context: TrialContext, tasks: Sequence[Task]) -> Done:
+        (task,), workspace = tasks, context.workspace
         subject = self._named(task) or self.subjects[0]
-        self.set_up(bench)
-        placed = self.attach(bench, task)
+        self.set_up(context)
+        placed = self.attach(context, task)
         prompt = self.prompt(task, list(placed))
         # Work that an earlier attempt did is not done again. Its judges then see its changes only as a diff.
-        events, report, trace, patch, made_up = bench.memo.once(
-            "answer", lambda: self._work(bench, subject, prompt, placed)
+        events, report, trace, patch, made_up = context.memo.once(
+            "answer", lambda: self._work(context, subject, prompt, placed)
         )
         workspace.hide_candidate()
-        return Done(Answer(prompt, report, trace, patch, workspace.folder, made_up), Turn(events))
+        return Done(Answer(prompt, report, trace, patch, workspace.folder, made_up), Transcript(events))
 
-    def _work(self, bench: Bench, subject: Subject, prompt: str, placed: Mapping[str, Path]) -> tuple[object, ...]:
-        folder, tree, dispatch = bench.workspace.folder, bench.workspace.tree, self._dispatch(bench, subject)
+    def _work(
+        self, context: TrialContext, subject: Subject, prompt: str, placed: Mapping[str, Path]
+    ) -> tuple[object, ...]:
+        folder, tree, dispatch = context.workspace.folder, context.workspace.tree, self._dispatch(context, subject)
         assert tree
         before, delegated = changes.stamps(folder), dispatch in ("delegated", "explore")
-        turn = self.run(bench, self._launch(bench, subject, prompt))
+        turn = self.run(context, self._launch(context, subject, prompt))
         report = (
-            _report_of(turn, EXPLORE if dispatch == "explore" else subject.name, bench.choice)
+            _report_of(turn, EXPLORE if dispatch == "explore" else subject.name, context.choice)
             if delegated
             else turn.text
         )
@@ -141,21 +143,21 @@ class ExecutionDomain(ClaudeDomain[Done]):
         patch = changes.patch_since(folder, before, lambda name: placed.get(name, tree / name))
         return turn.events, report, trace, patch, invented(report, prompt + trace, [folder, tree])
 
-    def score(self, bench: Bench, tasks: Sequence[Task], outputs: Done) -> dict[str, Outcome]:
+    def score(self, context: TrialContext, tasks: Sequence[Task], outputs: Done) -> dict[str, Outcome]:
         (task,), answer, turn, cost = tasks, outputs.answer, outputs.turn, outputs.turn.cost
         tokens, milliseconds = cost.input_tokens + cost.output_tokens, turn.result.get("duration_ms") or 0
         timing = {"total_tokens": tokens, "parent_tokens": turn.parent_tokens, "duration_ms": milliseconds}
-        bench.folder.mkdir(parents=True, exist_ok=True)
-        (bench.folder / "timing.json").write_bytes(dump_json(timing))
-        (bench.folder / "trace.jsonl").write_text("".join(json.dumps(event) + "\n" for event in turn.events))
+        context.folder.mkdir(parents=True, exist_ok=True)
+        (context.folder / "timing.json").write_bytes(dump_json(timing))
+        (context.folder / "trace.jsonl").write_text("".join(json.dumps(event) + "\n" for event in turn.events))
         for name, text in {"report.md": answer.report, "changes.patch": answer.patch}.items():
             if text:
-                (bench.folder / name).write_bytes(text.encode("utf-8", "replace"))
+                (context.folder / name).write_bytes(text.encode("utf-8", "replace"))
         if why := turn.unfinished:
             ending: Literal["refused"] | None = "refused" if turn.refused else None
             outcome = Outcome(score=0.0, output=answer.output, feedback=why, trace=answer.trace, ending=ending)
         else:
-            outcome = graded(bench, answer, checks_of(task, self.config), self.rubric)
+            outcome = graded(context, answer, checks_of(task, self.config), self.rubric)
         measures = {"tokens": tokens, "parent tokens": turn.parent_tokens, "seconds": milliseconds / 1000}
         update = {"measures": outcome.measures | measures, "seconds": measures["seconds"]}
         return {task.key: outcome.model_copy(update=update)}
@@ -164,9 +166,11 @@ class ExecutionDomain(ClaudeDomain[Done]):
         name = task.data.get("agent") or task.data.get("skill")
         return next((own for own in self.subjects if name and name in (own.name, own.definition.name)), None)
 
-    def _dispatch(self, bench: Bench, subject: Subject) -> Dispatch:
+    def _dispatch(self, context: TrialContext, subject: Subject) -> Dispatch:
         """Claude Code preloads an agent's `skills` only when a parent delegates to it."""
-        return bench.dispatch or ("delegated" if subject.is_agent and subject.definition.listed("skills") else "direct")
+        return context.dispatch or (
+            "delegated" if subject.is_agent and subject.definition.listed("skills") else "direct"
+        )
 
     def _granted(self, subject: Subject) -> list[str]:
         """The tools that can change something, as they are written, such as `Bash(git log:*)`."""
@@ -176,15 +180,15 @@ class ExecutionDomain(ClaudeDomain[Done]):
         tools = WRITING if every else [tool for tool in given or [] if tool.partition("(")[0] in WRITING]
         return [tool for tool in tools if tool not in (own.listed("disallowedTools") or [])]
 
-    def _launch(self, bench: Bench, subject: Subject, prompt: str) -> Launch:
-        granted, dispatch = self._granted(subject), self._dispatch(bench, subject)
+    def _launch(self, context: TrialContext, subject: Subject, prompt: str) -> ClaudeRequest:
+        granted, dispatch = self._granted(subject), self._dispatch(context, subject)
         tools = [*READING, *dict.fromkeys(tool.partition("(")[0] for tool in granted)]
         own = subject.definition.value("maxTurns") or ""
         limits = [self.config.max_turns, int(own) if own.isdecimal() and dispatch == "direct" else None]
         arguments = ["--max-turns", str(min(filter(None, limits), default=TURNS))]
-        variables = {"CLAUDE_CODE_SHELL_PREFIX": _shell(bench)} if "Bash" in tools else {}
+        variables = {"CLAUDE_CODE_SHELL_PREFIX": _shell(context)} if "Bash" in tools else {}
         allowed = [tool for tool in granted if tool.startswith("Bash")]
-        launch = self.launch(bench, prompt, tools=tools, allowed=allowed, arguments=arguments, variables=variables)
+        launch = self.launch(context, prompt, tools=tools, allowed=allowed, arguments=arguments, variables=variables)
         if dispatch == "inline":
             return launch
         if not subject.is_agent:
@@ -201,11 +205,11 @@ class ExecutionDomain(ClaudeDomain[Done]):
             tools=[*tools, "Agent"],
             arguments=[*launch.arguments, "--append-system-prompt", order],
             variables=variables
-            | ({"ANTHROPIC_DEFAULT_HAIKU_MODEL": bench.choice.model or ""} if dispatch == "explore" else {}),
+            | ({"ANTHROPIC_DEFAULT_HAIKU_MODEL": context.choice.model or ""} if dispatch == "explore" else {}),
         )
 
 
-def _report_of(turn: Turn, name: str, choice: ModelChoice) -> str:
+def _report_of(turn: Transcript, name: str, choice: ModelChoice) -> str:
     handed_back = (own for event in turn.of("user") if isinstance(own := event.get("tool_use_result"), dict))
     is_changed = any(own.get("resolvedModel") not in (None, choice.model) for own in handed_back)
     if is_changed or any(call.get("effort") not in (None, choice.effort) for call in turn.calls("Agent", "Task")):
@@ -217,9 +221,9 @@ def _report_of(turn: Turn, name: str, choice: ModelChoice) -> str:
     return reports[-1]
 
 
-def _shell(bench: Bench) -> str:
+def _shell(context: TrialContext) -> str:
     """A program for Claude Code to pass each command to. The sandbox cannot see it, so no command can change it."""
-    workspace = bench.workspace
+    workspace = context.workspace
     # Each command ends by noting its folder in Claude Code's temporary one, which the sandbox hides.
     inner = 'mkdir -p "$1"; eval "$2"'
     script = workspace.scratch / "shell"

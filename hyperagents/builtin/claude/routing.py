@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
-from hyperagents.agents.claude_code.launch import READING, Launch
-from hyperagents.agents.claude_code.transcript import Turn
+from hyperagents.agents.claude_code.launch import READING, ClaudeRequest
+from hyperagents.agents.claude_code.transcript import Transcript
 from hyperagents.builtin.claude.base import ClaudeDomain, telling_words
 from hyperagents.builtin.claude.dry_run import carrying, rehearse
 from hyperagents.builtin.claude.subjects import Subject, roster
 from hyperagents.errors import Unscored
-from hyperagents.evaluation.domain import Bench
+from hyperagents.evaluation.domain import TrialContext
 from hyperagents.formats.definitions import Definition
 from hyperagents.judging import rubric
 from hyperagents.judging.criteria import assess
@@ -38,7 +38,7 @@ class Routed:
     trace: str
 
 
-def takers_in(turn: Turn, agents: bool) -> list[str]:
+def takers_in(turn: Transcript, agents: bool) -> list[str]:
     if agents:
         names = [call.get("subagent_type") or "general-purpose" for call in turn.calls("Agent", "Task")]
         return list(dict.fromkeys(name for name in names if name not in _SCOUTS))
@@ -67,32 +67,32 @@ class RoutingDomain(ClaudeDomain[Routed]):
             {*roster(self.root), *filter(None, names), *(own.name for own in self.subjects), "general-purpose"}
         )
 
-    def rehearse(self, bench: Bench) -> None:
-        turn, stand_in = rehearse(self._launch(bench, "Hello"), bench.children)
+    def rehearse(self, context: TrialContext) -> None:
+        turn, stand_in = rehearse(self._launch(context, "Hello"), context.processes)
         self.require_loaded(turn, "contract")
         for subject in self.subjects:
-            own = subject.in_folder(bench.workspace.folder)
+            own = subject.in_folder(context.workspace.folder)
             listed = carrying(stand_in.requests, telling_words((own.description or "")[:500]) or subject.name)
-            self.require_sent(bench, listed, f"the description of {subject.name}")
+            self.require_sent(context, listed, f"the description of {subject.name}")
 
-    def probe(self, bench: Bench) -> None:
+    def probe(self, context: TrialContext) -> None:
         """The positive control: if a request by name is not seen to trigger it, every rate would be 0."""
-        self.set_up(bench)
+        self.set_up(context)
         subject = self.subjects[0]
         prompt = (
             f"Use the {subject.name} {'agent' if subject.is_agent else 'skill'} now, on a small task that suits it."
         )
-        turns = (self.run(bench, self._launch(bench, prompt)) for _ in range(CONTROL_TRIES))
+        turns = (self.run(context, self._launch(context, prompt)) for _ in range(CONTROL_TRIES))
         if not any(subject.name in takers_in(turn, subject.is_agent) for turn in turns):
             raise Unscored("contract", f"the positive control failed: asked for by name, {subject.name} was not used")
 
-    def produce(self, bench: Bench, tasks: Sequence[Task]) -> Routed:
+    def produce(self, context: TrialContext, tasks: Sequence[Task]) -> Routed:
         (task,) = tasks
-        self.set_up(bench)
-        turn = self.run(bench, self._launch(bench, self.prompt(task, list(self.attach(bench, task)))))
+        self.set_up(context)
+        turn = self.run(context, self._launch(context, self.prompt(task, list(self.attach(context, task)))))
         return Routed(takers_in(turn, self.subjects[0].is_agent), turn.trace())
 
-    def score(self, bench: Bench, tasks: Sequence[Task], outputs: Routed) -> dict[str, Outcome]:
+    def score(self, context: TrialContext, tasks: Sequence[Task], outputs: Routed) -> dict[str, Outcome]:
         (task,), ours = tasks, {subject.name: subject for subject in self.subjects}
         owner, takers = self._owner(task), outputs.takers
         subject = ours.get(owner, self.subjects[0])
@@ -103,8 +103,8 @@ class RoutingDomain(ClaudeDomain[Routed]):
         feedback = [f"It should have gone to {owner}."] * missed + [f"It should not have gone to {n}." for n in wrong]
         score = min(verdicts.values())
         if subject.is_agent:
-            lines = rubric.ROUTING[: None if bench.judges else 2]
-            verdicts |= self._judged(bench, subject, feedback)
+            lines = rubric.ROUTING[: None if context.judges else 2]
+            verdicts |= self._judged(context, subject, feedback)
             score = rubric.score(lines, verdicts)
         if owner not in (NOBODY, OTHER) and ours.keys() - {owner}:
             verdicts[STOLEN] = float(any(name in ours for name in wrong))
@@ -121,19 +121,19 @@ class RoutingDomain(ClaudeDomain[Routed]):
             return called.get(name, name) if (name := task.data["route"]) else NOBODY
         return self.subjects[0].name if task.data["should_trigger"] else OTHER
 
-    def _judged(self, bench: Bench, subject: Subject, feedback: list[str]) -> dict[str, float]:
+    def _judged(self, context: TrialContext, subject: Subject, feedback: list[str]) -> dict[str, float]:
         """Afresh for each task: one judgement shared by all would pass for many in the verdict's test."""
-        if not bench.judges:
+        if not context.judges:
             return {}
-        text = subject.in_folder(bench.workspace.folder).description or ""
+        text = subject.in_folder(context.workspace.folder).description or ""
         asked = [rubric.CLARITY, *[rubric.VERBOSITY] * (len(text.split()) > BRIEF_WORDS)]
         statements = {line.name: line.text or "" for line in rubric.ROUTING if line.name in asked}
-        panel = [assess(judge, {}, {"description": text}, statements, None) for judge in bench.judges]
+        panel = [assess(judge, {}, {"description": text}, statements, None) for judge in context.judges]
         faults = [name for name in asked if panel[0][name].holds == (name == rubric.VERBOSITY)]
         feedback += [f"{name}: {panel[0][name].reason}" for name in faults]
         return {rubric.VERBOSITY: 0.0} | {name: fmean(own[name].holds for own in panel) for name in asked}
 
-    def _launch(self, bench: Bench, prompt: str) -> Launch:
+    def _launch(self, context: TrialContext, prompt: str) -> ClaudeRequest:
         """A hook ends the run as soon as the choice is made, so that the work itself is not paid for."""
         if self.subjects[0].is_agent:
             tool, test = "Agent", _naming("subagent_type", _SCOUTS) + " ||"
@@ -142,7 +142,7 @@ class RoutingDomain(ClaudeDomain[Routed]):
         hook = {"matcher": tool, "hooks": [{"type": "command", "command": f"{test} echo {_STOP}; true"}]}
         arguments = ["--max-turns", str(TURNS)]
         return self.launch(
-            bench, prompt, tools=[*READING, tool], allowed=[tool], hooks={"PreToolUse": [hook]}, arguments=arguments
+            context, prompt, tools=[*READING, tool], allowed=[tool], hooks={"PreToolUse": [hook]}, arguments=arguments
         )
 
 

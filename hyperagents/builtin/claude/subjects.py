@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from hyperagents.errors import InputError
-from hyperagents.evaluation.stage import claude_files
+from hyperagents.evaluation.project_copy import claude_files
 from hyperagents.formats import front_matter
 from hyperagents.formats.definitions import Definition
 from hyperagents.spec.targets import covers, file_of

@@ -21,7 +21,7 @@ from hyperagents.engine.cluster import remote
 from hyperagents.engine.cluster.packing import Kit, Kits, Order, unpack
 from hyperagents.errors import FailureKind, InputError
 from hyperagents.spec.cost import Cost
-from hyperagents.spec.jobs import Failure, Result, Trial
+from hyperagents.spec.jobs import Failure, JobResult, Trial
 from hyperagents.spec.tasks import Task
 from hyperagents.spec.variant import Variant
 from hyperagents.system.orphans import end_ownerless
@@ -81,10 +81,10 @@ class Cluster:
                 self._client.publish_dataset(kits.contents[name], name=remote.dataset(self._tag, name), override=True)
                 self._sent.add(name)
 
-    def attempt(self, job: Trial, variant: Variant, tasks: Sequence[Task], folder: Path) -> Result:
-        def lost(kind: FailureKind, message: str) -> Result:
+    def attempt(self, job: Trial, variant: Variant, tasks: Sequence[Task], folder: Path) -> JobResult:
+        def lost(kind: FailureKind, message: str) -> JobResult:
             cost = Cost(task_runs=len(tasks), unpriced=len(tasks))
-            return Result(cost=cost, failure=Failure(kind=kind, message=message))
+            return JobResult(cost=cost, failure=Failure(kind=kind, message=message))
 
         parts, name = Kits(), uuid.uuid4().hex
         kit, files = self._kits[job.domain], parts.add_parts(variant)
@@ -102,7 +102,7 @@ class Cluster:
             return lost("outage", "a worker of the cluster was lost")
         folder.mkdir(parents=True)
         unpack(answer[1], folder)
-        return Result.model_validate(json.loads(answer[0]))
+        return JobResult.model_validate(json.loads(answer[0]))
 
     def _call(self, order: bytes) -> tuple[str, bytes] | None:
         """Not through `Parallel`, which runs here if the cluster has one thread, and hangs on a task that Dask ends."""

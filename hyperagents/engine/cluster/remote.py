@@ -13,13 +13,13 @@ from distributed import get_client, get_worker
 from hyperagents import __version__
 from hyperagents.engine.cluster.packing import Order, files_in, pack, unpack
 from hyperagents.errors import HyperagentsError, InputError
-from hyperagents.evaluation.domain import Bench
+from hyperagents.evaluation.domain import TrialContext
 from hyperagents.evaluation.script import ScriptDomain
 from hyperagents.evaluation.trial import attempt
-from hyperagents.evaluation.workspace import Site, Workspace
+from hyperagents.evaluation.workspace import Workspace, WorkspaceSource
 from hyperagents.spec.variant import Variant, digest
 from hyperagents.store.snapshot import Snapshot
-from hyperagents.system.process import Children
+from hyperagents.system.process import ProcessManager
 from hyperagents.util.masking import Secrets
 
 _lock = threading.Lock()
@@ -36,7 +36,7 @@ class _Depot:
 
     def __init__(self, tag: str) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix=dataset(tag), dir=get_worker().local_directory))
-        self.children = Children(Secrets(), tag)
+        self.processes = ProcessManager(Secrets(), tag)
         self._tag, self._lock = tag, threading.Lock()
         self._parts: dict[str, bytes] = {}
 
@@ -70,21 +70,24 @@ def fill(sent: bytes) -> tuple[str, bytes] | None:
     client.set_metadata(begun, True)
     with _lock:
         depot = _depots[order.tag] = _depots.get(order.tag) or _Depot(order.tag)
-    kit, root, secrets = order.kit, depot.tree(order.kit.tree), depot.children.secrets
-    site = Site(root, Snapshot(kit.targets, depot.variant(kit.baseline), depot.variant(kit.hosts)), depot.folder, root)
+    kit, root, secrets = order.kit, depot.tree(order.kit.tree), depot.processes.secrets
+    source = WorkspaceSource(
+        root, Snapshot(kit.targets, depot.variant(kit.baseline), depot.variant(kit.hosts)), depot.folder, root
+    )
     with (
         tempfile.TemporaryDirectory(dir=depot.folder, ignore_cleanup_errors=True) as folder,
-        Workspace.of(site, depot.variant(order.variant), kit.config) as workspace,
+        Workspace.of(source, depot.variant(order.variant), kit.config) as workspace,
     ):
-        bench = Bench(workspace, None, depot.children, Path(folder), order.as_block)
-        result = attempt(kit.name, ScriptDomain(kit.name, kit.config, root), bench, order.tasks)
-        secrets.mask_files(bench.folder)
+        trial_context = TrialContext(workspace, None, depot.processes, Path(folder), order.as_block)
+        result = attempt(kit.name, ScriptDomain(kit.name, kit.config, root), trial_context, order.tasks)
+        secrets.mask_files(trial_context.folder)
         try:
             files = pack(
-                bench.folder, [name for name in files_in(bench.folder) if not (bench.folder / name).is_symlink()]
+                trial_context.folder,
+                [name for name in files_in(trial_context.folder) if not (trial_context.folder / name).is_symlink()],
             )
         except InputError:
-            files = pack(bench.folder, [])
+            files = pack(trial_context.folder, [])
     return json.dumps(secrets.mask_values(result.model_dump())), files
 
 
@@ -93,7 +96,7 @@ def leave(tag: str) -> str:
     with _lock:
         depot = _depots.pop(tag, None)
     if depot:
-        depot.children.cancel()
+        depot.processes.cancel()
         shutil.rmtree(depot.folder, ignore_errors=True)
-    Children(Secrets(), tag).end_orphans()
+    ProcessManager(Secrets(), tag).end_orphans()
     return __version__

@@ -19,7 +19,7 @@ _FILES = [_CONFIG, "tokenizer.json", "tokenizer_config.json", "chat_template.jin
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class ModelCheckpoint:
     source: str  # a Hugging Face id, or a folder
 
     def family(self) -> str:

@@ -28,7 +28,7 @@ class _Line:
 
 
 @dataclass(frozen=True)
-class Piece:
+class Hunk:
     """A hunk in the weave."""
 
     id: str
@@ -42,7 +42,7 @@ class Piece:
     context: str  # the nearest baseline line above it
     whole: bool  # it stands for the entire part
 
-    def excludes(self, other: Piece) -> bool:
+    def excludes(self, other: Hunk) -> bool:
         return self.path == other.path and (
             self.whole
             or other.whole
@@ -50,15 +50,15 @@ class Piece:
             or not {self.id, *self.replaces}.isdisjoint({other.id, *other.replaces})
         )
 
-    def rivals(self, other: Piece) -> bool:
+    def rivals(self, other: Hunk) -> bool:
         """Whether a mix should have only one of the two: they exclude each other, or say the same in one section."""
         twins = self.new.strip() and (self.path, self.frame, self.new) == (other.path, other.frame, other.new)
         return bool(twins) or self.excludes(other)
 
 
-class Weave:
+class HunkIndex:
     def __init__(self, baseline: Variant) -> None:
-        self.pieces: dict[str, Piece] = {}
+        self.pieces: dict[str, Hunk] = {}
         self._baseline = baseline
         texts = baseline.texts
         self._ends = {p: "\r\n" if 0 < text.count("\r\n") == text.count("\n") else "\n" for p, text in texts.items()}
@@ -191,7 +191,7 @@ class Weave:
         while name in mix or (name in self.pieces and any(self.pieces[name].excludes(self.pieces[n]) for n in mix)):
             name = digest_of(name)[:12]  # the same edit as before, but now beside itself or its old rival
         if name not in self.pieces:
-            self.pieces[name] = Piece(
+            self.pieces[name] = Hunk(
                 id=name,
                 path=path,
                 added=frozenset(kept),

@@ -8,8 +8,8 @@ import numpy as np
 
 from hyperagents.search.pooled.pool import NOTHING, Mix, Pool
 from hyperagents.search.pooled.posterior import Array
-from hyperagents.search.pooled.summary import Outlook, chance
-from hyperagents.search.strategy import Shelf
+from hyperagents.search.pooled.summary import PosteriorSummary, chance
+from hyperagents.search.strategy import VariantStore
 
 HUNK_PRICE = 0.002  # the fitness that a hunk must add to be worth its place
 HARM_PRICE = 4.0  # a fall in one domain counts this many times over, since the verdict would veto it
@@ -17,22 +17,25 @@ MAX_REFUSALS = 3
 
 
 class Mixer:
-    def __init__(self, pool: Pool, shelf: Shelf, char_price: float, max_drop: float) -> None:
+    def __init__(self, pool: Pool, variants: VariantStore, char_price: float, max_drop: float) -> None:
         self._max_drop = max_drop
-        self.pool, self._shelf, self._char_price = pool, shelf, char_price
+        self.pool, self._shelf, self._char_price = pool, variants, char_price
         self.around = NOTHING  # the mix that was last thought best
         self.barred: set[Mix] = set()  # those that could not be scored
         self._offered: dict[Mix, str | None] = {}
-        self._outlook: tuple[object, Outlook] | None = None
+        self._outlook: tuple[object, PosteriorSummary] | None = None
 
     @property
-    def view(self) -> Outlook:
+    def view(self) -> PosteriorSummary:
         pool = self.pool
         moment = pool.revision, self.around, len(self.barred)
         if not self._outlook or self._outlook[0] != moment:
-            pieces = (pool.weave.pieces[name] for name in pool.hunks)
+            pieces = (pool.hunk_index.pieces[name] for name in pool.hunks)
             prices = np.array([self._char_price * (len(p.new) - len(p.old)) or HUNK_PRICE for p in pieces])
-            self._outlook = moment, Outlook(pool, self.around, prices + HARM_PRICE * self._harms(), self.barred)
+            self._outlook = (
+                moment,
+                PosteriorSummary(pool, self.around, prices + HARM_PRICE * self._harms(), self.barred),
+            )
         return self._outlook[1]
 
     def contenders(self, caution: float = 0.0) -> list[Mix]:
@@ -44,7 +47,7 @@ class Mixer:
         if mix in self.pool.prompts:
             return None if mix in self.barred else self.pool.prompts[mix].variant
         if mix not in self._offered:
-            self._offered[mix] = self._shelf.offer(self.pool.weave.render(mix))
+            self._offered[mix] = self._shelf.offer(self.pool.hunk_index.render(mix))
         return None if self._offered[mix] in self.pool.mixes else self._offered[mix]
 
     def allowed(self, hunks: list[str]) -> Mix:

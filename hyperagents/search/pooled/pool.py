@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hyperagents.evaluation.evidence import shuffled
-from hyperagents.search.pooled.hunk_index import Weave
+from hyperagents.evaluation.tracker import shuffled
+from hyperagents.search.pooled.hunk_index import HunkIndex
 from hyperagents.search.pooled.posterior import MAX_HUNKS, Array, Posterior
-from hyperagents.search.pooled.similarity import Likeness
-from hyperagents.search.strategy import PERFECT, Ground
+from hyperagents.search.pooled.similarity import TaskSimilarity
+from hyperagents.search.strategy import PERFECT, SearchContext
 from hyperagents.spec.scores import Outcome
 
 MAX_TASKS = 300  # more tasks than this add little, and slow every step
@@ -37,20 +37,20 @@ class Prompt:
 
 
 class Pool:
-    def __init__(self, ground: Ground) -> None:
-        self.weave = Weave(ground.shelf.load(ground.baseline))
-        share, seed = MAX_TASKS // (2 * len(ground.select)), ground.options.seed
+    def __init__(self, context: SearchContext) -> None:
+        self.hunk_index = HunkIndex(context.variants.load(context.baseline))
+        share, seed = MAX_TASKS // (2 * len(context.select)), context.options.seed
         learn, select = (
             [(name, key) for name, keys in role.items() for key in shuffled(keys, seed)[: max(share, 10)]]
-            for role in (ground.learn, ground.select)
+            for role in (context.learn, context.select)
         )
         self.tasks: list[TaskId] = list(dict.fromkeys(select + learn))
         self.numbers = {task: number for number, task in enumerate(self.tasks)}
         self.learn, self.select = ({self.numbers[task] for task in role} for role in (learn, select))
-        self.domains = list(ground.select)
+        self.domains = list(context.select)
         self.model = Posterior([self.domains.index(name) for name, _ in self.tasks])
         self.weights: Array = 1 / (np.bincount(self.model.domains) * len(self.domains))[self.model.domains]
-        self.likeness = Likeness([ground.texts[name][key] for name, key in self.tasks])
+        self.likeness = TaskSimilarity([context.texts[name][key] for name, key in self.tasks])
         self.hunks: list[str] = []  # in the model's order
         self.places: dict[str, int] = {}
         self.origins: dict[str, int] = {}  # the generation that each hunk came from
@@ -61,7 +61,7 @@ class Pool:
         self.latest: dict[int, Outcome] = {}  # each `learn` task's last result
         self.perfect: Mix | None = None  # the first to pass every `select` task
         self._prompted_by: dict[str, set[int]] = {}
-        self.prompt(NOTHING, ground.baseline)
+        self.prompt(NOTHING, context.baseline)
 
     def prompt(self, mix: Mix, variant: str) -> Prompt:
         if mix not in self.prompts:
@@ -74,9 +74,9 @@ class Pool:
         """Give the model a proposal's new hunks."""
         self.revision += 1
         for name in sorted(mix - self.origins.keys()):
-            piece = self.weave.pieces[name]
+            piece = self.hunk_index.pieces[name]
             self.model.add_hunk(self.likeness.reach(f"{piece.context}\n{piece.old}\n{piece.new}", failures))
-            self.rivals[name] = {other for other in self.hunks if piece.rivals(self.weave.pieces[other])}
+            self.rivals[name] = {other for other in self.hunks if piece.rivals(self.hunk_index.pieces[other])}
             for other in self.rivals[name]:
                 self.rivals[other].add(name)
             self.places[name], self.origins[name] = len(self.hunks), generation
@@ -106,7 +106,7 @@ class Pool:
     def vector(self, mix: Collection[str]) -> Array:
         """A hunk that grew out of another starts from that one's effect."""
         vector = np.zeros(len(self.hunks))
-        names = (other for name in mix for other in (name, *self.weave.pieces[name].replaces))
+        names = (other for name in mix for other in (name, *self.hunk_index.pieces[name].replaces))
         vector[[self.places[name] for name in names if name in self.places]] = 1
         return vector
 

@@ -30,7 +30,7 @@ _SIZE_SCALE = 100  # pairs of hunks
 
 
 @dataclass
-class Spread:
+class Variances:
     """The variances that are learned, on the logit scale. These first guesses weigh as much as a few observations."""
 
     task: float = 6.0
@@ -43,7 +43,7 @@ class Spread:
 class Posterior:
     def __init__(self, domains: Sequence[int]) -> None:
         """`domains` gives each task's domain, numbered from 0."""
-        self.domains, self.spread = np.array(domains), Spread()
+        self.domains, self.spread = np.array(domains), Variances()
         self.tasks, self._domain_count = len(domains), max(domains) + 1
         self._kinds = 2 + self._domain_count * (self._domain_count > 1)  # of effect, for each hunk
         self._shared = self._domain_count + self.tasks  # the first column that depends on the prompt
@@ -251,7 +251,7 @@ class Posterior:
         weighted = rows * np.sqrt(precisions)[:, None]
         gram, pull = weighted.T @ weighted, shifts @ rows
         self._coupling = csr_array((precisions, (prompts, np.arange(len(prompts)))), (count, len(prompts))) @ rows
-        self._shift, own = (np.bincount(prompts, site, count).astype(float) for site in (shifts, precisions))
+        self._shift, own = (np.bincount(prompts, source, count).astype(float) for source in (shifts, precisions))
         run = own > 0
         for remaining in reversed(range(rounds)):
             prior, self._precision = self._prior(), own + 1 / self.spread.whole
@@ -263,7 +263,7 @@ class Posterior:
 
     def _learn_spread(self, prior: Array, run: NDArray[np.bool_]) -> None:
         """MacKay's update: squared effects over how many of them the results have pinned down."""
-        spread, guess, variances = self.spread, Spread(), self._covariance.diagonal()
+        spread, guess, variances = self.spread, Variances(), self._covariance.diagonal()
         pinned = 1 - variances / prior
 
         def learned(means: Array, shares: Array, first_guess: float, weight: float = 2.0) -> float:

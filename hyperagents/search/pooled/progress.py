@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 
-from hyperagents.search.strategy import Ground
+from hyperagents.search.strategy import SearchContext
 from hyperagents.spec.cost import Cost
-from hyperagents.spec.events import Failed, Finished, Sized, Stamped, Started
-from hyperagents.spec.jobs import Job, Proposal, Trial
+from hyperagents.spec.events import BaseEvent, Failed, Finished, Sized, Started
+from hyperagents.spec.jobs import Job, ProposalJob, Trial
 from hyperagents.spec.options import DEFAULT_GENERATIONS
 from hyperagents.spec.spending import Spending
 
@@ -24,25 +24,25 @@ def most_proposals(select: int) -> int:
     return max(DEFAULT_GENERATIONS, PROPOSALS_PER_TASK * select)
 
 
-class Pace:
+class SearchProgress:
     """Attempts that were lost or failed count towards a cap and towards nothing else, so they change no choice."""
 
-    def __init__(self, ground: Ground) -> None:
-        self._options, self._kept_back = ground.options, sum(ground.kept_back.values())
-        self._select, self._baseline = sum(map(len, ground.select.values())), ground.baseline
+    def __init__(self, context: SearchContext) -> None:
+        self._options, self._kept_back = context.options, sum(context.kept_back.values())
+        self._select, self._baseline = sum(map(len, context.select.values())), context.baseline
         self._spending = Spending()
         self._trials = self._proposals = Cost()  # of finished jobs
         self._open: dict[int, int] = {}  # by job, its part of `_runs`
         self._runs = 0  # asked for since the first proposal, apart from the baseline's evaluation
         self._has_proposed = False
 
-    def tell(self, event: Stamped) -> None:
+    def tell(self, event: BaseEvent) -> None:
         self._spending.tell(event)
         match event:
             case Sized():
                 self._kept_back = sum(event.kept_back.values())
             case Started():
-                self._has_proposed |= isinstance(event.job, Proposal)
+                self._has_proposed |= isinstance(event.job, ProposalJob)
                 self._count(event.id, event.job)
             case Failed() if event.parts:
                 self._runs -= self._open.pop(event.id)

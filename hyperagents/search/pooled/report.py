@@ -44,7 +44,7 @@ def hunk_effects(pool: Pool, mix: Mix) -> list[HunkEffect]:
     lows, highs = np.quantile(losses, [0.025, 0.975], axis=0)
     effects = []
     for name, mean, low, high, changes in zip(names, np.mean(losses, axis=0), lows, highs, agreed, strict=True):
-        piece = pool.weave.pieces[name]
+        piece = pool.hunk_index.pieces[name]
         effects.append(
             HunkEffect(
                 id=name,

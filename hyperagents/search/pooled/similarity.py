@@ -23,7 +23,7 @@ def _unit(vectors: Vector) -> Vector:
     return result
 
 
-class Likeness:
+class TaskSimilarity:
     """TF-IDF over the words that some tasks share and others lack."""
 
     def __init__(self, texts: Sequence[str]) -> None:

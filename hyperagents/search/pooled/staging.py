@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from hyperagents.evaluation.evidence import Want
+from hyperagents.evaluation.tracker import TrialRequest
 from hyperagents.search.pooled.pool import Mix
 from hyperagents.spec.scores import Outcome
 
@@ -23,7 +23,7 @@ class Staging:
     mix: Mix
     parent: Mix
     prompted_by: list[int]
-    wants: list[Want] = field(default_factory=list)
+    wants: list[TrialRequest] = field(default_factory=list)
     results: list[tuple[str, Mapping[str, Outcome]]] = field(default_factory=list)
     blocks: int = 0
     _surplus: float = 0.0  # its scores, less those expected of its parent

@@ -9,16 +9,17 @@ from random import Random
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from hyperagents.evaluation.evidence import SEARCH, Evidence, Want, shuffled
-from hyperagents.search.pooled.closing import Closing
+from hyperagents.evaluation.tracker import SEARCH, TrialRequest, TrialTracker, shuffled
+from hyperagents.search.pooled.final_selection import FinalSelection
 from hyperagents.search.pooled.mixer import Mixer
 from hyperagents.search.pooled.pool import NOTHING, Mix, Pool
-from hyperagents.search.pooled.progress import Pace
+from hyperagents.search.pooled.progress import SearchProgress
 from hyperagents.search.pooled.report import hunk_effects
 from hyperagents.search.pooled.staging import Staging
-from hyperagents.search.strategy import MAX_FINALISTS, PERFECT, Ground, Strategy
+from hyperagents.search.strategy import MAX_FINALISTS, PERFECT, SearchContext, Strategy
 from hyperagents.spec.archive import Entry
 from hyperagents.spec.events import (
+    BaseEvent,
     Cause,
     Chosen,
     Dropped,
@@ -27,10 +28,9 @@ from hyperagents.spec.events import (
     Finished,
     Proposed,
     SearchEnded,
-    Stamped,
     Started,
 )
-from hyperagents.spec.jobs import COMBINE, Example, Proposal, Result, Trial
+from hyperagents.spec.jobs import COMBINE, ExampleRef, JobResult, ProposalJob, Trial
 from hyperagents.spec.plan import Signal, Step
 
 BLOCK = 5  # tasks, where a new mix costs nothing extra
@@ -43,24 +43,28 @@ LIKELY_FIXED = 0.7  # the expected score at which an earlier failure is no longe
 
 
 class Pooled(Strategy):
-    def __init__(self, ground: Ground) -> None:
-        super().__init__(ground)
-        self._pool, self._pace, self._evidence = Pool(ground), Pace(ground), Evidence(ground.shapes, SEARCH)
-        self._mixer = Mixer(self._pool, ground.shelf, self.char_price, ground.bar.max_domain_drop)
-        self._select = {name: shuffled(keys, ground.options.seed) for name, keys in ground.select.items()}
-        self._new_mix_runs = max(shape.new_mix_runs for shape in ground.shapes.values())
+    def __init__(self, context: SearchContext) -> None:
+        super().__init__(context)
+        self._pool, self._pace, self._evidence = (
+            Pool(context),
+            SearchProgress(context),
+            TrialTracker(context.batch_limits, SEARCH),
+        )
+        self._mixer = Mixer(self._pool, context.variants, self.char_price, context.bar.max_domain_drop)
+        self._select = {name: shuffled(keys, context.options.seed) for name, keys in context.select.items()}
+        self._new_mix_runs = max(shape.new_mix_runs for shape in context.batch_limits.values())
         self._block = BLOCK + round(self._new_mix_runs)
         self._mixes = self._pool.mixes
         self._staging: dict[str, Staging] = {}  # by variant
         self._steps_taken: dict[int, tuple[Mix, Mix]] = {}  # by generation: from what, to what
-        self._blocks: list[Want] = []  # those whose results are not all in
+        self._blocks: list[TrialRequest] = []  # those whose results are not all in
         self._trials: dict[int, Trial] = {}
         self._shown = Counter[int]()
         self._covered = np.zeros(len(self._pool.tasks))  # for each task, its likeness to all the failures shown
         self._steps = self._barren = 0
         self._threads = ThreadpoolController()  # on matrices this small, more threads only get in the workers' way
 
-    def tell(self, event: Stamped) -> None:
+    def tell(self, event: BaseEvent) -> None:
         if self.ended:
             return
         again = isinstance(event, Started) and event.id in self.asked
@@ -70,7 +74,7 @@ class Pooled(Strategy):
         match event:
             case Started(job=Trial() as trial) if trial.purpose in SEARCH and not trial.repeat:
                 self._trials[event.id] = trial
-            case Started(job=Proposal() as proposal) if not again:
+            case Started(job=ProposalJob() as proposal) if not again:
                 self._steps += 1
                 self._shown.update(failures := self._failures_in(proposal))
                 self._covered += sum(map(self._pool.likeness.to_task, failures))
@@ -104,7 +108,7 @@ class Pooled(Strategy):
         parent, child = map(self._mixer.view.gain, self._steps_taken[entry.generation])
         return child - parent
 
-    def _take_result(self, trial: Trial, result: Result) -> None:
+    def _take_result(self, trial: Trial, result: JobResult) -> None:
         pool, variant = self._pool, trial.cell.variant
         if staging := self._staging.get(variant):
             expected = self._mixer.view.scores(staging.parent)
@@ -126,7 +130,7 @@ class Pooled(Strategy):
             self._pool.prompt(frozenset(event.hunks), event.variant)
         else:
             proposal = next(asked for asked in self.asked.values() if asked.generation == event.generation)
-            mix = self._pool.weave.absorb(proposal.hunks, self.ground.shelf.load(event.variant))
+            mix = self._pool.hunk_index.absorb(proposal.hunks, self.context.variants.load(event.variant))
             self._barren = self._barren + 1 if mix <= self._pool.origins.keys() else 0
             self._steps_taken[event.generation] = frozenset(proposal.hunks), mix
             self._mixes[event.variant] = mix
@@ -136,7 +140,8 @@ class Pooled(Strategy):
         pool, staging = self._pool, self._staging.get(event.variant)
         self._steps, self._mixer.around = self._steps + 1, frozenset(event.leader)
         wants = [
-            Want(event.variant, name, keys, "staged" if staging else "learn") for name, keys in event.tasks.items()
+            TrialRequest(event.variant, name, keys, "staged" if staging else "learn")
+            for name, keys in event.tasks.items()
         ]
         self._blocks += [want for want in wants if not self._evidence.has([want])]
         if staging:
@@ -156,7 +161,7 @@ class Pooled(Strategy):
 
     def _head_start(self) -> Step | None:
         """With workers and money to spare, the first proposal is made while the baseline is still being scored."""
-        pool, options = self._pool, self.ground.options
+        pool, options = self._pool, self.context.options
         if self.asked or self.exhausted or options.workers == 1 or self.archive.entries[0].stage != "running":
             return None
         scores = pool.prompts[NOTHING].scores
@@ -188,14 +193,14 @@ class Pooled(Strategy):
         """A proposal is first run as it was written, in every domain."""
         assert entry.variant
         pool, draws = self._pool, np.random.default_rng([entry.generation, staging.blocks])
-        checks = not self.ground.options.skip_staged
+        checks = not self.context.options.skip_staged
         if staging.undecided and not self.exhausted and (checks or not staging.blocks):
             tasks = []
             for name in pool.domains:
                 done = self._evidence.results(entry.variant, name)
                 left = {n for n, (domain, key) in enumerate(pool.tasks) if domain == name and key not in done}
                 left -= set(staging.prompted_by) - pool.select
-                tasks += self._mixer.view.telling_tasks(staging.parent, left, self.ground.staged[name], draws)
+                tasks += self._mixer.view.telling_tasks(staging.parent, left, self.context.staged[name], draws)
             if tasks:
                 return self._block_of(staging.mix, self._mixer.around, tasks, entry.variant)
         standing = self._evidence.standing(staging.wants, "staged") if staging.wants else None
@@ -205,7 +210,7 @@ class Pooled(Strategy):
         return Dropped(generation=entry.generation, stage="pooled", reason="", standing=standing)
 
     def _next(self) -> Step:
-        baseline, better = self.archive.entries[0], self.ground.options.goal == "better"
+        baseline, better = self.archive.entries[0], self.context.options.goal == "better"
         if baseline.stage == "running":
             return Signal.WAIT
         if not baseline.standing:
@@ -218,15 +223,15 @@ class Pooled(Strategy):
             return step
         if self.awaited or self.archive.at("running") or not self._evidence.idle:
             return Signal.WAIT
-        closing = Closing(self._mixer, tried, better, self.falls)
+        closing = FinalSelection(self._mixer, tried, better, self.falls)
         return self._combination(closing) or self._ending(closing, bool(perfect))
 
     def _search(self) -> Step | None:
-        rng, pace = Random(f"{self.ground.options.seed} {self._steps}"), self._pace
+        rng, pace = Random(f"{self.context.options.seed} {self._steps}"), self._pace
         leader = self._mixer.around
-        if self.ground.options.goal == "better" and (tasks := self._pool.left_to_prove_perfect(leader)):
+        if self.context.options.goal == "better" and (tasks := self._pool.left_to_prove_perfect(leader)):
             return self._block_of(leader, leader, rng.sample(sorted(tasks), min(len(tasks), self._block)))
-        may_propose = len(self.asked) < pace.generations and self._barren < self.ground.options.stall
+        may_propose = len(self.asked) < pace.generations and self._barren < self.context.options.stall
         has_place = len(self.awaited) + len(self._staging) < pace.at_once
         due = may_propose and has_place and pace.proposal_due(len(self.asked), 1 + self._mixer.view.wholeness)
         if due and (step := self._propose(rng)):
@@ -279,10 +284,10 @@ class Pooled(Strategy):
                 return self._block_of(parent, parent, rng.sample(unseen, min(len(unseen), LEARN_STEP)))
             failures = [task for task in failures if task not in stale]
         shown = self._alike(failures, parent, rng) + passes
-        results = [Example(domain=pool.tasks[n][0], task=pool.tasks[n][1], outcome=pool.latest[n]) for n in shown]
+        results = [ExampleRef(domain=pool.tasks[n][0], task=pool.tasks[n][1], outcome=pool.latest[n]) for n in shown]
         variant = self._mixer.variant(parent)
         generation = next((e.generation for e in self.archive.entries.values() if e.variant == variant), 0)
-        proposal = self.proposal(Entry(generation, variant), results, dict(self.ground.staged), rng)
+        proposal = self.proposal(Entry(generation, variant), results, dict(self.context.staged), rng)
         return proposal.model_copy(update={"hunks": sorted(parent)})
 
     def _alike(self, failures: Sequence[int], parent: Mix, rng: Random) -> list[int]:
@@ -300,7 +305,7 @@ class Pooled(Strategy):
         others = sorted(set(failures) - {first}, key=lambda n: (-(likeness[n] + 0.01) * odds[n] ** 0.25, n))
         return [first, *others[: FAILURES_SHOWN - 1]]
 
-    def _combination(self, closing: Closing) -> Proposed | None:
+    def _combination(self, closing: FinalSelection) -> Proposed | None:
         for mix in closing.wanted():
             variant = self._mixer.variant(mix) or ""
             missing = sum(
@@ -315,16 +320,16 @@ class Pooled(Strategy):
                 )
         return None
 
-    def _ending(self, closing: Closing, perfect: bool) -> SearchEnded:
+    def _ending(self, closing: FinalSelection, perfect: bool) -> SearchEnded:
         entries, baseline = closing.tried, self.archive.entries[0]
         worthy = [mix for mix in closing.ranked() if self.worth_a_verdict(entries[mix], closing.gain(mix, baseline))]
         cause: Cause = "generations" if len(self.asked) >= self._pace.generations else "budget"
-        cause = "perfect" if perfect else "stall" if self._barren >= self.ground.options.stall else cause
+        cause = "perfect" if perfect else "stall" if self._barren >= self.context.options.stall else cause
         effects = {entries[mix].generation: hunk_effects(self._pool, mix) for mix in worthy[:MAX_FINALISTS]}
         return self.end(cause, list(effects)).model_copy(update={"effects": effects})
 
-    def _full(self, variant: str) -> list[Want]:
-        return [Want(variant, name, keys, "full") for name, keys in self._select.items()]
+    def _full(self, variant: str) -> list[TrialRequest]:
+        return [TrialRequest(variant, name, keys, "full") for name, keys in self._select.items()]
 
-    def _failures_in(self, proposal: Proposal) -> list[int]:
+    def _failures_in(self, proposal: ProposalJob) -> list[int]:
         return [self._pool.numbers[e.domain, e.task] for e in proposal.examples if e.outcome.score < PERFECT]

@@ -23,7 +23,7 @@ def chance(logits: Array, variances: Array | float = 0.0) -> Array:
     return result
 
 
-class Outlook:
+class PosteriorSummary:
     """Values are logits, averaged over tasks by how much each task's score would move. `slope` makes them fitness."""
 
     def __init__(self, pool: Pool, around: Mix, prices: Array, barred: Collection[Mix]) -> None:
@@ -36,7 +36,7 @@ class Outlook:
         self._loadings = self._model.hunk_loadings(weights / self.slope)
         self._own = self._loadings @ self._model.mean
         self._prices = prices / self.slope
-        grown = [place for place, name in enumerate(pool.hunks) if pool.weave.pieces[name].replaces]
+        grown = [place for place, name in enumerate(pool.hunks) if pool.hunk_index.pieces[name].replaces]
         full = self._loadings.copy()
         for place in grown:
             full[place] = pool.vector([pool.hunks[place]]) @ self._loadings

@@ -21,7 +21,7 @@ _NEVER = (".git", "__pycache__", "node_modules", ".venv")
 
 
 @dataclass(frozen=True)
-class Stage:
+class ProjectCopy:
     tree: Path
     aliases: dict[str, str]  # each path under `.claude` that a link stood at, and the file that it led to
 
@@ -32,7 +32,7 @@ def claude_files(root: Path) -> dict[str, Path]:
     return {path.relative_to(root).as_posix(): path.resolve() for top in tops for path in _walk(top, ())}
 
 
-def build(checkout: Path, tree: Path, root: Path, keys: Collection[str], targets: Sequence[str]) -> Stage:
+def build(checkout: Path, tree: Path, root: Path, keys: Collection[str], targets: Sequence[str]) -> ProjectCopy:
     """It is a repository with one commit, since history may hold answers. Git is told to ignore the targets."""
     shutil.copytree(checkout, tree, symlinks=True)
     for link in filter(Path.is_symlink, list(tree.rglob("*"))):
@@ -53,7 +53,7 @@ def build(checkout: Path, tree: Path, root: Path, keys: Collection[str], targets
         if os.path.lexists(tree / name):
             clear_path(tree, name)
     Repo.create(tree, "The project", [*targets, *aliases, ".claude"])
-    return Stage(tree, aliases)
+    return ProjectCopy(tree, aliases)
 
 
 def _real(path: Path) -> Path:

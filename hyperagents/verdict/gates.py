@@ -5,25 +5,27 @@ from __future__ import annotations
 from collections.abc import Mapping
 from random import Random
 
-from hyperagents.evaluation.evidence import Evidence, Shape, Want
-from hyperagents.spec.events import Exhausted, Finished, Screened, Stamped, Started
-from hyperagents.spec.jobs import Check, Result
+from hyperagents.evaluation.tracker import BatchLimits, TrialRequest, TrialTracker
+from hyperagents.spec.events import BaseEvent, Exhausted, Finished, Screened, Started
+from hyperagents.spec.jobs import CheckJob, JobResult
 from hyperagents.spec.plan import Signal, Step
 from hyperagents.spec.tasks import Splits
 
 GATE_RUNS = 3
 
 
-class Screen:
+class GatePlan:
     """A gate fails on a majority of three runs. The third is bought only where the first two disagree."""
 
-    def __init__(self, shapes: Mapping[str, Shape], splits: Mapping[str, Splits], check: Check, checks: bool) -> None:
+    def __init__(
+        self, batch_limits: Mapping[str, BatchLimits], splits: Mapping[str, Splits], check: CheckJob, checks: bool
+    ) -> None:
         self.result: Screened | None = None
         self._gates = {name: own.gates for name, own in splits.items() if own.gates}
-        self._evidence = Evidence(shapes, ["gate"])
+        self._evidence = TrialTracker(batch_limits, ["gate"])
         self._check, self._checks, self._variant = check, checks, check.variant
         self._check_id: int | None = None
-        self._checked: Result | None = None
+        self._checked: JobResult | None = None
         self._exhausted = False
 
     def ask(self, rng: Random) -> Step:
@@ -51,7 +53,7 @@ class Screen:
         complete = self._evidence.has(wants) and (bool(self._checked) or not self._checks)
         return Screened(variant=self._variant, failures=failures, complete=complete or bool(failures))
 
-    def tell(self, event: Stamped) -> None:
+    def tell(self, event: BaseEvent) -> None:
         self._evidence.tell(event)
         match event:
             case Started() if event.job == self._check:
@@ -67,13 +69,13 @@ class Screen:
         results = [self._evidence.results(self._variant, domain, repeat) for repeat in range(GATE_RUNS)]
         return [found[key].score > 1 - 1e-9 for found in results if key in found]
 
-    def _wants(self) -> list[Want]:
+    def _wants(self) -> list[TrialRequest]:
         wants = []
         for name, tasks in self._gates.items():
             keys = [task.key for task in tasks]
             split = [key for key in keys if len(set(self._passes(name, key)[:2])) > 1]
             wants += [
-                Want(self._variant, name, chosen, "gate", repeat, final=self._check.final)
+                TrialRequest(self._variant, name, chosen, "gate", repeat, final=self._check.final)
                 for repeat, chosen in enumerate([keys, keys, split])
             ]
         return wants

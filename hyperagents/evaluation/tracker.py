@@ -9,16 +9,16 @@ from random import Random
 from statistics import fmean
 
 from hyperagents.spec.cells import Cell
-from hyperagents.spec.events import Exhausted, Failed, Finished, Stamped, Started
+from hyperagents.spec.events import BaseEvent, Exhausted, Failed, Finished, Started
 from hyperagents.spec.jobs import Purpose, Trial
-from hyperagents.spec.scores import Outcome, Standing
+from hyperagents.spec.scores import Outcome, Scores
 
 SEARCH: tuple[Purpose, ...] = ("learn", "staged", "full")
 MIN_BLOCKS = 8  # a sign-flip test over fewer could hardly pass
 
 
 @dataclass(frozen=True)
-class Shape:
+class BatchLimits:
     """How a domain's work is cut into trials."""
 
     batch_size: int
@@ -32,7 +32,7 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class Want:
+class TrialRequest:
     """A result for each of the first `count` tasks. In a domain scored by blocks, the last block is run whole."""
 
     variant: str
@@ -48,18 +48,18 @@ class Want:
 _Slot = tuple[str, str, int]  # variant, domain, repeat
 
 
-class Evidence:
+class TrialTracker:
     """Results of the given purposes stand in for each other, so none is bought twice."""
 
-    def __init__(self, shapes: Mapping[str, Shape], purposes: Sequence[Purpose]) -> None:
+    def __init__(self, batch_limits: Mapping[str, BatchLimits], purposes: Sequence[Purpose]) -> None:
         self._regroups = not {"evaluate", "gate"}.issuperset(purposes)  # those two compare no variants
         self.failures: dict[str, str] = {}  # variants that cannot be scored, though the baseline can
         self.in_blocks: set[str] = set()  # domains whose metric has turned out not to be a mean over tasks
-        self._shapes, self._purposes = shapes, purposes
+        self._batch_limits, self._purposes = batch_limits, purposes
         self._open: dict[int, Trial] = {}
         self._results: dict[_Slot, dict[str, Outcome]] = defaultdict(dict)
 
-    def tell(self, event: Stamped) -> None:
+    def tell(self, event: BaseEvent) -> None:
         match event:
             case Started(job=Trial() as trial) if trial.purpose != "control":
                 self._open[event.id] = trial
@@ -82,7 +82,7 @@ class Evidence:
     def results(self, variant: str, domain: str, repeat: int = 0) -> Mapping[str, Outcome]:
         return self._results.get((variant, domain, repeat), {})
 
-    def has(self, wants: Iterable[Want]) -> bool:
+    def has(self, wants: Iterable[TrialRequest]) -> bool:
         return all(
             key in self.results(want.variant, want.domain, want.repeat)
             for want in wants
@@ -93,10 +93,10 @@ class Evidence:
     def idle(self) -> bool:
         return not any(trial.purpose in self._purposes for trial in self._open.values())
 
-    def next_trial(self, wants: Iterable[Want]) -> Trial | None:
+    def next_trial(self, wants: Iterable[TrialRequest]) -> Trial | None:
         """The first batch that nobody has been asked for, in a domain with a worker to spare."""
         for want in wants:
-            shape, slot = self._shapes[want.domain], (want.variant, want.domain, want.repeat)
+            shape, slot = self._batch_limits[want.domain], (want.variant, want.domain, want.repeat)
             busy = [trial for trial in self._open.values() if trial.domain == want.domain]
             if shape.max_workers and len(busy) >= shape.max_workers:
                 continue
@@ -117,7 +117,7 @@ class Evidence:
                 )
         return None
 
-    def in_turn(self, rounds: Iterable[Sequence[Want]]) -> Trial | None:
+    def in_turn(self, rounds: Iterable[Sequence[TrialRequest]]) -> Trial | None:
         """Each round has the same tasks for several sides. The one that is behind goes next, so drift falls on all."""
         for wants in rounds:
             if trials := [trial for want in wants if (trial := self.next_trial([want]))]:
@@ -128,10 +128,10 @@ class Evidence:
 
     def step(self, domain: str, tasks: int) -> int:
         """How many of a list of this many tasks go into one trial."""
-        shape = self._shapes[domain]
+        shape = self._batch_limits[domain]
         return shape.block_size(tasks) if domain in self.in_blocks and self._regroups else shape.batch_size
 
-    def standing(self, wants: Sequence[Want], split: str) -> Standing:
+    def standing(self, wants: Sequence[TrialRequest], split: str) -> Scores:
         """Fitness is the plain mean of the domains' scores. Every wanted result must be in."""
         found = [
             (want.domain, key, self.results(want.variant, want.domain, want.repeat)[key])
@@ -144,7 +144,7 @@ class Evidence:
             want.domain: fmean([run.score for name, run in runs if name == want.domain] or [0]) for want in wants
         }
         tasks = len({(name, key) for name, key, run in found if not run.left_out})
-        return Standing(fitness=fmean(domains.values()), domains=domains, split=split, tasks=tasks).with_details(runs)
+        return Scores(fitness=fmean(domains.values()), domains=domains, split=split, tasks=tasks).with_details(runs)
 
 
 def shuffled(keys: Sequence[str], seed: object) -> list[str]:

@@ -13,7 +13,7 @@ from hyperagents.util.text import one_line
 
 
 @dataclass(frozen=True)
-class Shown:
+class ScoredExample:
     """The parent's result on one `learn` task."""
 
     domain: str
@@ -26,9 +26,9 @@ class Shown:
 
 
 @dataclass(frozen=True)
-class Brief:
+class ProposalRequest:
     parent: Variant
-    examples: Sequence[Shown]  # failures first
+    examples: Sequence[ScoredExample]  # failures first
     notes: Sequence[str]  # the user's
     tried: Sequence[str]
     rules: Sequence[str]  # what the guard will hold the proposal to, in words
@@ -41,7 +41,7 @@ class Brief:
 
 
 @dataclass(frozen=True)
-class Draft:
+class Mutation:
     variant: Variant
     summary: str
 

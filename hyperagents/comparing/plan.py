@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from random import Random
 
-from hyperagents.evaluation.evidence import Evidence, Shape, Want
+from hyperagents.evaluation.tracker import BatchLimits, TrialRequest, TrialTracker
 from hyperagents.spec.cells import Entrant, Matrix
-from hyperagents.spec.events import Exhausted, Finished, Resumed, Stamped, Started
+from hyperagents.spec.events import BaseEvent, Exhausted, Finished, Resumed, Started
 from hyperagents.spec.jobs import Judgement
 from hyperagents.spec.plan import Signal, Step
 from hyperagents.spec.scores import Outcome, all_scored
 from hyperagents.spec.tasks import Splits
 
 
-class Contest:
+class ComparisonPlan:
     def __init__(
         self,
         matrix: Matrix,
-        shapes: Mapping[str, Shape],
+        batch_limits: Mapping[str, BatchLimits],
         splits: Mapping[str, Splits],
         judged: Collection[str],
         judges: int,
@@ -27,14 +27,14 @@ class Contest:
         self.matrix, self.judged, self.judges = matrix, judged, judges
         self.tasks = {name: splits[name].by_key for name in splits}
         self.gates = {name: [task.key for task in own.gates] for name, own in splits.items() if own.gates}
-        self.evidence = Evidence(shapes, ["compare"])
+        self.evidence = TrialTracker(batch_limits, ["compare"])
         self.opinions: dict[tuple[str, ...], float] = {}
         self.exhausted = False
         self._jobs: dict[int, Judgement] = {}
         self._asked: set[tuple[str, ...]] = set()
         self._questions: list[Judgement] | None = None
         self._rounds = [
-            [Want(own.cell.key, name, keys, "compare", repeat, cell=own.cell) for own in matrix.entrants]
+            [TrialRequest(own.cell.key, name, keys, "compare", repeat, cell=own.cell) for own in matrix.entrants]
             for repeat in range(matrix.repeats)
             for name, keys in (*matrix.tasks.items(), *self.gates.items())
         ]
@@ -48,7 +48,7 @@ class Contest:
         waiting = (question for question in self._questions or () if question.about not in self._asked)
         return next(waiting, Signal.WAIT if self._jobs or self._questions is None else Signal.DONE)
 
-    def tell(self, event: Stamped) -> None:
+    def tell(self, event: BaseEvent) -> None:
         self.evidence.tell(event)
         match event:
             case Started(job=Judgement() as job):

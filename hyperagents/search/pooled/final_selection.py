@@ -16,7 +16,7 @@ MAX_EVALUATIONS = 16
 
 
 @dataclass(frozen=True)
-class Closing:
+class FinalSelection:
     mixer: Mixer
     tried: Mapping[Mix, Entry]  # the mixes that have been put forward for a full evaluation
     minimal: bool  # whether a hunk that does nothing should go, as it should unless it saves text
@@ -47,7 +47,9 @@ class Closing:
             half = min(len(doubtful), missed) // 2
             return [best - set(doubtful[:half])] * (half > 1) + [best - {name} for name in doubtful]
         most = dict(zip(pool.hunks, view.means + 2 * view.errors, strict=True))
-        cuts = [name for name in pool.hunks if len(pool.weave.pieces[name].new) < len(pool.weave.pieces[name].old)]
+        cuts = [
+            name for name in pool.hunks if len(pool.hunk_index.pieces[name].new) < len(pool.hunk_index.pieces[name].old)
+        ]
         cuts = [name for name in cuts if most[name] > 0 and pool.rivals[name].isdisjoint(best)]
         return [best | {name} for name in sorted(cuts, key=lambda name: -view.means[pool.places[name]])]
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from random import Random
 
-from hyperagents.evaluation.evidence import Evidence, Shape, Want
-from hyperagents.spec.events import Claimed, Exhausted, Finished, Judged, Stamped
+from hyperagents.evaluation.tracker import BatchLimits, TrialRequest, TrialTracker
+from hyperagents.spec.events import BaseEvent, Claimed, Exhausted, Finished, Judged
 from hyperagents.spec.plan import Signal, Step
 from hyperagents.spec.scores import Pair, Verdict
 from hyperagents.spec.tasks import Splits
+from hyperagents.verdict.gates import GATE_RUNS
 from hyperagents.verdict.left_out import AT_WORST, left_out_of, scored
 from hyperagents.verdict.rule import Rule
-from hyperagents.verdict.screen import GATE_RUNS
 
 KNOWN_RUNS = 5  # a side, on each known task. With fewer, one task alone could hardly pass the test.
 _PASSING = ("promoted", "provisional")
@@ -34,18 +34,18 @@ def verdict_runs(splits: Mapping[str, Splits], repeats: Mapping[str, int] | None
     return runs
 
 
-class Match:
+class VerdictPlan:
     def __init__(
         self,
         rule: Rule,
-        shapes: Mapping[str, Shape],
+        batch_limits: Mapping[str, BatchLimits],
         baseline: str,
         finalist: str,
         claim: Claimed,
         repeats: Mapping[str, int] | None = None,
     ) -> None:
         self._rule, self._sides, self._claim = rule, (baseline, finalist), claim
-        self._evidence = Evidence(shapes, ["verdict"])
+        self._evidence = TrialTracker(batch_limits, ["verdict"])
         self._tasks = {name: [t.key for t in s.deciding] for name, s in rule.splits.items() if s.deciding}
         self._planned = {name: runs for name, runs in _runs_a_side(rule.splits, repeats).items() if name in self._tasks}
         self._doubted: list[str] | None = None
@@ -68,7 +68,7 @@ class Match:
             verdict = self._judge()
         return Judged(verdict=verdict.model_copy(update={"generation": self._claim.generation}))
 
-    def tell(self, event: Stamped) -> None:
+    def tell(self, event: BaseEvent) -> None:
         self._evidence.tell(event)
         self._exhausted |= isinstance(event, Exhausted) and event.final
         self._over |= isinstance(event, Judged)
@@ -126,9 +126,9 @@ class Match:
                 pooled[old.domain, old.task] = new.model_copy(update=both)
         return list(pooled.values())
 
-    def _rounds(self, runs: Mapping[str, int]) -> list[list[Want]]:
+    def _rounds(self, runs: Mapping[str, int]) -> list[list[TrialRequest]]:
         return [
-            [Want(side, name, keys, "verdict", repeat, final=True) for side in self._sides]
+            [TrialRequest(side, name, keys, "verdict", repeat, final=True) for side in self._sides]
             for repeat in range(max(runs.values()))
             for name, keys in self._tasks.items()
             if repeat < runs[name]
