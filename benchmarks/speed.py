@@ -15,7 +15,7 @@ from statistics import median
 from typing import Any
 
 import hyperagents
-from hyperagents.engine.executor import JOBS_A_TALLY
+from hyperagents.engine.executor import JOBS_A_CHECKPOINT
 from hyperagents.spec.cells import Cell
 from hyperagents.spec.cost import Cost
 from hyperagents.spec.events import Finished, Started
@@ -106,7 +106,7 @@ def status(root: Path) -> str:
         for number in range(1, 100_001):
             for event in (Started(id=number, job=trial, reserved=cost), Finished(id=number, result=result)):
                 state.tell(run.journal.append(event, sync=False))
-            if number % JOBS_A_TALLY == 0:
+            if number % JOBS_A_CHECKPOINT == 0:
                 run.journal.append(state.tally(), sync=False)
     times, outputs = zip(*(timed(root, "status") for _ in range(5)), strict=True)
     assert f"{state.spent.task_runs} task runs" in outputs[0]

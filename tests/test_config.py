@@ -3,7 +3,7 @@ import re
 import pytest
 
 from hyperagents.authoring.drafting_model import DraftingModel
-from hyperagents.engine.teams import reviewers_of
+from hyperagents.engine.choices import reviewers_of
 from hyperagents.errors import InputError
 from hyperagents.spec.config import DomainConfig, parse_config
 from tests.support.claude import agent_file

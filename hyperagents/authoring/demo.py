@@ -10,6 +10,7 @@ from typing import Any
 
 from hyperagents.errors import InputError
 from hyperagents.models.local import SMOLLM3
+from hyperagents.search.registry import GENERATIONAL
 from hyperagents.spec.config import CONFIG_PATH
 from hyperagents.store.project import ProjectStore
 from hyperagents.system.git import Repo
@@ -39,7 +40,7 @@ QUICK = Demo(
     "local",
     CONFIG_PATH,
     ("texts", "emails"),
-    {"generations": 6, "strategy": "generational"},  # each new prompt is slow to start on this model
+    {"generations": 6, "strategy": GENERATIONAL},  # each new prompt is slow to start on this model
     "SmolLM2-360M answers the tasks on this machine. It is too small to write edits, so worked examples are added.",
     "720 MB to download",
 )

@@ -8,7 +8,7 @@ from typing import Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
-from hyperagents.engine.estimate import DEFAULT_CAP_USD
+from hyperagents.engine.budget import DEFAULT_CAP_USD
 from hyperagents.judging.judge import Judge
 from hyperagents.models.catalog import Catalog, on_shared_server, payer, resolved
 from hyperagents.models.meter import Allowance, Meter, Waiting

@@ -10,16 +10,17 @@ from collections.abc import Mapping
 from pydantic import Field
 
 from hyperagents.authoring.drafting_model import DraftingModel, ReplyModel
-from hyperagents.authoring.scaffold import DOMAINS, Written, config_with_room_for, write_config
+from hyperagents.authoring.scaffold import DOMAINS, config_with_room_for, write_config
 from hyperagents.builtin.claude.subjects import roster
 from hyperagents.engine.commits import PREFIX, require_free_names
+from hyperagents.engine.configuration import parse_user_config
 from hyperagents.errors import InputError
 from hyperagents.formats import front_matter, strings
 from hyperagents.formats.definitions import Definition
 from hyperagents.formats.files import dump_json
-from hyperagents.spec.config import parse_config
 from hyperagents.spec.tasks import MODEL_LABELLED
 from hyperagents.spec.variant import lines_of
+from hyperagents.spec.written import Written
 from hyperagents.store.project import ProjectStore
 from hyperagents.util.text import one_line
 
@@ -74,7 +75,7 @@ class NewAgent:
         if store.repo.resolve(f"refs/heads/{self._branch}"):
             raise InputError(f"the branch {self._branch} already exists")
         self._config = config_with_room_for(store, name)
-        self.drafting_model = DraftingModel(parse_config(self._config), model, cap)
+        self.drafting_model = DraftingModel(parse_user_config(self._config), model, cap)
 
     def write(self) -> tuple[Written, str | None, list[str]]:
         """What was written, the branch if one was needed, and what it changes. Only new files are written."""

@@ -5,16 +5,18 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from hyperagents.authoring.suggestions import SuggestedDomain, likely_task_files, suggested_domains
 from hyperagents.builtin.scoring import problem
+from hyperagents.engine.configuration import parse_user_config, read_config
 from hyperagents.errors import InputError
+from hyperagents.evaluation.registry import kind_named
 from hyperagents.formats.files import dump_json
 from hyperagents.formats.tasks import read_tasks
-from hyperagents.spec.config import CONFIG_PATH, DOMAIN_NAME, parse_config
+from hyperagents.spec.config import CONFIG_PATH, DOMAIN_NAME
+from hyperagents.spec.written import Written
 from hyperagents.store.files import write_whole
 from hyperagents.store.likely_targets import likely_targets
 from hyperagents.store.project import ProjectStore
@@ -25,18 +27,6 @@ DOMAINS = ".hyperagents/domains"
 STARTER = "starter"
 _TEMPLATES = Path(__file__).parent / "templates"
 _STARTER_DOMAIN = {"builtin": "prompt", "tasks": f"{DOMAINS}/{STARTER}/tasks.json", "scoring": "contains"}
-
-
-@dataclass
-class Written:
-    files: list[str] = field(default_factory=list)
-    target: str | list[str] | None = None
-    other_targets: dict[str, str] = field(default_factory=dict)
-    tasks: str | None = None
-    sample_tasks: bool = False
-    domains: dict[str, str] = field(default_factory=dict)  # those for Claude Code, each with what it tests
-    unused_tasks: list[str] = field(default_factory=list)  # files that do not say whom they are for
-    removed: list[str] = field(default_factory=list)  # domains that held only our samples
 
 
 def init(store: ProjectStore, start: Path, targets: Sequence[str], tasks: str | None, model: str | None) -> Written:
@@ -69,14 +59,14 @@ def _init_for_claude(
 ) -> Written:
     """Whatever has tasks of its own gets a domain. If nothing has, the first does, with samples."""
     taken = ([] if tasks else [own for own in offered if own.tasks]) or offered[:1]
-    written = Written(other_targets={own.target: own.builtin for own in offered if own not in taken})
+    written = Written(other_targets={own.target: own.kind for own in offered if own not in taken})
     domains, files = {}, {}
     for own in taken:
-        domain = {"builtin": own.builtin, "target": own.target, **({"tasks": tasks} if tasks else own.tasks)}
+        domain = {"builtin": own.kind, "target": own.target, **({"tasks": tasks} if tasks else own.tasks)}
         if not (tasks or own.tasks):
             domain["tasks"] = written.tasks = f"{DOMAINS}/{own.name if is_chosen else STARTER}/tasks.json"
-            files[written.tasks], written.sample_tasks = samples(own.builtin), True
-        domains[own.name], written.domains[own.name] = domain, f"{own.builtin}, for {own.target}"
+            files[written.tasks], written.sample_tasks = samples(own.kind), True
+        domains[own.name], written.domains[own.name] = domain, f"{own.kind}, for {own.target}"
     used = {tasks, *(file for own in offered for file in own.tasks.values())}
     written.unused_tasks = [
         name for name in likely_task_files(store.repo.files()) if name not in used and _read(store, name)
@@ -85,16 +75,17 @@ def _init_for_claude(
     return write_config(store, {key: value for key, value in config.items() if value}, files, written)
 
 
-def samples(builtin: str | None) -> bytes:
-    name = {"claude-agent": "evals", "claude-skill": "evals", "claude-hook": "calls"}.get(builtin or "", "tasks")
-    return (_TEMPLATES / f"{name}.json").read_bytes()
+def samples(kind: str | None) -> bytes:
+    """Sample tasks for a domain of this kind. Empty if it takes none."""
+    name = kind_named(kind).sample_tasks
+    return (_TEMPLATES / name).read_bytes() if name else b""
 
 
 def config_with_room_for(store: ProjectStore, name: str) -> dict[str, Any]:
     if not DOMAIN_NAME.fullmatch(name):
         raise InputError(f'"{name}" cannot name a domain: use letters, digits, "_", "-" and "."')
     config: dict[str, Any] = store.raw_config() if store.has_config else {"version": 1, "domains": {}}
-    parse_config(config)
+    parse_user_config(config)
     if name in config["domains"]:
         raise InputError(f'{CONFIG_PATH} already has a domain "{name}"')
     drop_placeholder(store, config["domains"])
@@ -123,7 +114,7 @@ def add_domain(store: ProjectStore, start: Path, name: str, targets: Sequence[st
     tasks = domain.get("tasks") or (beside if beside and (store.root / beside).exists() else f"{folder}/tasks.json")
     if "tasks" in domain or (store.root / tasks).exists():
         read_tasks(store.root / tasks, tasks)
-    elif domain.get("builtin") == "code-quality":
+    elif not samples(domain.get("builtin")):
         tasks = None
     else:
         files[tasks] = samples(domain.get("builtin"))
@@ -182,9 +173,9 @@ def drop_placeholder(store: ProjectStore, domains: dict[str, Any]) -> None:
 
 
 def write_config(store: ProjectStore, config: dict[str, Any], files: dict[str, bytes], written: Written) -> Written:
-    parse_config(config)
+    parse_user_config(config)
     written.removed += (
-        [name for name in store.config().domains if name not in config["domains"]] if store.has_config else []
+        [name for name in read_config(store).domains if name not in config["domains"]] if store.has_config else []
     )
     for name, data in files.items():
         if not os.path.lexists(store.root / name):

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from hyperagents.builtin.claude.surfaces import SETTINGS
+from hyperagents.builtin.hook import SETTINGS
 from hyperagents.errors import InputError
 from hyperagents.evaluation.project_copy import claude_files
 from hyperagents.formats import evals
@@ -23,7 +23,7 @@ from hyperagents.system.git import Repo
 @dataclass
 class SuggestedDomain:
     name: str
-    builtin: str
+    kind: str
     target: str
     names: set[str] = field(default_factory=set)  # that an eval set may call it by
     tasks: dict[str, str] = field(default_factory=dict)  # as the config has them
@@ -95,7 +95,7 @@ def _match(root: Path, name: str, found: Sequence[SuggestedDomain]) -> None:
     tasks, said = read_tasks(root / name, name), evals.target_of(load(root / name, name))
     path = PurePosixPath(name)
     are_calls = all(task.get("expected") in ("block", "allow") for task in tasks)
-    if are_calls and len(hooks := [own for own in found if own.builtin == "claude-hook"]) == 1:
+    if are_calls and len(hooks := [own for own in found if own.kind == "claude-hook"]) == 1:
         hooks[0].tasks.setdefault("tasks", name)
         return
     for own in found:

@@ -7,15 +7,20 @@ import numbers
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from hyperagents.errors import FailureKind, InputError, Unscored
 from hyperagents.evaluation.domain import Domain, TrialContext
+from hyperagents.evaluation.kind import BuiltInKind
 from hyperagents.formats.results import read_cost, read_score
 from hyperagents.models.faults import fault_of
+from hyperagents.proposing.operator import Operator, OperatorContext
 from hyperagents.proposing.request import Mutation, ProposalRequest, describe
+from hyperagents.spec.config import DomainConfig
 from hyperagents.spec.scores import Outcome
 from hyperagents.spec.tasks import Task
+from hyperagents.store.snapshot import Snapshot
 
 Files = dict[str, str]
 
@@ -52,6 +57,17 @@ Evaluate = Callable[[Files, dict[str, Any]], Score | float]
 Mutate = Callable[[Files, list[Example]], Proposal | Mapping[str, str]]
 
 
+ONLY_FOR_OPTIMIZE = '"callback" and "mutate" stand for Python functions, which only `optimize` can run'
+
+
+@dataclass(frozen=True)
+class Functions:
+    """Those given to `optimize`."""
+
+    evaluate: Evaluate
+    mutate: Mutate | None
+
+
 class CallbackDomain(Domain[list[Outcome]]):
     new_mix_runs = 0.0
 
@@ -83,26 +99,34 @@ class CallbackDomain(Domain[list[Outcome]]):
         return {task.key: outcome for task, outcome in zip(tasks, outputs, strict=False)}
 
 
-def call_mutate(brief: ProposalRequest, mutate: Mutate, report_cost: Callable[[float | None], None]) -> Mutation:
-    examples = [
-        Example(copy.deepcopy(shown.task.data), shown.outcome.score, shown.outcome.output, shown.outcome.feedback)
-        for shown in brief.examples
-    ]
-    try:
-        answer = mutate(dict(brief.parent.texts), examples)
-    except Exception as error:
-        raise _raised("mutate", error) from error
-    proposal = answer if isinstance(answer, Proposal) else Proposal(answer)
-    try:
-        report_cost(read_cost(_plain(proposal.cost_usd), "the cost_usd that mutate returned"))
-    except InputError as error:
-        raise Unscored("contract", str(error)) from None
-    files: object = proposal.files
-    if not isinstance(files, Mapping) or not all(isinstance(item, str) for pair in files.items() for item in pair):
-        raise Unscored("contract", f"mutate must return a Proposal or a dict of path to text, not {answer!r:.60}")
-    variant = brief.parent.with_texts(files)
-    brief.check(variant)
-    return Mutation(variant, describe(brief.parent, variant))
+class CallbackKind(BuiltInKind):
+    def build(self, name: str, config: DomainConfig, root: Path, view: Snapshot) -> CallbackDomain:
+        raise InputError(ONLY_FOR_OPTIMIZE)
+
+
+class CallMutate(Operator):
+    def propose(self, request: ProposalRequest, context: OperatorContext) -> Mutation:
+        assert context.mutate
+        examples = [
+            Example(copy.deepcopy(shown.task.data), shown.outcome.score, shown.outcome.output, shown.outcome.feedback)
+            for shown in request.examples
+        ]
+        try:
+            answer: Any = context.mutate(dict(request.parent.texts), examples)
+        except Exception as error:
+            raise _raised("mutate", error) from error
+        proposal = answer if isinstance(answer, Proposal) else Proposal(answer)
+        try:
+            usd = read_cost(_plain(proposal.cost_usd), "the cost_usd that mutate returned")
+        except InputError as error:
+            raise Unscored("contract", str(error)) from None
+        if usd is not None:
+            context.report_cost(usd)
+        files: object = proposal.files
+        if not isinstance(files, Mapping) or not all(isinstance(item, str) for pair in files.items() for item in pair):
+            raise Unscored("contract", f"mutate must return a Proposal or a dict of path to text, not {answer!r:.60}")
+        variant = request.parent.with_texts(files)
+        return Mutation(variant, describe(request.parent, variant))
 
 
 def _outcome(answer: object, task: Task) -> Outcome:

@@ -12,16 +12,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
+from typing import ClassVar
 from xml.etree import ElementTree
 
 from hyperagents.builtin.shortcuts import is_yardstick, shortcuts
 from hyperagents.errors import InputError, Unscored
 from hyperagents.evaluation.domain import Domain, TrialContext
+from hyperagents.evaluation.kind import BuiltInKind, TaskFiles
 from hyperagents.evaluation.workspace import Workspace
 from hyperagents.spec.config import CodeCheck, DomainConfig
 from hyperagents.spec.scores import Outcome
 from hyperagents.spec.targets import is_prose
 from hyperagents.spec.tasks import Task
+from hyperagents.spec.traits import DomainTraits
 from hyperagents.spec.variant import Variant
 from hyperagents.store.snapshot import Snapshot, clear_path
 from hyperagents.system.process import Exit, ProcessManager
@@ -192,3 +195,22 @@ def _complexity(text: str) -> float:
         )
     except (ValueError, TypeError, KeyError, AttributeError):
         raise ValueError("printed neither a number nor radon's JSON") from None
+
+
+class CodeKind(BuiltInKind):
+    keys = frozenset({"commands", "weights"})
+    defaults: ClassVar = {"eval_timeout": 600.0, "max_tokens": 16_000}  # a test suite takes far longer than one reply
+    sample_tasks = None
+
+    def traits(self, config: DomainConfig) -> DomainTraits:
+        return DomainTraits(uses_model=config.gateway, runs_code=True, is_free=True)
+
+    def check(self, config: DomainConfig) -> None:
+        if config.tasks:
+            raise ValueError('code-quality takes no "tasks": your tests and checkers are its test')
+
+    def read_tasks(self, config: DomainConfig, root: Path) -> TaskFiles:
+        return {None: ("", [{"question_id": "quality", "input": "Improve this code."}])}
+
+    def build(self, name: str, config: DomainConfig, root: Path, view: Snapshot) -> CodeDomain:
+        return CodeDomain(name, config, root, view)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 from hyperagents.builtin.scoring import SCORERS, problem
 from hyperagents.evaluation.domain import TrialContext
+from hyperagents.evaluation.registry import traits_of
 from hyperagents.formats.files import dump_json
 from hyperagents.judging.assertions import Assertion, assertions_of
 from hyperagents.judging.grader import Answer, grade
@@ -37,7 +38,7 @@ def _outcome(task: Task) -> str:
 
 
 def _scoring(task: Task, config: DomainConfig) -> str:
-    return str(task.data.get("scoring") or config.scoring or ("judge" if config.runs_claude else "exact"))
+    return str(task.data.get("scoring") or config.scoring or ("judge" if traits_of(config).runs_agent else "exact"))
 
 
 def checks_of(task: Task, config: DomainConfig) -> list[Assertion]:
@@ -71,8 +72,8 @@ def why_ungradable(task: Task, config: DomainConfig, has_rubric: bool) -> str | 
         checks = checks_of(task, config)
     except ValueError as error:
         return str(error)
-    if not config.has_judges and not all(own.check for own in checks):
-        return f"its prose needs a judge, so the domain needs {_JUDGED if config.runs_claude else _BY_JUDGE}"
+    if not traits_of(config).has_judges and not all(own.check for own in checks):
+        return f"its prose needs a judge, so the domain needs {_JUDGED if traits_of(config).runs_agent else _BY_JUDGE}"
     return None if checks or has_rubric else 'it has neither "expected" nor "assertions"'
 
 

@@ -7,7 +7,7 @@ import json
 import re
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,14 +16,19 @@ from hyperagents.builtin.hook_rules import blocks, reaches
 from hyperagents.errors import InputError, Unscored
 from hyperagents.evaluation.changes import Stamps, stamps
 from hyperagents.evaluation.domain import Domain, TrialContext
+from hyperagents.evaluation.kind import BuiltInKind
 from hyperagents.evaluation.workspace import Workspace
 from hyperagents.formats.files import read_json
 from hyperagents.formats.hooks import DEFAULT_SECONDS, EVENTS_THAT_BLOCK, Handler, read_hooks
-from hyperagents.spec.config import DomainConfig
+from hyperagents.spec.config import DomainConfig, ModelChoice, listed
 from hyperagents.spec.scores import Outcome
+from hyperagents.spec.targets import file_of
 from hyperagents.spec.tasks import Task
+from hyperagents.spec.traits import DomainTraits
+from hyperagents.store.snapshot import Snapshot
 from hyperagents.system.process import ProcessManager
 
+SETTINGS = ".claude/settings.json"
 _STDOUT_BYTES = 1_000_000
 _UNOPENED = re.compile("cannot open|can't open|Cannot find module|ModuleNotFoundError", re.IGNORECASE)
 _USUAL: dict[str, dict[str, Any]] = {
@@ -47,7 +52,7 @@ class HookDomain(Domain[list[Handled]]):
 
     def __init__(self, config: DomainConfig, root: Path) -> None:
         self.batch_size = config.batch_size
-        self._config, self._root, self._settings = config, root, config.settings or ""
+        self._config, self._root, self._settings = config, root, str(config.settings)
 
     def needs_sandbox(self) -> bool:
         return True
@@ -182,3 +187,24 @@ def _call_of(task: Task, folder: Path) -> dict[str, Any]:
         if isinstance(path := tool_input.get("file_path"), str):
             return call | {"tool_input": tool_input | {"file_path": str(folder / path)}}
     return call
+
+
+class HookKind(BuiltInKind):
+    keys = frozenset({"settings"})
+    sample_tasks = "calls.json"
+
+    def traits(self, config: DomainConfig) -> DomainTraits:
+        return DomainTraits(uses_model=config.gateway, runs_code=True, is_free=True)
+
+    def resolve(self, name: str, config: DomainConfig, root: Path, shared: ModelChoice) -> DomainConfig:
+        if not config.settings:
+            files = map(file_of, listed(config.target))
+            settings = next((file for file in files if file.endswith(".json")), SETTINGS)
+            config = config.model_copy(update={"settings": settings})
+        return super().resolve(name, config, root, shared)
+
+    def input_files(self, config: DomainConfig, root: Path, tasks: Iterable[Task]) -> list[str]:
+        return [str(config.settings)]
+
+    def build(self, name: str, config: DomainConfig, root: Path, view: Snapshot) -> HookDomain:
+        return HookDomain(config, root)

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 from hyperagents.builtin.grading import checks_of, graded, why_ungradable
 from hyperagents.builtin.scoring import SCORERS, problem
 from hyperagents.errors import InputError, Unscored
 from hyperagents.evaluation.domain import Domain, TrialContext
+from hyperagents.evaluation.kind import BuiltInKind
+from hyperagents.evaluation.registry import traits_of
 from hyperagents.formats.front_matter import body_start
 from hyperagents.judging.grader import Answer
 from hyperagents.judging.rubric import extended
@@ -19,6 +22,8 @@ from hyperagents.spec.config import DEFAULT_MAX_TOKENS, INPUT, DomainConfig
 from hyperagents.spec.scores import Outcome
 from hyperagents.spec.targets import covers, key_of
 from hyperagents.spec.tasks import Task
+from hyperagents.spec.traits import DomainTraits
+from hyperagents.store.snapshot import Snapshot
 
 _ENDINGS: dict[object, str] = {"max_tokens": "cut off", "refusal": "refused"}
 
@@ -80,10 +85,21 @@ class PromptDomain(Domain[list[Body]]):
 
     def _is_graded(self, task: Task) -> bool:
         return (
-            self._config.has_judges
+            traits_of(self._config).has_judges
             or self._scoring(task) == "judge"
             or bool(task.data.get("assertions") or task.data.get("outcome"))
         )
 
     def _scoring(self, task: Task) -> str:
         return str(task.data.get("scoring", self._config.scoring or "exact"))
+
+
+class PromptKind(BuiltInKind):
+    keys = frozenset({"rubric"})
+
+    def traits(self, config: DomainConfig) -> DomainTraits:
+        has_judges = config.scoring == "judge" or bool(config.rubric)
+        return DomainTraits(uses_model=True, has_judges=has_judges, takes_drafted_tasks=True)
+
+    def build(self, name: str, config: DomainConfig, root: Path, view: Snapshot) -> PromptDomain:
+        return PromptDomain(name, config)

@@ -1,4 +1,4 @@
-"""The command line: a thin client of the engine. A command imports what it needs when it runs, so `--help` is quick."""
+"""The command line: a thin client of `api`. A command imports what it needs when it runs, so `--help` is quick."""
 
 from __future__ import annotations
 

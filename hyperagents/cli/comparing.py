@@ -8,17 +8,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from hyperagents.cli import options
-from hyperagents.cli.options import COUNT, print_json
+from hyperagents.cli.options import COUNT, print_json, say
 from hyperagents.errors import HyperagentsError, InputError
-from hyperagents.util.text import caps, escape_controls, spend
+from hyperagents.spec.wording import caps, spend
 
 if TYPE_CHECKING:
-    from hyperagents.engine.context import RunContext
-    from hyperagents.store.project import ProjectStore
-    from hyperagents.store.run_folder import RunFolder
-
-DEFAULT_JUDGES = 2
-_CAPS = {"max_cost_usd": "--max-cost", "max_task_runs": "--max-task-runs"}
+    from hyperagents.api.requests import CompareRequest
+    from hyperagents.api.results import ComparisonSummary
+    from hyperagents.spec.config import Effort
 
 
 @click.command()
@@ -56,7 +53,13 @@ _CAPS = {"max_cost_usd": "--max-cost", "max_task_runs": "--max-task-runs"}
 def compare(
     targets: tuple[str, ...],
     domains: tuple[str, ...],
+    versions: tuple[str, ...],
+    models: tuple[str, ...],
+    efforts: tuple[Effort, ...],
+    baselines: tuple[str, ...],
+    repeats: int | None,
     judges: int | None,
+    split: str | None,
     fail_on_regression: bool,
     dry_run: bool,
     yes: bool,
@@ -69,80 +72,63 @@ def compare(
     A version is a file, a git revision or a generation such as gen-3. The first is the incumbent. If only one is
     given, it is compared with the target on disk.
     """
+    from hyperagents.api.requests import CompareRequest
     from hyperagents.cli import render_comparison
-    from hyperagents.commands import compare as engine
-    from hyperagents.commands.matrix import Asked, matrix_for
-    from hyperagents.engine.choices import resolve_config
-    from hyperagents.engine.context import RunContext
-    from hyperagents.engine.estimate import with_cap
-    from hyperagents.engine.starting import begin
-    from hyperagents.spec.options import ADJUSTABLE, Options
+    from hyperagents.cli.progress import watch
 
-    project, given = options.project(), {key: value for key, value in options.given(**rest).items() if value != ()}
-    if resume is not None:
-        if given.keys() - {*ADJUSTABLE, *_CAPS} or targets or domains or judges or dry_run:
-            raise InputError("a resumed comparison keeps its cells and its options. Only a cap can be raised.")
-        result = _resume(project, resume, given, yes, as_json)
-    else:
-        asked = Asked(start=Path.cwd(), **{key: given.pop(key) for key in given.keys() - Options.model_fields.keys()})
-        config = resolve_config(
-            project, targets, domains, Path.cwd(), goal=None, adopts=True, executes=bool(asked.baselines)
-        )
-        judge = config.judge.model_copy(update={"count": judges or config.judge.count or DEFAULT_JUDGES})
-        context = RunContext.prepare(project, config.model_copy(update={"judge": judge}))
-        context.matrix, variants = matrix_for(context, asked)
-        context.connect()
-        chosen = with_cap(context, Options(**given))
-        plan = engine.preview(context, context.matrix, variants, chosen)
+    request = CompareRequest(
+        targets=targets,
+        domains=domains,
+        folder=Path.cwd(),
+        options=options.given(**rest),
+        versions=versions,
+        models=models,
+        efforts=efforts,
+        baselines=baselines,
+        repeats=repeats,
+        judges=judges,
+        split=split,
+    )
+    if resume is None:
+        prepared = options.project().prepare_comparison(request)
+        if dry_run and as_json:
+            print_json({"dry_run": True, **dict(prepared.estimate)})
+            return
+        render_comparison.plan(prepared.estimate, dry_run=dry_run)
         if dry_run:
-            return print_json({"dry_run": True} | plan) if as_json else render_comparison.plan(plan, dry_run=True)
-        render_comparison.plan(plan, dry_run=False)
+            return
         options.confirm("Start?", yes)
-        result = _drive(context, begin(context, chosen, "compare", variants), None, as_json)
-    print_json(result) if as_json else render_comparison.outcome(result)
-    if fail_on_regression and not result["regressions"] and any(own["fitness"] is None for own in result["cells"]):
+        result = watch(prepared.begin(), as_json=as_json)
+    elif dry_run:
+        raise InputError("--dry-run does not go with --resume")
+    else:
+        result = _resume(resume, request, yes=yes, as_json=as_json)
+    if as_json:
+        print_json(result)
+    else:
+        render_comparison.outcome(result)
+    if fail_on_regression:
+        _require_no_regression(result)
+
+
+def _resume(name: str, request: CompareRequest, *, yes: bool, as_json: bool) -> ComparisonSummary:
+    from hyperagents.cli.progress import watch
+
+    run = options.project().find_run(name, commands=["compare"], unfinished=True)
+    execution = run.resume_comparison(request)
+    if not execution:
+        say(f"The comparison {run.id} has ended, so nothing is run.", err=True)
+        return run.comparison_summary()
+    if raised := run.raised_caps(request):
+        options.confirm(f"Go on{caps(raised)}? It has taken {spend(run.comparison_summary().spent)}.", yes)
+    return watch(execution, as_json=as_json)
+
+
+def _require_no_regression(result: ComparisonSummary) -> None:
+    if result.regressions:
+        raise HyperagentsError(f"worse than {result.cells[0].name}: {', '.join(result.regressions)}")
+    if any(cell.fitness is None for cell in result.cells):
         raise HyperagentsError("not every cell was measured, so a regression is not ruled out")
-    if fail_on_regression and result["regressions"]:
-        raise HyperagentsError(f"worse than {result['cells'][0]['name']}: {', '.join(result['regressions'])}")
-    return None
-
-
-def _resume(project: ProjectStore, name: str, given: dict[str, Any], yes: bool, as_json: bool) -> dict[str, Any]:
-    from hyperagents.commands.compare import summary
-    from hyperagents.engine.context import RunContext
-    from hyperagents.store.run_state import find_run
-
-    run, state = find_run(project, name, unfinished=True, commands=["compare"])
-    if not state.started.matrix:
-        raise InputError(f"{run.id} is a run of `{state.started.command}`, not of `compare`")
-    before = state.options.model_dump()
-    raised = {key: given[key] for key in _CAPS if given.get(key, before[key]) != before[key]}
-    for key, cap in raised.items():
-        if before[key] is None or cap < before[key]:
-            raise InputError(f"{_CAPS[key]} can only be raised, and {run.id} had {before[key] or 'no such cap'}")
-    if state.status == "finished" and not (state.is_capped and raised):
-        click.echo(f"The comparison {run.id} has ended, so nothing is run.", err=True)
-        return summary(state)
-    context = RunContext.restore(project, run, state.started)
-    context.connect()
-    if raised:
-        options.confirm(f"Go on{caps(before | raised)}? It has taken {spend(state.summary()['spent'])}.", yes)
-    return _drive(context, run, given, as_json)
-
-
-def _drive(context: RunContext, run: RunFolder, resumed: dict[str, Any] | None, as_json: bool) -> dict[str, Any]:
-    from hyperagents.cli.progress import watching
-    from hyperagents.commands import compare as engine
-    from hyperagents.engine.executor import RunExecutor
-
-    assert context.matrix
-    with watching(
-        session := RunExecutor(context, run, resumed=resumed),
-        context.matrix.task_runs,
-        engine.summary if as_json else None,
-    ):
-        engine.compare(context, session, run)
-    return engine.summary(session.state)
 
 
 @click.command()
@@ -159,16 +145,12 @@ def ensemble(run: str | None, top: int, yes: bool, as_json: bool, **rest: Any) -
     """Measure votes among a RUN's best variants beside its single best, in the domains that have can_ensemble."""
     from hyperagents.cli import render_comparison
     from hyperagents.cli.progress import Progress
-    from hyperagents.commands.ensemble import Ensemble
-    from hyperagents.engine.estimate import with_cap
-    from hyperagents.spec.options import Options
 
-    voters = Ensemble(options.project(), run, top)
-    chosen = with_cap(voters.context, Options(**options.given(**rest)))
-    options.confirm(f"Run up to {voters.task_runs} tasks{caps(chosen.model_dump())}?", yes)
-    with Progress(voters.task_runs) as progress:
-        result = voters.run(chosen, progress.watch)
-    print_json(result) if as_json else render_comparison.ensemble(result)
+    prepared = options.project().find_run(run).prepare_ensemble(top, options.given(**rest))
+    options.confirm(f"Run up to {prepared.task_runs} tasks{caps(prepared.options)}?", yes)
+    with Progress(prepared.task_runs) as progress:
+        result = prepared.run(progress.watch)
+    return print_json(result) if as_json else render_comparison.ensemble(result)
 
 
 @click.command()
@@ -179,32 +161,21 @@ def ensemble(run: str | None, top: int, yes: bool, as_json: bool, **rest: Any) -
 @options.as_json
 def report(run: str | None, markdown: bool, html: bool, output: Path | None, as_json: bool) -> None:
     """Write a dated Markdown record of a RUN of evolve or compare, by default the latest."""
-    from hyperagents.commands.report import record
-    from hyperagents.store.files import write_whole
-    from hyperagents.store.run_state import find_run
-
-    project = options.project()
-    folder, state = find_run(project, run, commands=["evolve", "compare"])
-    name, text = record(project, folder, state)
+    found = options.project().find_run(run, commands=["evolve", "compare"])
+    name, text = found.markdown()
     if html:
-        from hyperagents.commands.review import Review
         from hyperagents.service.views import review_file
 
-        if state.compared or markdown:
+        if markdown or not found.is_finished_search:
             raise InputError("--html is for a run of `evolve`, and does not go with --markdown")
-        name, text = "review.html", review_file(Review(project, folder, state))
-    path = (
-        None
-        if markdown and not output
-        else output
-        if output and not output.is_dir()
-        else (output or folder.path) / name
-    )
-    if path:
-        write_whole(path, text.encode("utf-8", "replace"))
+        name = "review.html"
+        text = review_file(found.evidence(opens=True))
+    path = None
+    if output or not markdown:
+        path = found.save_report(name, text, output)
     if as_json:
         return print_json({"file": path and str(path), "html" if html else "markdown": text})
-    return click.echo(escape_controls(f"Wrote {path}" if path else text.rstrip()))
+    return say(f"Wrote {path}" if path else text.rstrip())
 
 
 COMMANDS = compare, ensemble, report

@@ -5,15 +5,19 @@ from __future__ import annotations
 import json
 import math
 import sys
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, is_dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from hyperagents import api
 from hyperagents.util.text import escape_controls
 
 if TYPE_CHECKING:
-    from hyperagents.store.project import ProjectStore
+    from hyperagents.api import Project
 
 
 class _Dollars(click.FloatRange):
@@ -24,7 +28,18 @@ class _Dollars(click.FloatRange):
         return usd if math.isfinite(usd) else self.fail(f"{value} is not an amount of dollars", param, ctx)
 
 
-BUILTINS = ["prompt", "claude-agent", "claude-skill", "claude-hook", "code-quality"]
+class NameChoice(click.Choice[str]):
+    """Its names are asked for only when they are needed, since looking for plug-ins takes time."""
+
+    def __init__(self, names: Callable[[], Sequence[str]]) -> None:
+        self._names = names
+        self.case_sensitive = True
+
+    @cached_property
+    def choices(self) -> Sequence[str]:  # type: ignore[override]
+        return self._names()
+
+
 COUNT = click.IntRange(min=1)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print only JSON on stdout.")
 yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
@@ -53,10 +68,8 @@ patience = click.option(
 )
 
 
-def project() -> ProjectStore:
-    from hyperagents.store.project import ProjectStore
-
-    return ProjectStore.find(Path.cwd())
+def project() -> Project:
+    return api.Project.open(Path.cwd())
 
 
 def given(**options: Any) -> dict[str, Any]:
@@ -65,7 +78,17 @@ def given(**options: Any) -> dict[str, Any]:
 
 
 def print_json(value: object) -> None:
-    click.echo(json.dumps(value, indent=2))
+    """Results may be anywhere inside it."""
+    click.echo(json.dumps(value, indent=2, default=_as_dict))
+
+
+def _as_dict(result: Any) -> object:
+    return asdict(result) if is_dataclass(result) and not isinstance(result, type) else result.model_dump()
+
+
+def say(text: str, *, err: bool = False) -> None:
+    """For any line that may hold a user's text."""
+    click.echo(escape_controls(text), err=err)
 
 
 def confirm(question: str, yes: bool) -> None:
@@ -75,7 +98,7 @@ def confirm(question: str, yes: bool) -> None:
 
 
 def confirm_terms(terms: str, yes: bool) -> None:
-    click.echo(escape_controls(terms), err=True)
+    say(terms, err=True)
     confirm("Start?", yes)
 
 

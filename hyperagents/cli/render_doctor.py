@@ -3,68 +3,73 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rich.console import Console
 from rich.text import Text
 
-from hyperagents.cli.screen import Json, console, plain, table
-from hyperagents.util.text import dollars, duration, figure, spend
+from hyperagents.api.results import Diagnosis
+from hyperagents.cli.screen import console, plain, table
+from hyperagents.spec.wording import spend
+from hyperagents.util.text import dollars, duration, figure
 
 _ANSWERS = {True: ("yes", "green"), False: ("no", "red"), None: ("not measured", "yellow")}
 
 
-def reports(found: Sequence[Json]) -> None:
+def diagnoses(found: Sequence[Diagnosis]) -> None:
+    """The most promising comes first."""
     out = console()
-    for own in found:
-        if own["domains"] or len(found) == 1:
-            _report(out, own)
+    for diagnosis in found:
+        if diagnosis.domains or len(found) == 1:
+            _diagnosis(out, diagnosis)
     if len(found) > 1:
         rows = [
             [
-                ", ".join(own["targets"]),
-                _ANSWERS[own["worth_it"]][0],
-                figure(own["fitness"]),
-                figure(own.get("detectable_gain")),
-                "" if own["domains"] else own["findings"][0]["message"],
+                ", ".join(diagnosis.targets),
+                _ANSWERS[diagnosis.worth_it][0],
+                figure(diagnosis.fitness),
+                figure(diagnosis.detectable_gain),
+                "" if diagnosis.domains else diagnosis.findings[0].message,
             ]
-            for own in found
+            for diagnosis in found
         ]
         table(out, ["target", "worth a run", "fitness", "detectable gain", ""], rows)
-    if found[0]["worth_it"]:
-        out.print(
-            plain(
-                "Next: hyperagents evolve "
-                f"{shlex.join(word for own in found[0]['targets'] for word in ('--target', own))}"
-            )
-        )
+    if found[0].worth_it:
+        flags = shlex.join(word for target in found[0].targets for word in ("--target", target))
+        out.print(plain(f"Next: hyperagents evolve {flags}"))
 
 
-def _report(out: Console, own: Json) -> None:
-    word, colour = _ANSWERS[own["worth_it"]]
-    out.print(Text.assemble(plain(f"{', '.join(own['targets'])}: worth a run? "), (word, f"bold {colour}")))
-    lines = [f"Model of {role}: {model}" for role, model in own.get("models", {}).items()]
-    if own["fitness"] is not None:
-        lines.append(
-            f"The baseline scores {own['fitness']:.3f}, and a task's score varies by {own['noise']:.3f} between runs."
-        )
-        lines += [] if own["blank"] is None else [f"A blank prompt scores {own['blank']:.3f}."]
-        if gain := own["detectable_gain"]:
-            lines.append(f"The smallest gain that the verdict would show, four times in five, is {gain:.2f}.")
-        if (needed := own["tasks_needed"]) and (gain or 1) > needed["gain"]:
-            lines.append(f"To show {needed['gain']:.2f} takes about {needed['tasks']} tasks in each domain.")
-        lines.append(f"This check took {spend(own['spent'])}.")
-    if price := own.get("price"):
-        usd = "an unknown price" if price["usd"] is None else f"up to about {dollars(price['usd'])}"
-        time = "" if price["seconds"] is None else f" and {duration(price['seconds'])}"
-        lines.append(f"A run of {price['proposals']} proposals: {usd}{time}.")
-    for line in lines:
+def _diagnosis(out: Console, diagnosis: Diagnosis) -> None:
+    word, colour = _ANSWERS[diagnosis.worth_it]
+    out.print(Text.assemble(plain(f"{', '.join(diagnosis.targets)}: worth a run? "), (word, f"bold {colour}")))
+    for line in _figures(diagnosis):
         out.print(plain(f"  {line}"))
-    for fault in own["findings"]:
-        out.print(
-            plain(
-                f"  {'Problem' if fault['is_fatal'] else 'Warning'}: {fault['message']}",
-                "red" if fault["is_fatal"] else "yellow",
-            )
-        )
+    for finding in diagnosis.findings:
+        if finding.is_fatal:
+            out.print(plain(f"  Problem: {finding.message}", "red"))
+        else:
+            out.print(plain(f"  Warning: {finding.message}", "yellow"))
     out.print()
+
+
+def _figures(diagnosis: Diagnosis) -> Iterator[str]:
+    for role, model in diagnosis.models.items():
+        yield f"Model of {role}: {model}"
+    if diagnosis.fitness is not None and diagnosis.spent:
+        yield (
+            f"The baseline scores {diagnosis.fitness:.3f}, "
+            f"and a task's score varies by {diagnosis.noise:.3f} between runs."
+        )
+        if diagnosis.blank is not None:
+            yield f"A blank prompt scores {diagnosis.blank:.3f}."
+        gain = diagnosis.detectable_gain
+        if gain:
+            yield f"The smallest gain that the verdict would show, four times in five, is {gain:.2f}."
+        needed = diagnosis.tasks_needed
+        if needed and (gain or 1) > needed.gain:
+            yield f"To show {needed.gain:.2f} takes about {needed.tasks} tasks in each domain."
+        yield f"This check took {spend(diagnosis.spent)}."
+    if price := diagnosis.price:
+        usd = "an unknown price" if price.usd is None else f"up to about {dollars(price.usd)}"
+        time = "" if price.seconds is None else f" and {duration(price.seconds)}"
+        yield f"A run of {price.proposals} proposals: {usd}{time}."

@@ -3,97 +3,104 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.text import Text
 from rich.tree import Tree
 
-from hyperagents.cli.screen import LISTED, Json, closing, console, patch_lines, plain, scores, table
-from hyperagents.util.text import count, one_line, spend
-
-if TYPE_CHECKING:
-    from hyperagents.spec.archive import Entry
-    from hyperagents.spec.scores import Scores
+from hyperagents.api.results import (
+    ArchiveListing,
+    DamagedRun,
+    Diff,
+    Effect,
+    Evaluation,
+    RunStatus,
+    SearchStatus,
+    SearchSummary,
+)
+from hyperagents.cli.screen import LISTED, closing, console, patch_lines, plain, scores, table
+from hyperagents.spec.archive import Entry
+from hyperagents.spec.scores import Scores
+from hyperagents.spec.wording import spend
+from hyperagents.util.text import count, one_line
 
 _COLOURS = {"promoted": "green", "provisional": "cyan", "inconclusive": "yellow", "rejected": "red"}
 
 
-def standing(scores: Scores) -> str:
-    domains = ", ".join(f"{name} {score:.3f}" for name, score in scores.domains.items())
-    return f"{scores.fitness:.3f} on {count(scores.tasks, f'{scores.split} task')}" + f" ({domains})" * (
-        len(scores.domains) > 1
-    )
+def fitness_line(result: Scores) -> str:
+    line = f"{result.fitness:.3f} on {count(result.tasks, f'{result.split} task')}"
+    if len(result.domains) > 1:
+        line += f" ({', '.join(f'{name} {score:.3f}' for name, score in result.domains.items())})"
+    return line
 
 
-def outcome(summary: Json, patch: str = "", program: str = "hyperagents") -> None:
-    out, decision = console(), summary.get("decision")
+def outcome(summary: SearchSummary, patch: str = "", program: str = "hyperagents") -> None:
+    """`program` is how the next command begins."""
+    out = console()
+    status = summary if isinstance(summary, SearchStatus) else None
+    decision = status.decision if status else None
+    proposals = count(summary.spent.proposals, "proposal")
     out.print()
-    if verdict := summary["verdict"]:
-        out.print(
-            Text.assemble(
-                "Verdict: ", (verdict, f"bold {_COLOURS[verdict]}"), f", and you {decision} it" * bool(decision)
-            )
-        )
+    if summary.verdict:
+        verdict = (summary.verdict, f"bold {_COLOURS[summary.verdict]}")
+        out.print(Text.assemble("Verdict: ", verdict, f", and you {decision} it" if decision else ""))
     else:
-        out.print(f"Status: {summary['status']}, after {count(summary['spent']['proposals'], 'proposal')}")
-    for reason in summary["reasons"]:
+        out.print(f"Status: {summary.status}, after {proposals}")
+    for reason in summary.reasons:
         out.print(plain(f"  {reason}"))
-    scores(
-        out,
-        summary["baseline"],
-        summary["best"] if summary["best"]["generation"] else None,
-        summary["gain"],
-        summary.get("revision") or "baseline",
-    )
+    best = summary.best if summary.best.generation else None
+    scores(out, summary.baseline, best, summary.gain, (status and status.revision) or "baseline")
     closing(out, summary)
-    out.print(f"Run {summary['run_id']}: {count(summary['spent']['proposals'], 'proposal')}, {spend(summary['spent'])}")
-    if summary["promoted_branch"] and not decision:  # `gc` removes a decided one
-        out.print(f"Branch: {summary['promoted_branch']}")
-    _stale(out, summary.get("stale", ()))
+    out.print(f"Run {summary.run_id}: {proposals}, {spend(summary.spent)}")
+    awaits_decision = summary.promoted_branch and not decision
+    if awaits_decision:  # `gc` removes a decided one's branch
+        out.print(f"Branch: {summary.promoted_branch}")
+    _stale(out, status.stale if status else ())
     if patch:
         out.print()
         patch_lines(out, patch)
-    if summary["status"] in ("paused", "interrupted", "failed"):
-        out.print(f"\nNext: {program} evolve --resume {summary['run_id']}")
-    elif summary["promoted_branch"] and not decision:
-        steps = f"{program} accept" if patch else f"{program} diff, then {program} accept or {program} reject"
-        out.print(f"\nNext: {steps}")
-    elif not decision and summary["status"] == "finished":
+    if summary.status in ("paused", "interrupted", "failed"):
+        out.print(f"\nNext: {program} evolve --resume {summary.run_id}")
+    elif awaits_decision and patch:
+        out.print(f"\nNext: {program} accept")
+    elif awaits_decision:
+        out.print(f"\nNext: {program} diff, then {program} accept or {program} reject")
+    elif not decision and summary.status == "finished":
         out.print(f"\nNext: {program} archive")
 
 
-def evaluation(result: Json) -> None:
+def evaluation(result: Evaluation) -> None:
     out = console()
-    scores(out, result, None, None, first=result["revision"] or "on disk")
-    if result["repeats"] > 1:
-        flaky = one_line(", ".join(f"{task['domain']} {task['question_id']}" for task in result["flaky"]), 400)
-        out.print(plain(f"Flaky over {result['repeats']} repeats: {flaky or 'no task'}"))
+    scores(out, result, None, None, result.revision or "on disk")
+    if result.repeats > 1:
+        flaky = one_line(", ".join(f"{task.domain} {task.question_id}" for task in result.flaky), 400)
+        out.print(plain(f"Flaky over {result.repeats} repeats: {flaky or 'no task'}"))
     closing(out, result)
-    out.print(f"Run {result['run_id']}: {spend(result['spent'])}")
+    out.print(f"Run {result.run_id}: {spend(result.spent)}")
 
 
-def change(compared: Json) -> None:
-    out, chars = console(), compared["chars"]
-    if not compared["generation"]:
-        return out.print(f"No variant of the run {compared['run_id']} beat the baseline. Use --gen N to see one.")
-    verdict = compared["verdict"] or "none; these scores come from the search, and prove nothing"
-    out.print(f"Run {compared['run_id']}, generation {compared['generation']}. Verdict: {verdict}")
-    _stale(out, compared["stale"])
+def change(diff: Diff) -> None:
+    out = console()
+    if not diff.generation:
+        out.print(f"No variant of the run {diff.run_id} beat the baseline. Use --gen N to see one.")
+        return
+    verdict = diff.verdict or "none; these scores come from the search, and prove nothing"
+    out.print(f"Run {diff.run_id}, generation {diff.generation}. Verdict: {verdict}")
+    _stale(out, diff.stale)
     out.print()
-    patch_lines(out, compared["patch"])
+    patch_lines(out, diff.patch)
+    chars = diff.chars
     out.print(f"\nSize: {chars['before']} to {chars['after']} characters ({chars['after'] - chars['before']:+})")
-    if compared["best"]:
-        scores(out, compared["baseline"], compared["best"], compared["gain"])
-    _hunks(out, compared["hunks"])
-    for word, colour in (("fixed", "green"), ("broken", "red")):
-        out.print(Text(f"{count(len(compared[word]), 'task')} {word}", f"bold {colour}"))
-        for task in compared[word][:LISTED]:
-            line = f"  {task['domain']} {task['question_id']}: {one_line(task['input'], 60)}"
-            out.print(plain(f"{line} -> {one_line(task['output'], 30)}"))
-        if (more := len(compared[word]) - LISTED) > 0:
-            out.print(f"  and {more} more, which --json lists")
-    return None
+    if diff.baseline and diff.best:
+        scores(out, diff.baseline, diff.best, diff.gain)
+    _hunks(out, diff.hunks)
+    for tasks, word, colour in ((diff.fixed, "fixed", "green"), (diff.broken, "broken", "red")):
+        out.print(Text(f"{count(len(tasks), 'task')} {word}", f"bold {colour}"))
+        for task in tasks[:LISTED]:
+            line = f"  {task.domain} {task.question_id}: {one_line(task.input, 60)}"
+            out.print(plain(f"{line} -> {one_line(task.output, 30)}"))
+        if len(tasks) > LISTED:
+            out.print(f"  and {len(tasks) - LISTED} more, which --json lists")
 
 
 def _stale(out: Console, reasons: Sequence[str]) -> None:
@@ -101,17 +108,18 @@ def _stale(out: Console, reasons: Sequence[str]) -> None:
         out.print(plain(f"Stale: {reason}", "yellow"))
 
 
-def _hunks(out: Console, hunks: Sequence[Json]) -> None:
-    if len(hunks) > 1 and all(hunk["low"] <= 0 <= hunk["high"] for hunk in hunks):
+def _hunks(out: Console, hunks: Sequence[Effect]) -> None:
+    if len(hunks) > 1 and all(hunk.low <= 0 <= hunk.high for hunk in hunks):
         out.print(f"The search could not tell the effects of the {len(hunks)} hunks apart.\n")
     elif hunks:
         out.print("Each hunk's effect on fitness. This is search evidence: the verdict tested only the whole.")
         rows = [
             [
-                one_line(f"+ {hunk['new']}" if hunk["new"].strip() else f"- {hunk['old']}", 50),
-                f"{hunk['mean']:+.3f}",
-                f"{hunk['low']:+.3f} to {hunk['high']:+.3f}",
-                *(one_line(", ".join(hunk[word]), 30) for word in ("fixed", "broken")),
+                one_line(f"+ {hunk.new}" if hunk.new.strip() else f"- {hunk.old}", 50),
+                f"{hunk.mean:+.3f}",
+                f"{hunk.low:+.3f} to {hunk.high:+.3f}",
+                one_line(", ".join(hunk.fixed), 30),
+                one_line(", ".join(hunk.broken), 30),
             ]
             for hunk in hunks
         ]
@@ -119,48 +127,54 @@ def _hunks(out: Console, hunks: Sequence[Json]) -> None:
         out.print()
 
 
-def archive(entries: Sequence[Entry], best: Entry) -> None:
+def archive(listing: ArchiveListing) -> None:
     rows = [
         [
-            f"{entry.generation}{'*' * (entry is best)}",
+            _starred(entry, listing),
             "" if entry.parent is None else str(entry.parent),
             entry.stage,
             f"{entry.fitness:.3f}" if entry.standing else "",
             f"{entry.standing.tasks} {entry.standing.split}" if entry.standing else "",
             "; ".join(filter(None, [entry.summary, one_line(entry.reason)])),
         ]
-        for entry in entries
+        for entry in listing.variants
     ]
     table(console(), ["gen", "parent", "stage", "fitness", "tasks", "change"], rows)
 
 
-def lineage(entries: Sequence[Entry], best: Entry) -> None:
+def lineage(listing: ArchiveListing) -> None:
     nodes: dict[int, Tree] = {}
-    for entry in entries:
-        score = (
-            f"{entry.fitness:.3f} on {entry.standing.tasks} {entry.standing.split}" if entry.standing else entry.stage
-        )
-        label = plain(
-            f"gen {entry.generation}{'*' * (entry is best)}  {score}  {entry.summary or one_line(entry.reason)}"
-        )
-        label.stylize("bold" if entry is best else "" if entry.stage == "evaluated" else "dim")
+    for entry in listing.variants:
+        score: str = entry.stage
+        if entry.standing:
+            score = f"{entry.fitness:.3f} on {entry.standing.tasks} {entry.standing.split}"
+        label = plain(f"gen {_starred(entry, listing)}  {score}  {entry.summary or one_line(entry.reason)}")
+        if entry.generation == listing.best:
+            label.stylize("bold")
+        elif entry.stage != "evaluated":
+            label.stylize("dim")
         nodes[entry.generation] = Tree(label) if entry.parent is None else nodes[entry.parent].add(label)
     console().print(nodes[0], soft_wrap=False)
 
 
-def runs(statuses: Sequence[Json]) -> None:
-    """A damaged run has only an id, a status and its reasons."""
-    rows = [
-        [
-            run["run_id"],
-            ", ".join(run.get("targets", ())),
-            (run.get("verdict") or run["status"]) + ", stale" * bool(run.get("stale")),
-            f"{run['gain']['mean']:+.3f}" if run.get("gain") else "",
-            run["decision"] or "" if run.get("command") == "evolve" else "",
-            spend(run["spent"]) if "spent" in run else run["reasons"][0],
-        ]
-        for run in statuses
-    ]
-    if rows:
-        return table(console(), ["run", "target", "result", "gain", "decision", "spent"], rows)
-    return console().print("There are no runs yet.")
+def _starred(entry: Entry, listing: ArchiveListing) -> str:
+    return f"{entry.generation}*" if entry.generation == listing.best else str(entry.generation)
+
+
+def runs(statuses: Sequence[RunStatus | DamagedRun]) -> None:
+    if statuses:
+        table(console(), ["run", "target", "result", "gain", "decision", "spent"], map(_run_row, statuses))
+    else:
+        console().print("There are no runs yet.")
+
+
+def _run_row(run: RunStatus | DamagedRun) -> list[str]:
+    if isinstance(run, DamagedRun):
+        return [run.run_id, "", run.status, "", "", run.reasons[0]]
+    result = run.verdict or run.status
+    gain = decision = ""
+    if isinstance(run, SearchStatus):
+        result += ", stale" if run.stale else ""
+        gain = f"{run.gain.mean:+.3f}" if run.gain else ""
+        decision = run.decision or ""
+    return [run.run_id, ", ".join(run.targets), result, gain, decision, spend(run.spent)]

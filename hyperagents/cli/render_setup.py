@@ -2,111 +2,119 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from rich.console import Console
 from rich.text import Text
 
-from hyperagents.cli.screen import LISTED, Json, console, payers, plain, table, warnings
+from hyperagents.api.results import CheckResult, DomainInfo, Forecast, SearchPreview
+from hyperagents.cli.screen import LISTED, console, payers, plain, table, warnings
 from hyperagents.spec.config import listed
-from hyperagents.util.text import caps, count, dollars, duration, one_line
-
-if TYPE_CHECKING:
-    from hyperagents.commands.check import DomainCheck
+from hyperagents.spec.options import Options
+from hyperagents.spec.wording import caps
+from hyperagents.util.text import count, dollars, duration, one_line
 
 _ROLES = ("learn", "select", "sealed", "gates")
 _SOURCES = {"measured": "earlier runs", "tokens": "a guess at token counts", "declared": "declared bounds"}
 
 
-def plan(preview: Json, dry_run: bool) -> None:
-    out, proposer, runs = console(stderr=not dry_run), preview["proposer"], preview["task_runs"]
-    out.print(plain(f"Target: {', '.join(preview['targets'])}"))
-    for name, own in preview["domains"].items():
-        tasks = ", ".join(f"{own[role]} {role}" for role in _ROLES if own[role])
-        out.print(plain(f"Domain {name}: {tasks}{'; model: ' + own['model'] if own['model'] else ''}"))
-    by = proposer["model"] or " ".join(listed(proposer["command"])) or "no model"
-    out.print(plain(f"Proposer: {by} ({', '.join(proposer['operators'])})"))
-    if preview["judge"]:
-        out.print(plain(f"Judge: {preview['judge']}"))
-    payers(out, preview["billed"])
-    if preview["cli_runs"]:
-        out.print(f"At most {preview['cli_runs']} runs of Claude Code. Dollars are what they would cost at API prices.")
-    generations = preview["options"]["generations"]
+def plan(preview: SearchPreview, *, dry_run: bool) -> None:
+    out = console(stderr=not dry_run)
+    out.print(plain(f"Target: {', '.join(preview.targets)}"))
+    for name, domain in preview.domains.items():
+        tasks = ", ".join(f"{size} {role}" for role, size in domain if role in _ROLES and size)
+        model = f"; model: {domain.model}" if domain.model else ""
+        out.print(plain(f"Domain {name}: {tasks}{model}"))
+    proposer = preview.proposer
+    proposed_by = proposer.model or " ".join(listed(proposer.command)) or "no model"
+    out.print(plain(f"Proposer: {proposed_by} ({', '.join(proposer.operators)})"))
+    if preview.judge:
+        out.print(plain(f"Judge: {preview.judge}"))
+    payers(out, preview.billed)
+    if preview.cli_runs:
+        out.print(f"At most {preview.cli_runs} runs of Claude Code. Dollars are what they would cost at API prices.")
+    generations = preview.options.generations
     size = "As many proposals as the cap allows" if generations is None else f"At most {count(generations, 'proposal')}"
-    size += f", and about {runs['most']} task runs" * bool(runs["most"])
-    out.print(f"{size}{caps(preview['options'])}. At least {runs['verdict']} runs are kept for the verdict.")
-    _estimate(out, preview["estimate"], preview["options"])
-    warnings(out, preview["warnings"])
+    if preview.task_runs.most:
+        size += f", and about {preview.task_runs.most} task runs"
+    out.print(f"{size}{caps(preview.options)}. At least {preview.task_runs.verdict} runs are kept for the verdict.")
+    _forecast(out, preview.estimate, preview.options)
+    warnings(out, preview.warnings)
     out.print("Everything that can be checked for free is in order. Nothing was run." if dry_run else "")
 
 
-def _estimate(out: Console, estimate: Json, options: Json) -> None:
-    usd, seconds, unpriced = estimate["usd"], estimate["seconds"], estimate["unpriced"]
-    figures = [] if usd is None else [f"{dollars(usd)}{' of known cost' * bool(unpriced)}"]
-    figures += [] if seconds is None else [f"{duration(seconds)} with {count(options['workers'], 'worker')}"]
-    sources = {_SOURCES[rate["source"]]: None for rate in estimate["rates"].values() if rate["usd"]}
+def _forecast(out: Console, forecast: Forecast, options: Options) -> None:
+    figures = []
+    if forecast.usd is not None:
+        figures.append(dollars(forecast.usd) + (" of known cost" if forecast.unpriced else ""))
+    if forecast.seconds is not None:
+        figures.append(f"{duration(forecast.seconds)} with {count(options.workers, 'worker')}")
+    sources = dict.fromkeys(_SOURCES[rate.source] for rate in forecast.rates.values() if rate.usd)
     if figures:
-        basis = f", from {' and '.join(sources)}" * bool(sources)
-        out.print(
-            f"Estimate for {count(estimate['proposals'], 'proposal')}: up to about {' and '.join(figures)}{basis}."
-        )
-    if seconds is None:
+        basis = f", from {' and '.join(sources)}" if sources else ""
+        out.print(f"Estimate for {count(forecast.proposals, 'proposal')}: up to about {' and '.join(figures)}{basis}.")
+    if forecast.seconds is None:
         out.print("The scripts have not been timed yet. After `hyperagents domain check`, time is estimated too.")
-    if unpriced:
-        most = options["max_unpriced_runs"]
-        capped = f" Task runs that report none are capped at {most}." * bool(most)
-        out.print(plain(f"The cost of {' and '.join(unpriced)} is unknown.{capped}"))
+    if forecast.unpriced:
+        most = options.max_unpriced_runs
+        capped = f" Task runs that report none are capped at {most}." if most else ""
+        out.print(plain(f"The cost of {' and '.join(forecast.unpriced)} is unknown.{capped}"))
 
 
-def domains(listing: Sequence[Json]) -> None:
+def domains(listing: Sequence[DomainInfo]) -> None:
     rows = [
-        [own["name"], own["builtin"] or " ".join(listed(own["harness"])), ", ".join(listed(own["target"])) or "any"]
-        + [str(own["tasks"][role]) for role in _ROLES]
-        for own in listing
+        [domain.name, domain.made_of, ", ".join(listed(domain.target)) or "any"]
+        + [str(getattr(domain.tasks, role)) for role in _ROLES]
+        for domain in listing
     ]
     table(console(), ["domain", "harness", "target", *_ROLES], rows)
 
 
-def findings(found: Sequence[DomainCheck]) -> None:
+def checks(result: CheckResult) -> None:
     out = console()
-    for finding in found:
-        out.print(
-            Text.assemble(f"{finding.domain}: ", ("broken", "bold red") if finding.problems else ("ok", "bold green"))
-        )
-        for task in finding.tasks:
-            out.print(plain(f"  {task['question_id']}: scored {task['score']:.2f} for: {one_line(task['output'], 70)}"))
-        for problem in finding.problems:
+    for check in result.domains:
+        state = ("broken", "bold red") if check.problems else ("ok", "bold green")
+        out.print(Text.assemble(f"{check.domain}: ", state))
+        for task in check.tasks:
+            out.print(plain(f"  {task.question_id}: scored {task.score:.2f} for: {one_line(task.output, 70)}"))
+        for problem in check.problems:
             out.print(plain(f"  Problem: {problem}", "red"))
-        for note in finding.notes:
+        for note in check.notes:
             out.print(plain(f"  Note: {note}"))
-    if not any(finding.problems for finding in found):
+    if result.ok:
         out.print("Next: hyperagents evolve")
 
 
-def inspection(found: Json) -> None:
+def inspection(facts: Mapping[str, Any]) -> None:
     out = console()
-    for key, value in found.items():
+    for key, value in facts.items():
         if key not in ("warnings", "handlers", "items") and value not in (None, []):
             text = ", ".join(value) if isinstance(value, list) else str(value)
             out.print(plain(f"{key}: {one_line(text, 200)}"))
-    if found.get("tools") == []:
+    if facts.get("tools") == []:
         out.print("tools: none")
-    if "handlers" in found:
+    if "handlers" in facts:
         rows = [
-            [h["event"], h["matcher"] or "", h["type"], one_line(str(h.get("command", "")))] for h in found["handlers"]
+            [handler["event"], handler["matcher"] or "", handler["type"], one_line(str(handler.get("command", "")))]
+            for handler in facts["handlers"]
         ]
         table(out, ["event", "matcher", "type", "command"], rows)
-    if "items" in found:
+    if "items" in facts:
         rows = [
-            [t["question_id"], one_line(str(t["input"]), 50), one_line(_wanted(t), 40), str(len(t["assertions"]))]
-            for t in found["items"]
+            [
+                task["question_id"],
+                one_line(str(task["input"]), 50),
+                one_line(_wanted(task), 40),
+                str(len(task["assertions"])),
+            ]
+            for task in facts["items"]
         ]
         table(out, [count(len(rows), "task"), "input", "expected", "assertions"], rows[:LISTED])
-    warnings(out, found["warnings"])
+    warnings(out, facts["warnings"])
 
 
-def _wanted(task: Json) -> str:
+def _wanted(task: Mapping[str, Any]) -> str:
     if "route" in task:
         return f"routed to {task['route'] or 'nobody'}"
     if "should_trigger" in task:

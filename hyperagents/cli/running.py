@@ -10,17 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from hyperagents.api import names
 from hyperagents.cli import options
-from hyperagents.cli.options import COUNT, print_json
-from hyperagents.errors import InputError
-from hyperagents.util.text import caps
+from hyperagents.cli.options import COUNT, print_json, say
 
 if TYPE_CHECKING:
-    from hyperagents.engine.context import RunContext
-    from hyperagents.spec.options import Options
-    from hyperagents.store.project import ProjectStore
-    from hyperagents.store.run_folder import RunFolder
-    from hyperagents.store.run_state import RunState
+    from hyperagents.api import Project
+    from hyperagents.api.requests import EvolveRequest
+    from hyperagents.api.results import SearchSummary
 
 _PARENT_SELECTIONS = ["random", "latest", "best", "score_prop", "score_child_prop", "pareto"]
 _seed = click.option(
@@ -45,7 +42,7 @@ _generations = click.option(
 @options.no_sandbox
 @click.option("--no-cache", is_flag=True, help="Buy every result afresh, even one that an earlier run has.")
 @_seed
-@click.option("--strategy", type=click.Choice(["generational", "pooled"]), help="How to search. [default: pooled]")
+@click.option("--strategy", type=options.NameChoice(names.strategies), help="How to search. [default: pooled]")
 @click.option("--goal", type=click.Choice(["better", "cheaper"]), help="cheaper: shorter, and no worse by min_gain.")
 @click.option("--parent-selection", type=click.Choice(_PARENT_SELECTIONS), help="[default: score_child_prop]")
 @click.option("--stall", type=COUNT, metavar="N", help="Stop after this many proposals with no gain. [default: 10]")
@@ -69,16 +66,26 @@ def evolve(
 
     Your working tree, index, HEAD and stash are not touched. A gain that is proven gets a branch.
     """
-    from hyperagents.cli import render_run
+    from hyperagents.api.requests import EvolveRequest
+    from hyperagents.cli import render_run, render_setup
 
-    project, given = options.project(), options.given(**rest)
-    purpose = options.given(objective=objective, background=background)
+    project = options.project()
+    request = EvolveRequest(
+        targets=targets,
+        domains=domains,
+        folder=Path.cwd(),
+        options=options.given(**rest),
+        objective=objective,
+        background=background,
+    )
+    if resume is None and dry_run:
+        preview = project.prepare_search(request).estimate
+        return print_json({"dry_run": True, **dict(preview)}) if as_json else render_setup.plan(preview, dry_run=True)
     if resume is None:
-        state = _start(project, targets, domains, given, purpose, dry_run, yes, as_json)
+        summary = _start(project, request, yes=yes, as_json=as_json)
     else:
-        state = _resume(project, resume, targets, domains, given, purpose, dry_run, as_json)
-    if state:
-        print_json(state.summary()) if as_json else render_run.outcome(state.summary())
+        summary = _resume(project, resume, request, dry_run=dry_run, as_json=as_json)
+    return print_json(summary) if as_json else render_run.outcome(summary)
 
 
 @click.command()
@@ -108,28 +115,30 @@ def evaluate(
 
     Scoring a revision on sealed tasks counts as a use of them, and raises the bar for later finalists.
     """
+    from hyperagents.api.requests import EvaluateRequest
     from hyperagents.cli import render_run
     from hyperagents.cli.progress import Progress
-    from hyperagents.commands import evaluate as engine
-    from hyperagents.engine.choices import resolve_config
-    from hyperagents.engine.context import RunContext
-    from hyperagents.engine.estimate import with_cap
-    from hyperagents.spec.options import Options
+    from hyperagents.spec.wording import caps
 
-    project = options.project()
-    context = RunContext.prepare(project, resolve_config(project, targets, domains, Path.cwd(), goal=None))
-    chosen = with_cap(context, _with_cluster(context, Options(**options.given(**rest))))
-    engine.variant_at(context, revision)
-    runs = repeats * sum(map(len, engine.tasks_of(context, split).values()))
-    options.confirm(f"Run {runs} tasks{caps(chosen.model_dump())}?", yes)
-    with Progress(runs) as progress:
-        result = engine.evaluate(context, revision, split, repeats, chosen, progress.watch) | {"revision": revision}
-    print_json(result) if as_json else render_run.evaluation(result)
+    request = EvaluateRequest(
+        targets=targets,
+        domains=domains,
+        folder=Path.cwd(),
+        options=options.given(**rest),
+        revision=revision,
+        split=split,
+        repeats=repeats,
+    )
+    prepared = options.project().prepare_evaluation(request)
+    options.confirm(f"Run {prepared.task_runs} tasks{caps(prepared.options)}?", yes)
+    with Progress(prepared.task_runs) as progress:
+        result = prepared.run(progress.watch)
+    return print_json(result) if as_json else render_run.evaluation(result)
 
 
 @click.command()
 @click.option("--dir", "folder", type=click.Path(path_type=Path), help="An empty folder. By default, a temporary one.")
-@click.option("--example", type=click.Choice(options.BUILTINS[1:]), help="Only set up this built-in domain's example.")
+@click.option("--example", type=options.NameChoice(names.examples), help="Only set up this built-in domain's example.")
 @click.option("--quick", is_flag=True, help="Use a far smaller model, which writes no edits: examples are added.")
 @_seed
 @_generations
@@ -137,129 +146,48 @@ def evaluate(
 @options.as_json
 def demo(folder: Path | None, example: str | None, quick: bool, yes: bool, as_json: bool, **rest: Any) -> None:
     """Improve an example prompt in a scratch repository, on the embedded model. It needs no key."""
-    from hyperagents.authoring.demo import FULL, QUICK, make_demo
+    from hyperagents.api.requests import EvolveRequest
+    from hyperagents.api.standalone import make_demo_project, make_example
     from hyperagents.cli import render_run
-    from hyperagents.commands.review import Review
-    from hyperagents.models.local import is_downloaded, require_installed
-    from hyperagents.store.run_state import find_run
 
     if example:
-        root = str(make_demo(folder, example).root)
+        root = str(make_example(folder, example).root)
         return (
-            print_json({"repository": root})
-            if as_json
-            else click.echo(f"Next: cd {shlex.quote(root)} && hyperagents evolve")
+            print_json({"repository": root}) if as_json else say(f"Next: cd {shlex.quote(root)} && hyperagents evolve")
         )
-    chosen = QUICK if quick else FULL
-    require_installed(chosen.model)
-    project = make_demo(folder, demo=chosen)
-    download = "It has been downloaded already" if is_downloaded(chosen.model) else "It is downloaded now"
-    click.echo(f"{chosen.about}\nThe model takes {chosen.download}. {download}.", err=True)
-    click.echo(f"The demo works in {project.root}\n", err=True)
-    state = _start(project, (), (), chosen.options | options.given(**rest), {}, False, True, as_json)
-    assert state
+    made = make_demo_project(folder, quick=quick)
+    root = str(made.project.root)
+    say(f"{made.notice}\nThe demo works in {root}\n", err=True)
+    request = EvolveRequest(options={**made.options, **options.given(**rest)})
+    summary = _start(made.project, request, yes=True, as_json=as_json)
     if as_json:
-        return print_json(state.summary() | {"repository": str(project.root)})
-    program = (
-        "hyperagents" if shutil.which("hyperagents") == sys.argv[0] else f"{shlex.quote(sys.executable)} -m hyperagents"
-    )
-    review = Review(project, *find_run(project, state.id))
-    patch = review.patch(review.entry()).decode("utf-8", "replace")
-    return render_run.outcome(state.summary(), patch, f"cd {shlex.quote(str(project.root))} && {program}")
+        return print_json({**dict(summary), "repository": root})
+    program = "hyperagents"
+    if shutil.which(program) != sys.argv[0]:
+        program = f"{shlex.quote(sys.executable)} -m hyperagents"
+    patch = made.project.get_run(summary.run_id).patch().decode("utf-8", "replace")
+    return render_run.outcome(summary, patch, f"cd {shlex.quote(root)} && {program}")
 
 
-def _start(
-    project: ProjectStore,
-    targets: tuple[str, ...],
-    domains: tuple[str, ...],
-    given: dict[str, Any],
-    purpose: dict[str, str],
-    dry_run: bool,
-    yes: bool,
-    as_json: bool,
-) -> RunState | None:
+def _start(project: Project, request: EvolveRequest, *, yes: bool, as_json: bool) -> SearchSummary:
     from hyperagents.cli import render_setup
-    from hyperagents.commands.forecast import prepared, preview
-    from hyperagents.engine.choices import resolve_config
-    from hyperagents.engine.context import RunContext
-    from hyperagents.engine.starting import begin
-    from hyperagents.spec.options import Options
+    from hyperagents.cli.progress import watch
 
-    if "parent_selection" in given and given.setdefault("strategy", "generational") != "generational":
-        raise InputError("--parent-selection belongs to the generational strategy")
-    if given.get("goal") == "cheaper" and given.get("strategy") == "generational":
-        raise InputError("--goal cheaper needs the pooled strategy")
-    chosen = Options(**given)
-    config = resolve_config(project, targets, domains, Path.cwd(), chosen.goal)
-    context = RunContext.prepare(
-        project, config.model_copy(update={key: text or None for key, text in purpose.items()})
-    )
-    chosen = prepared(context, _with_cluster(context, chosen))
-    plan = preview(context, chosen)
-    if dry_run:
-        print_json({"dry_run": True} | plan) if as_json else render_setup.plan(plan, dry_run=True)
-        return None
-    render_setup.plan(plan, dry_run=False)
+    prepared = project.prepare_search(request)
+    render_setup.plan(prepared.estimate, dry_run=False)
     options.confirm("Start?", yes)
-    return _drive(context, begin(context, chosen), as_json)
+    return watch(prepared.begin(), as_json=as_json)
 
 
-def _with_cluster(context: RunContext, chosen: Options) -> Options:
-    """Unless the user says otherwise, a run keeps the whole cluster busy."""
-    if not chosen.cluster:
-        return chosen
-    from hyperagents.engine.resources import check_cluster
+def _resume(project: Project, name: str, request: EvolveRequest, *, dry_run: bool, as_json: bool) -> SearchSummary:
+    from hyperagents.cli.progress import watch
 
-    threads = check_cluster(context, chosen)
-    return chosen if "workers" in chosen.model_fields_set else chosen.model_copy(update={"workers": threads + 1})
-
-
-def _resume(
-    project: ProjectStore,
-    name: str,
-    targets: tuple[str, ...],
-    domains: tuple[str, ...],
-    given: dict[str, Any],
-    purpose: dict[str, str],
-    dry_run: bool,
-    as_json: bool,
-) -> RunState:
-    from hyperagents.engine.context import RunContext
-    from hyperagents.spec.options import ADJUSTABLE
-    from hyperagents.store.run_state import find_run
-    from hyperagents.store.snapshot import normalize
-
-    run, state = find_run(project, name, unfinished=True)
-    started = state.started
-    if started.command != "evolve":
-        how = "Use `hyperagents compare --resume`" if started.matrix else "It cannot be resumed"
-        raise InputError(f"{run.id} is a run of `{started.command}`. {how}")
-    changed = [key for key, value in given.items() if key not in ADJUSTABLE and getattr(started.options, key) != value]
-    changed += ["target"] * bool(
-        targets and [normalize(project.root, t, Path.cwd()) for t in targets] != started.targets
-    )
-    changed += ["domain"] * bool(domains and set(domains) != set(started.splits))
-    changed += [key for key, text in purpose.items() if text != started.config.get(key, "")]
-    if changed:
-        flag = changed[0].removesuffix("_usd").replace("_", "-")
-        raise InputError(f"a resumed run keeps the options that it began with. Leave out --{flag}, or start a new run.")
-    if dry_run or state.status == "finished":
-        return state
-    context = RunContext.restore(project, run, started)
-    context.connect()
-    return _drive(context, run, as_json, resumed=given)
-
-
-def _drive(context: RunContext, run: RunFolder, as_json: bool, resumed: dict[str, Any] | None = None) -> RunState:
-    from hyperagents.cli.progress import watching
-    from hyperagents.engine.estimate import Estimate
-    from hyperagents.engine.executor import RunExecutor
-    from hyperagents.store.run_state import RunState
-
-    session = RunExecutor(context, run, resumed=resumed)
-    with watching(session, Estimate.of(context, session.state.started.options), RunState.summary if as_json else None):
-        session.evolve()
-    return session.state
+    run = project.find_run(name, unfinished=True)
+    if dry_run:
+        run.check_resume(request)
+    elif execution := run.resume_search(request):
+        return watch(execution, as_json=as_json)
+    return run.search_summary()
 
 
 COMMANDS = evolve, evaluate, demo

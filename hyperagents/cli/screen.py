@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from hyperagents.api.results import BaselineScores, RunReport
+from hyperagents.spec.scores import Gain, Scores
 from hyperagents.util.text import count, escape_controls, figure, one_line
 
+AnyScores = Scores | BaselineScores
 LISTED = 10
-_SEAMS = {
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_OUTSIDE_CHANGES = {
     "changed": "Changed outside the targets during the run",
     "your_commits": "Your own commits during the run",
     "our_commits": "Commits by hyperagents, or by a script that it ran",
@@ -21,10 +25,9 @@ _SEAMS = {
     "agents_added": "New agents, which routing was not tested against",
     "agents_removed": "Agents that have gone",
 }
-Json = dict[str, Any]
 
 
-def console(stderr: bool = False) -> Console:
+def console(*, stderr: bool = False) -> Console:
     piped = not (sys.stderr if stderr else sys.stdout).isatty()
     return Console(
         stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True, width=240 if piped else None
@@ -51,59 +54,62 @@ def warnings(out: Console, found: Iterable[str]) -> None:
         out.print(plain(f"Warning: {warning}", "yellow"))
 
 
-def payers(out: Console, billed: dict[str, str]) -> None:
-    for payer in dict.fromkeys(payer for payer in billed.values() if payer != "nobody"):
-        out.print(plain(f"Billed to {payer}: {', '.join(role for role, own in billed.items() if own == payer)}"))
+def payers(out: Console, billed: Mapping[str, str]) -> None:
+    """`billed` says who pays for each role."""
+    roles_by_payer = defaultdict(list)
+    for role, payer in billed.items():
+        if payer != "nobody":
+            roles_by_payer[payer].append(role)
+    for payer, roles in roles_by_payer.items():
+        out.print(plain(f"Billed to {payer}: {', '.join(roles)}"))
 
 
-def scores(out: Console, before: Json, after: Json | None, gain: Json | None, first: str = "baseline") -> None:
-    if before["fitness"] is None:
+def scores(out: Console, before: AnyScores, after: AnyScores | None, gain: Gain | None, name: str = "baseline") -> None:
+    """Tables of the domains' scores, of other measures, and of where tasks were routed. `name` is that of `before`."""
+    if before.fitness is None:
         return
-    rows = []
-    for name in (*before["domains"], None):
-        old, new = (side["domains"][name] if name else side["fitness"] for side in (before, after or before))
-        rows.append([name or "fitness", f"{old:.3f}", *([f"{new:.3f}", f"{new - old:+.3f}"] if after else [])])
+    sides = {name: before, "best": after} if after else {name: before}
+    figures = [(domain, [side.domains[domain] for side in sides.values()]) for domain in before.domains]
+    figures.append(("fitness", [side.fitness or 0.0 for side in sides.values()]))
+    headings = [count(before.tasks, f"{before.split} task".removeprefix("all ")), *sides]
+    rows = [[label, *(f"{value:.3f}" for value in values)] for label, values in figures]
+    if after:
+        headings.append("change")
+        for row, (_, (old, new)) in zip(rows, figures, strict=True):
+            row.append(f"{new - old:+.3f}")
     out.print()
-    table(
-        out,
-        [
-            count(before["tasks"], f"{before['split']} task".removeprefix("all ")),
-            first,
-            *(["best", "change"] if after else []),
-        ],
-        rows,
-    )
+    table(out, headings, rows)
     if gain:
-        out.print(f"95% interval of the change in fitness: {gain['low']:+.3f} to {gain['high']:+.3f}")
+        out.print(f"95% interval of the change in fitness: {gain.low:+.3f} to {gain.high:+.3f}")
     out.print()
-    sides = {first: before} | ({"best": after} if after else {})
-    for domain, measures in before["measures"].items():
-        values = [side["measures"].get(domain, {}) for side in sides.values()]
-        table(out, [domain, *sides], [[name, *(figure(own.get(name)) for own in values)] for name in measures])
+    for domain, measures in before.measures.items():
+        by_side = [side.measures.get(domain, {}) for side in sides.values()]
+        rows = [[measure, *(figure(values.get(measure)) for values in by_side)] for measure in measures]
+        table(out, [domain, *sides], rows)
         out.print()
     for label, side in sides.items():
-        for domain, counts in side["confusion"].items():
-            takers = sorted({taker for own in counts.values() for taker in own})
+        for domain, counts in side.confusion.items():
+            takers = sorted({taker for by_taker in counts.values() for taker in by_taker})
             rows = [[owner, *(str(counts[owner].get(taker, 0)) for taker in takers)] for owner in sorted(counts)]
             table(out, [f"{domain}, {label}: meant for \\ given to", *takers], rows)
             out.print()
 
 
-def closing(out: Console, result: Json) -> None:
-    """The review's findings, the seam check and the warnings."""
-    for own in result["review"]:
-        who = f"{', '.join(own['reviewers'])}{', blocking' * own['blocking']}"
-        out.print(plain(f'Review ({who}): "{one_line(own["quote"], 60)}": {own["problem"]}'))
-    seam = result["seam"]
-    for key, words in _SEAMS.items():
-        if seam and (found := seam[key]):
-            more = f" and {len(found) - LISTED} more" * (len(found) > LISTED)
-            out.print(plain(f"{words}: {', '.join(found[:LISTED])}{more}", "yellow"))
-    warnings(out, result["warnings"])
+def closing(out: Console, report: RunReport) -> None:
+    """The review's remarks, what changed outside the targets, and the warnings."""
+    for remark in report.review:
+        who = ", ".join(remark.reviewers) + (", blocking" if remark.blocking else "")
+        out.print(plain(f'Review ({who}): "{one_line(remark.quote, 60)}": {remark.problem}'))
+    changes = dict(report.seam or {})
+    for key, label in _OUTSIDE_CHANGES.items():
+        if names := changes.get(key):
+            more = f" and {len(names) - LISTED} more" if len(names) > LISTED else ""
+            out.print(plain(f"{label}: {', '.join(names[:LISTED])}{more}", "yellow"))
+    warnings(out, report.warnings)
 
 
 def patch_lines(out: Console, patch: str) -> None:
     in_hunk = False
     for line in escape_controls(patch).removesuffix("\n").split("\n"):
         in_hunk = line.startswith("@@") or (in_hunk and not line.startswith("diff --git"))
-        out.print(Text(line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "") if in_hunk else "bold"))
+        out.print(Text(line, _DIFF_COLOURS.get(line[:1], "") if in_hunk else "bold"))

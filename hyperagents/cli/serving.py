@@ -6,6 +6,7 @@ import json
 import os
 import secrets
 import socket
+from typing import Any
 from urllib.parse import quote
 
 import click
@@ -51,12 +52,11 @@ def serve(port: int, host: str, names: tuple[str, ...], as_json: bool) -> None:
 @click.argument("name")
 def launched(name: str) -> None:
     """What the service starts for each run."""
-    from hyperagents.commands.queue import wait_for_turn
-    from hyperagents.store.run_state import find_run
+    from hyperagents.cli.progress import watch
 
-    run, state = find_run(project := options.project(), name)
-    wait_for_turn(project, run)
-    click.get_current_context().find_root().command.main([state.started.command, "--resume", run.id, "--yes"])
+    execution: Any = options.project().find_run(name).take_turn()
+    if execution:
+        watch(execution, as_json=False)
 
 
 COMMANDS = serve, launched

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 from dataclasses import asdict
 from pathlib import Path
@@ -10,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from hyperagents.api.names import domain_kinds
 from hyperagents.cli import options
-from hyperagents.cli.options import COUNT, print_json
-from hyperagents.util.text import escape_controls
+from hyperagents.cli.options import COUNT, print_json, say
 
 if TYPE_CHECKING:
-    from hyperagents.authoring.scaffold import Written
+    from hyperagents.api.results import Written
 
 _tasks = click.option("--tasks", metavar="FILE", help="Tasks as JSON, YAML, CSV or xlsx.")
 
@@ -27,35 +26,30 @@ _tasks = click.option("--tasks", metavar="FILE", help="Tasks as JSON, YAML, CSV 
 @options.as_json
 def init(targets: tuple[str, ...], tasks: str | None, model: str | None, as_json: bool) -> None:
     """Find likely targets, and write .hyperagents/config.json."""
-    from hyperagents.agents.claude_code import login
-    from hyperagents.authoring import scaffold
-    from hyperagents.models.catalog import has_api_key
-    from hyperagents.models.local import SMOLLM3
-    from hyperagents.models.routing import OPENAI_KEY
+    from hyperagents.api.standalone import advice_on_models
 
-    written = scaffold.init(options.project(), Path.cwd(), targets, tasks, model)
+    written = options.project().init(Path.cwd(), targets, tasks, model)
     if as_json:
-        return print_json(asdict(written))
+        print_json(written)
+        return
     _report(written)
     if not (written.target or written.domains):
-        click.echo('No prompt file was found. Set "target" in the config, or give --target to each command.')
+        say('No prompt file was found. Set "target" in the config, or give --target to each command.')
     if written.other_targets:
-        click.echo("Other likely targets:")
-        click.echo(escape_controls("\n".join(f"  {name}  ({kind})" for name, kind in written.other_targets.items())))
+        say("Other likely targets:")
+    for name, kind in written.other_targets.items():
+        say(f"  {name}  ({kind})")
     for name in written.unused_tasks:
-        click.echo(
-            escape_controls(
-                f"{name} does not say whom it is for. To use it: hyperagents tasks import {shlex.quote(name)} NAME"
-            )
-        )
-    if not (model or has_api_key() or os.environ.get(OPENAI_KEY) or login.exists()):
-        click.echo(f"Set ANTHROPIC_API_KEY or {OPENAI_KEY}, or log in to Claude Code.")
-        click.echo(f'To try it with no key, add "model": "{SMOLLM3}" to the config.')
-    click.echo("To use scripts of your own instead: hyperagents domain add NAME --harness PATH --reporter PATH")
+        say(f"{name} does not say whom it is for. To use it: hyperagents tasks import {shlex.quote(name)} NAME")
+    for line in [] if model else advice_on_models():
+        say(line)
+    say("To use scripts of your own instead: hyperagents domain add NAME --harness PATH --reporter PATH")
     if not written.sample_tasks:
-        return click.echo("Next: hyperagents doctor")
-    can_grow = not any(what.startswith("claude-hook") for what in written.domains.values())
-    return click.echo(f"Next: {'hyperagents tasks grow, or ' * can_grow}write your own tasks")
+        say("Next: hyperagents doctor")
+    elif any(what.startswith("claude-hook") for what in written.domains.values()):
+        say("Next: write your own tasks")
+    else:
+        say("Next: hyperagents tasks grow, or write your own tasks")
 
 
 @click.group()
@@ -67,7 +61,7 @@ def domain() -> None:
 @click.argument("name")
 @click.option("--harness", metavar="PATH", help="The script that runs the prompt. By default one is written for you.")
 @click.option("--reporter", metavar="PATH", help="The script that scores it. By default one is written for you.")
-@click.option("--builtin", type=click.Choice(options.BUILTINS), help="Use no scripts.")
+@click.option("--builtin", type=options.NameChoice(domain_kinds), help="Use no scripts.")
 @click.option(
     "--scoring", type=click.Choice(["exact", "contains", "regex", "number", "json", "judge"]), help="For --builtin."
 )
@@ -84,16 +78,14 @@ def domain() -> None:
 @options.as_json
 def add(name: str, targets: tuple[str, ...], splits: str | None, as_json: bool, **fields: Any) -> None:
     """Register a domain, and write any script that it lacks."""
-    from hyperagents.authoring import scaffold
-
-    given = options.given(**fields, splits=splits and [split.strip() for split in splits.split(",")])
-    written = scaffold.add_domain(project := options.project(), Path.cwd(), name, targets, given)
+    project = options.project()
+    keys = options.given(**fields, splits=splits and [split.strip() for split in splits.split(",")])
+    written = project.add_domain(Path.cwd(), name, targets, keys)
     if as_json:
-        return print_json(asdict(written))
+        return print_json(written)
     _report(written)
-    return click.echo(
-        f"Next: hyperagents domain check {name}{' --target PATH' * (not (targets or project.config().target))}"
-    )
+    target = "" if targets or project.config().target else " --target PATH"
+    return say(f"Next: hyperagents domain check {name}{target}")
 
 
 @domain.command("list")
@@ -101,9 +93,8 @@ def add(name: str, targets: tuple[str, ...], splits: str | None, as_json: bool, 
 def list_(as_json: bool) -> None:
     """Show each domain, and how its tasks are split."""
     from hyperagents.cli import render_setup
-    from hyperagents.commands.domains import domain_listing
 
-    listing = domain_listing(options.project())
+    listing = options.project().list_domains()
     return print_json({"domains": listing}) if as_json else render_setup.domains(listing)
 
 
@@ -115,27 +106,18 @@ def list_(as_json: bool) -> None:
 @options.as_json
 def check(names: tuple[str, ...], targets: tuple[str, ...], no_sandbox: bool, yes: bool, as_json: bool) -> None:
     """Run three tasks of each domain, and explain any break of the contract."""
+    from hyperagents.api.requests import RunRequest
     from hyperagents.cli import render_setup
-    from hyperagents.commands.check import TASKS, check_domains
-    from hyperagents.engine.choices import resolve_config
-    from hyperagents.engine.context import RunContext
 
-    project = options.project()
-    groups: dict[str, list[str]] = {}  # domains with one target are checked together, as a run would use them
-    for name, own in project.config().domains.items():
-        groups.setdefault(str(own.target), []).append(name)
-    chosen = [[name] for name in names] or ([[]] if targets or not groups else groups.values())
-    contexts = [
-        RunContext.prepare(project, resolve_config(project, targets, group, Path.cwd(), goal=None)) for group in chosen
-    ]
-    options.confirm(f"Run {TASKS} tasks in each of: {', '.join(name for s in contexts for name in s.domains)}?", yes)
-    findings = [finding for context in contexts for finding in check_domains(context, no_sandbox)]
-    ok = not any(finding.problems for finding in findings)
+    request = RunRequest(targets=targets, domains=names, folder=Path.cwd(), options={"no_sandbox": no_sandbox})
+    prepared = options.project().prepare_check(request)
+    options.confirm(f"Run {prepared.tasks_each} tasks in each of: {', '.join(prepared.domains)}?", yes)
+    result = prepared.run()
     if as_json:
-        print_json({"ok": ok, "domains": [finding.as_json() for finding in findings]})
+        print_json(result)
     else:
-        render_setup.findings(findings)
-    click.get_current_context().exit(0 if ok else 2)
+        render_setup.checks(result)
+    click.get_current_context().exit(0 if result.ok else 2)
 
 
 @click.command()
@@ -143,11 +125,11 @@ def check(names: tuple[str, ...], targets: tuple[str, ...], no_sandbox: bool, ye
 @options.as_json
 def inspect(file: Path, as_json: bool) -> None:
     """Show how a FILE is read: an agent, a skill, a command, hook settings or tasks."""
+    from hyperagents.api.standalone import inspect_file
     from hyperagents.cli import render_setup
-    from hyperagents.formats import inspection
 
-    found = inspection.inspect(file, str(file))
-    print_json(found) if as_json else render_setup.inspection(found)
+    found = inspect_file(file)
+    return print_json(found) if as_json else render_setup.inspection(found)
 
 
 @click.group()
@@ -167,18 +149,16 @@ def new(
     name: str, purpose: str, tools: str, model: str | None, max_cost_usd: float | None, yes: bool, as_json: bool
 ) -> None:
     """Draft an agent for a PURPOSE, with starter tasks, and propose a branch that fits it in among its siblings."""
-    from hyperagents.authoring.new_agent import NewAgent
-
-    drafting = NewAgent(options.project(), name, purpose, tools, model, max_cost_usd)
-    options.confirm_terms(f"It will be drafted by {drafting.drafting_model.terms}.", yes)
-    written, branch, edits = drafting.write()
+    prepared = options.project().prepare_agent(name, purpose, tools, model, max_cost_usd)
+    options.confirm_terms(f"It will be drafted by {prepared.drafting_model.terms}.", yes)
+    written, branch, edits = prepared.write()
     if as_json:
         return print_json(asdict(written) | {"branch": branch, "edits": edits})
     _report(written)
     if branch:
-        click.echo(escape_controls("\n".join([f"The branch {branch} would:", *(f"  {edit}" for edit in edits)])))
-        click.echo(f"To take it: git merge {branch}")
-    return click.echo(f"The tasks are model-labelled: read them. Next: hyperagents domain check {name}")
+        say("\n".join([f"The branch {branch} would:", *(f"  {edit}" for edit in edits)]))
+        say(f"To take it: git merge {branch}")
+    return say(f"The tasks are model-labelled: read them. Next: hyperagents domain check {name}")
 
 
 def _report(written: Written) -> None:
@@ -188,10 +168,9 @@ def _report(written: Written) -> None:
         lines.append(f"Target: {written.target if isinstance(written.target, str) else ', '.join(written.target)}")
     lines += [f"Domain {name}: {what}" for name, what in written.domains.items()]
     if written.tasks:
-        lines.append(
-            f"Tasks: {written.tasks}{'. These are samples: replace them with your own.' * written.sample_tasks}"
-        )
-    click.echo(escape_controls("\n".join(lines)))
+        advice = ". These are samples: replace them with your own." if written.sample_tasks else ""
+        lines.append(f"Tasks: {written.tasks}{advice}")
+    say("\n".join(lines))
 
 
 COMMANDS = init, domain, inspect, agent

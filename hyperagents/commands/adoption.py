@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 
+from hyperagents.commands.matrix import agent_file, modelled_domains
 from hyperagents.engine.commits import PREFIX
 from hyperagents.engine.context import RunContext
 from hyperagents.formats import front_matter
@@ -32,11 +33,9 @@ def commit_adoption(context: RunContext, run: RunFolder, state: RunState) -> Com
     files = context.snapshot.files(run.blobs.variant(chosen.cell.variant))
     config, wanted = context.store.raw_config(), {"model": chosen.model, "effort": chosen.effort}
     changed = {key: value for key, value in wanted.items() if value and value != getattr(incumbent, key)}
-    for name, domain in context.config.domains.items():
-        if not domain.model or domain.surface == "routing":
-            continue
+    for name in modelled_domains(context):
         written = config["domains"][name]
-        if agent := context.agent_file(name):  # the version's own front matter may name what was not run
+        if agent := agent_file(context, name):  # the version's own front matter may name what was not run
             old, new = (
                 Definition(agent, own[agent].decode())
                 for own in (context.snapshot.files(context.snapshot.baseline), files)

@@ -4,121 +4,162 @@ from __future__ import annotations
 
 import tempfile
 import time
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
+from hyperagents.commands.caps import options_from
+from hyperagents.commands.requests import RunRequest
+from hyperagents.commands.results.checks import CheckedTask, CheckResult, DomainCheck
+from hyperagents.engine.budget import DEFAULT_CAP_USD
+from hyperagents.engine.choices import resolve_config
+from hyperagents.engine.configuration import read_config
 from hyperagents.engine.context import RunContext
-from hyperagents.engine.estimate import DEFAULT_CAP_USD
+from hyperagents.engine.preparing import prepare_context
 from hyperagents.engine.rates import keep_rate
 from hyperagents.engine.resources import working
+from hyperagents.engine.roles import cost_bounds
 from hyperagents.engine.worker import Worker
 from hyperagents.errors import Unscored
-from hyperagents.evaluation.domain import Domain, Probed, TrialContext
+from hyperagents.evaluation.domain import Probed, TrialContext
 from hyperagents.evaluation.script import WRONG_DIVISOR, ScriptDomain
 from hyperagents.evaluation.trial import trial_cost
 from hyperagents.formats.results import Predictions, Row
 from hyperagents.models.meter import Allowance
 from hyperagents.spec.cost import Cost
-from hyperagents.spec.options import Options
+from hyperagents.spec.scores import Outcome
 from hyperagents.spec.tasks import Task
-from hyperagents.util.text import unfinished_replies
+from hyperagents.spec.wording import unfinished_replies
+from hyperagents.store.project import ProjectStore
 
 TASKS = 3
 PATIENCE = 3.0  # seconds: someone is watching
+_IGNORES_PROMPT = (
+    "the harness ignores the prompt: it never opened the --agent-path file ($4), so every variant would score the "
+    "same. It must read the prompt from there, not from the repository"
+)
 
 
-@dataclass
-class DomainCheck:
-    domain: str
-    problems: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    tasks: list[dict[str, Any]] = field(default_factory=list)
-    cost: Cost = field(default_factory=Cost)
-    usual: Cost = field(default_factory=Cost)  # of the tasks alone, without any probing
-    seconds: float = 0.0
-
-    def as_json(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "usual"} | {"cost": self.cost.model_dump()}
-
-
-def check_domains(context: RunContext, no_sandbox: bool) -> list[DomainCheck]:
-    from joblib import Parallel, delayed
-
-    with (
-        tempfile.TemporaryDirectory(prefix="hyperagents-") as scratch,
-        working(context, Options(patience=PATIENCE, no_sandbox=no_sandbox)) as worker,
-    ):
-        checks = (delayed(_check)(context, worker, name, Path(scratch) / name) for name in context.domains)
-        findings: list[DomainCheck] = Parallel(n_jobs=min(4, len(context.domains)), prefer="threads")(checks)
-    for finding in findings:
-        if finding.tasks:
-            keep_rate(context, finding.domain, finding.usual, finding.seconds)
-        finding.notes += unfinished_replies(finding.cost.model_dump())
-        finding.problems = [context.secrets.mask(problem) for problem in finding.problems]
-        finding.tasks = [context.secrets.mask_values(task) for task in finding.tasks]
-    return findings
-
-
-def _check(context: RunContext, worker: Worker, name: str, folder: Path) -> DomainCheck:
-    splits, domain, finding = context.splits[name], context.domains[name], DomainCheck(name)
-    finding.notes += domain.warnings()
-    # From the end of the file, so that a harness that reads its first N tasks cannot pass by luck.
-    tasks = list({task.id: task for task in sorted(splits.learn or splits.gates, key=lambda t: t.id)}.values())[-TASKS:]
-    account = Allowance(DEFAULT_CAP_USD)
-    if isinstance(domain, Probed):
-        probed = worker.probe(name, account)
-        finding.cost = probed.cost
-        if probed.failure:
-            finding.problems.append(probed.failure.message)
-            return finding
-    for start in range(0, len(tasks), size := 1 if context.config.domains[name].runs_claude else TASKS):
-        with worker.trial_context(name, None, folder, account) as trial_context:
-            _try(domain, trial_context, tasks[start : start + size], finding)
-        if finding.problems:
-            break
-    if trial_context.opened_target is False:
-        finding.problems.append(
-            "the harness ignores the prompt: it never opened the --agent-path file ($4), so every variant would score "
-            "the same. It must read the prompt from there, not from the repository"
-        )
-    if finding.cost.unpriced and not finding.problems and name not in context.bounds:
-        finding.notes.append('it reports no cost, so --max-cost cannot count it. Set "max_task_cost_usd", and it can')
-    return finding
-
-
-def _try(domain: Domain[Any], trial_context: TrialContext, tasks: list[Task], finding: DomainCheck) -> None:
-    try:
-        began, outputs = time.monotonic(), domain.produce(trial_context, tasks)
-        outcomes = domain.score(trial_context, tasks, outputs)
-        finding.seconds = round(finding.seconds + time.monotonic() - began, 3)
-        finding.usual += trial_cost(trial_context, len(tasks))
-        finding.tasks += [
-            {"question_id": t.id} | outcomes[t.key].model_dump(include={"score", "output"}) for t in tasks
+class PreparedCheck:
+    def __init__(self, store: ProjectStore, request: RunRequest) -> None:
+        self._options = options_from({**request.options, "patience": PATIENCE})
+        self._contexts = [
+            prepare_context(store, resolve_config(store, request.targets, names, request.folder, None))
+            for names in _groups(store, request)
         ]
-        if any(outcome.block for outcome in outcomes.values()):
-            finding.notes.append("its score is not a mean over tasks, so tasks are compared in blocks, with less power")
-        elif isinstance(domain, ScriptDomain) and not any(outcome.score for outcome in outcomes.values()):
-            _probe_reporter(domain, trial_context, tasks, outputs, finding)
-    except Unscored as error:
-        finding.problems.append(str(error))
-    finding.cost += trial_cost(trial_context, len(tasks))
-    finding.notes += {warning for meter in trial_context.meters for warning in meter.warnings} - {*finding.notes}
+        self.domains = [name for context in self._contexts for name in context.domains]
+        self.tasks_each = TASKS
+
+    def run(self) -> CheckResult:
+        checks = [check for context in self._contexts for check in self._check_together(context)]
+        return CheckResult(ok=not any(check.problems for check in checks), domains=checks)
+
+    def _check_together(self, context: RunContext) -> list[DomainCheck]:
+        from joblib import Parallel, delayed
+
+        with tempfile.TemporaryDirectory(prefix="hyperagents-") as scratch, working(context, self._options) as worker:
+            checkers = [_Checker(context, name) for name in context.domains]
+            runs = (delayed(checker.run)(worker, Path(scratch) / checker.name) for checker in checkers)
+            Parallel(n_jobs=min(4, len(checkers)), prefer="threads")(runs)
+        return [checker.finish() for checker in checkers]
 
 
-def _probe_reporter(
-    domain: ScriptDomain, trial_context: TrialContext, tasks: list[Task], outputs: Predictions, finding: DomainCheck
-) -> None:
-    """Scores of 0 say nothing of a reporter. So give it the right answers, and see what it makes of them."""
-    if any(task.expected is None for task in tasks) or list(outputs.rows[tasks[0].id].cells) != [
-        "question_id",
-        "prediction",
-    ]:
-        return
-    rows = {task.id: Row.of({"question_id": task.id, "prediction": task.expected or ""}) for task in tasks}
-    right = Predictions(outputs.header, rows)
-    one, every = domain.score_rows(trial_context, tasks[:1], right), domain.score_rows(trial_context, tasks, right)
-    if one is not None and every and domain.has_fixed_divisor([one] * len(tasks), every):
-        finding.problems.append(WRONG_DIVISOR)
-    elif every == 0:
-        finding.notes.append("the reporter gives 0 even where each prediction is the task's expected answer")
+def _groups(store: ProjectStore, request: RunRequest) -> list[list[str]]:
+    """Domains with one target are checked together, as a run would use them. An empty group stands for all."""
+    if request.domains:
+        return [[name] for name in request.domains]
+    by_target: dict[str, list[str]] = {}
+    for name, domain in read_config(store).domains.items():
+        by_target.setdefault(str(domain.target), []).append(name)
+    return [[]] if request.targets or not by_target else list(by_target.values())
+
+
+class _Checker:
+    """Checks one domain."""
+
+    def __init__(self, context: RunContext, name: str) -> None:
+        self.name = name
+        self._context = context
+        self._domain = context.domains[name]
+        self._problems: list[str] = []
+        self._notes = list(self._domain.warnings())
+        self._results: list[tuple[Task, Outcome]] = []
+        self._cost = Cost()
+        self._task_cost = Cost()  # without any probing
+        self._seconds = 0.0
+
+    def run(self, worker: Worker, folder: Path) -> None:
+        account = Allowance(DEFAULT_CAP_USD)
+        if isinstance(self._domain, Probed):
+            probed = worker.probe(self.name, account)
+            self._cost = probed.cost
+            if probed.failure:
+                self._problems.append(probed.failure.message)
+                return
+        splits = self._context.splits[self.name]
+        by_id = {task.id: task for task in sorted(splits.learn or splits.gates, key=lambda task: task.id)}
+        tasks = list(by_id.values())[-TASKS:]  # the last, so that a harness that reads its first N cannot pass by luck
+        size = TASKS if isinstance(self._domain, ScriptDomain) else min(TASKS, self._domain.batch_size)
+        for start in range(0, len(tasks), size):
+            with worker.trial_context(self.name, None, folder, account) as trial:
+                self._try(trial, tasks[start : start + size])
+            if self._problems:
+                break
+        if trial.opened_target is False:
+            self._problems.append(_IGNORES_PROMPT)
+        if self._cost.unpriced and not self._problems and self.name not in cost_bounds(self._context):
+            self._note('it reports no cost, so --max-cost cannot count it. Set "max_task_cost_usd", and it can')
+
+    def finish(self) -> DomainCheck:
+        """What the tasks cost is kept, for later estimates."""
+        if self._results:
+            keep_rate(self._context, self.name, self._task_cost, self._seconds)
+        mask = self._context.secrets.mask
+        return DomainCheck(
+            domain=self.name,
+            problems=list(map(mask, self._problems)),
+            notes=[*self._notes, *unfinished_replies(self._cost)],
+            tasks=[
+                CheckedTask(question_id=mask(task.id), score=run.score, output=mask(run.output))
+                for task, run in self._results
+            ],
+            cost=self._cost,
+            seconds=round(self._seconds, 3),
+        )
+
+    def _try(self, trial: TrialContext, tasks: list[Task]) -> None:
+        began = time.monotonic()
+        try:
+            outputs = self._domain.produce(trial, tasks)
+            outcomes = self._domain.score(trial, tasks, outputs)
+            self._seconds += time.monotonic() - began
+            self._task_cost += trial_cost(trial, len(tasks))
+            self._results += [(task, outcomes[task.key]) for task in tasks]
+            if any(outcome.block for outcome in outcomes.values()):
+                self._note("its score is not a mean over tasks, so tasks are compared in blocks, with less power")
+            elif isinstance(self._domain, ScriptDomain) and not any(outcome.score for outcome in outcomes.values()):
+                self._probe_reporter(self._domain, trial, tasks, outputs)
+        except Unscored as error:
+            self._problems.append(str(error))
+        self._cost += trial_cost(trial, len(tasks))
+        for meter in trial.meters:
+            for warning in meter.warnings:
+                self._note(warning)
+
+    def _probe_reporter(
+        self, domain: ScriptDomain, trial: TrialContext, tasks: list[Task], outputs: Predictions
+    ) -> None:
+        """Scores of 0 say nothing of a reporter. So give it the right answers, and see what it makes of them."""
+        columns = list(outputs.rows[tasks[0].id].cells)
+        if columns != ["question_id", "prediction"] or any(task.expected is None for task in tasks):
+            return
+        rows = {task.id: Row.of({"question_id": task.id, "prediction": task.expected or ""}) for task in tasks}
+        right = Predictions(outputs.header, rows)
+        one = domain.score_rows(trial, tasks[:1], right)
+        every = domain.score_rows(trial, tasks, right)
+        if one is not None and every and domain.has_fixed_divisor([one for _ in tasks], every):
+            self._problems.append(WRONG_DIVISOR)
+        elif every == 0:
+            self._note("the reporter gives 0 even where each prediction is the task's expected answer")
+
+    def _note(self, note: str) -> None:
+        if note not in self._notes:
+            self._notes.append(note)

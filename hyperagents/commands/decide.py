@@ -5,19 +5,38 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from hyperagents.commands.hunks import with_only
+from hyperagents.commands.queue import enqueue
+from hyperagents.commands.results.reviews import RecordedDecision, Retest
 from hyperagents.commands.review import Review, changed_files
 from hyperagents.engine import commits
-from hyperagents.engine.context import RunContext
+from hyperagents.engine.preparing import context_warnings, prepare_context
 from hyperagents.engine.starting import begin
 from hyperagents.errors import Conflict, HyperagentsError, InputError, Refused
-from hyperagents.spec.ledger_events import Reviewed
+from hyperagents.proposing.request import describe
+from hyperagents.spec.ledger_events import Decided, Reviewed
 from hyperagents.spec.variant import Variant
 from hyperagents.store.files import write_whole
-from hyperagents.store.run_folder import RunFolder
 from hyperagents.store.snapshot import Snapshot
 
 
-def accept(review: Review, commit: bool, even_if_stale: bool) -> Reviewed:
+def record(review: Review, decision: Decided, note: str = "", commit: str | None = None) -> RecordedDecision:
+    entry = review.entry()
+    targets = review.state.started.targets
+    review.store.ledger.record_review(
+        Reviewed(
+            run_id=review.run.id,
+            decision=decision,
+            targets=targets,
+            variant=entry.variant if entry.generation else None,
+            summary=describe(review.context.snapshot.baseline, review.variant(entry)),
+            note=note,
+            commit=commit,
+        )
+    )
+    return RecordedDecision(run_id=review.run.id, decision=decision, targets=targets, commit=commit, note=note)
+
+
+def accept(review: Review, *, commit: bool, even_if_stale: bool) -> RecordedDecision:
     """Write the promoted bytes. If they are there already, as after a merge, only the decision is recorded."""
     state, repo = review.state, review.store.repo
     if not state.promotion:
@@ -26,7 +45,7 @@ def accept(review: Review, commit: bool, even_if_stale: bool) -> Reviewed:
     old, new = review.context.snapshot.baseline, review.variant(state.best)
     if review.is_taken() and review.decision != "accepted":
         files = changed_files(old, new)
-        return review.record("accepted", commit=repo.last_commit(files) if repo.is_committed(files) else None)
+        return record(review, "accepted", commit=repo.last_commit(files) if repo.is_committed(files) else None)
     if review.applies() and not even_if_stale and (stale := review.stale()):
         raise Conflict(
             f"the promotion is stale. {' '.join(stale)} To accept it anyway, give --yes, or the API's even_if_stale."
@@ -34,52 +53,56 @@ def accept(review: Review, commit: bool, even_if_stale: bool) -> Reviewed:
     merge = "" if review.decision else f", or merge {state.promotion.branch} yourself"  # `gc` removes a decided one
     advice = f" Run `hyperagents evolve` again{merge}."
     made = _write(review, old, new, "promoted", commits.evidence(state) if commit else None, advice)
-    return review.record("accepted", commit=made)
+    return record(review, "accepted", commit=made)
 
 
-def revert(review: Review) -> Reviewed:
+def revert(review: Review) -> RecordedDecision:
     name = review.run.id
     if review.decision != "accepted" and not review.is_taken():
         raise Conflict(f"the run {name} is not accepted, so there is nothing to revert")
     message = f"Revert the change of run {name}\n\nVerdict: reverted\nRun: {name}\n"
     old, new = review.variant(review.state.best), review.context.snapshot.baseline
     if review.on_disk() == new:  # as after `git revert`
-        return review.record("reverted")
-    return review.record("reverted", commit=_write(review, old, new, "earlier", message, ""))
+        return record(review, "reverted")
+    return record(review, "reverted", commit=_write(review, old, new, "earlier", message, ""))
 
 
-def reject(review: Review, note: str) -> Reviewed:
+def reject(review: Review, note: str) -> RecordedDecision:
     if review.state.is_going:
         raise InputError(f"the run {review.run.id} is still going")
     if review.is_taken():
         raise Conflict(
             f"your files have the change of {review.run.id}. Take it out first, with `hyperagents revert` or git"
         )
-    return review.record("rejected", note=note)
+    return record(review, "rejected", note=note)
 
 
-def leave_note(review: Review, text: str) -> Reviewed:
+def leave_note(review: Review, text: str) -> RecordedDecision:
     if not text.strip():
         raise InputError("the note is empty")
-    return review.record("noted", note=text)
+    return record(review, "noted", note=text)
 
 
-def retest(review: Review, kept: Collection[int]) -> RunFolder | None:
-    """Begins a run that takes these hunks alone to the verdict. None if they are all of them."""
-    hunks, baseline = review.hunks(), review.context.snapshot.baseline
+def retest(review: Review, kept: Collection[int]) -> Retest | None:
+    """Queues a run that takes these hunks alone to the verdict. None if they are all of them."""
+    hunks = review.hunks()
+    baseline = review.context.snapshot.baseline
     if not kept or not set(kept) <= set(range(len(hunks))):
         raise InputError(f"choose at least one of the {len(hunks)} hunks")
     if len(set(kept)) == len(hunks):
         return None
-    context, mix = RunContext.prepare(review.store, review.present_config()), with_only(baseline, hunks, kept)
+    context = prepare_context(review.store, review.present_config())
     if context.snapshot.baseline != baseline:
         raise Conflict("the target has changed since the run, so its hunks no longer apply")
+    mix = with_only(baseline, hunks, kept)
     context.guard.check(mix, baseline)
+    warnings = context_warnings(context)
     if review.store.ledger.was_opened(review.run.id):
-        context.warnings.append("You chose these hunks after opening the sealed tasks, so the test flatters them.")
-    return begin(
-        context, review.state.options.model_copy(update={"cluster": None}), variants=[mix], candidate=mix.digest
-    )
+        warnings.append("You chose these hunks after opening the sealed tasks, so the test flatters them.")
+    options = review.state.options.model_copy(update={"cluster": None})
+    run = begin(context, options, "evolve", warnings, variants=[mix], candidate=mix.digest)
+    enqueue(review.store, run)
+    return Retest(run_id=review.run.id, retest=run.id)
 
 
 def _write(review: Review, old: Variant, new: Variant, word: str, message: str | None, advice: str) -> str | None:

@@ -2,263 +2,187 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import asdict
-from pathlib import Path
-from statistics import fmean
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from hyperagents.authoring.suggestions import suggested_domains
+from hyperagents.authoring.suggestions import SuggestedDomain, suggested_domains
+from hyperagents.commands.caps import options_from, with_cap, with_search_caps
+from hyperagents.commands.diagnosing import SampleResults, weigh_baseline, weigh_blank
 from hyperagents.commands.forecast import forecast
-from hyperagents.commands.lint import Problem, lint
-from hyperagents.engine.budget import BudgetLimits
+from hyperagents.commands.lint import lint
+from hyperagents.commands.requests import RunRequest
+from hyperagents.commands.results.checks import Diagnosis, Finding
+from hyperagents.commands.results.previews import SearchPrice
 from hyperagents.engine.choices import resolve_config
+from hyperagents.engine.configuration import read_config
 from hyperagents.engine.context import RunContext
-from hyperagents.engine.estimate import for_search, with_cap
 from hyperagents.engine.executor import RunExecutor, Watcher
+from hyperagents.engine.preparing import context_warnings, prepare_context
+from hyperagents.engine.roles import models_by_role, payers
 from hyperagents.engine.starting import begin
 from hyperagents.errors import HyperagentsError, InputError
 from hyperagents.evaluation.measure import MeasurePlan
 from hyperagents.evaluation.splits import MIN_SEALED
-from hyperagents.evaluation.tracker import TrialRequest, TrialTracker, shuffled
+from hyperagents.evaluation.tracker import TrialRequest, shuffled
 from hyperagents.formats import front_matter
 from hyperagents.proposing import placeholders
 from hyperagents.spec.config import CONFIG_PATH, listed
-from hyperagents.spec.options import Options
-from hyperagents.spec.scores import Outcome, all_scored
+from hyperagents.spec.cost import Spent
+from hyperagents.spec.options import Goal
 from hyperagents.spec.targets import covers, is_prose, key_of
 from hyperagents.spec.variant import Variant
 from hyperagents.store.project import ProjectStore
-from hyperagents.verdict.power import BaselineSpread, detectable, sealed_for
-from hyperagents.verdict.stats import Sample, estimate
 
 SAMPLE = 40
-_UNPROVEN = 0.2  # a blank prompt that is not worse even at this level is suspect
-Json = dict[str, Any]
 
 
-class Patient:
-    """One target, with its domains."""
+class Examination:
+    """Of one target, with its domains. Making it makes the checks that cost nothing."""
 
-    def __init__(
-        self, store: ProjectStore, targets: Sequence[str], domains: Sequence[str], start: Path, options: Options
-    ) -> None:
-        self.faults: list[Problem] = []
+    def __init__(self, store: ProjectStore, request: RunRequest) -> None:
+        self._findings: list[Finding] = []
+
+        def prepare(goal: Goal | None) -> RunContext:
+            return prepare_context(store, resolve_config(store, request.targets, request.domains, request.folder, goal))
+
         try:
-            self.context = RunContext.prepare(store, resolve_config(store, targets, domains, start, "better"))
+            context = prepare("better")
         except InputError as error:  # all else can be checked without a proposer
-            self.context = RunContext.prepare(store, resolve_config(store, targets, domains, start, None))
-            self.faults.append(Problem("model", str(error), is_fatal=True))
-        self._asked, self.options = options, with_cap(self.context, options)
+            context = prepare(None)
+            self._findings.append(Finding(check="model", message=str(error), is_fatal=True))
+        self._context = context
+        self._asked = options_from(request.options)
+        self.options = with_cap(context, self._asked)
+        self.targets = list(context.snapshot.targets)
+        self.billed = payers(context)
         self._tasks = {
-            name: shuffled([t.key for t in own.select], 0)[:SAMPLE]
-            for name, own in self.context.splits.items()
-            if own.select
+            name: shuffled([task.key for task in splits.select], 0)[:SAMPLE]
+            for name, splits in context.splits.items()
+            if splits.select
         }
-        self._blank = _blanked(self.context)
-        self.faults += lint(self.context)
-        self.faults += [
-            Problem(
-                "too_few_tasks",
-                f"{name}: no task is sealed, so a gain there is at best provisional."
-                + f" It has {len(own.select)}, and sealing takes {3 * MIN_SEALED}."
-                * bool(self.context.config.domains[name].task_files),
-            )
-            for name, own in self.context.splits.items()
-            if own.select and not own.sealed
-        ]
-        self._figures: Json = dict.fromkeys(
-            ("fitness", "headroom", "noise", "blank", "detectable_gain", "tasks_needed", "spent")
-        )
+        self._blank = _blanked(context.snapshot.baseline)
+        self._findings += [*lint(context), *_unsealed(context)]
+        self._measured = Diagnosis(targets=self.targets)
+        self.task_runs = (3 if self._blank else 2) * sum(map(len, self._tasks.values()))
 
-    @property
-    def task_runs(self) -> int:
-        return (2 + bool(self._blank)) * sum(map(len, self._tasks.values()))
-
-    def examine(self, watcher: Watcher) -> None:
-        context, blank, baseline = self.context, self._blank, self.context.snapshot.baseline.digest
-        session = RunExecutor(context, begin(context, self.options, "doctor", [blank] if blank else []), watcher)
-        wants = [
-            TrialRequest(baseline, name, keys, "evaluate", repeat)
-            for repeat in range(2)
-            for name, keys in self._tasks.items()
-        ]
-        blanks = (
-            [TrialRequest(blank.digest, name, keys, "evaluate") for name, keys in self._tasks.items()] if blank else []
-        )
+    def run(self, on_event: Watcher | None = None) -> None:
+        context = self._context
+        baseline = context.snapshot.baseline
+        twice = [*self._trials(baseline, 0), *self._trials(baseline, 1)]
+        blanked = self._trials(self._blank, 0) if self._blank else []
+        plan = MeasurePlan(context.batch_limits, [*twice, *blanked], "select")
+        variants = [self._blank] if self._blank else []
+        run = begin(context, self.options, "doctor", context_warnings(context), variants=variants)
+        executor = RunExecutor(context, run, on_event)
         try:
-            with session.running(BudgetLimits(context.bounds)) as runner:
-                runner.run(plan := MeasurePlan(context.batch_limits, [*wants, *blanks], "select"))
-            if not plan.evidence.has(wants):
+            with executor.running() as runner:
+                runner.run(plan)
+            if not plan.evidence.has(twice):
                 raise HyperagentsError("the cap was reached before the baseline was measured. Raise --max-cost")
         except HyperagentsError as error:
-            self.faults.append(Problem("run", str(error), is_fatal=True))
+            self._findings.append(Finding(check="run", message=str(error), is_fatal=True))
         else:
-            self._weigh(plan.evidence)
-            if blank and plan.evidence.has(blanks):
-                self._weigh_blank(
-                    plan.evidence, blank, [own for own in session.state.warnings if "never opened" in own]
-                )
-        self._figures["spent"] = session.state.summary()["spent"]
+            results = SampleResults(context, self._tasks, plan.evidence)
+            self._measured = weigh_baseline(results)
+            if self._blank and plan.evidence.has(blanked):
+                unread = [warning for warning in executor.state.warnings if "never opened" in warning]
+                self._measured = weigh_blank(results, self._measured, self._blank, unread)
+        self._measured = self._measured.model_copy(update={"spent": Spent.of(executor.state.spent)})
 
-    def report(self) -> Json:
+    def diagnosis(self) -> Diagnosis:
+        findings = [*self._findings, *self._measured.findings]
+        worth_it: bool | None = None
+        if any(finding.is_fatal for finding in findings):
+            worth_it = False
+        elif self._measured.fitness is not None:
+            worth_it = True
+        return self._measured.model_copy(
+            update={
+                "domains": list(self._context.splits),
+                "worth_it": worth_it,
+                "price": self._price(),
+                "models": {role: choice.model for role, choice in models_by_role(self._context).items()},
+                "billed": self.billed,
+                "findings": findings,
+            }
+        )
+
+    def _trials(self, variant: Variant, repeat: int) -> list[TrialRequest]:
+        return [TrialRequest(variant.digest, name, keys, "evaluate", repeat) for name, keys in self._tasks.items()]
+
+    def _price(self) -> SearchPrice | None:
         try:
-            price = forecast(
-                self.context, for_search(self.context, self._asked.model_copy(update={"max_cost_usd": None}))
-            )
+            options = with_search_caps(self._context, self._asked.model_copy(update={"max_cost_usd": None}))
+            return SearchPrice(**forecast(self._context, options).model_dump(exclude={"rates"}))
         except InputError:
-            price = None
-        is_fatal = any(fault.is_fatal for fault in self.faults)
-        return {
-            "targets": list(self.context.snapshot.targets),
-            "domains": list(self.context.splits),
-            "worth_it": False if is_fatal else None if self._figures["fitness"] is None else True,
-            **self._figures,
-            "price": price and {key: price[key] for key in ("usd", "seconds", "proposals", "unpriced")},
-            "models": {role: own.model for role, own in self.context.models.items()},
-            "billed": self.context.payers,
-            "findings": [asdict(fault) for fault in self.faults],
-        }
+            return None
 
-    def _runs(self, evidence: TrialTracker, variant: Variant, name: str, repeat: int = 0) -> list[Outcome]:
-        return [evidence.results(variant.digest, name, repeat)[key] for key in self._tasks[name]]
 
-    def _weigh(self, evidence: TrialTracker) -> None:
-        context, bar, spreads = self.context, self.context.config.bar, []
-        for name in self._tasks:
-            twice = list(
-                zip(*(self._runs(evidence, context.snapshot.baseline, name, n) for n in range(2)), strict=True)
-            )
-            twice = [runs for runs in twice if all_scored(*runs)] or twice
-            first, second = ([runs[n].score for runs in twice] for n in range(2))
-            own = context.splits[name]
-            units = len({task.cluster for task in own.deciding})
-            spreads.append(
-                BaselineSpread.of(
-                    first,
-                    second,
-                    max(1, units // evidence.step(name, units)) if name in evidence.in_blocks else units,
-                    not own.sealed,
-                )
-            )
-        headroom, gain = fmean(own.headroom for own in spreads), detectable(spreads, bar)
-        goal = min(max(2 * bar.min_gain, 0.02), headroom)
-        sealed = sealed_for(goal, spreads, bar)
-        self._figures |= {
-            "fitness": 1 - headroom,
-            "headroom": headroom,
-            "noise": fmean(own.noise for own in spreads) ** 0.5,
-            "detectable_gain": gain,
-            "tasks_needed": sealed and {"gain": goal, "tasks": 3 * sealed},
-        }
-        if headroom < max(bar.min_gain, 1e-9):
-            message = (
-                f"The baseline scores {1 - headroom:.3f}, which leaves less than min_gain. Add harder "
-                "tasks, or try --goal cheaper."
-            )
-            self.faults.append(Problem("saturated", message, is_fatal=True))
-        elif gain is None:
-            self.faults.append(
-                Problem(
-                    "too_few_tasks", "With so few tasks, even a perfect prompt might not be promoted.", is_fatal=True
-                )
-            )
+class PreparedDoctor:
+    """For the target that is named, or else for all."""
 
-    def _weigh_blank(self, evidence: TrialTracker, blank: Variant, unread: list[str]) -> None:
-        samples, is_same = [], True
-        for name, keys in self._tasks.items():
-            sides = (
-                self._runs(evidence, *side)
-                for side in (
-                    (blank, name),
-                    (self.context.snapshot.baseline, name),
-                    (self.context.snapshot.baseline, name, 1),
-                )
-            )
-            for key, empty, *full in zip(keys, *sides, strict=True):
-                if not all_scored(empty, *full):
-                    continue
-                samples.append(Sample(name, key, [empty.score], [run.score for run in full]))
-                is_same &= all((run.output, run.score) == (empty.output, empty.score) for run in full)
-        if not samples:
-            self.faults.append(
-                Problem("floor", "A blank prompt could not be scored, so nothing shows that the prompt matters.")
-            )
+    def __init__(self, store: ProjectStore, request: RunRequest) -> None:
+        self.examinations: list[Examination] = []
+        self._unexamined: list[Diagnosis] = []
+        if request.targets or request.domains:
+            self.examinations.append(Examination(store, request))
             return
-        gain, fitness = estimate(samples), self._figures["fitness"]
-        self._figures["blank"] = round(abs(fitness - gain.mean), 9)
-        if unread or (is_same and fitness > 0):
-            message = (
-                "A blank prompt gives the very same outputs, so the prompt is not being read, or these "
-                "tasks do not need it."
-            )
-            self.faults.append(Problem("ignores_prompt", " ".join(unread) or message, is_fatal=True))
-        elif not fitness:
-            self.faults.append(
-                Problem("floor", "The baseline scores 0, so a blank prompt cannot score lower. Check the scoring.")
-            )
-        elif gain.mean <= 0 or (gain.p > _UNPROVEN and len(samples) >= 10):
-            message = (
-                f"A blank prompt scores {fitness - gain.mean:.3f}, not clearly below {fitness:.3f}. Check "
-                "that the harness uses the prompt."
-            )
-            self.faults.append(Problem("ignores_prompt", message))
+        groups = _target_groups(store)
+        for targets in groups:
+            try:
+                self.examinations.append(Examination(store, replace(request, targets=targets, folder=None)))
+            except InputError as error:
+                self._give_up(targets, "setup", str(error))
+        configured = [target for targets in groups for target in targets]
+        for suggested in suggested_domains(store.repo, []):
+            if not any(covers(suggested.target, target) or covers(target, suggested.target) for target in configured):
+                self._give_up([suggested.target], "no_tasks", _advice(suggested))
+        if not (self.examinations or self._unexamined):
+            read_config(store)  # raises if there is none
+            raise InputError(f"{CONFIG_PATH} has no domains. Add one with `hyperagents domain add NAME`.")
+
+    def diagnoses(self) -> list[Diagnosis]:
+        """Ranked by how far the headroom passes the smallest gain that could be detected."""
+        found = [*(examination.diagnosis() for examination in self.examinations), *self._unexamined]
+        return sorted(found, key=lambda one: (one.worth_it is False, (one.detectable_gain or 1) - (one.headroom or 0)))
+
+    def _give_up(self, targets: Sequence[str], check: str, message: str) -> None:
+        finding = Finding(check=check, message=message, is_fatal=True)
+        self._unexamined.append(Diagnosis(targets=list(targets), worth_it=False, findings=[finding]))
 
 
-def patients(
-    store: ProjectStore, targets: Sequence[str], domains: Sequence[str], start: Path, options: Options
-) -> tuple[list[Patient], list[Json]]:
-    """The one that is named, or else all. With them, the reports of those that cannot be examined."""
-    if targets or domains:
-        return [Patient(store, targets, domains, start, options)], []
-    config = store.config() if store.has_config else None
-    groups = (
-        dict.fromkeys(tuple(listed(own.target or config.target)) for own in config.domains.values()) if config else {}
-    )
-    found, others = [], []
-    for group in groups:
-        try:
-            found.append(Patient(store, group, (), store.root, options))
-        except InputError as error:
-            others.append(_unexamined(group, Problem("setup", str(error), is_fatal=True)))
-    for offer in suggested_domains(store.repo, []):
-        if not any(covers(offer.target, own) or covers(own, offer.target) for group in groups for own in group):
-            how = (
-                f"`hyperagents tasks grow {offer.name}` drafts some"
-                if offer.builtin != "claude-hook"
-                else "`hyperagents domain add` writes samples"
-            )
-            what = (
-                "It has tasks but no domain: see `hyperagents init` or `domain add`."
-                if offer.tasks
-                else f"It has no tasks. {how}."
-            )
-            others.append(_unexamined([offer.target], Problem("no_tasks", what, is_fatal=True)))
-    if not (found or others):
-        store.config()
-        raise InputError(f"{CONFIG_PATH} has no domains. Add one with `hyperagents domain add NAME`.")
-    return found, others
+def _target_groups(store: ProjectStore) -> list[tuple[str, ...]]:
+    if not store.has_config:
+        return []
+    config = read_config(store)
+    return list(dict.fromkeys(tuple(listed(domain.target or config.target)) for domain in config.domains.values()))
 
 
-def ranked(reports: Sequence[Json]) -> list[Json]:
-    """By how far the headroom passes the smallest gain that could be detected."""
-    return sorted(
-        reports,
-        key=lambda own: (own["worth_it"] is False, (own.get("detectable_gain") or 1) - (own.get("headroom") or 0)),
-    )
+def _advice(suggested: SuggestedDomain) -> str:
+    if suggested.tasks:
+        return "It has tasks but no domain: see `hyperagents init` or `domain add`."
+    if suggested.kind == "claude-hook":
+        return "It has no tasks. `hyperagents domain add` writes samples."
+    return f"It has no tasks. `hyperagents tasks grow {suggested.name}` drafts some."
 
 
-def _unexamined(targets: Sequence[str], fault: Problem) -> Json:
-    return {"targets": list(targets), "domains": [], "worth_it": False, "fitness": None, "findings": [asdict(fault)]}
+def _unsealed(context: RunContext) -> Iterator[Finding]:
+    for name, splits in context.splits.items():
+        if splits.select and not splits.sealed:
+            message = f"{name}: no task is sealed, so a gain there is at best provisional."
+            if context.config.domains[name].task_files:
+                message += f" It has {len(splits.select)}, and sealing takes {3 * MIN_SEALED}."
+            yield Finding(check="too_few_tasks", message=message)
 
 
-def _blanked(context: RunContext) -> Variant | None:
+def _blanked(baseline: Variant) -> Variant | None:
     """Front matter and placeholders stay, so that it still loads. Code has no blank."""
     texts = {}
-    for part, text in context.snapshot.baseline.texts.items():
+    for part, text in baseline.texts.items():
         if is_prose(part):
             head = "" if key_of(part) else text[: front_matter.body_start(text)]
-            head = front_matter.with_values(head, {"description": "Blank."}) if "description" in head else head
+            if "description" in head:
+                head = front_matter.with_values(head, {"description": "Blank."})
             texts[part] = head + " ".join(["Blank.", *sorted(placeholders.named(text))])
-    blank = context.snapshot.baseline.with_texts(texts)
-    return blank if blank != context.snapshot.baseline else None
+    blank = baseline.with_texts(texts)
+    return blank if blank != baseline else None

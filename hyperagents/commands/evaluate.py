@@ -2,45 +2,89 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Sequence
-from typing import Any
-
-from hyperagents.engine.budget import BudgetLimits
+from hyperagents.commands.caps import options_from, with_cap
+from hyperagents.commands.requests import EvaluateRequest
+from hyperagents.commands.results.runs import Evaluation, FlakyTask
+from hyperagents.commands.summaries import run_report
+from hyperagents.commands.versions import variant_at
+from hyperagents.engine.choices import resolve_config
 from hyperagents.engine.conditions import conditions_of
 from hyperagents.engine.context import RunContext
 from hyperagents.engine.executor import RunExecutor, Watcher
+from hyperagents.engine.preparing import context_warnings, prepare_context
 from hyperagents.engine.starting import begin
 from hyperagents.errors import HyperagentsError, InputError
 from hyperagents.evaluation.measure import MeasurePlan
 from hyperagents.evaluation.tracker import TrialRequest
 from hyperagents.spec.events import ScoredVersion
 from hyperagents.spec.ledger_events import SealedUsed
-from hyperagents.spec.options import Options
-from hyperagents.spec.targets import file_of
 from hyperagents.spec.tasks import Task
-from hyperagents.spec.variant import Variant
-from hyperagents.store.run_folder import RunFolder
+from hyperagents.store.project import ProjectStore
 
 SPLITS = ("learn", "select", "sealed", "all")
 
 
-def variant_at(context: RunContext, revision: str | None) -> Variant:
-    """The targets at a git revision, or as they are on disk."""
-    repo = context.store.repo
-    if revision is None:
-        return context.snapshot.baseline
-    if not (commit := repo.resolve(revision)):
-        raise InputError(f'"{revision}" is not a git revision')
-    require_same_files(context, repo.files_at(commit, [file_of(own) for own in context.snapshot.targets]), revision)
-    return context.snapshot.read(lambda name: repo.read(commit, name), f"at {revision}")
+class PreparedEvaluation:
+    """Every run is fresh: whoever asks for a score wants it measured now."""
 
+    def __init__(self, store: ProjectStore, request: EvaluateRequest) -> None:
+        self._request = request
+        self._context = prepare_context(
+            store, resolve_config(store, request.targets, request.domains, request.folder, None)
+        )
+        self.options = with_cap(self._context, options_from(request.options))
+        self._variant = variant_at(self._context, request.revision)
+        self._tasks = tasks_of(self._context, request.split)
+        self.task_runs = request.repeats * sum(map(len, self._tasks.values()))
 
-def require_same_files(context: RunContext, files: Sequence[str], version: str) -> None:
-    """A version that was scored without one of its files would not be that version."""
-    for name in files:
-        if not os.path.lexists(context.store.root / name) and "/evals/" not in name:
-            raise InputError(f"{version} has {name}, which the target on disk lacks. Versions must have the same files")
+    def run(self, on_event: Watcher | None = None) -> Evaluation:
+        context = self._context
+        request = self._request
+        digest = self._variant.digest
+        scored = None
+        if request.revision:
+            commit = context.store.repo.resolve(request.revision)
+            scored = ScoredVersion(variant=digest, revision=request.revision, commit=commit)
+        run = begin(
+            context, self.options, "evaluate", context_warnings(context), variants=[self._variant], scored=scored
+        )
+        trials = [
+            TrialRequest(digest, name, [task.key for task in tasks], "evaluate", repeat)
+            for repeat in range(request.repeats)
+            for name, tasks in self._tasks.items()
+        ]
+        plan = MeasurePlan(context.batch_limits, trials, request.split)
+        executor = RunExecutor(context, run, on_event)
+        with executor.running() as runner:
+            self._claim_sealed(run.id)
+            runner.run(plan)
+            scores = executor.state.archive.entries[0].standing
+            if not scores:
+                raise HyperagentsError(plan.failure or "the budget ran out before every task had a score")
+        ids = {(name, task.key): task.id for name, tasks in self._tasks.items() for task in tasks}
+        return Evaluation(
+            **dict(run_report(executor.state)),
+            **dict(scores),
+            revision=request.revision,
+            repeats=request.repeats,
+            flaky=[FlakyTask(domain=name, question_id=ids[name, key]) for name, key in plan.flaky()],
+        )
+
+    def _claim_sealed(self, run_id: str) -> None:
+        """Looking at how a variant does on sealed tasks uses them up, just as a verdict does."""
+        context = self._context
+        baseline = context.snapshot.baseline
+        sealed = {task.cluster for splits in context.splits.values() for task in splits.sealed}
+        clusters = sorted(sealed & {task.cluster for tasks in self._tasks.values() for task in tasks})
+        if clusters and self._variant != baseline:
+            use = SealedUsed(
+                run_id=run_id,
+                baseline=baseline.digest,
+                finalist=self._variant.digest,
+                clusters=clusters,
+                conditions=conditions_of(context),
+            )
+            context.store.ledger.claim(use, 0)
 
 
 def tasks_of(context: RunContext, split: str) -> dict[str, list[Task]]:
@@ -58,47 +102,3 @@ def tasks_of(context: RunContext, split: str) -> dict[str, list[Task]]:
     if not found:
         raise InputError(f'no task is in the split "{split}". `hyperagents domain list` shows the splits.')
     return found
-
-
-def evaluate(
-    context: RunContext, revision: str | None, split: str, repeats: int, options: Options, watcher: Watcher | None
-) -> dict[str, Any]:
-    """Every run is fresh: whoever asks for a score wants it measured now."""
-    tasks = tasks_of(context, split)
-    variant = variant_at(context, revision)
-    digest = variant.digest
-    scored = None
-    if revision:
-        scored = ScoredVersion(variant=digest, revision=revision, commit=context.store.repo.resolve(revision))
-    run = begin(context, options, "evaluate", [variant], scored=scored)
-    session = RunExecutor(context, run, watcher)
-    keys = {name: [task.key for task in own] for name, own in tasks.items()}
-    with session.running(BudgetLimits(context.bounds)) as runner:
-        _claim_sealed(context, run, tasks, digest)
-        wants = [
-            TrialRequest(digest, name, own, "evaluate", repeat)
-            for repeat in range(repeats)
-            for name, own in keys.items()
-        ]
-        runner.run(plan := MeasurePlan(context.batch_limits, wants, split))
-        if not (standing := session.state.archive.entries[0].standing):
-            raise HyperagentsError(plan.failure or "the budget ran out before every task had a score")
-    summary, by_key = session.state.summary(), {name: splits.by_key for name, splits in context.splits.items()}
-    flaky = [{"domain": name, "question_id": by_key[name][key].id} for name, key in plan.flaky()]
-    measured = {"run_id": run.id, **standing.model_dump(), "repeats": repeats, "flaky": flaky}
-    return measured | {key: summary[key] for key in ("spent", "review", "seam", "warnings")}
-
-
-def _claim_sealed(context: RunContext, run: RunFolder, tasks: dict[str, list[Task]], variant: str) -> None:
-    """Looking at how a variant does on sealed tasks uses them up, just as a verdict does."""
-    sealed = {task.cluster for splits in context.splits.values() for task in splits.sealed}
-    clusters = sorted(sealed & {task.cluster for own in tasks.values() for task in own})
-    if clusters and variant != context.snapshot.baseline.digest:
-        use = SealedUsed(
-            run_id=run.id,
-            baseline=context.snapshot.baseline.digest,
-            finalist=variant,
-            clusters=clusters,
-            conditions=conditions_of(context),
-        )
-        context.store.ledger.claim(use, 0)

@@ -2,86 +2,113 @@
 
 from __future__ import annotations
 
-import re
+import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
 
-from hyperagents.commands.evaluate import require_same_files, tasks_of, variant_at
+from hyperagents.commands.evaluate import tasks_of
+from hyperagents.commands.requests import CompareRequest
+from hyperagents.commands.versions import ON_DISK, variant_named
 from hyperagents.engine.context import RunContext
 from hyperagents.errors import InputError
-from hyperagents.formats.definitions import ALIASES
-from hyperagents.formats.files import read_bytes
+from hyperagents.evaluation.registry import decides
+from hyperagents.formats.definitions import ALIASES, Definition
 from hyperagents.spec.cells import Cell, Dispatch, Entrant, Matrix
-from hyperagents.spec.config import Effort
-from hyperagents.spec.targets import file_of
+from hyperagents.spec.config import DomainConfig, Effort
 from hyperagents.spec.variant import Variant
-from hyperagents.store.run_state import find_run
 
-ON_DISK = "current"
 _BASELINES: dict[str, tuple[str, Dispatch]] = {
     "inline": ("without_subagent", "inline"),
     "explore": ("explore", "explore"),
 }
 
 
-@dataclass(frozen=True)
-class Asked:
-    versions: Sequence[str] = ()
-    models: Sequence[str] = ()
-    efforts: Sequence[Effort] = ()
-    baselines: Sequence[str] = ()
-    repeats: int = 3
-    split: str | None = None
-    start: Path = Path()  # where files are looked for
+DEFAULT_REPEATS = 3
+_Setting = tuple[str | None, Effort | None]  # a model and an effort
 
 
-def matrix_for(context: RunContext, asked: Asked) -> tuple[Matrix, list[Variant]]:
+def matrix_for(context: RunContext, request: CompareRequest) -> tuple[Matrix, list[Variant]]:
     """The incumbent is the first version, on the model and effort that it has now."""
-    names = [*[ON_DISK] * (len(asked.versions) < 2), *asked.versions]
-    variants = [_version(context, name, asked.start) for name in names]
-    modelled = [own for own in context.config.domains.values() if own.model and own.surface != "routing"]
-    is_agent = any(own.builtin == "claude-agent" for own in modelled)
-    _require_fit(context, asked, bool(modelled), is_agent)
-    present = {(own.model, own.effort) for own in modelled}
-    if asked.models and not asked.efforts and len(present) > 1 and any(effort for _, effort in present):
-        raise InputError("the domains differ in model or effort. Give --effort too, or choose one with --domain")
-    usual = present.pop() if len(present) == 1 else (None, None)
-    models = [ALIASES.get(model, model) for model in asked.models]
-    dispatch: Dispatch | None = "delegated" if asked.baselines and is_agent else None
+    names = list(request.versions) if len(request.versions) > 1 else [ON_DISK, *request.versions]
+    variants = [variant_named(context, name, request.folder or context.store.root) for name in names]
+    modelled = modelled_domains(context)
+    is_agent = any(context.domains[name].agent_files() for name in modelled)
+    _require_fit(context, request, is_agent=is_agent)
+    dispatch: Dispatch | None = "delegated" if request.baselines and is_agent else None
+    models: Sequence[str | None] = [ALIASES.get(model, model) for model in request.models]
+    usual = _usual_setting(context, request)
     entrants: list[Entrant] = []
-    for place, (name, variant) in enumerate(zip(names, variants, strict=True)):
-        own = context.as_written(variant, *usual)
-        swept = [(model, effort) for model in tuple(models) or own[:1] for effort in tuple(asked.efforts) or own[1:]]
-        for model, effort in dict.fromkeys([*[own] * (place == 0), *swept]):
-            words = [
-                name * (len(names) > 1),
-                (model or "own model") * bool(models),
-                f"{effort or 'default'}" * bool(asked.efforts),
-            ]
-            label = " ".join(filter(None, words)) or ("with_subagent" if dispatch else name)
+    for name, variant in zip(names, variants, strict=True):
+        written_model, written_effort = _as_written(context, variant, usual)
+        efforts: Sequence[Effort | None] = request.efforts or [written_effort]
+        settings = list(itertools.product(models or [written_model], efforts))
+        if not entrants:
+            settings.insert(0, (written_model, written_effort))
+        for model, effort in dict.fromkeys(settings):
+            words = [name] if len(names) > 1 else []
+            if models:
+                words.append(model or "own model")
+            if request.efforts:
+                words.append(effort or "default")
+            label = " ".join(words) or ("with_subagent" if dispatch else name)
             _enter(entrants, label, name, Cell(variant=variant.digest, model=model, effort=effort, dispatch=dispatch))
-    for baseline in dict.fromkeys(asked.baselines):
+    for baseline in dict.fromkeys(request.baselines):
         label, way = _BASELINES[baseline]
-        model = ALIASES["haiku"] if way == "explore" else modelled[0].parent_model or modelled[0].model
-        _enter(
-            entrants,
-            label if is_agent else "without_skill",
-            label,
-            Cell(variant=variants[0].digest, model=model, dispatch=way),
-        )
+        domain = next(iter(modelled.values()))
+        model = ALIASES["haiku"] if way == "explore" else domain.parent_model or domain.model
+        cell = Cell(variant=variants[0].digest, model=model, dispatch=way)
+        _enter(entrants, label if is_agent else "without_skill", label, cell)
     if len(entrants) < 2:
         raise InputError("there is nothing to compare. Give another version, or --model, --effort or --baseline")
-    tasks, evidence = _tasks(context, asked.split)
-    return Matrix(entrants=entrants, tasks=tasks, repeats=asked.repeats, evidence=evidence), variants
+    tasks, evidence = _tasks(context, request.split)
+    return Matrix(
+        entrants=entrants, tasks=tasks, repeats=request.repeats or DEFAULT_REPEATS, evidence=evidence
+    ), variants
 
 
-def _require_fit(context: RunContext, asked: Asked, has_model: bool, is_agent: bool) -> None:
-    if (asked.models or asked.efforts) and not has_model:
+def modelled_domains(context: RunContext) -> dict[str, DomainConfig]:
+    """Those whose model a cell can change."""
+    domains = context.config.domains.items()
+    return {name: domain for name, domain in domains if domain.model and not context.traits[name].is_routing}
+
+
+def agent_file(context: RunContext, domain: str) -> str | None:
+    """The one agent that the domain runs, if its file is a target."""
+    files = context.domains[domain].agent_files()
+    return files[0] if len(files) == 1 and files[0] in context.target_files else None
+
+
+def _usual_setting(context: RunContext, request: CompareRequest) -> _Setting:
+    present = {(domain.model, domain.effort) for domain in modelled_domains(context).values()}
+    if len(present) == 1:
+        return present.pop()
+    if request.models and not request.efforts and any(effort for _, effort in present):
+        raise InputError("the domains differ in model or effort. Give --effort too, or choose one with --domain")
+    return None, None
+
+
+def _as_written(context: RunContext, variant: Variant, usual: _Setting) -> _Setting:
+    """The usual one, unless the version's agent file differs from the baseline's in it."""
+    path = next((file for name in context.domains if (file := agent_file(context, name))), None)
+    if not path:
+        return usual
+    old, new = (
+        Definition(path, context.snapshot.files(version)[path].decode("utf-8", "replace"))
+        for version in (context.snapshot.baseline, variant)
+    )
+    model, effort = usual
+    if new.model_id != old.model_id:
+        model = new.model_id or model
+    if new.effort != old.effort:
+        effort = new.effort
+    return model, effort
+
+
+def _require_fit(context: RunContext, request: CompareRequest, *, is_agent: bool) -> None:
+    if (request.models or request.efforts) and not modelled_domains(context):
         raise InputError('--model and --effort need a built-in domain that runs tasks on a model, or "gateway": true')
-    if asked.baselines and any(own.surface != "execution" for own in context.config.domains.values()):
+    if request.baselines and any(traits.is_routing or not traits.runs_agent for traits in context.traits.values()):
         raise InputError("--baseline is for an agent's or a skill's execution tasks. Choose a --domain that has them")
-    if "explore" in asked.baselines and not is_agent:
+    if "explore" in request.baselines and not is_agent:
         raise InputError("--baseline explore stands in for an agent, not for a skill")
 
 
@@ -94,38 +121,13 @@ def _enter(entrants: list[Entrant], name: str, version: str, cell: Cell) -> None
     entrants.append(Entrant(name=name, version=version, model=cell.model, effort=cell.effort, cell=cell))
 
 
-def _version(context: RunContext, name: str, start: Path) -> Variant:
-    """A file or a folder, a generation of a run, or a git revision."""
-    snapshot, path = context.snapshot, start / name
-    if name == ON_DISK:
-        return snapshot.baseline
-    if path.is_file():
-        if len({file_of(part) for part in snapshot.baseline}) > 1:
-            raise InputError(f"{name} is one file, and the target has several. Give a folder, or a git revision")
-        return snapshot.read(lambda _: read_bytes(path, name), "")
-    if path.is_dir() and len(snapshot.targets) == 1 and (context.store.root / (top := snapshot.targets[0])).is_dir():
-        require_same_files(
-            context, [f"{top}/{own.relative_to(path)}" for own in path.rglob("*") if own.is_file()], name
-        )
-        return snapshot.read(lambda file: read_bytes(own := path / Path(file).relative_to(top), str(own)), "")
-    if not context.store.repo.resolve(name) and (found := re.fullmatch(r"(?:(.+)/)?gen-(\d+)", name)):
-        run, state = find_run(context.store, found[1])
-        entry = state.archive.entries.get(int(found[2]))
-        if not (entry and entry.variant) or state.started.targets != list(snapshot.targets):
-            raise InputError(f"the run {run.id} has no generation {found[2]} of {', '.join(snapshot.targets)}")
-        return run.blobs.variant(entry.variant)
-    if not context.store.repo.resolve(name):
-        raise InputError(f'"{name}" is not a file, a git revision, or a generation such as gen-3')
-    return variant_at(context, name)
-
-
 def _tasks(context: RunContext, split: str | None) -> tuple[dict[str, list[str]], str]:
     chosen = tasks_of(context, split) if split else {name: own.deciding for name, own in context.splits.items()}
     tasks, sealed = {}, set()
     for name, own in chosen.items():
         splits, config = context.splits[name], context.config.domains[name]
         if scored := [task for task in own if task not in splits.gates]:
-            if not any(config.decides(task.data.get("kind")) for task in scored):
+            if not any(decides(config, task.data.get("kind")) for task in scored):
                 raise InputError(f'no task to be compared in the domain {name} has one of its "deciding_kinds"')
             tasks[name] = [task.key for task in scored]
             unseen = {task.key for task in splits.sealed}

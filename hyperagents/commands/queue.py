@@ -20,7 +20,7 @@ _LOG = "launch.log"
 _POLL_SECONDS = 0.3
 
 
-def launch(store: ProjectStore, run: RunFolder) -> None:
+def enqueue(store: ProjectStore, run: RunFolder) -> None:
     """The run must have begun, and not be going."""
     if run.has_process:
         raise Conflict(f"the run {run.id} is already going")

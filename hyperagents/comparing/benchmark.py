@@ -1,42 +1,132 @@
-"""`benchmark.json`: each configuration's means, and how it differs from the incumbent."""
+"""`benchmark.json`: each run of each task, each cell's means, and how it differs from the incumbent."""
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean, stdev
-from typing import Any
+
+from hyperagents.evaluation.tracker import TrialTracker
+from hyperagents.spec.cells import Choice, Matrix
+from hyperagents.spec.events import Compared, RunStarted
+from hyperagents.spec.figures import CellFigures
+from hyperagents.spec.records import Record
+from hyperagents.spec.scores import Outcome
+from hyperagents.spec.tasks import Splits
 
 FORMAT = 1
 _FIGURES = ("pass_rate", "tokens", "time_seconds")
-Json = dict[str, Any]
 
 
-def benchmark(result: Json, runs: list[Json]) -> Json:
-    summary: Json = {}
-    for cell in result["cells"]:
-        own = [run for run in runs if run["configuration"] == cell["name"]]
-        summary[cell["name"]] = {
-            name: _spread([run[name] for run in own if run[name] is not None]) for name in _FIGURES
-        }
-        is_known = cell["fitness"] is not None and cell["tokens"]
-        summary[cell["name"]]["quality_per_1k_tokens"] = 1000 * cell["fitness"] / cell["tokens"] if is_known else None
-    first, *others = summary
-    deltas = {name: _minus(summary[name], summary[first]) for name in others}
-    if {"with_subagent", "without_subagent"} <= summary.keys():
-        summary["delta"] = _minus(summary["with_subagent"], summary["without_subagent"])
-    about = {key: result[key] for key in ("run_id", "date", "targets", "repeats", "judges", "evidence", "decision")}
-    return {"version": FORMAT, **about, "run_summary": summary, "deltas": deltas, "runs": runs}
+class TaskRun(Record):
+    configuration: str  # the cell's name
+    domain: str
+    question_id: str
+    run: int
+    score: float
+    pass_rate: float
+    tokens: float | None
+    time_seconds: float | None
 
 
-def _spread(values: list[float]) -> Json | None:
-    if not values:
+class Distribution(Record):
+    mean: float
+    stddev: float
+    min: float
+    max: float
+
+
+class CellSummary(Record):
+    pass_rate: Distribution | None
+    tokens: Distribution | None
+    time_seconds: Distribution | None
+    quality_per_1k_tokens: float | None
+
+
+class Delta(Record):
+    pass_rate: float | None
+    tokens: float | None
+    time_seconds: float | None
+
+
+class Benchmark(Record):
+    version: int = FORMAT
+    run_id: str
+    date: str
+    targets: list[str]
+    repeats: int
+    judges: int | None
+    evidence: str
+    decision: Choice
+    run_summary: dict[str, CellSummary | Delta]
+    deltas: dict[str, Delta]
+    runs: list[TaskRun]
+
+
+def tokens_of(run: Outcome) -> float | None:
+    return run.measures.get("parent tokens", run.measures.get("tokens"))
+
+
+def task_runs(matrix: Matrix, splits: Mapping[str, Splits], tracker: TrialTracker) -> list[TaskRun]:
+    """Every run that has a score."""
+    tasks = {name: splits[name].by_key for name in matrix.tasks}
+    task_keys = [(name, key) for name, keys in matrix.tasks.items() for key in keys]
+    rows = []
+    for entrant, (name, key), repeat in itertools.product(matrix.entrants, task_keys, range(matrix.repeats)):
+        run = tracker.results(entrant.cell.key, name, repeat).get(key)
+        if run and not run.left_out:
+            rows.append(
+                TaskRun(
+                    configuration=entrant.name,
+                    domain=name,
+                    question_id=tasks[name][key].id,
+                    run=repeat + 1,
+                    score=run.score,
+                    pass_rate=run.measures.get("correctness", run.score),
+                    tokens=tokens_of(run),
+                    time_seconds=run.seconds,
+                )
+            )
+    return rows
+
+
+def benchmark(started: RunStarted, compared: Compared, runs: list[TaskRun]) -> Benchmark:
+    assert started.matrix
+    summaries = {cell.name: _summary(cell, runs) for cell in compared.figures.cells}
+    incumbent, *rivals = summaries
+    run_summary: dict[str, CellSummary | Delta] = dict(summaries)
+    if {"with_subagent", "without_subagent"} <= summaries.keys():
+        run_summary["delta"] = _delta(summaries["with_subagent"], summaries["without_subagent"])
+    return Benchmark(
+        run_id=started.run_id,
+        date=started.date,
+        targets=started.targets,
+        repeats=started.matrix.repeats,
+        judges=compared.figures.judges,
+        evidence=started.matrix.evidence,
+        decision=compared.choice,
+        run_summary=run_summary,
+        deltas={name: _delta(summaries[name], summaries[incumbent]) for name in rivals},
+        runs=runs,
+    )
+
+
+def _summary(cell: CellFigures, runs: Sequence[TaskRun]) -> CellSummary:
+    its_runs = [run for run in runs if run.configuration == cell.name]
+    figures = {name: _distribution(getattr(run, name) for run in its_runs) for name in _FIGURES}
+    quality = 1000 * cell.fitness / cell.tokens if cell.fitness is not None and cell.tokens else None
+    return CellSummary(**figures, quality_per_1k_tokens=quality)
+
+
+def _distribution(values: Iterable[float | None]) -> Distribution | None:
+    known = [value for value in values if value is not None]
+    if not known:
         return None
-    return {
-        "mean": fmean(values),
-        "stddev": stdev(values) if values[1:] else 0.0,
-        "min": min(values),
-        "max": max(values),
-    }
+    return Distribution(mean=fmean(known), stddev=stdev(known) if known[1:] else 0.0, min=min(known), max=max(known))
 
 
-def _minus(a: Json, b: Json) -> Json:
-    return {name: a[name] and b[name] and a[name]["mean"] - b[name]["mean"] for name in _FIGURES}
+def _delta(cell: CellSummary, other: CellSummary) -> Delta:
+    pairs = {name: (getattr(cell, name), getattr(other, name)) for name in _FIGURES}
+    return Delta(
+        **{name: ours.mean - theirs.mean if ours and theirs else None for name, (ours, theirs) in pairs.items()}
+    )

@@ -6,34 +6,23 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from statistics import fmean, variance
-from typing import Any
+from typing import Literal
 
 from hyperagents.builtin.grading import checks_of
+from hyperagents.comparing.benchmark import tokens_of
 from hyperagents.comparing.decision import Rival, decide, too_little
 from hyperagents.comparing.plan import ComparisonPlan
-from hyperagents.spec.cells import Choice, Entrant, Matrix
+from hyperagents.evaluation.registry import decides
+from hyperagents.spec.cells import Choice, Entrant
 from hyperagents.spec.config import Config
+from hyperagents.spec.figures import Agreement, CellFigures, Figures, IdleAssertion
 from hyperagents.spec.scores import OVER_TEMPLATING, Gain, Outcome, Pair, Scores
 from hyperagents.spec.tasks import Splits, Task
 from hyperagents.verdict.left_out import AT_WORST, MOST_SHARE, left_out_of, scored
 from hyperagents.verdict.rule import Rule
 from hyperagents.verdict.stats import Sample, estimate
 
-Json = dict[str, Any]
 _Run = tuple[str, Task, Outcome]
-
-
-def no_figures(matrix: Matrix) -> Json:
-    """Those of a comparison that has not ended. Its cells are run in turn, so none has a score much before that."""
-    blank: Json = dict.fromkeys(("fitness", "gain", "preferred", "usd", "tokens", "seconds"))
-    return {
-        "cells": [own.model_dump(exclude={"cell"}) | blank | {"domains": {}, "kinds": {}} for own in matrix.entrants],
-        "judges": None,
-        "level": None,
-        "agreement": {"judges": None, "labels": None},
-        "idle_assertions": [],
-        "regressions": [],
-    }
 
 
 class Tables:
@@ -42,7 +31,7 @@ class Tables:
         self._contest, self._config, self._matrix = contest, config, contest.matrix
         self._incumbent, self._rule = self._matrix.entrants[0], Rule(config.bar, splits, rank)
         self._deciding = {
-            name: [key for key in keys if config.domains[name].decides(contest.tasks[name][key].data.get("kind"))]
+            name: [key for key in keys if decides(config.domains[name], contest.tasks[name][key].data.get("kind"))]
             for name, keys in self._matrix.tasks.items()
         }
 
@@ -70,15 +59,15 @@ class Tables:
         made = decide(first, rivals, self._config.bar.min_gain, self._rule.level)
         return made.model_copy(update={"reasons": [*made.reasons, *broken]})
 
-    def figures(self) -> Json:
-        return {
-            "cells": [self._cell(own) for own in self._matrix.entrants],
-            "judges": self._contest.judges * bool(self._contest.judged),
-            "level": self._rule.level,
-            "agreement": self._agreement(),
-            "idle_assertions": self._idle_assertions(),
-            "regressions": self._regressions(),
-        }
+    def figures(self) -> Figures:
+        return Figures(
+            cells=[self._cell(entrant) for entrant in self._matrix.entrants],
+            judges=self._contest.judges if self._contest.judged else 0,
+            level=self._rule.level,
+            agreement=self._agreement(),
+            idle_assertions=self._idle_assertions(),
+            regressions=self._regressions(),
+        )
 
     def _regressions(self) -> list[str]:
         """The cells that are proven worse than the incumbent, or that it would veto for certain."""
@@ -91,8 +80,7 @@ class Tables:
                 found += [own.name] * bool(is_worse or failing or any(v.proven for v in self._rule.vetoes(pairs)))
         return found
 
-    def _idle_assertions(self) -> list[Json]:
-        """Those that pass, or fail, in every run of every cell. They tell no cells apart."""
+    def _idle_assertions(self) -> list[IdleAssertion]:
         found = []
         for name, keys in self._matrix.tasks.items():
             for task in (self._contest.tasks[name][key] for key in keys):
@@ -101,35 +89,23 @@ class Tables:
                 checks = checks_of(task, self._config.domains[name]) if any(rows) else []
                 for place, check in enumerate(checks):
                     if (seen := {row[place] if row else 0.0 for row in rows}) in ({0.0}, {1.0}):
-                        about = {"domain": name, "question_id": task.id, "text": check.text}
-                        found.append(about | {"always": "passes" if 1.0 in seen else "fails"})
+                        always: Literal["passes", "fails"] = "passes" if 1.0 in seen else "fails"
+                        found.append(IdleAssertion(domain=name, question_id=task.id, text=check.text, always=always))
         return found
 
-    def _agreement(self) -> Json:
-        """The share of verdicts on which two judges agree, and on which a judge agrees with the user's label."""
+    def _agreement(self) -> Agreement:
         runs = [run for own in self._contest.standing for _, _, run in self._runs(own)]
         labels = [
             opinion == self._contest.tasks[name][key].data["labels"][int(number)]["passed"]
             for (cell, name, key, _, number), opinion in self._contest.opinions.items()
             if not cell
         ]
-        return {
-            "judges": _mean(runs, lambda run: run.measures.get("judge agreement")),
-            "labels": fmean(labels) if labels else None,
-        }
+        return Agreement(
+            judges=_mean(runs, lambda run: run.measures.get("judge agreement")),
+            labels=fmean(labels) if labels else None,
+        )
 
-    def runs(self) -> list[Json]:
-        return [
-            {"configuration": own.name, "domain": name, "question_id": self._contest.tasks[name][key].id, "run": number}
-            | {"score": run.score, "pass_rate": _pass_rate(run), "tokens": _tokens(run), "time_seconds": run.seconds}
-            for own in self._matrix.entrants
-            for name, keys in self._matrix.tasks.items()
-            for key in keys
-            for number, run in enumerate(self._contest.runs(own, name, key), 1)
-            if not run.left_out
-        ]
-
-    def _cell(self, entrant: Entrant) -> Json:
+    def _cell(self, entrant: Entrant) -> CellFigures:
         every, standing = list(self._runs(entrant)), self._standing(entrant)
         runs, kinds = [run for _, _, run in every], defaultdict(list)
         for _, task, run in every:
@@ -137,16 +113,16 @@ class Tables:
                 kinds[str(kind)].append(run.score)
         pairs = self._pairs(entrant) if entrant != self._incumbent else []
         preferred, is_priced = self._preference(entrant), all(run.cost_usd is not None or run.timed_out for run in runs)
-        return {
-            **entrant.model_dump(exclude={"cell"}),
-            **(standing.model_dump() if standing else {"fitness": None, "domains": {}}),
-            "gain": self._rule.gain(pairs).model_dump() if pairs else None,
-            "kinds": {kind: fmean(scores) for kind, scores in kinds.items()},
-            "preferred": preferred and {key: (getattr(preferred, key) + 1) / 2 for key in ("mean", "low", "high")},
-            "usd": _mean(runs, lambda run: run.cost_usd) if is_priced else None,
-            "tokens": _mean(runs, _tokens),
-            "seconds": _mean(runs, lambda run: run.seconds),
-        }
+        return CellFigures.of(
+            entrant,
+            **(standing.model_dump() if standing else {}),
+            gain=self._rule.gain(pairs) if pairs else None,
+            kinds={kind: fmean(scores) for kind, scores in kinds.items()},
+            preferred=preferred and {key: (getattr(preferred, key) + 1) / 2 for key in ("mean", "low", "high")},
+            usd=_mean(runs, lambda run: run.cost_usd) if is_priced else None,
+            tokens=_mean(runs, tokens_of),
+            seconds=_mean(runs, lambda run: run.seconds),
+        )
 
     def _rival(self, entrant: Entrant, vetoed: Sequence[str]) -> Rival:
         cell, is_rival = self._cell(entrant), entrant != self._incumbent
@@ -157,19 +133,19 @@ class Tables:
         sides = [run for pair in pairs for run in pair.baseline], [run for pair in pairs for run in pair.finalist]
         before, after = (_mean(runs, lambda run: run.measures.get(OVER_TEMPLATING)) or 0.0 for runs in sides)
         vetoes += [f"Over-templating rose from {before:.2f} to {after:.2f}."] * (after > before + 1e-9)
-        if cell["preferred"] and cell["preferred"]["high"] < 0.5:
-            vetoes.append(f"Judges who saw both preferred it in only {cell['preferred']['mean']:.0%} of pairs.")
+        if cell.preferred and cell.preferred.high < 0.5:
+            vetoes.append(f"Judges who saw both preferred it in only {cell.preferred.mean:.0%} of pairs.")
         return Rival(
             entrant.name,
-            cell["fitness"],
-            Gain(**cell["gain"]) if is_rival else None,
+            cell.fitness or 0.0,
+            cell.gain if is_rival else None,
             entrant.cell.variant != self._incumbent.cell.variant,
             vetoes,
             [veto.reason for veto in found if not veto.proven] + (self._gaps(entrant) if is_rival else []),
-            cell["usd"],
+            cell.usd,
             entrant.model,
             entrant.effort,
-            cell["seconds"] or 0.0,
+            cell.seconds or 0.0,
             _error([pair.finalist for pair in pairs], lambda run: run.cost_usd),
             _error([pair.finalist for pair in pairs], lambda run: run.seconds),
         )
@@ -270,11 +246,3 @@ def _error(tasks: Sequence[Sequence[Outcome]], value: Callable[[Outcome], float 
     """Of the mean over tasks. All cells have the same tasks, so only the spread within each counts."""
     values = [[own for run in runs if (own := value(run)) is not None] for runs in tasks]
     return math.sqrt(sum(variance(own) / len(own) for own in values if own[1:])) / len(tasks)
-
-
-def _pass_rate(run: Outcome) -> float:
-    return run.measures.get("correctness", run.score)
-
-
-def _tokens(run: Outcome) -> float | None:
-    return run.measures.get("parent tokens", run.measures.get("tokens"))

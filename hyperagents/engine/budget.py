@@ -5,12 +5,11 @@ from __future__ import annotations
 import math
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 from hyperagents.errors import Unscored
-from hyperagents.spec.config import FREE_OPERATORS
 from hyperagents.spec.cost import Cost
 from hyperagents.spec.events import BaseEvent, Checkpoint, Ended, Failed, Finished, Held, Resumed, Sized, Started
 from hyperagents.spec.jobs import Job, JobResult, ProposalJob, Trial
@@ -29,6 +28,7 @@ class BudgetLimits:
     verdict: Units = field(default_factory=dict)  # kept back
     least: Units = field(default_factory=dict)  # the smallest run that is a search
     review_usd: float = 0.0  # kept back too
+    free_operators: Collection[str] = ()  # whose proposals say nothing of what the others cost
 
 
 @dataclass
@@ -93,7 +93,7 @@ class Budget:
                     self._settle(
                         event.id,
                         event.result.cost,
-                        typical=not (event.result.failure or event.result.operator in FREE_OPERATORS),
+                        typical=not (event.result.failure or event.result.operator in self._terms.free_operators),
                     )
                 case Ended() | Resumed():
                     self._jobs.clear()
@@ -234,3 +234,6 @@ class JobAccount:
 
     def settle(self, held: float, usd: float) -> None:
         self.budget.release(self.number, held, usd)
+
+
+DEFAULT_CAP_USD = 10.0

@@ -12,6 +12,7 @@ from hyperagents.engine.conditions import has_conditions, is_untouched
 from hyperagents.engine.context import RunContext
 from hyperagents.engine.rates import keep_rate
 from hyperagents.engine.worker import Worker
+from hyperagents.evaluation.registry import traits_of
 from hyperagents.evaluation.tracker import SEARCH
 from hyperagents.spec.config import DomainConfig
 from hyperagents.spec.cost import Cost
@@ -34,7 +35,7 @@ class CachePolicy:
         self, context: RunContext, started: RunStarted, worker: Worker, usable: bool, cluster: str | None
     ) -> None:
         self._context, self._started, self._worker, self._cache = context, started, worker, context.store.cache
-        self._usable = usable and not context.evaluate
+        self._usable = usable and not context.functions
         self._surroundings = {
             name: _surroundings(context, own, cluster) for name, own in context.config.domains.items()
         }
@@ -98,7 +99,7 @@ class CachePolicy:
 
 def _surroundings(context: RunContext, domain: DomainConfig, cluster: str | None) -> str:
     """What else a script may read: a variable such as MODEL can change every score."""
-    if domain.builtin:
+    if not traits_of(domain).runs_scripts:
         return ""
     root = context.store.root
     files = [path for path in (*root.glob(".env*"), *(root / name for name in domain.carry)) if path.is_file()]

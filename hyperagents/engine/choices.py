@@ -6,21 +6,22 @@ import difflib
 from collections.abc import Sequence
 from pathlib import Path
 
-from hyperagents.builtin.claude.surfaces import surfaces, with_defaults
-from hyperagents.engine.teams import reviewers_of
+from hyperagents.engine.configuration import read_config
 from hyperagents.errors import InputError
-from hyperagents.formats.definitions import ALIASES
-from hyperagents.models.catalog import DEFAULT_MODEL, on_shared_server, resolved
-from hyperagents.models.local import is_local, is_smollm2
-from hyperagents.models.routing import goes_to_openai
+from hyperagents.evaluation.registry import kind_of, traits_of
+from hyperagents.formats.files import read_json
+from hyperagents.judging.team import DEFAULT
+from hyperagents.models.catalog import DEFAULT_MODEL, resolved, with_shared_model
+from hyperagents.models.local import is_smollm2
+from hyperagents.proposing.registry import OPERATORS
 from hyperagents.spec.config import (
     CONFIG_PATH,
-    MODEL_OPERATORS,
     Config,
-    DomainConfig,
-    OperatorName,
     ProposerConfig,
+    Reviewer,
+    TeamFile,
     listed,
+    parse_section,
 )
 from hyperagents.spec.options import Goal
 from hyperagents.spec.targets import covers, file_of, key_of
@@ -35,48 +36,63 @@ def resolve_config(
     names: Sequence[str],
     start: Path | None,
     goal: Goal | None,
+    *,
     adopts: bool = False,
-    executes: bool = False,
+    without_routing: bool = False,
     needs_payer: bool = True,
 ) -> Config:
-    """The config with nothing left to resolve, so a resumed run chooses the same.
+    """The config with nothing left to resolve, so that a resumed run chooses the same.
 
-    With no goal, nothing proposes, and nothing is reviewed unless the run `adopts`. `executes` leaves out routing.
+    `names` are the domains that the user chose, and `start` is the folder in which targets are looked for first. With
+    no goal, nothing proposes, and nothing is reviewed unless the run `adopts`.
     """
-    config, root = store.config(), store.root
+    config = read_config(store)
     if not (needs_payer or config.model.model):
         config = config.model_copy(update={"model": config.model.model_copy(update={"model": DEFAULT_MODEL})})
+    chosen, targets_by_domain = _targets(store, config, targets, names, start)
+    domains = {}
+    for name, domain_targets in targets_by_domain.items():
+        kind = kind_of(config.domains[name])
+        for part_name, part in kind.divide(name, config.domains[name], store.root, domain_targets).items():
+            if part_name == name or not without_routing:
+                targeted = part.model_copy(update={"target": domain_targets})
+                domains[part_name] = kind.resolve(part_name, targeted, store.root, config.model)
+    proposer = resolve_proposer(config, goal) if goal else ProposerConfig()
+    judge = config.judge.model_copy(update={"model": None})
+    if any(traits_of(domain).has_judges for domain in domains.values()):
+        judge = resolved(config.judge, config.model, "the judge")
+    reviewers = reviewers_of(store.root, config) if goal or adopts else []
+    return config.model_copy(
+        update={"target": chosen, "domains": domains, "proposer": proposer, "judge": judge, "reviewers": reviewers}
+    )
+
+
+def _targets(
+    store: ProjectStore, config: Config, targets: Sequence[str], names: Sequence[str], start: Path | None
+) -> tuple[list[str], dict[str, list[str]]]:
+    """The run's targets, and those of each domain that tests them."""
     if not config.domains:
         raise InputError(f"{CONFIG_PATH} has no domains. Add one with `hyperagents domain add NAME`.")
     for name in names:
         if name not in config.domains:
             (nearest,) = difflib.get_close_matches(name, config.domains, n=1, cutoff=0)
             raise InputError(f'{CONFIG_PATH} has no domain "{name}". Did you mean "{nearest}"?')
-    own = {
-        n: [normalize(root, t) for t in listed(d.target)] for n, d in config.domains.items() if not names or n in names
+    named_by = {
+        name: [normalize(store.root, target) for target in listed(domain.target)]
+        for name, domain in config.domains.items()
+        if not names or name in names
     }
-    chosen = [normalize(root, target, start) for target in targets]
+    chosen = [normalize(store.root, target, start) for target in targets]
     if not chosen:
-        chosen = [normalize(root, target) for target in listed(config.target)]
-        if not chosen or (names and not any(_uses(named, chosen) for named in own.values())):
-            chosen = _named_by_domains(store, own)
+        chosen = [normalize(store.root, target) for target in listed(config.target)]
+        if not chosen or (names and not any(_uses(named, chosen) for named in named_by.values())):
+            chosen = _named_by_domains(store, named_by)
     chosen = list(dict.fromkeys(chosen))
-    used = {name: _aligned(named, chosen) for name, named in own.items() if _uses(named, chosen)}
-    if unused := [name for name in own if name not in used and (names or not used)]:
-        raise InputError(f"the domain {unused[0]} tests {', '.join(own[unused[0]])}, not {', '.join(chosen)}")
-    domains = {
-        part: _resolve_domain(root, part, domain, aligned, config)
-        for name, aligned in used.items()
-        for part, domain in surfaces(root, name, config.domains[name], aligned).items()
-        if not (executes and part != name)
-    }
-    proposer = resolve_proposer(config, goal) if goal else ProposerConfig()
-    judge = config.judge.model_copy(update={"model": None})
-    if any(domain.has_judges for domain in domains.values()):
-        judge = resolved(config.judge, config.model, "the judge")
-    reviewers = reviewers_of(root, config) if goal or adopts else []
-    parts = {"target": chosen, "domains": domains, "proposer": proposer, "judge": judge, "reviewers": reviewers}
-    return config.model_copy(update=parts)
+    used = {name: _aligned(named, chosen) for name, named in named_by.items() if _uses(named, chosen)}
+    for name, named in named_by.items():
+        if name not in used and (names or not used):
+            raise InputError(f"the domain {name} tests {', '.join(named)}, not {', '.join(chosen)}")
+    return chosen, used
 
 
 def no_target(store: ProjectStore) -> InputError:
@@ -110,34 +126,34 @@ def _aligned(named: Sequence[str], targets: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(aligned))
 
 
-def _resolve_domain(root: Path, name: str, domain: DomainConfig, targets: list[str], config: Config) -> DomainConfig:
-    shared = config.model
-    domain = on_shared_server(domain, shared) if domain.uses_model else domain  # before an agent's file names a model
-    domain = with_defaults(root, domain, targets).model_copy(update={"target": targets})
-    if not domain.uses_model:
-        return domain
-    domain = resolved(domain, shared, f"the domain {name}")
-    if (domain.builtin, domain.surface) != ("claude-agent", "execution"):
-        return domain
-    usual = shared.model if domain.base_url == shared.base_url else None  # a parent is on its agent's server
-    is_elsewhere = domain.base_url or goes_to_openai(domain) or is_local(domain.model or "")
-    parent = domain.parent_model or usual or (domain.model if is_elsewhere else None) or DEFAULT_MODEL
-    return domain.model_copy(update={"parent_model": ALIASES.get(parent, parent)})
-
-
 def resolve_proposer(config: Config, goal: Goal) -> ProposerConfig:
     proposer = config.proposer
-    shortening: list[OperatorName] = ["delete"] if goal == "cheaper" else []
+    shortening = ["delete"] if goal == "cheaper" else []
     if proposer.command and not proposer.operators:
         return proposer.model_copy(update={"operators": ["command", *shortening]})
-    if proposer.operators and set(MODEL_OPERATORS).isdisjoint(proposer.operators):
+    if proposer.operators and not _needing_a_model(proposer.operators):
         return proposer
     if proposer.command:
-        raise InputError(f'{CONFIG_PATH}: proposer: "reflect" and "claude-code" need "model", not "command"')
+        operator = _needing_a_model(proposer.operators or [])[0]
+        raise InputError(f'{CONFIG_PATH}: proposer: the operator "{operator}" needs "model", not "command"')
     proposer = resolved(proposer, config.model, "the proposer")
-    model = proposer.model or ""
-    usual: list[OperatorName] = (shortening or ["example", "delete"]) if is_smollm2(model) else ["reflect", *shortening]
+    usual = ["reflect", *shortening]
+    if is_smollm2(proposer.model or ""):
+        usual = shortening or ["example", "delete"]
     operators = proposer.operators or usual
-    return proposer.model_copy(
-        update={"model": model if set(MODEL_OPERATORS) & set(operators) else None, "operators": operators}
-    )
+    model = proposer.model if _needing_a_model(operators) else None
+    return proposer.model_copy(update={"model": model, "operators": operators})
+
+
+def _needing_a_model(operators: Sequence[str]) -> list[str]:
+    return [name for name in operators if OPERATORS.get(name).needs_model]
+
+
+def reviewers_of(root: Path, config: Config) -> list[Reviewer]:
+    """One that names no model has the judge's."""
+    if not (name := config.bar.review):
+        return []
+    team = [Reviewer(name=key, perspective=text) for key, text in DEFAULT.items()]
+    if name != "default":
+        team = parse_section(TeamFile, read_json(root / name, name), name).reviewers
+    return [resolved(with_shared_model(own, config.judge), config.model, own.role) for own in team]

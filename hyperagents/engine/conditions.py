@@ -4,46 +4,75 @@ from __future__ import annotations
 
 import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from hyperagents.agents.claude_code import program
 from hyperagents.engine import fingerprints
 from hyperagents.engine.context import RunContext
+from hyperagents.engine.preparing import files_read_by
 from hyperagents.errors import HyperagentsError
 from hyperagents.evaluation.project_copy import claude_files
+from hyperagents.evaluation.registry import kind_of
 from hyperagents.models.routing import goes_to_openai, routed
-from hyperagents.spec.config import CONFIG_PATH
-from hyperagents.spec.targets import file_of
+from hyperagents.spec.config import CONFIG_PATH, DomainConfig
 from hyperagents.spec.variant import digest_of, file_digest
 from hyperagents.store.upgrades import scoring_settings
 
 
 def conditions_of(context: RunContext) -> dict[str, str]:
     """A digest for each domain. Scripts may import any code in the repository, unless `depends_on` says which."""
-    if context.evaluate:  # nothing is known of a function's code
+    if context.functions:  # nothing is known of a function's code
         return dict.fromkeys(context.config.domains, uuid.uuid4().hex)
-    repo, conditions, beside = context.store.repo, {}, _beside(context)
-    tree, targets = digest_of(_importable(context)), {repo.root / name for name in beside}
+    repo = context.store.repo
+    tree = digest_of(_importable(context))
+    conditions = {}
     for name, domain in context.config.domains.items():
-        files = context.files_of(name)
-        code: object = (
-            None if domain.builtin or domain.depends_on else [tree, fingerprints.helpers(repo, files, beside)]
+        files = files_read_by(context, name)
+        code = _code(context, name, files, tree)
+        sees_commit = context.traits[name].needs_project_copy or (code and domain.workspace == "checkout")
+        # The order and the form of these are part of the ledger's format.
+        conditions[name] = digest_of(
+            [
+                scoring_settings(domain),
+                fingerprints.take(repo.root, files),
+                code,
+                repo.resolve("HEAD") if sees_commit else None,
+                _server(domain),
+                context.snapshot.hosts.digest,
+            ]
         )
-        commit = repo.resolve("HEAD") if (code and domain.workspace == "checkout") or domain.needs_stage else None
-        if domain.needs_stage:
-            loaded = {n: file_digest(real) for n, real in claude_files(repo.root).items() if real not in targets}
-            judge = scoring_settings(context.config.judge) if domain.has_judges else None
-            code = [loaded, judge, domain.runs_claude and program.stamp()]
-        server = os.environ.get("ANTHROPIC_BASE_URL") if domain.model and not domain.base_url else None
-        server = routed(domain).base_url if goes_to_openai(domain) else server
-        settings, own = scoring_settings(domain), fingerprints.take(repo.root, files)
-        conditions[name] = digest_of([settings, own, code, commit, server, context.snapshot.hosts.digest])
     return conditions
+
+
+def _code(context: RunContext, name: str, files: Sequence[str], tree: str) -> object:
+    repo = context.store.repo
+    domain = context.config.domains[name]
+    traits = context.traits[name]
+    inputs = kind_of(domain).score_inputs(domain, repo.root)
+    if traits.needs_project_copy:
+        targets = {repo.root / file for file in _beside(context)}
+        loaded = {path: file_digest(real) for path, real in claude_files(repo.root).items() if real not in targets}
+        judge = scoring_settings(context.config.judge) if traits.has_judges else None
+        return [loaded, judge, inputs or False]
+    if _may_import_anything(context, name):
+        code = [tree, fingerprints.helpers(repo, files, _beside(context))]
+        return code if inputs is None else [*code, inputs]
+    return inputs
+
+
+def _server(domain: DomainConfig) -> str | None:
+    """The model's address, where the environment gives it."""
+    if goes_to_openai(domain):
+        return routed(domain).base_url
+    return os.environ.get("ANTHROPIC_BASE_URL") if domain.model and not domain.base_url else None
+
+
+def _may_import_anything(context: RunContext, name: str) -> bool:
+    return context.traits[name].runs_scripts and not context.config.domains[name].depends_on
 
 
 def has_conditions(context: RunContext, earlier: Mapping[str, str]) -> bool:
     try:
-        return bool(context.evaluate) or conditions_of(context) == earlier
+        return bool(context.functions) or conditions_of(context) == earlier
     except (HyperagentsError, OSError):
         return False
 
@@ -59,11 +88,11 @@ def is_untouched(context: RunContext, since: float) -> bool:
 
 def _beside(context: RunContext) -> set[str]:
     """The files that count towards a score in other ways than as code."""
-    return {file_of(part) for part in context.snapshot.baseline} | {CONFIG_PATH}
+    return context.target_files | {CONFIG_PATH}
 
 
 def _importable(context: RunContext) -> dict[str, str]:
-    if all(domain.builtin or domain.depends_on for domain in context.config.domains.values()):
+    if not any(_may_import_anything(context, name) for name in context.config.domains):
         return {}
     beside = _beside(context)
     return {path: name for path, name in context.store.repo.tracked().items() if path not in beside}

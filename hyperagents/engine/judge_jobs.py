@@ -6,6 +6,7 @@ import difflib
 from collections.abc import Sequence
 
 from hyperagents.builtin.grading import blinder, checks_of
+from hyperagents.evaluation.registry import traits_of
 from hyperagents.evaluation.workspace import Workspace, WorkspaceSource
 from hyperagents.judging.grader import Answer, grade
 from hyperagents.judging.judge import Judge
@@ -29,7 +30,7 @@ def opinion(
     checks = checks_of(task, config)
     blind = blinder(task.input, checks, names)
     with Workspace.of(source, source.snapshot.baseline, config) as workspace:
-        folder = workspace.folder if config.runs_claude else None
+        folder = workspace.folder if traits_of(config).runs_agent else None
         if folder:
             workspace.hide_candidate()
         if len(outputs) == 2:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from hyperagents.engine.context import RunContext
-from hyperagents.engine.estimate import Estimate
+from hyperagents.engine.estimate import estimate_runs
 from hyperagents.spec.jobs import COMBINE
 from hyperagents.spec.options import Options
 from hyperagents.spec.scores import Verdict
@@ -16,8 +16,8 @@ def no_finalist(context: RunContext, state: RunState, least_usd: float) -> Verdi
     stopped = f"The search stopped: {end.reason}."
     others = [entry for entry in archive.entries.values() if entry.operator not in ("", COMBINE)]
     if end.cause == "budget" and all(entry.stage == "budget" for entry in others):
-        estimate = Estimate.of(context, Options())
-        least = f"{estimate.baseline + estimate.proposal + estimate.verdict} task runs"
+        estimate = estimate_runs(context, Options(strategy=state.options.strategy))
+        least = f"{estimate.least} task runs"
         least += f", or over ${least_usd:.2f}" * (least_usd > 0)
         reason = f"The budget is too small to test one proposal and keep the verdict's share. That takes {least}."
         if call := state.refused_call:

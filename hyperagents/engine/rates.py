@@ -12,7 +12,7 @@ _SAME_ROLE = {"model", "effort", "base_url", "builtin", "harness", "reporter", "
 
 
 def keep_rate(context: RunContext, role: str, cost: Cost, seconds: float) -> None:
-    if (units := cost.task_runs + cost.proposals) and not context.evaluate:
+    if (units := cost.task_runs + cost.proposals) and not context.functions:
         usd = None if cost.unpriced or cost.usd == cost.assumed_usd > 0 else cost.usual_usd / units
         context.store.cache.keep_rate(rate_key(context, role), usd, seconds / units)
 

@@ -10,9 +10,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hyperagents.engine.configuration import read_config
 from hyperagents.engine.context import RunContext
+from hyperagents.engine.preparing import require_sandboxes
+from hyperagents.engine.roles import models_by_role
 from hyperagents.engine.worker import Worker, WorkerResources
 from hyperagents.evaluation import project_copy
+from hyperagents.evaluation.registry import traits_of
 from hyperagents.evaluation.workspace import WorkspaceSource
 from hyperagents.spec.config import listed
 from hyperagents.spec.events import RunStarted
@@ -42,24 +46,24 @@ def clear_up(context: RunContext, run: RunFolder) -> None:
 @contextlib.contextmanager
 def working(context: RunContext, options: Options, run: tuple[RunFolder, RunStarted] | None = None) -> Iterator[Worker]:
     """A worker with its models loaded. With no run, it keeps nothing. On the way out, whatever it started is ended."""
-    context.require_sandbox(options)
+    require_sandboxes(context, options)
     folder, started = run or (None, None)
     tag, repo = folder.tag if folder else uuid.uuid4().hex, context.store.repo
     with contextlib.ExitStack() as stack:
         made = tempfile.TemporaryDirectory(prefix=f"hyperagents-{tag}-", ignore_cleanup_errors=True)
         scratch, checkout = Path(stack.enter_context(made)).resolve(), None
         domains, staged = context.config.domains.values(), None
-        needs_stage = bool(context.config.reviewers) or any(own.needs_stage for own in domains)
+        needs_stage = bool(context.config.reviewers) or any(traits_of(domain).needs_project_copy for domain in domains)
         if needs_stage or context.config.bar.check or any(own.workspace == "checkout" for own in domains):
             checkout = scratch / "checkout"
             _check_out(context, started.baseline_commit if started else repo.resolve("HEAD"), checkout)
         if checkout and needs_stage:
-            every = (*domains, *context.store.config().domains.values())
+            every = (*domains, *read_config(context.store).domains.values())
             keys = [file for own in every for file in (*own.task_files.values(), *listed(own.triggers))]
             targets = [file_of(target) for target in context.snapshot.targets]
             staged = project_copy.build(checkout, scratch / "stage", repo.root, keys, targets)
         processes, cluster = ProcessManager(context.secrets, tag, folder.processes if folder else None), None
-        for choice in context.models.values():
+        for choice in models_by_role(context).values():
             context.catalog.get(choice).model.prepare(processes)
         if options.cluster:
             from hyperagents.engine.cluster.packing import kits_for
@@ -77,8 +81,8 @@ def working(context: RunContext, options: Options, run: tuple[RunFolder, RunStar
         source = WorkspaceSource(
             repo.root, context.snapshot, scratch, checkout, staged, Sandbox(hidden, not options.no_sandbox)
         )
-        shop = WorkerResources(source, processes, blobs, evaluations, cluster)
-        yield Worker(context, shop, options, started.notes if started else [])
+        resources = WorkerResources(source, processes, blobs, evaluations, cluster)
+        yield Worker(context, resources, options, started.notes if started else [])
 
 
 def check_cluster(context: RunContext, options: Options) -> int:

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from random import Random
 
 from hyperagents.engine.context import RunContext
 from hyperagents.errors import Refused
 from hyperagents.proposing.guard import Guard
-from hyperagents.search.generational import Generational
+from hyperagents.search.registry import STRATEGIES
 from hyperagents.search.strategy import SearchContext, VariantStore
-from hyperagents.spec.events import BaseEvent, Chosen, Evaluated, Finished, Proposed, RunStarted, Started
-from hyperagents.spec.jobs import ProposalJob
+from hyperagents.spec.cells import Cell
+from hyperagents.spec.config import plugin_settings
+from hyperagents.spec.events import BaseEvent, Chosen, Proposed, RunStarted, Started
+from hyperagents.spec.jobs import ProposalJob, Trial
 from hyperagents.spec.options import Options
-from hyperagents.spec.plan import Plan, Step
 from hyperagents.spec.variant import Variant
 from hyperagents.store.blobs import Blobs
-from hyperagents.verdict.plan import verdict_runs
 
 
 class GuardedVariantStore:
@@ -38,8 +37,9 @@ class GuardedVariantStore:
         return variant.digest
 
     def store_for(self, event: BaseEvent) -> None:
-        named = event.job if isinstance(event, Started) else event
-        if isinstance(named, Chosen | Proposed | ProposalJob) and named.variant in self._offered:
+        subject = event.job if isinstance(event, Started) else event
+        named = subject.cell if isinstance(subject, Trial) else subject
+        if isinstance(named, Cell | Chosen | Proposed | ProposalJob) and named.variant in self._offered:
             self._blobs.put(self._offered.pop(named.variant).dump())
 
 
@@ -53,40 +53,15 @@ def search_context(context: RunContext, started: RunStarted, options: Options, v
         batch_limits=context.batch_limits,
         options=options,
         bar=context.config.bar,
-        operators=context.config.proposer.operators or [],
+        operators={name: operator.weight for name, operator in context.operators.items()},
         variants=variants,
         texts={
             name: {t.key: f"{t.input} {t.expected or ''}" for t in own.learn + own.select}
             for name, own in scored.items()
         },
-        kept_back=verdict_runs(context.splits),
+        kept_back=context.verdict_reserve,
         memory=started.memory,
         tried=started.tried,
         rejected=started.rejected,
+        settings=plugin_settings(STRATEGIES.get(options.strategy).settings, options.strategy, context.config),
     )
-
-
-def strategy_for(context: SearchContext) -> Plan:
-    return Generational(context) if context.options.strategy == "generational" else _PooledIfPossible(context)
-
-
-class _PooledIfPossible:
-    """Pooling needs a score for each task. Whether the scripts give one shows in the baseline's first results."""
-
-    def __init__(self, context: SearchContext) -> None:
-        from hyperagents.search.pooled.strategy import Pooled  # late, because it imports SciPy
-
-        self._plan: Plan = Pooled(context)
-        self._spare: Plan | None = Generational(context)
-
-    def ask(self, rng: Random) -> Step:
-        return self._plan.ask(rng)
-
-    def tell(self, event: BaseEvent) -> None:
-        match event:
-            case Started(job=ProposalJob()) | Evaluated():
-                self._spare = None
-            case Finished(result=result) if self._spare and any(run.block for run in result.outcomes.values()):
-                self._plan, self._spare = self._spare, None
-        for plan in filter(None, (self._plan, self._spare)):
-            plan.tell(event)

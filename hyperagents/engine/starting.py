@@ -2,40 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from hyperagents.engine import commits
 from hyperagents.engine.conditions import conditions_of
 from hyperagents.engine.context import RunContext
 from hyperagents.engine.repo_changes import repo_state
+from hyperagents.engine.roles import payers
 from hyperagents.spec.events import HUNK_IDS, RunCommand, RunStarted, ScoredVersion
+from hyperagents.spec.ledger_events import Reviewed
 from hyperagents.spec.options import Options
 from hyperagents.spec.variant import Variant
 from hyperagents.store.run_folder import RunFolder
 
 NOTES_SHOWN = 10
+_OPENED = "A note that the proposer reads was written after sealed tasks were opened, and may give them away."
 
 
 def begin(
     context: RunContext,
     options: Options,
-    command: RunCommand = "evolve",
+    command: RunCommand,
+    warnings: Sequence[str],
+    *,
     variants: Iterable[Variant] = (),
     candidate: str | None = None,
     scored: ScoredVersion | None = None,
 ) -> RunFolder:
-    store, snapshot = context.store, context.snapshot
-    rejections = [review for review in store.ledger.reviews(snapshot.targets) if review.decision == "rejected"]
+    """`variants` are stored beside the baseline. A `candidate` among them goes straight to the verdict."""
+    store = context.store
+    snapshot = context.snapshot
+    reviews = store.ledger.reviews(snapshot.targets)
     noted = store.ledger.notes(snapshot.targets)[-NOTES_SHOWN:]
-    notes = [
-        f"{'Rejected' if own.decision == 'rejected' else 'On a change'} ({own.summary}): {own.note}" for own in noted
-    ]
-    if command == "evolve" and noted and noted[-1].at >= store.ledger.first_opened(snapshot.targets):
-        context.warnings.append(
-            "A note that the proposer reads was written after sealed tasks were opened, and may give them away."
-        )
     lessons = store.ledger.lessons(snapshot.targets)
-    commit, conditions = commits.baseline_commit(store.repo, snapshot), conditions_of(context)
+    if command == "evolve" and noted and noted[-1].at >= store.ledger.first_opened(snapshot.targets):
+        warnings = [*warnings, _OPENED]
+    commit = commits.baseline_commit(store.repo, snapshot)
+    conditions = conditions_of(context)
     run = store.new_run()
     for variant in variants:
         run.blobs.put(variant.dump())
@@ -50,19 +53,24 @@ def begin(
             baseline_commit=commit,
             hosts=run.blobs.put(snapshot.hosts.dump()),
             splits={name: run.blobs.put(splits.model_dump_json().encode()) for name, splits in context.splits.items()},
-            fingerprints=context.fingerprints,
+            fingerprints=dict(context.fingerprints),
             conditions=conditions,
-            notes=notes,
+            notes=list(map(_note, noted)),
             memory=lessons[-1].memory if lessons else "",
             tried=[f"In an earlier run: {line}" for lesson in lessons for line in lesson.tried][-NOTES_SHOWN:],
-            rejected=[review.variant for review in rejections if review.variant],
-            warnings=context.warnings,
+            rejected=[review.variant for review in reviews if review.decision == "rejected" and review.variant],
+            warnings=list(warnings),
             matrix=context.matrix,
             candidate=candidate,
             scored=scored,
             hunk_ids=HUNK_IDS,
-            payers=context.payers,
-            surroundings=None if context.evaluate else repo_state(store.repo),
+            payers=payers(context),
+            surroundings=None if context.functions else repo_state(store.repo),
         )
     )
     return run
+
+
+def _note(review: Reviewed) -> str:
+    lead = "Rejected" if review.decision == "rejected" else "On a change"
+    return f"{lead} ({review.summary}): {review.note}"

@@ -8,30 +8,28 @@ import itertools
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING
 
-from hyperagents.builtin.callback import call_mutate
 from hyperagents.engine.budget import JobAccount
 from hyperagents.engine.context import RunContext
 from hyperagents.engine.fingerprints import Fingerprints
 from hyperagents.engine.judge_jobs import opinion, remarks
-from hyperagents.errors import Refused, Unscored
+from hyperagents.engine.proposer import Proposer
+from hyperagents.engine.roles import models_by_role, telling_names
+from hyperagents.errors import Unscored
 from hyperagents.evaluation.domain import Probed, TrialContext
+from hyperagents.evaluation.registry import with_model
 from hyperagents.evaluation.trial import attempt, failure_of
 from hyperagents.evaluation.workspace import Workspace, WorkspaceSource
 from hyperagents.judging.judge import Judge
 from hyperagents.judging.memo import Memo
 from hyperagents.models.meter import Account, Meter, Waiting
-from hyperagents.proposing import operators
-from hyperagents.proposing.command import run_command
-from hyperagents.proposing.reflect import reflect
-from hyperagents.proposing.request import Mutation, ProposalRequest, ScoredExample
-from hyperagents.proposing.with_tools import edit_with_tools
+from hyperagents.proposing.request import ProposalRequest, ScoredExample
 from hyperagents.spec.cells import Cell
-from hyperagents.spec.config import MODEL_OPERATORS, ModelChoice, OperatorName, listed
-from hyperagents.spec.cost import Cost
+from hyperagents.spec.config import ModelChoice, listed
 from hyperagents.spec.jobs import CheckJob, Failure, Inspection, Job, JobResult, Judgement, Probe, ProposalJob, Trial
 from hyperagents.spec.options import Options
 from hyperagents.spec.scores import Outcome
@@ -60,13 +58,17 @@ class WorkerResources:
 
 
 class Worker:
-    def __init__(self, context: RunContext, shop: WorkerResources, options: Options, notes: list[str]) -> None:
-        self._context, self._shop, self._notes, self._patience = context, shop, notes, options.patience
-        self._source, self._blobs, self.processes = shop.source, shop.blobs, shop.processes
+    def __init__(self, context: RunContext, resources: WorkerResources, options: Options, notes: list[str]) -> None:
+        self._context, self._resources, self._notes, self._patience = context, resources, notes, options.patience
+        self._source, self._blobs, self.processes = resources.source, resources.blobs, resources.processes
         self._shortens = options.goal == "cheaper"
-        self._config, self._variant = context.config, functools.lru_cache(16)(shop.blobs.variant)
+        self._config, self._variant = context.config, functools.lru_cache(16)(resources.blobs.variant)
         self._fingerprints = Fingerprints(context.store.root, context.fingerprints)
         self._tasks = {name: splits.by_key for name, splits in context.splits.items()}
+
+    @cached_property
+    def _telling_names(self) -> list[str]:
+        return telling_names(self._context)
 
     def execute(self, job: Job, account: JobAccount) -> JobResult:
         result, began = JobResult(), time.monotonic()
@@ -126,19 +128,19 @@ class Worker:
         """With no cell, for the baseline. `steps` names the place where a judged job keeps its paid steps."""
         config, source = self._config.domains[name], replace(self._source, snapshot=self._context.views[name])
         variant = self._variant(cell.variant) if cell else self._source.snapshot.baseline
-        choice, judge = config.for_cell(cell.model, cell.effort) if cell else config, self._config.judge
+        choice, judge = with_model(config, cell.model, cell.effort) if cell else config, self._config.judge
         with Workspace.of(source, variant, config) as workspace:
             meter = self._meter(choice, account, config.eval_timeout) if choice.model else None
             trial_context = TrialContext(
                 workspace, meter, self.processes, folder, choice=choice, dispatch=cell.dispatch if cell else None
             )
-            trial_context.withheld = self._context.telling_names
+            trial_context.withheld = self._telling_names
             trial_context.make_meter = lambda choice, timeout: self._meter(choice, account, timeout)
-            if steps and config.has_judges:
-                trial_context.memo = Memo(self._shop.evaluations / "steps" / steps, self.processes.secrets.mask)
+            if steps and self._context.traits[name].has_judges:
+                trial_context.memo = Memo(self._resources.evaluations / "steps" / steps, self.processes.secrets.mask)
             trial_context.judges = [
                 Judge(self._meter(judge, account, judge.timeout), judge, self.processes, trial_context.memo, number)
-                for number in range((judge.count or 1) * config.has_judges)
+                for number in range((judge.count or 1) * self._context.traits[name].has_judges)
             ]
             yield trial_context
 
@@ -148,16 +150,16 @@ class Worker:
                 return JobResult(
                     failure=_failure(role, lambda: domain.probe(trial_context)), cost=trial_context.metered
                 )
-        meter = self._meter(self._context.models[role], account, _PROBE_SECONDS)
+        meter = self._meter(models_by_role(self._context)[role], account, _PROBE_SECONDS)
         return JobResult(failure=_failure(role, meter.probe), cost=meter.cost)
 
     def _trial(self, job: Trial, account: JobAccount) -> JobResult:
         tasks, variant = [self._tasks[job.domain][key] for key in job.tasks], self._variant(job.cell.variant)
         # Each attempt has a folder of its own, so that it can never read what an earlier one left.
         names = (f"{account.number:05}-{job.domain}-{job.purpose}{f'-{n}' * (n > 1)}" for n in itertools.count(1))
-        folder = next(path for name in names if not (path := self._shop.evaluations / name).exists())
+        folder = next(path for name in names if not (path := self._resources.evaluations / name).exists())
         try:
-            if (cluster := self._shop.cluster) and cluster.serves(job.domain):
+            if (cluster := self._resources.cluster) and cluster.serves(job.domain):
                 return cluster.attempt(job, variant, tasks, folder)
             # A comparison asks for each trial once, but under a new number if its cap cut the first attempt short.
             steps = digest_of([job.model_dump(), None if job.purpose == "compare" else account.number])
@@ -169,60 +171,27 @@ class Worker:
             self.processes.secrets.mask_files(folder)
 
     def _propose(self, job: ProposalJob, account: Account) -> JobResult:
-        config, guard, parent = self._config.proposer, self._context.guard, self._blobs.variant(job.variant)
-        scored = [example for example in job.examples if not example.outcome.left_out]
-        examples = [ScoredExample(e.domain, self._tasks[e.domain][e.task], self.whole(e.outcome)) for e in scored]
-        brief = ProposalRequest(
-            parent,
-            examples,
-            self._notes,
-            job.tried,
-            [SHORTER, *guard.rules] if self._shortens else guard.rules,
-            lambda v: guard.check(v, parent, job.seen),
-            Random(job.seed),
-            job.memory,
-            purpose=self._config.purpose,
+        context = self._context
+        config = context.config.proposer
+        parent = self._blobs.variant(job.variant)
+        request = ProposalRequest(
+            parent=parent,
+            examples=[
+                ScoredExample(example.domain, self._tasks[example.domain][example.task], self.whole(example.outcome))
+                for example in job.examples
+                if not example.outcome.left_out
+            ],
+            notes=self._notes,
+            tried=job.tried,
+            rules=[SHORTER, *context.guard.rules] if self._shortens else context.guard.rules,
+            check=lambda variant: context.guard.check(variant, parent, job.seen),
+            rng=Random(job.seed),
+            memory=job.memory,
+            purpose=context.config.purpose,
             shortens=self._shortens,
         )
-        meter, instructions = (
-            self._meter(config, account, config.timeout) if config.model else None,
-            self._context.instructions,
-        )
-        mutate = self._context.mutate
-        reported: list[float | None] = []
-        offers: dict[OperatorName, Callable[[], Mutation | None]] = {
-            "reflect": lambda: reflect(brief, meter, config, instructions) if meter else None,
-            "claude-code": lambda: (
-                edit_with_tools(brief, meter, config, instructions, self.processes) if meter else None
-            ),
-            "command": lambda: run_command(brief, config, self._source, self.processes),
-            "mutate": lambda: call_mutate(brief, mutate, reported.append) if mutate else None,
-            "example": lambda: operators.add_example(brief),
-            "delete": lambda: operators.delete(brief),
-        }
-        result = JobResult(refusal="no operator had anything left to try")
-        for operator in job.operators:
-            try:
-                if not (draft := offers[operator]()):
-                    continue
-                if self._secrets_in(draft.variant) - self._secrets_in(parent):
-                    raise Refused("it copies a key or another secret into the prompt")
-                result = JobResult(variant=self._blobs.put(draft.variant.dump()), summary=draft.summary)
-            except Refused as refusal:
-                result = JobResult(refusal=str(refusal))
-            except Unscored as error:
-                result = (
-                    JobResult(refusal=str(error)) if error.kind == "declined" else JobResult(failure=failure_of(error))
-                )
-            break
-        usd = reported[0] if reported else None
-        priced = {"command": False, "mutate": usd is not None}.get(operator, True)
-        priced &= not (meter and operator in MODEL_OPERATORS) or meter.priced
-        cost = Cost(usd=usd or 0.0, proposals=int(not result.failure), unpriced=int(not priced))
-        cost += meter.cost if meter else Cost()
-        memory = brief.new_memory[-1] if brief.new_memory else None
-        warnings = meter.warnings if meter else []
-        return result.model_copy(update={"cost": cost, "operator": operator, "memory": memory, "warnings": warnings})
+        meter = self._meter(config, account, config.timeout) if config.model else None
+        return Proposer(context, self._resources, meter).propose(job.operators, request)
 
     def _opine(self, job: Judgement | Inspection, account: Account) -> JobResult:
         config = self._config.judge
@@ -241,13 +210,10 @@ class Worker:
                     self._config.domains[job.domain],
                 )
                 task, outputs = self._tasks[job.domain][job.task], [self.whole(own).output for own in job.shown]
-                result = JobResult(opinion=opinion(judge, source, domain, task, outputs, self._context.telling_names))
+                result = JobResult(opinion=opinion(judge, source, domain, task, outputs, self._telling_names))
         except Unscored as error:
             result = JobResult(failure=failure_of(error))
         return result.model_copy(update={"cost": judge.meter.cost})
-
-    def _secrets_in(self, variant: Variant) -> set[str]:
-        return self.processes.secrets.found_in("\n".join(variant.texts.values()))
 
     def _check(self, job: CheckJob) -> JobResult:
         bar, variant = self._config.bar, self._blobs.variant(job.variant)

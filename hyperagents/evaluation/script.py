@@ -13,13 +13,16 @@ from typing import Any
 from hyperagents.errors import InputError, Unscored
 from hyperagents.evaluation.domain import Domain, TrialContext
 from hyperagents.evaluation.harness import TASKS, run_harness, run_reporter
+from hyperagents.evaluation.kind import BuiltInKind
 from hyperagents.formats.files import dump_json
 from hyperagents.formats.results import PREDICTIONS, REPORT, Predictions, Report, Row, cell_value, read_cost, read_score
 from hyperagents.formats.tasks import read_tasks
 from hyperagents.spec.config import DomainConfig
 from hyperagents.spec.scores import Outcome
 from hyperagents.spec.tasks import Task, as_text
+from hyperagents.spec.traits import DomainTraits
 from hyperagents.spec.variant import digest_of
+from hyperagents.store.snapshot import Snapshot
 from hyperagents.system.process import argv_of
 
 _ROUNDING = 0.0101  # reporters often print two decimals, and `bc` cuts the rest off
@@ -163,3 +166,15 @@ def _lay_out(folder: Path, tasks: Sequence[Task], outputs: Predictions) -> None:
     (folder / TASKS).write_bytes(dump_json([task.data for task in tasks]))
     text = (outputs.header + b"".join(outputs.rows[task.id].raw for task in tasks)).decode("utf-8", "surrogateescape")
     (folder / PREDICTIONS).write_bytes(text.encode(outputs.encoding, "surrogateescape"))
+
+
+class ScriptKind(BuiltInKind):
+    def traits(self, config: DomainConfig) -> DomainTraits:
+        return DomainTraits(uses_model=config.gateway, runs_scripts=True)
+
+    def check(self, config: DomainConfig) -> None:
+        if not (config.tasks or config.harness_folder()):
+            raise ValueError('needs "tasks"')
+
+    def build(self, name: str, config: DomainConfig, root: Path, view: Snapshot) -> ScriptDomain:
+        return ScriptDomain(name, config, root)

@@ -10,7 +10,7 @@ from typing import Any
 
 from hyperagents.errors import InputError
 from hyperagents.evaluation.clusters import cluster
-from hyperagents.formats.tasks import is_trigger, read_tasks
+from hyperagents.evaluation.registry import kind_of
 from hyperagents.spec.config import DomainConfig
 from hyperagents.spec.tasks import GROWN_FROM, Role, Splits, Task, origin_of, task_input
 from hyperagents.spec.variant import digest_of
@@ -28,14 +28,7 @@ class Listing:
 
 
 def load(root: Path, config: DomainConfig) -> Listing:
-    if not config.task_files:
-        return assign(config, {None: ("", [{"question_id": "quality", "input": "Improve this code."}])})
-    files = {split: (file, read_tasks(root / file, file)) for split, file in config.task_files.items()}
-    for file, tasks in files.values() if config.surface else ():
-        tasks[:] = [task for task in tasks if is_trigger(task) == (config.surface == "routing")]
-        if not any(own for _, own in files.values()):
-            raise InputError(f'{file}: it has no {config.surface} task. Those with "should_trigger" test routing')
-    return assign(config, files)
+    return assign(config, kind_of(config).read_tasks(config, root))
 
 
 def assign(config: DomainConfig, files: Mapping[str | None, tuple[str, list[dict[str, Any]]]]) -> Listing:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from hyperagents.evaluation.project_copy import ProjectCopy
+from hyperagents.evaluation.registry import traits_of
 from hyperagents.spec.config import DomainConfig
 from hyperagents.spec.targets import covers, file_of, key_of
 from hyperagents.spec.variant import Variant
@@ -50,7 +51,7 @@ class Workspace:
     def of(cls, source: WorkspaceSource, variant: Variant, config: DomainConfig) -> Self:
         """For a domain, whose own targets may be more than those that the run changes."""
         tree = source.checkout if config.workspace == "checkout" else None
-        tree = source.stage.tree if source.stage and config.needs_stage else tree
+        tree = source.stage.tree if source.stage and traits_of(config).needs_project_copy else tree
         return cls(
             source, Variant({**source.snapshot.baseline, **variant}), source.snapshot.targets, tree, config.carry
         )

@@ -10,11 +10,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from hyperagents.agents.claude_code.launch import READING, ClaudeRequest
+from hyperagents.agents.interface import AgentRequest
+from hyperagents.agents.registry import CLAUDE_CODE
 from hyperagents.errors import FailureKind, Unscored
 from hyperagents.judging import tools
 from hyperagents.judging.memo import Memo
-from hyperagents.models.agent_runs import by_login, run_claude_code
+from hyperagents.models.agent_runs import by_login, run_agent
 from hyperagents.models.messages import Body, answer_of, cached_system, json_in
 from hyperagents.models.meter import MORE_ROOM, Meter
 from hyperagents.spec.config import JudgeConfig
@@ -88,13 +89,20 @@ class Judge:
     def _reply(self, system: str, turns: list[Body], schema: Body, folder: Path | None, max_tokens: int) -> Body:
         config = self.config
         if folder and by_login(self.meter):
-            arguments = ["--json-schema", json.dumps(schema), "--max-turns", str(2 * TOOL_ROUNDS)]
-            question, model, limits = turns[0]["content"], self.meter.model.name, (config.timeout, max_tokens)
-            launch = ClaudeRequest(
-                question, folder, model, *limits, config.effort, READING, system=system, arguments=arguments
+            asked = AgentRequest(
+                prompt=turns[0]["content"],
+                folder=folder,
+                model=self.meter.model.name,
+                timeout=config.timeout,
+                max_tokens=max_tokens,
+                effort=config.effort,
+                system=system,
+                access="read",
+                max_turns=2 * TOOL_ROUNDS,
+                schema=schema,
             )
-            turn = self._blameless(lambda: run_claude_code(launch, self.processes, self.meter))
-            return {"content": turn.text, "stop_reason": turn.stop_reason}
+            result = self._blameless(lambda: run_agent(CLAUDE_CODE, asked, self.processes, self.meter))
+            return {"content": result.text, "stop_reason": result.stop_reason}
         request: Body = {"max_tokens": max_tokens, "system": cached_system(system)}
         if folder:  # each round sends all the earlier ones again, so they are cached too
             request |= {"tools": tools.TOOLS, "cache_control": {"type": "ephemeral"}}

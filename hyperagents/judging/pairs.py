@@ -9,26 +9,24 @@ from typing import Any
 from hyperagents.judging.judge import Judge
 from hyperagents.models.messages import TEXT, object_of
 
+# They are called A and B: a small model takes "first" and "second" for ranks.
 INSTRUCTIONS = (
-    "You compare two answers to one task. You are not told who wrote them, and their order means nothing. Say which "
-    "the person who asked would rather have: the one that is right, and then the one that can be acted on. The part "
-    "called wanted says what is true of a right answer: before you choose, say of each answer whether that is true "
-    "of it. Length and confidence earn nothing. If you have tools, first check their claims about the "
-    "project's files."
+    "You compare two answers to one task, A and B. You are not told who wrote them, and their order means nothing. Say "
+    "which the person who asked would rather have: the one that is right, and then the one that can be acted on. The "
+    "part called wanted says what is true of a right answer: before you choose, say of each answer what it says, and "
+    "whether that is true of it. Length and confidence earn nothing. If you have tools, first check their claims about "
+    "the project's files."
 )
-_WORTH = {"first": 1.0, "tie": 0.5, "second": 0.0}
-_SCHEMA = object_of(first_answer=TEXT, second_answer=TEXT, better=TEXT | {"enum": list(_WORTH)})
+_WORTH = {"A": 1.0, "B": 0.0, "tie": 0.5}
+_SCHEMA = object_of(about_answer_A=TEXT, about_answer_B=TEXT, better=TEXT | {"enum": list(_WORTH)})
 
 
 def prefers_first(judge: Judge, task: str, wanted: Sequence[str], outputs: Sequence[str], folder: Path | None) -> float:
+    """1 if the judge prefers the first output, 0 if the second, and a half for a tie."""
+
     def read(answer: Any) -> float:
-        return _WORTH[answer["better"].lower()]
+        return {name.lower(): worth for name, worth in _WORTH.items()}[answer["better"].lower()]
 
     first, second = (output or "(nothing)" for output in outputs)
-    return judge.ask(
-        INSTRUCTIONS,
-        {"task": task, "wanted": "\n".join(wanted), "first": first, "second": second},
-        _SCHEMA,
-        read,
-        folder,
-    )
+    parts = {"task": task, "wanted": "\n".join(wanted), "answer_A": first, "answer_B": second}
+    return judge.ask(INSTRUCTIONS, parts, _SCHEMA, read, folder)

@@ -1,32 +1,57 @@
-"""A run of Claude Code with tools, on a job's meters: through the gateway, or on the user's login."""
+"""A run of an agent on a job's meters: through the gateway, or on the user's login."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
+
 from hyperagents.agents.claude_code.launch import ClaudeRequest, start
 from hyperagents.agents.claude_code.transcript import Transcript
+from hyperagents.agents.interface import AgentRequest, AgentResult, GatewayAccess
+from hyperagents.agents.registry import AGENT_CLIS, CLAUDE_CODE
 from hyperagents.errors import Unscored
 from hyperagents.models import gateway
 from hyperagents.models.claude_code import ClaudeCodeModel
 from hyperagents.models.meter import Meter
 from hyperagents.system.process import ProcessManager
 
+Run = TypeVar("Run", AgentResult, Transcript)
+
 
 def by_login(meter: Meter) -> bool:
     return isinstance(meter.model, ClaudeCodeModel)
 
 
-def run_claude_code(launch: ClaudeRequest, processes: ProcessManager, *meters: Meter) -> Transcript:
-    """One meter for each model that the run should use. Raises `Unscored` unless those gave it an answer."""
+def run_agent(name: str, request: AgentRequest, processes: ProcessManager, meter: Meter) -> AgentResult:
+    """Raises `Unscored` unless the meter's model gave it an answer."""
+    if by_login(meter) and name != CLAUDE_CODE:
+        raise Unscored("contract", f"a Claude Code login cannot pay for the agent {name}. It needs an API key")
+    return _metered(partial(AGENT_CLIS.get(name).run, request, processes), processes, [meter])
+
+
+def run_claude_code(request: ClaudeRequest, processes: ProcessManager, *meters: Meter) -> Transcript:
+    """As `run_agent`, with all of Claude Code's options, and one meter for each model that the run should use."""
+
+    def run(access: GatewayAccess | None) -> Transcript:
+        return start(request, processes, access.variables, access.is_waiting) if access else start(request, processes)
+
+    transcript = _metered(run, processes, meters)
+    if other := transcript.wrong_model(meter.model.name for meter in meters):
+        raise Unscored("blocked", f"{other} answered in place of {meters[-1].model.name}")
+    return transcript
+
+
+def _metered(run: Callable[[GatewayAccess | None], Run], processes: ProcessManager, meters: Sequence[Meter]) -> Run:
     if by_login(meters[0]):
         with meters[0].unmetered() as report:
-            report((turn := start(launch, processes)).cost)
+            result = run(None)
+            report(result.cost)
     else:
         with gateway.serve(meters[0], processes.secrets, meters[1:]) as served:
-            turn = start(launch, processes, served.variables, lambda: any(meter.is_waiting() for meter in meters))
-            if not turn.failure:  # a configured effort cannot have been dropped: the meter adds it to every request
+            result = run(GatewayAccess(served.variables, lambda: any(meter.is_waiting() for meter in meters)))
+            if not result.failure:  # a configured effort cannot have been dropped: the meter adds it to every request
                 served.forgive_rejections()
-    if failure := turn.failure:
+    if failure := result.failure:
         raise failure
-    if other := turn.wrong_model(meter.model.name for meter in meters):
-        raise Unscored("blocked", f"{other} answered in place of {meters[-1].model.name}")
-    return turn
+    return result

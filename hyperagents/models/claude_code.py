@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import tempfile
 from pathlib import Path
 
-from hyperagents.agents.claude_code.launch import ClaudeRequest, start
+from hyperagents.agents.interface import AgentRequest
+from hyperagents.agents.registry import AGENT_CLIS, CLAUDE_CODE
 from hyperagents.errors import Unscored
 from hyperagents.models.faults import Outage
 from hyperagents.models.messages import Body, text_of
@@ -31,30 +31,28 @@ class ClaudeCodeModel:
         output = request.get("output_config") or {}
         schema = (output.get("format") or {}).get("schema")
         with tempfile.TemporaryDirectory(prefix=self._processes.scratch_prefix) as folder:
-            launch = ClaudeRequest(
-                _as_one_turn(request["messages"]),
-                Path(folder),
-                self.name,
-                timeout,
-                max(request["max_tokens"], _LEAST_TOKENS),
-                output.get("effort"),
+            asked = AgentRequest(
+                prompt=_as_one_turn(request["messages"]),
+                folder=Path(folder),
+                model=self.name,
+                timeout=timeout,
+                max_tokens=max(request["max_tokens"], _LEAST_TOKENS),
+                effort=output.get("effort"),
                 system=text_of(request.get("system")),
-                arguments=["--json-schema", json.dumps(schema)] if schema else [],
+                schema=schema,
             )
-            turn = start(launch, self._processes)
-        if failure := turn.failure:
+            result = AGENT_CLIS.get(CLAUDE_CODE).run(asked, self._processes, None)
+        if failure := result.failure:
             raise Outage(str(failure), crowded=True) if failure.kind == "outage" else failure
-        if other := turn.wrong_model([self.name]):
-            raise Unscored("blocked", f"{other} answered in place of {self.name}")
         return {
             "id": "msg_claude_code",
             "type": "message",
             "role": "assistant",
             "model": self.name,
-            "content": [{"type": "text", "text": turn.text}],
-            "stop_reason": turn.stop_reason,
+            "content": [{"type": "text", "text": result.text}],
+            "stop_reason": result.stop_reason,
             "stop_sequence": None,
-            "usage": turn.result.get("usage"),
+            "usage": result.usage,
         }
 
 

@@ -3,40 +3,44 @@
 from __future__ import annotations
 
 from hyperagents.errors import Unscored
-from hyperagents.evaluation.workspace import Workspace, WorkspaceSource
 from hyperagents.formats.files import dump_json
+from hyperagents.proposing.operator import Operator, OperatorContext
 from hyperagents.proposing.request import Mutation, ProposalRequest, describe
-from hyperagents.spec.config import ProposerConfig
-from hyperagents.system.process import ProcessManager, argv_of
+from hyperagents.system.process import argv_of
 
 
-def run_command(
-    brief: ProposalRequest, config: ProposerConfig, source: WorkspaceSource, processes: ProcessManager
-) -> Mutation:
-    assert config.command
+class UserCommand(Operator):
+    def propose(self, request: ProposalRequest, context: OperatorContext) -> Mutation:
+        config = context.config
+        assert config.command
+        with context.workspace(request.parent) as workspace:
+            feedback = workspace.scratch / "feedback.json"
+            feedback.write_bytes(_feedback(request))
+            memory = workspace.scratch / "memory.txt"
+            memory.write_bytes(request.memory.encode("utf-8", "replace"))
+            variables = workspace.variables | {
+                "HYPERAGENTS_SEED": str(request.rng.getrandbits(31)),
+                "HYPERAGENTS_MEMORY": str(memory),
+                "HYPERAGENTS_TARGET_TEXT": None,  # an edit to that copy would be lost
+            }
+            argv = argv_of(config.command, context.source.root)
+            argv += ["--agent-path", str(workspace.agent_path), "--feedback", str(feedback)]
+            done = context.processes.run(argv, context.source.root, config.timeout, variables)
+            if done.timed_out:
+                raise Unscored("crash", f"the proposer's command did not finish within {config.timeout:g} s")
+            if done.code:
+                raise Unscored("crash", f"the proposer's command exited with status {done.code}{done.tail()}")
+            if memory.is_file() and (notes := memory.read_bytes().decode("utf-8", "replace")) != request.memory:
+                request.new_memory.append(notes)
+            variant = context.read_back(workspace)
+        return Mutation(variant, describe(request.parent, variant))
+
+
+def _feedback(request: ProposalRequest) -> bytes:
     examples = [
-        {"domain": shown.domain, "task": shown.task.data}
-        | shown.outcome.model_dump(include={"score", "output", "feedback", "trace", "ending"})
-        for shown in brief.examples
+        {"domain": example.domain, "task": example.task.data}
+        | example.outcome.model_dump(include={"score", "output", "feedback", "trace", "ending"})
+        for example in request.examples
     ]
-    with Workspace(source, brief.parent, source.snapshot.targets) as workspace:
-        feedback = workspace.scratch / "feedback.json"
-        lists = {"examples": examples, "notes": brief.notes, "tried": brief.tried, "rules": brief.rules}
-        feedback.write_bytes(dump_json({**lists, **brief.purpose}))
-        arguments = ["--agent-path", str(workspace.agent_path), "--feedback", str(feedback)]
-        variables = workspace.variables | {"HYPERAGENTS_SEED": str(brief.rng.getrandbits(31))}
-        variables["HYPERAGENTS_MEMORY"] = str(memory := workspace.scratch / "memory.txt")
-        memory.write_bytes(brief.memory.encode("utf-8", "replace"))
-        variables["HYPERAGENTS_TARGET_TEXT"] = None  # an edit to that copy would be lost
-        done = processes.run(
-            [*argv_of(config.command, source.root), *arguments], source.root, config.timeout, variables
-        )
-        if done.timed_out:
-            raise Unscored("crash", f"the proposer's command did not finish within {config.timeout:g} s")
-        if done.code:
-            raise Unscored("crash", f"the proposer's command exited with status {done.code}{done.tail()}")
-        if memory.is_file() and (notes := memory.read_bytes().decode("utf-8", "replace")) != brief.memory:
-            brief.new_memory.append(notes)
-        variant = source.snapshot.read_edited(workspace.folder)
-    brief.check(variant)
-    return Mutation(variant, describe(brief.parent, variant))
+    lists = {"examples": examples, "notes": request.notes, "tried": request.tried, "rules": request.rules}
+    return dump_json({**lists, **request.purpose})

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 
 from hyperagents.errors import InputError, Refused
+from hyperagents.evaluation.registry import traits_of
 from hyperagents.formats import front_matter, strings
 from hyperagents.formats.definitions import Definition
 from hyperagents.formats.hooks import EVENTS_THAT_BLOCK, is_hook_file, read_hooks
@@ -41,12 +42,11 @@ class Guard:
             raise InputError(f'{CONFIG_PATH}: "max_chars" is {self._max_chars}, but the target already has {chars}')
         self._locked = {part: _locked_in(part, text, config.locked) for part, text in texts.items()}
         self._leaks = Leaks("\n".join(texts.values()), splits)
-        self._is_code = any(domain.runs_code for domain in config.domains.values())
-        surfaces = {domain.surface for domain in config.domains.values()}
+        traits = [traits_of(domain) for domain in config.domains.values()]
+        self._is_code = any(domain.runs_code for domain in traits)
         # Nothing would show what a change to the other half of an agent or a skill did.
-        self._untested = (
-            {"execution": "description", "routing": "body"}.get(str(*surfaces)) if len(surfaces) == 1 else None
-        )
+        untested = {domain.untested_part for domain in traits}
+        self._untested = untested.pop() if len(untested) == 1 else None
         self._unsealed = any(own.select and not own.sealed for own in splits.values())
         self.unused_locks = [p for p in config.locked if not any(_plain(p) in own for own in self._locked.values())]
 

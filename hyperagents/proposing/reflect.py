@@ -13,6 +13,7 @@ from hyperagents.models.names import is_small
 from hyperagents.proposing import plain
 from hyperagents.proposing.edits import Edit, Misplaced, apply_edits
 from hyperagents.proposing.evidence import evidence, tag
+from hyperagents.proposing.operator import Operator, OperatorContext
 from hyperagents.proposing.request import Mutation, ProposalRequest, describe
 from hyperagents.spec.config import ProposerConfig
 from hyperagents.util.text import one_line
@@ -20,6 +21,14 @@ from hyperagents.util.text import one_line
 
 class Unreadable(Refused):
     """A reply that is not in the form that was asked for."""
+
+
+class Reflect(Operator):
+    needs_model = True
+
+    def propose(self, request: ProposalRequest, context: OperatorContext) -> Mutation:
+        assert context.meter
+        return reflect(request, context.meter, context.config, context.instructions)
 
 
 def reflect(brief: ProposalRequest, meter: Meter, config: ProposerConfig, instructions: str | None) -> Mutation:

@@ -6,16 +6,15 @@ import re
 import tempfile
 from pathlib import Path
 
-from hyperagents.agents.claude_code.launch import READING, ClaudeRequest
+from hyperagents.agents.interface import AgentRequest
+from hyperagents.agents.registry import AGENT_CLIS, CLAUDE_CODE
 from hyperagents.errors import Refused
 from hyperagents.formats.front_matter import mended
-from hyperagents.models.agent_runs import run_claude_code
-from hyperagents.models.meter import Meter
 from hyperagents.proposing.evidence import evidence
+from hyperagents.proposing.operator import Operator, OperatorContext
 from hyperagents.proposing.reflect import instructions_or_default
 from hyperagents.proposing.request import Mutation, ProposalRequest, describe
 from hyperagents.spec.config import ProposerConfig
-from hyperagents.system.process import ProcessManager
 from hyperagents.util.text import one_line
 
 TURNS = 30
@@ -25,31 +24,39 @@ _HOW = (
 )
 
 
-def edit_with_tools(
-    brief: ProposalRequest, meter: Meter, config: ProposerConfig, instructions: str | None, processes: ProcessManager
-) -> Mutation:
-    with tempfile.TemporaryDirectory(prefix=processes.scratch_prefix) as made:
-        # Under plain names, since Claude Code will not write to `.claude`, and would obey a CLAUDE.md.
-        texts = brief.parent.texts
-        paths = {part: Path(made, f"{n}-" + re.sub(r"[^\w.-]+", "-", part)[-100:]) for n, part in enumerate(texts, 1)}
-        for part, path in paths.items():
-            path.write_bytes(brief.parent[part])
-        listing = "\n".join(f"- {path.name} is {part}" for part, path in paths.items())
-        launch = ClaudeRequest(
-            f"{listing}\n\n{evidence(brief)}",
-            Path(made),
-            meter.model.name,
-            config.timeout,
-            config.max_tokens,
-            config.effort,
-            tools=[*READING, "Edit"],
-            system=f"{instructions_or_default(instructions)}\n\n{_HOW}",
-            arguments=["--max-turns", str(TURNS)],
-        )
-        turn = run_claude_code(launch, processes, meter)
-        if turn.unfinished:
-            raise Refused(f"the proposer did not finish. {turn.unfinished}")
-        edited = {part: path.read_bytes().decode("utf-8", "replace") for part, path in paths.items()}
-    variant = brief.parent.with_texts({part: mended(texts[part], text) for part, text in edited.items()})
-    brief.check(variant)
-    return Mutation(variant, one_line(turn.text) or describe(brief.parent, variant))
+class EditWithTools(Operator):
+    needs_model = True
+
+    def check(self, config: ProposerConfig) -> None:
+        AGENT_CLIS.get(CLAUDE_CODE).version()
+
+    def propose(self, request: ProposalRequest, context: OperatorContext) -> Mutation:
+        assert context.meter
+        texts = request.parent.texts
+        with tempfile.TemporaryDirectory(prefix=context.processes.scratch_prefix) as folder:
+            paths = {part: Path(folder, _plain_name(number, part)) for number, part in enumerate(texts, 1)}
+            for part, path in paths.items():
+                path.write_bytes(request.parent[part])
+            listing = "\n".join(f"- {path.name} is {part}" for part, path in paths.items())
+            asked = AgentRequest(
+                prompt=f"{listing}\n\n{evidence(request)}",
+                folder=Path(folder),
+                model=context.meter.model.name,
+                timeout=context.config.timeout,
+                max_tokens=context.config.max_tokens,
+                effort=context.config.effort,
+                system=f"{instructions_or_default(context.instructions)}\n\n{_HOW}",
+                access="edit",
+                max_turns=TURNS,
+            )
+            result = context.run_agent(CLAUDE_CODE, asked)
+            if result.unfinished:
+                raise Refused(f"the proposer did not finish. {result.unfinished}")
+            edited = {part: path.read_bytes().decode("utf-8", "replace") for part, path in paths.items()}
+        variant = request.parent.with_texts({part: mended(texts[part], text) for part, text in edited.items()})
+        return Mutation(variant, one_line(result.text) or describe(request.parent, variant))
+
+
+def _plain_name(number: int, part: str) -> str:
+    """Not its real path, since Claude Code will not write to `.claude`, and would obey a CLAUDE.md."""
+    return f"{number}-" + re.sub(r"[^\w.-]+", "-", part)[-100:]

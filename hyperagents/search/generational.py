@@ -8,6 +8,7 @@ from random import Random
 from statistics import fmean, variance
 
 from hyperagents.evaluation.tracker import SEARCH, TrialRequest, TrialTracker, shuffled
+from hyperagents.search.kind import LEARN_SAMPLE, StrategyKind
 from hyperagents.search.parents import Parent, weights
 from hyperagents.search.strategy import MAX_FINALISTS, PERFECT, SearchContext, Strategy
 from hyperagents.spec.archive import Entry
@@ -17,7 +18,6 @@ from hyperagents.spec.options import DEFAULT_GENERATIONS
 from hyperagents.spec.plan import Signal, Step
 from hyperagents.spec.scores import all_scored
 
-LEARN_SAMPLE = 10  # more `learn` tasks are run on a parent for each child, so that each is shown something new
 MIN_FAILURES = 3
 STAGED_ERRORS = 0.5  # how many standard errors below its parent a child may be on the sample
 WORKERS_PER_CHILD = 4
@@ -142,3 +142,8 @@ class Generational(Strategy):
     def _scores(self, entry: Entry) -> list[float]:
         results = {name: self._evidence.results(entry.variant or "", name) for name in self._select}
         return [results[name][key].score for name, keys in self._select.items() for key in keys]
+
+
+class GenerationalKind(StrategyKind):
+    def build(self, context: SearchContext) -> Generational:
+        return Generational(context)

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
-from typing import Protocol
+from typing import Any, Protocol
 
 from hyperagents.evaluation.tracker import BatchLimits
 from hyperagents.spec.archive import Archive, Entry
-from hyperagents.spec.config import Bar, OperatorName
+from hyperagents.spec.config import Bar
 from hyperagents.spec.events import BaseEvent, Cause, Exhausted, Finished, Proposed, SearchEnded, Started
 from hyperagents.spec.jobs import COMBINE, ExampleRef, ProposalJob
 from hyperagents.spec.options import Options
@@ -20,7 +20,6 @@ PERFECT = 1 - 1e-9
 MAX_FINALISTS = 3
 CHEAPER_TRADE = 1  # saving all of the text would be worth this many times `min_gain`
 FAILURES_SHOWN, PASSES_SHOWN, HISTORY_SHOWN = 8, 2, 12
-_OPERATOR_WEIGHTS: Mapping[OperatorName, float] = {"delete": 0.2}  # the others weigh 1
 
 
 class VariantStore(Protocol):
@@ -43,13 +42,14 @@ class SearchContext:
     batch_limits: Mapping[str, BatchLimits]
     options: Options
     bar: Bar
-    operators: Sequence[OperatorName]
+    operators: Mapping[str, float]  # each with its weight
     variants: VariantStore
     texts: Mapping[str, Mapping[str, str]]  # each task's input and expected answer
     kept_back: Mapping[str, int]  # task runs for the verdict
     memory: str = ""
     tried: Sequence[str] = ()  # in earlier runs
     rejected: Sequence[str] = ()  # variants that the user has turned down
+    settings: Any = None  # an instance of the strategy's `settings`
 
 
 class Strategy:
@@ -105,7 +105,7 @@ class Strategy:
         assert parent.variant
         failures = [example for example in results if example.outcome.score < PERFECT]
         passes = [example for example in results if example.outcome.score >= PERFECT]
-        weights = _OPERATOR_WEIGHTS if self.context.options.goal == "better" else {}
+        weights = self.context.operators if self.context.options.goal == "better" else {}
         return ProposalJob(
             generation=len(self.asked) + 1,
             parent=parent.generation,

@@ -1,1 +1,1 @@
-"""`hyperagents serve`: pages and an HTTP API, as a thin client of the engine and the journals."""
+"""`hyperagents serve`: pages and an HTTP API, as a thin client of the application layer."""

@@ -1,239 +1,161 @@
-"""The routes under `/api`. None takes a command, or a path outside the repository."""
+"""The routes under `/api`. None takes a command, or a path outside the repository.
 
-import asyncio
-import json
-import time
+A route's function names its operation in `/openapi.json`, so it must not be renamed.
+"""
+
 from collections.abc import AsyncIterator
-from dataclasses import asdict
-from typing import Annotated, Literal
 
-from fastapi import APIRouter
-from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import PlainTextResponse, StreamingResponse
-from pydantic import BaseModel, ConfigDict, Field
+from fastapi import APIRouter, Depends
+from fastapi.responses import PlainTextResponse
+from fastapi.sse import EventSourceResponse
 
-from hyperagents.authoring import scaffold
-from hyperagents.commands import decide, queue
-from hyperagents.commands.check import check_domains
-from hyperagents.commands.domains import domain_listing
-from hyperagents.commands.forecast import prepared, preview
-from hyperagents.commands.review import Review
-from hyperagents.commands.status import LISTED
-from hyperagents.engine.choices import resolve_config
-from hyperagents.engine.context import RunContext
-from hyperagents.engine.starting import begin
-from hyperagents.errors import Conflict, InputError
-from hyperagents.service.board import Json, RunStateCache
-from hyperagents.spec.ledger_events import Reviewed
-from hyperagents.spec.options import Options
-from hyperagents.store.run_state import GOING
-from hyperagents.store.snapshot import normalize
-
-EVENT_SECONDS = 1.0
-Name = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$", max_length=250)]
-Count = Annotated[int, Field(ge=1, le=10_000_000)]
+from hyperagents.api.project import Project
+from hyperagents.api.requests import EvolveRequest, RunRequest
+from hyperagents.api.results import (
+    Accepted,
+    CheckResult,
+    Evidence,
+    RecordedDecision,
+    Retest,
+    RunStatus,
+    SearchPreview,
+    SearchStatus,
+    Written,
+)
+from hyperagents.api.run import Run
+from hyperagents.errors import Conflict
+from hyperagents.service.bodies import Acceptance, DomainList, Launch, NewDomain, Note, PromotionList, RunId, RunList
+from hyperagents.service.feed import StatusFeed
 
 
-class Body(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-
-class Launch(Body):
-    targets: list[Name] = []
-    domains: list[Name] = []
-    generations: Count | None = None
-    max_cost_usd: Annotated[float, Field(ge=0, le=1e6)] | None = None
-    max_task_runs: Count | None = None
-    workers: Annotated[int, Field(ge=1, le=256)] | None = None
-    seed: Annotated[int, Field(ge=0, le=2**31)] | None = None
-    strategy: Literal["pooled", "generational"] | None = None
-    goal: Literal["better", "cheaper"] | None = None
-
-
-class NewDomain(Body):
-    name: Name
-    harness: Name | None = None
-    reporter: Name | None = None
-    builtin: Literal["prompt", "claude-agent", "claude-skill", "claude-hook", "code-quality"] | None = None
-    tasks: Name | None = None
-    targets: list[Name] = []
-    score_key: Name | None = None
-
-
-class Acceptance(Body):
-    hunks: list[int] | None = Field(default=None, description="Their places in the evidence. By default, all.")
-    even_if_stale: bool = False
-
-
-class Note(Body):
-    note: str = Field(default="", max_length=4000)
-
-
-def router(board: RunStateCache) -> APIRouter:
+def router(project: Project) -> APIRouter:
     routes = APIRouter(
         prefix="/api",
         responses={code: {"description": "Refused, with a `detail`"} for code in (400, 401, 403, 404, 409, 413)},
     )
-    for tag, add in (("runs", _runs), ("domains", _domains), ("promotions", _promotions)):
-        add(own := APIRouter(prefix=f"/{tag}", tags=[tag]), board)
-        routes.include_router(own)
+    for group in (_runs, _domains, _promotions):
+        routes.include_router(group(project))
     return routes
 
 
-def _runs(routes: APIRouter, board: RunStateCache) -> None:
-    project, latest = board.project, dict[str, tuple[float, str, bool]]()
+def _search_request(launch: Launch) -> EvolveRequest:
+    options = launch.model_dump(exclude={"targets", "domains"}, exclude_none=True)
+    return EvolveRequest(targets=launch.targets, domains=launch.domains, options=options)
 
-    def set_up(asked: Launch) -> tuple[RunContext, Options]:
-        if (asked.goal, asked.strategy) == ("cheaper", "generational"):
-            raise InputError('the goal "cheaper" needs the pooled strategy')
-        options = Options(**asked.model_dump(exclude={"targets", "domains"}, exclude_none=True))
-        context = RunContext.prepare(project, resolve_config(project, asked.targets, asked.domains, None, options.goal))
-        return context, prepared(context, options)
+
+def _runs(project: Project) -> APIRouter:
+    routes = APIRouter(prefix="/runs", tags=["runs"])
+    feed = StatusFeed(project)
+
+    def require_run(run: str) -> None:
+        project.get_run(run)
 
     @routes.get("")
-    def list_runs() -> Json:
-        return {"runs": board.statuses()}
+    def list_runs() -> RunList:
+        return RunList(runs=project.list_runs()[::-1])
 
     @routes.post("/estimate")
-    def estimate(asked: Launch) -> Json:
+    def estimate(request: Launch) -> SearchPreview:
         """What a run would take. Nothing is spent."""
-        return preview(*set_up(asked))
+        return project.prepare_search(_search_request(request)).estimate
 
     @routes.post("", status_code=202)
-    def launch(asked: Launch) -> Json:
+    def launch(request: Launch) -> RunId:
         """Queue a run. It is a process of its own, and outlives the server."""
-        context, options = set_up(asked)
-        preview(context, options)
-        queue.launch(project, run := begin(context, options))
-        return {"run_id": run.id}
+        return RunId(run_id=project.prepare_search(_search_request(request)).queue())
 
     @routes.get("/{run}")
-    def show(run: str) -> Json:
-        return board.status(run)
+    def show(run: str) -> RunStatus:
+        return project.get_run(run).status()
 
     @routes.post("/{run}/stop", status_code=202)
-    def stop(run: str) -> Json:
-        queue.stop(board.find(run)[0])
-        return {"run_id": run}
+    def stop(run: str) -> RunId:
+        project.get_run(run).stop()
+        return RunId(run_id=run)
 
     @routes.post("/{run}/resume", status_code=202)
-    def resume(run: str) -> Json:
-        folder, state = board.find(run)
-        if state.is_capped and state.status == "finished":
-            raise Conflict(f"the comparison met its cap. Use `hyperagents compare --resume {run} --max-cost USD`")
-        if state.status == "finished" or state.started.command not in LISTED:
-            raise Conflict(f"the run {run} has finished, or is of a kind that cannot be resumed")
-        queue.launch(project, folder)
-        return {"run_id": run}
+    def resume(run: str) -> RunId:
+        project.get_run(run).resume_in_queue()
+        return RunId(run_id=run)
 
-    @routes.get(
-        "/{run}/events", response_class=StreamingResponse, responses={200: {"content": {"text/event-stream": {}}}}
-    )
-    async def events(run: str) -> StreamingResponse:
+    @routes.get("/{run}/events", response_class=EventSourceResponse, dependencies=[Depends(require_run)])
+    async def events(run: str) -> AsyncIterator[RunStatus]:
         """Server-sent events: the run's status, each time that it changes, until the run stops."""
-        await run_in_threadpool(board.find, run)
+        async for status in feed.changes(run):
+            yield status
 
-        async def stream() -> AsyncIterator[str]:
-            sent, is_going = "", True
-            while is_going:
-                if time.monotonic() > latest.get(run, (0.0,))[0]:  # one viewer reads for all
-                    latest[run] = time.monotonic() + EVENT_SECONDS, *latest.get(run, (0, "", True))[1:]
-                    summary = await run_in_threadpool(board.status, run)
-                    latest[run] = latest[run][0], json.dumps(summary), summary["status"] in GOING
-                _, text, is_going = latest[run]
-                if text != sent:
-                    yield f"data: {(sent := text)}\n\n"
-                await asyncio.sleep(EVENT_SECONDS * is_going)
-
-        if not latest.get(run, (0, "", True))[2]:  # it may have been resumed since
-            del latest[run]
-        return StreamingResponse(stream(), media_type="text/event-stream")
+    return routes
 
 
-def _domains(routes: APIRouter, board: RunStateCache) -> None:
-    project = board.project
+def _domains(project: Project) -> APIRouter:
+    routes = APIRouter(prefix="/domains", tags=["domains"])
 
     @routes.get("")
-    def list_domains() -> Json:
-        return {"domains": domain_listing(project) if project.has_config else []}
+    def list_domains() -> DomainList:
+        return DomainList(domains=project.list_domains() if project.has_config else [])
 
     @routes.post("", status_code=201)
-    def register(asked: NewDomain) -> Json:
+    def register(request: NewDomain) -> Written:
         """Register scripts that are already in the repository, or a built-in domain."""
-        given = asked.model_dump(exclude={"name", "targets"}, exclude_none=True)
-        if not (asked.builtin or (asked.harness and asked.reporter)):
-            raise InputError("give a harness and a reporter, or a built-in domain")
-        if asked.builtin not in (None, "code-quality") and not asked.tasks:
-            raise InputError("a built-in domain needs a file of tasks")
-        if going := [own["run_id"] for own in board.statuses() if own["status"] in GOING]:
-            raise Conflict(f"a change to the config would pause the run {going[0]}. Stop it first, or wait for it")
-        given |= {
-            key: normalize(project.root, given[key], what=key)
-            for key in ("harness", "reporter", "tasks")
-            if key in given
-        }
-        return asdict(scaffold.add_domain(project, project.root, asked.name, asked.targets, given))
+        keys = request.model_dump(exclude={"name", "targets"}, exclude_none=True)
+        return project.register_domain(request.name, request.targets, keys)
 
     @routes.post("/{name}/check")
-    def check(name: str) -> Json:
+    def check(name: str) -> CheckResult:
         """Run three of its tasks."""
-        findings = check_domains(
-            RunContext.prepare(project, resolve_config(project, (), [name], None, goal=None)), no_sandbox=False
-        )
-        return {"ok": not any(own.problems for own in findings), "domains": [own.as_json() for own in findings]}
+        return project.prepare_check(RunRequest(domains=[name])).run()
+
+    return routes
 
 
-def _promotions(routes: APIRouter, board: RunStateCache) -> None:
-    def review(run: str) -> Review:
-        folder, state = board.find(run)
-        if state.started.command != "evolve" or state.status != "finished":
-            raise Conflict(f"the run {run} is not a finished run of `evolve`")
-        return Review(board.project, folder, state)
+def _promotions(project: Project) -> APIRouter:
+    routes = APIRouter(prefix="/promotions", tags=["promotions"])
 
-    def decided(event: Reviewed) -> Json:
-        return dict(event.model_dump(include={"run_id", "decision", "commit", "note"}))
+    def finished_search(run_id: str) -> Run:
+        run = project.get_run(run_id)
+        if not run.is_finished_search:
+            raise Conflict(f"the run {run_id} is not a finished run of `evolve`")
+        return run
 
     @routes.get("")
-    def list_promotions() -> Json:
-        found = [
-            own
-            for own in board.statuses()
-            if own.get("promoted_branch") and own["command"] == "evolve" and own["status"] == "finished"
-        ]
-        return {"promotions": found}
+    def list_promotions() -> PromotionList:
+        searches = [run for run in reversed(project.list_runs()) if isinstance(run, SearchStatus)]
+        return PromotionList(promotions=[run for run in searches if run.promoted_branch and run.status == "finished"])
 
     @routes.get("/{run}")
-    def show_evidence(run: str) -> Json:
+    def show_evidence(run: str) -> Evidence:
         """Sealed tasks are counted, and not shown."""
-        return review(run).evidence(opens=False)
+        return finished_search(run).evidence(opens=False)
 
     @routes.post("/{run}/sealed")
-    def open_sealed(run: str) -> Json:
+    def open_sealed(run: str) -> Evidence:
         """The evidence with its sealed tasks. That they were opened is recorded."""
-        return review(run).evidence(opens=True)
+        return finished_search(run).evidence(opens=True)
 
     @routes.get("/{run}/diff", response_class=PlainTextResponse)
     def diff(run: str) -> bytes:
-        return (own := review(run)).patch(own.entry())
+        return finished_search(run).patch()
 
     @routes.post("/{run}/accept")
-    def accept(run: str, asked: Acceptance | None = None) -> Json:
+    def accept(run: str, asked: Acceptance | None = None) -> Accepted | Retest:
         """With only some hunks, nothing is written: that mix is retested, in the run `retest`."""
-        if asked and asked.hunks is not None and (retest := decide.retest(review(run), asked.hunks)):
-            queue.launch(board.project, retest)
-            return {"run_id": run, "decision": None, "retest": retest.id}
-        stale = (own := review(run)).stale()
-        return decided(decide.accept(own, True, bool(asked and asked.even_if_stale))) | {"stale": stale}
+        search = finished_search(run)
+        asked = asked or Acceptance()
+        if asked.hunks is not None and (retest := search.retest(asked.hunks)):
+            return retest
+        return search.accept(even_if_stale=asked.even_if_stale)
 
     @routes.post("/{run}/reject")
-    def reject(run: str, asked: Note | None = None) -> Json:
-        return decided(decide.reject(review(run), asked.note if asked else ""))
+    def reject(run: str, asked: Note | None = None) -> RecordedDecision:
+        return finished_search(run).reject(asked.note if asked else "")
 
     @routes.post("/{run}/notes", status_code=201)
-    def note(run: str, asked: Note) -> Json:
+    def note(run: str, asked: Note) -> RecordedDecision:
         """The proposer of the next run on this target reads it."""
-        return decided(decide.leave_note(review(run), asked.note))
+        return finished_search(run).leave_note(asked.note)
 
     @routes.post("/{run}/revert")
-    def revert(run: str) -> Json:
-        return decided(decide.revert(review(run)))
+    def revert(run: str) -> RecordedDecision:
+        return finished_search(run).revert()
+
+    return routes

@@ -12,25 +12,20 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from hyperagents import __version__
-from hyperagents.commands.domains import domain_listing
-from hyperagents.commands.review import Review
-from hyperagents.commands.status import status_of
+from hyperagents.api import names
+from hyperagents.api.project import Project
+from hyperagents.api.results import ComparisonStatus, RunState
 from hyperagents.errors import HyperagentsError, InputError, NotFound
 from hyperagents.service import api, views
 from hyperagents.service.auth import AuthMiddleware
-from hyperagents.service.board import RunStateCache
 from hyperagents.spec.config import listed
-from hyperagents.store.project import ProjectStore
 
 
-def create_app(project: ProjectStore, token: str, hosts: Collection[str] = ()) -> FastAPI:
-    app, board = (
-        FastAPI(title="hyperagents", version=__version__, docs_url=None, redoc_url=None),
-        RunStateCache(project),
-    )
+def create_app(project: Project, token: str, hosts: Collection[str] = ()) -> FastAPI:
+    app = FastAPI(title="hyperagents", version=__version__, docs_url=None, redoc_url=None)
     app.add_middleware(AuthMiddleware, token=token, hosts=hosts)
-    app.include_router(api.router(board), dependencies=[Depends(HTTPBearer(auto_error=False))])  # for the description
-    app.include_router(_pages(board), include_in_schema=False, default_response_class=HTMLResponse)
+    app.include_router(api.router(project), dependencies=[Depends(HTTPBearer(auto_error=False))])  # for the description
+    app.include_router(_pages(project), include_in_schema=False, default_response_class=HTMLResponse)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     for kind in (HyperagentsError, OSError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _refuse)
@@ -43,66 +38,73 @@ def create_app(project: ProjectStore, token: str, hosts: Collection[str] = ()) -
 
 
 def _refuse(request: Request, error: Exception) -> Response:
-    status, detail, headers = (
-        404 if isinstance(error, NotFound) else 400 if isinstance(error, InputError) else 409,
-        str(error),
-        None,
-    )
-    if isinstance(error, HTTPException):
-        status, detail, headers = error.status_code, error.detail, error.headers
-    elif isinstance(error, RequestValidationError):
-        problems = [f"{'.'.join(map(str, own['loc'][1:])) or 'the body'}: {own['msg']}" for own in error.errors()]
-        is_json = "json" in request.headers.get("content-type", "")
-        status, detail = (
-            400,
-            "; ".join(problems) if is_json else "send a JSON object, as Content-Type: application/json",
-        )
-    detail = detail.encode("utf-8", "replace").decode()
+    refusal = _as_http(request, error)
+    detail = refusal.detail.encode("utf-8", "replace").decode()
     if request.url.path.startswith("/api/"):
-        return JSONResponse({"detail": detail}, status, headers)
-    return HTMLResponse(views.page("error", detail=detail), status, headers)
+        return JSONResponse({"detail": detail}, refusal.status_code, refusal.headers)
+    return HTMLResponse(views.page("error", detail=detail), refusal.status_code, refusal.headers)
 
 
-def _pages(board: RunStateCache) -> APIRouter:
-    routes, project = APIRouter(), board.project
-    drawn: dict[str, tuple[object, str]] = {}
+def _as_http(request: Request, error: Exception) -> HTTPException:
+    match error:
+        case HTTPException():
+            return error
+        case RequestValidationError() if "json" not in request.headers.get("content-type", ""):
+            return HTTPException(400, "send a JSON object, as Content-Type: application/json")
+        case RequestValidationError():
+            problems = [
+                f"{'.'.join(map(str, problem['loc'][1:])) or 'the body'}: {problem['msg']}"
+                for problem in error.errors()
+            ]
+            return HTTPException(400, "; ".join(problems))
+        case NotFound():
+            return HTTPException(404, str(error))
+        case InputError():
+            return HTTPException(400, str(error))
+    return HTTPException(409, str(error))
+
+
+def _pages(project: Project) -> APIRouter:
+    routes = APIRouter()
+    drawn: dict[str, tuple[RunState, str]] = {}  # each run's page, with the state that it shows
 
     def page(name: str, **values: Any) -> str:
         return views.page(name, project=project.root.name, **values)
 
     @routes.get("/")
     def runs() -> str:
-        return page("runs", runs=board.statuses(), has_config=project.has_config)
+        return page("runs", runs=project.list_runs()[::-1], has_config=project.has_config)
 
     @routes.get("/launch")
     def launch() -> str:
         config = project.config()
-        named = [*listed(config.target), *(name for own in config.domains.values() for name in listed(own.target))]
-        return page("launch", domains=list(config.domains), usual=listed(config.target), known=sorted(set(named)))
+        usual = listed(config.target)
+        known = {*usual, *(target for domain in config.domains.values() for target in listed(domain.target))}
+        return page("launch", domains=list(config.domains), usual=usual, known=sorted(known))
 
     @routes.get("/domains")
     def domains() -> str:
-        return page("domains", domains=domain_listing(project) if project.has_config else [])
+        listing = project.list_domains() if project.has_config else []
+        return page("domains", domains=listing, kinds=names.domain_kinds())
 
     @routes.get("/runs/{name}")
     def run(name: str) -> str:
-        folder, state = board.find(name)
-        if drawn.get(name, [None])[0] is state:
+        found = project.get_run(name)
+        if name in drawn and drawn[name][0] is found.state:
             return drawn[name][1]
-        status = status_of(project, folder, state)
-        if state.started.matrix:
-            plot = views.cost_plot(status["cells"], status["decision"] and status["decision"]["cell"])
-            text = page("comparison", run=status, plot=plot)
+        status = found.status()
+        if isinstance(status, ComparisonStatus):
+            text = page("comparison", run=status, plot=views.cost_plot(status))
         else:
-            text = page("run", run=status, plot=views.progress_plot(state), lineage=views.lineage(state))
-        drawn[name] = state, text
+            text = page("run", run=status, plot=views.progress_plot(found.state), lineage=views.lineage(found.state))
+        drawn[name] = (found.state, text)
         return text
 
     @routes.get("/runs/{name}/review")
     def review(name: str) -> str:
-        folder, state = board.find(name)
-        if state.started.command != "evolve" or state.status != "finished":
+        found = project.get_run(name)
+        if not found.is_finished_search:
             raise NotFound(f"the run {name} has nothing to review yet")
-        return page("review", run=Review(project, folder, state).evidence(opens=project.ledger.was_opened(name)))
+        return page("review", run=found.evidence(opens=found.was_opened))
 
     return routes

@@ -1,4 +1,4 @@
-"""Pages, from the engine's results. Every value is escaped by the templates."""
+"""Pages, from the application layer's results. Every value is escaped by the templates."""
 
 from __future__ import annotations
 
@@ -7,19 +7,19 @@ import functools
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from importlib import resources
 from typing import Any
 
 import jinja2
 
-from hyperagents.commands.review import Review
+from hyperagents.api.results import ComparisonStatus, Evidence, RunState
 from hyperagents.service.plot import plot
 from hyperagents.spec.archive import Entry
-from hyperagents.store.run_state import GOING, RunState
-from hyperagents.util.text import escape_controls, figure, interval, spend
+from hyperagents.spec.events import GOING
+from hyperagents.spec.wording import interval, spend
+from hyperagents.util.text import escape_controls, figure
 
-Json = dict[str, Any]
 _WORDS_COMPARED = 3000  # beyond this, a hunk is shown as replaced whole
 
 
@@ -29,9 +29,9 @@ def page(name: str, **values: Any) -> str:
     )
 
 
-def review_file(review: Review) -> str:
+def review_file(evidence: Evidence) -> str:
     """The review, with nothing to load and nothing to press."""
-    return page("review", run=review.evidence(opens=True), style=style())
+    return page("review", run=evidence, style=style())
 
 
 @functools.cache
@@ -64,7 +64,7 @@ def lineage(state: RunState) -> list[tuple[int, Entry]]:
     return rows
 
 
-def progress_plot(state: RunState) -> Json | None:
+def progress_plot(state: RunState) -> dict[str, Any] | None:
     in_dollars = state.spent.usd > 0
     marks = [
         (
@@ -79,13 +79,20 @@ def progress_plot(state: RunState) -> Json | None:
     return plot(marks, "Dollars spent" if in_dollars else "Task runs", "Fitness", climbs=True)
 
 
-def cost_plot(cells: Sequence[Json], chosen: str | None) -> Json | None:
-    scored = [own for own in cells if own["fitness"] is not None]
-    key, label = ("usd", "Dollars a task") if all(own["usd"] for own in scored) else ("seconds", "Seconds a task")
+def cost_plot(comparison: ComparisonStatus) -> dict[str, Any] | None:
+    chosen = comparison.decision.cell if comparison.decision else None
+    in_dollars = all(cell.usd for cell in comparison.cells if cell.fitness is not None)
     marks = [
-        (own[key] or 0, own["fitness"], own["name"], "full" if own["name"] == chosen else "partial") for own in scored
+        (
+            (cell.usd if in_dollars else cell.seconds) or 0,
+            cell.fitness,
+            cell.name,
+            "full" if cell.name == chosen else "partial",
+        )
+        for cell in comparison.cells
+        if cell.fitness is not None
     ]
-    return plot(marks, label, "Fitness", climbs=False)
+    return plot(marks, "Dollars a task" if in_dollars else "Seconds a task", "Fitness", climbs=False)
 
 
 @functools.cache

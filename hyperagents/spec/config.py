@@ -23,7 +23,6 @@ _SPLITS_BY_ROLE = (
 )
 _SPLIT_ORDER = {name: place for place, names in enumerate(_SPLITS_BY_ROLE) for name in names}
 SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".ts", ".rb")
-FREE_OPERATORS = ("example", "delete")
 INPUT = "{input}"
 DEFAULT_MAX_TOKENS = 1024
 DOMAIN_NAME = re.compile(r"\w[\w.-]*")
@@ -32,22 +31,8 @@ Text = Annotated[str, Field(min_length=1)]
 OneOrMore = Text | Annotated[list[Text], Field(min_length=1)]
 Command = OneOrMore
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
-OperatorName = Literal["reflect", "example", "delete", "command", "mutate", "claude-code"]
 Scoring = Literal["exact", "contains", "regex", "number", "json", "judge"]
-Builtin = Literal["prompt", "claude-agent", "claude-skill", "claude-hook", "code-quality", "callback"]
 CodeCheck = Literal["tests", "lint", "types", "complexity"]
-MODEL_OPERATORS = ("reflect", "claude-code")
-
-
-_CLAUDE = ("claude-agent", "claude-skill")
-_ONLY_FOR = dict.fromkeys(("triggers", "surface", "tools"), _CLAUDE) | {
-    "rubric": (*_CLAUDE, "prompt"),
-    "parent_model": ("claude-agent",),
-    "settings": ("claude-hook",),
-    "commands": ("code-quality",),
-    "weights": ("code-quality",),
-}
-_UNMETERED = 'scripts without "gateway": true'
 
 
 def listed(value: str | list[str] | None) -> list[str]:
@@ -67,9 +52,6 @@ class _Section(BaseModel):
                 (nearest,) = difflib.get_close_matches(key.lower(), cls.model_fields, n=1, cutoff=0)
                 raise ValueError(f'unknown key "{key}". Did you mean "{nearest}"?')
         return data
-
-
-Section = TypeVar("Section", bound=_Section)
 
 
 class ModelChoice(_Section):
@@ -139,9 +121,11 @@ class TeamFile(_Section):
 
 
 class DomainConfig(ModelChoice):
+    """The keys of any domain. Which of them go together is for its `DomainKind` to say."""
+
     harness: Command | None = None
     reporter: Command | None = None
-    builtin: Builtin | None = None  # `callback` is set only by `optimize`
+    builtin: Text | None = None  # the name of its kind. Without one, it is made of scripts.
     target: OneOrMore | None = None
     tasks: Text | dict[str, Text] | None = None
     more_tasks: list[Text] = []
@@ -173,16 +157,9 @@ class DomainConfig(ModelChoice):
     deciding_kinds: list[Text] = []
     judged: bool = True
     rubric: list[Criterion] = []
-    settings: Text | None = None
+    settings: Text | dict[str, Any] | None = None  # a hook's file of settings, or a plug-in's own keys
     commands: dict[CodeCheck, Annotated[list[Text], Field(min_length=1)]] = {}
     weights: dict[CodeCheck, Annotated[float, Field(ge=0)]] = {}
-
-    @model_validator(mode="before")
-    @classmethod
-    def _roomier(cls, data: Any) -> Any:
-        """An agent's run, or a test suite's, is far longer than one reply."""
-        slow = isinstance(data, dict) and data.get("builtin") in ("claude-agent", "claude-skill", "code-quality")
-        return {"eval_timeout": 600.0, "max_tokens": 16_000} | data if slow else data
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -190,8 +167,6 @@ class DomainConfig(ModelChoice):
             raise ValueError('give "builtin", or "harness" and "reporter", but not both')
         if not self.builtin and not (self.harness and self.reporter):
             raise ValueError('needs both "harness" and "reporter", or "builtin"')
-        if not (self.tasks or self.triggers or self.builtin == "code-quality" or self._harness_folder()):
-            raise ValueError('needs "tasks"')
         if self.score_range[0] == self.score_range[1]:
             raise ValueError('"score_range" needs two different ends: the worst score, then the best')
         if len(set(self.split_names)) < len(self.split_names):
@@ -205,18 +180,9 @@ class DomainConfig(ModelChoice):
             )
         if INPUT not in self.input_template:
             raise ValueError(f'"input_template" must hold {INPUT}, where each task\'s input goes')
-        if self.model and not self.uses_model:
-            raise ValueError(f'"model" has no effect on {self.builtin or _UNMETERED}')
-        for key, kinds in _ONLY_FOR.items():
-            if getattr(self, key) and self.builtin not in kinds:
-                raise ValueError(f'"{key}" is only for the built-in {" and ".join(kinds)}')
-        if self.can_ensemble and self.needs_stage:
-            raise ValueError(f'"can_ensemble" is for answers that can be voted on, which {self.builtin} does not give')
-        if self.builtin == "code-quality" and self.tasks:
-            raise ValueError('code-quality takes no "tasks": your tests and checkers are its test')
         return self
 
-    def _harness_folder(self) -> PurePosixPath | None:
+    def harness_folder(self) -> PurePosixPath | None:
         """In an argument list, the harness is the last argument that looks like a script."""
         if isinstance(self.harness, str):
             return PurePosixPath(self.harness).parent
@@ -225,37 +191,8 @@ class DomainConfig(ModelChoice):
         return next((path.parent for path in reversed(scripts or [p for p in paths[:1] if p.parent.name])), None)
 
     @property
-    def uses_model(self) -> bool:
-        return self.gateway or self.builtin == "prompt" or self.runs_claude
-
-    @property
-    def runs_claude(self) -> bool:
-        return self.builtin in _CLAUDE
-
-    @property
-    def has_judges(self) -> bool:
-        if self.builtin == "prompt":
-            return self.scoring == "judge" or bool(self.rubric)
-        return self.judged and self.runs_claude and (self.builtin, self.surface) != ("claude-skill", "routing")
-
-    def decides(self, kind: object) -> bool:
-        """Whether a task of this kind counts in a comparison's decision. Routing always does."""
-        return not self.deciding_kinds or self.surface == "routing" or kind in self.deciding_kinds
-
-    def for_cell(self, model: str | None, effort: Effort | None) -> Self:
-        """A cell that names a model says all about effort too. In routing, the model is the parent's, and stays."""
-        if not self.model or self.surface == "routing" or not (model or effort):
-            return self
-        return self.model_copy(update={"model": model or self.model, "effort": effort})
-
-    @property
-    def runs_code(self) -> bool:
-        """Whether its targets are programs, and not prompts."""
-        return self.builtin in ("claude-hook", "code-quality")
-
-    @property
-    def needs_stage(self) -> bool:
-        return self.runs_claude or self.runs_code
+    def kind_name(self) -> str:
+        return self.builtin or "scripts"
 
     @property
     def split_names(self) -> list[str]:
@@ -271,7 +208,7 @@ class DomainConfig(ModelChoice):
             return {**{name: self.tasks[name] for name in self.split_names}, **more}
         if self.builtin and not self.tasks:
             return {None: self.triggers, **more} if self.triggers else {}
-        return {None: str(self.tasks or f"{self._harness_folder()}/tasks.json"), **more}
+        return {None: str(self.tasks or f"{self.harness_folder()}/tasks.json"), **more}
 
     def staged_size(self, available: int) -> int:
         share = self.staged_eval_fraction and math.ceil(round(self.staged_eval_fraction * available, 6))
@@ -280,7 +217,7 @@ class DomainConfig(ModelChoice):
 
 class ProposerConfig(ModelChoice):
     command: Command | None = None
-    operators: Annotated[list[OperatorName], Field(min_length=1)] | None = None
+    operators: Annotated[list[Text], Field(min_length=1)] | None = None
     instructions: Text | None = None
     plain: bool | None = None  # whether `reflect` asks for a sentence, not for edits. By default, of a small model.
     timeout: float = Field(default=600.0, gt=0, le=86_400)
@@ -336,6 +273,7 @@ class Config(_Section):
     max_chars: int | None = Field(default=None, ge=1)
     locked: list[Text] = []
     prices: dict[str, Price] = {}
+    settings: dict[str, dict[str, Any]] | None = None  # by name, those of plug-in operators and strategies
 
     @property
     def purpose(self) -> dict[str, str]:
@@ -356,7 +294,11 @@ class Config(_Section):
         return domains
 
 
+Section = TypeVar("Section", bound=BaseModel)
+
+
 def parse_config(data: object, source: str = CONFIG_PATH) -> Config:
+    """Checks its form alone, so that a stored config can be read without the plug-ins that it names."""
     if not isinstance(data, dict):
         raise InputError(f'{source}: expected an object with a "domains" key')
     return parse_section(Config, data, source)
@@ -373,6 +315,13 @@ def parse_section(kind: type[Section], data: object, source: str) -> Section:
             problems.setdefault(".".join(keys), _describe(problem))
         lines = [f"{source}: {f'{key}: ' if key else ''}{message}" for key, message in problems.items()]
         raise InputError("\n".join(lines)) from None
+
+
+def plugin_settings(kind: type[BaseModel] | None, name: str, config: Config) -> BaseModel | None:
+    """Those of an operator or a strategy, if it takes any."""
+    if not kind:
+        return None
+    return parse_section(kind, (config.settings or {}).get(name, {}), f"{CONFIG_PATH}: settings.{name}")
 
 
 def _describe(problem: Mapping[str, Any]) -> str:

@@ -5,8 +5,7 @@ from __future__ import annotations
 from hyperagents.spec.records import Record
 
 
-class Cost(Record):
-    usd: float = 0.0
+class _Counts(Record):
     task_runs: int = 0
     proposals: int = 0
     unpriced: int = 0  # task runs and proposals whose cost nobody reported, and which `usd` leaves out
@@ -17,6 +16,10 @@ class Cost(Record):
     output_tokens: int = 0
     cut_off: int = 0  # replies that ended at their token limit
     refused: int = 0  # replies in which the model refused
+
+
+class Cost(_Counts):
+    usd: float = 0.0
 
     def __add__(self, other: Cost) -> Cost:
         return Cost(**{name: getattr(self, name) + getattr(other, name) for name in _COST_FIELDS})
@@ -34,3 +37,14 @@ class Cost(Record):
 
 
 _COST_FIELDS = tuple(Cost.model_fields)
+
+
+class Spent(_Counts):
+    """A cost as it is shown."""
+
+    usd: float | None  # none where nothing that was spent had a known price
+
+    @classmethod
+    def of(cls, cost: Cost) -> Spent:
+        usd = round(cost.usd, 8) if cost.usd or not cost.unpriced else None
+        return cls.model_validate(cost.model_dump() | {"usd": usd})

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import time
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from hyperagents.spec.cells import Choice, Matrix
 from hyperagents.spec.cost import Cost
+from hyperagents.spec.figures import Figures
 from hyperagents.spec.jobs import Failure, Job, JobResult, Remark
 from hyperagents.spec.options import Options
 from hyperagents.spec.records import Record
@@ -17,6 +19,7 @@ RunCommand = Literal["evolve", "evaluate", "compare", "ensemble", "doctor"]
 # A resumed search works its hunks' ids out again. Another way needs another version, and the old way must stay.
 HUNK_IDS = 1
 
+RESUMABLE = ("evolve", "compare")
 Cause = Literal["generations", "budget", "perfect", "stall"]
 
 
@@ -70,6 +73,10 @@ class RunStarted(BaseEvent):
     surroundings: RepoState | None = None  # none where the repository is the run's own
     scored: ScoredVersion | None = None
     hunk_ids: int = 1  # the version of the way in which they are worked out
+
+    @property
+    def date(self) -> str:
+        return time.strftime("%Y-%m-%d", time.gmtime(self.at))
 
 
 class Resumed(BaseEvent):
@@ -155,6 +162,14 @@ class Chosen(Decision):
     believed: float  # what that mix was thought to gain
 
 
+class StrategyNote(Decision):
+    """Whatever a strategy must remember of its own choices. It is told the note again when its run resumes."""
+
+    event: Literal["strategy_note"] = "strategy_note"
+    strategy: str
+    data: dict[str, Any]
+
+
 class Sized(Decision):
     """How many runs a side the verdict will make of each sealed task, given how noisy the scores are."""
 
@@ -170,6 +185,10 @@ class Dropped(Decision):
     stage: Literal["staged", "invalid", "budget", "pooled"]  # `pooled`: its hunks go on without it
     reason: str
     standing: Scores | None = None
+
+    @property
+    def joins_pool(self) -> bool:
+        return self.stage == "pooled"
 
 
 class Evaluated(Decision):
@@ -210,7 +229,7 @@ class Inspected(Decision):
 class Compared(Decision):
     event: Literal["compared"] = "compared"
     choice: Choice
-    figures: dict[str, Any]  # as `Tables.figures` gives them, so that showing a comparison replays none of it
+    figures: Figures
 
 
 class Claimed(BaseEvent):
@@ -259,6 +278,7 @@ Event = Annotated[
     | Exhausted
     | Proposed
     | Chosen
+    | StrategyNote
     | Sized
     | Dropped
     | Evaluated
@@ -273,3 +293,4 @@ Event = Annotated[
     | Ended,
     Field(discriminator="event"),
 ]
+GOING = ("queued", "running")

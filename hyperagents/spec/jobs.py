@@ -8,7 +8,6 @@ from pydantic import Field
 
 from hyperagents.errors import FailureKind
 from hyperagents.spec.cells import Cell
-from hyperagents.spec.config import OperatorName
 from hyperagents.spec.cost import Cost
 from hyperagents.spec.records import Record
 from hyperagents.spec.scores import Outcome
@@ -45,7 +44,7 @@ class ProposalJob(Record):
     generation: int
     parent: int
     variant: str  # the parent's
-    operators: list[OperatorName]  # the first that has anything to offer is used
+    operators: list[str]  # the first that has anything to offer is used
     examples: list[ExampleRef]
     tried: list[str]  # what was tried before, and how it ended
     memory: str = ""  # the proposer's own notes, as it last wrote them
@@ -109,7 +108,7 @@ class JobResult(Record):
     failure: Failure | None = None
     outcomes: dict[str, Outcome] = Field(default_factory=dict)  # a trial's, by task key
     variant: str | None = None  # a proposal's
-    operator: OperatorName | None = None
+    operator: str | None = None
     summary: str = ""
     memory: str | None = None  # the proposer's notes, if it rewrote them
     refusal: str | None = None  # why a proposal was refused, or a check failed

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from hyperagents.spec.records import Record
 
 Goal = Literal["better", "cheaper"]
 ParentSelection = Literal["random", "latest", "best", "score_prop", "score_child_prop", "pareto"]
+DEFAULT_STRATEGY = "pooled"
 DEFAULT_GENERATIONS = 20
 ADJUSTABLE = ("workers", "patience", "cluster", "no_sandbox")  # the options that a resumed run may change
 
@@ -26,13 +27,7 @@ class Options(Record):
     no_cache: bool = False
     no_sandbox: bool = False
     seed: int = 0
-    strategy: Literal["generational", "pooled"] = "pooled"
+    strategy: str = DEFAULT_STRATEGY
     goal: Goal = "better"
     parent_selection: ParentSelection = "score_child_prop"
     skip_staged: bool = False
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.goal == "cheaper" and self.strategy != "pooled":
-            raise ValueError('the goal "cheaper" needs the strategy "pooled"')
-        return self

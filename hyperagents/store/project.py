@@ -11,7 +11,7 @@ from typing import Any
 
 from hyperagents.errors import InputError
 from hyperagents.formats.files import read_json
-from hyperagents.spec.config import CONFIG_PATH, Config, parse_config
+from hyperagents.spec.config import CONFIG_PATH
 from hyperagents.store.cache import Cache
 from hyperagents.store.ledger import Ledger
 from hyperagents.store.run_folder import JOURNAL, RunFolder
@@ -36,13 +36,6 @@ class ProjectStore:
         if not self.has_config:
             raise InputError(f"{self.root} has no {CONFIG_PATH}. Run `hyperagents init` to write one.")
         return read_json(self.root / CONFIG_PATH, CONFIG_PATH)
-
-    def config(self) -> Config:
-        if (config := parse_config(self.raw_config())).reviewers:
-            raise InputError(
-                f'{CONFIG_PATH}: "reviewers" belongs in a file of its own, which the bar\'s "review" names'
-            )
-        return config
 
     @cached_property
     def ledger(self) -> Ledger:

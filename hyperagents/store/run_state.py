@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from hyperagents.errors import InputError
 from hyperagents.spec.archive import Archive, Entry
 from hyperagents.spec.cost import Cost
 from hyperagents.spec.events import (
+    GOING,
     BaseEvent,
     Checkpoint,
     Claimed,
@@ -31,15 +31,12 @@ from hyperagents.spec.events import (
     Started,
 )
 from hyperagents.spec.jobs import ProposalJob, Remark
-from hyperagents.spec.scores import Scores, Verdict
+from hyperagents.spec.scores import Verdict
 from hyperagents.spec.spending import Spending
 from hyperagents.store.project import ProjectStore
 from hyperagents.store.run_folder import RunFolder
-from hyperagents.util.text import unfinished_replies
 
-JOB_EVENTS = ("started", "held", "failed", "finished", "chosen")  # a tally stands for those before it
-
-GOING = ("queued", "running")
+JOB_EVENTS = ("started", "held", "failed", "finished", "chosen")  # a checkpoint stands for those before it
 
 
 class RunState:
@@ -130,7 +127,7 @@ class RunState:
             case Committed(generation=None):
                 self.promotion = event
 
-    def tally(self) -> Checkpoint:
+    def checkpoint(self) -> Checkpoint:
         return Checkpoint(
             spent=self.spent,
             open=self._spending.open,
@@ -161,51 +158,6 @@ class RunState:
         if self.claim:
             return self.archive.entries[self.claim.generation]
         return self.archive.ranked[0] if self.archive.ranked and not self.verdict else self.archive.entries[0]
-
-    def summary(self) -> dict[str, Any]:
-        """What `evolve --json` prints."""
-        verdict, best, spent, options = self.verdict, self.best, self.spent, self.options
-        tested = verdict if verdict and verdict.gain else None
-        warnings = [*self.warnings, *unfinished_replies(spent.model_dump())]
-        if options.max_cost_usd is not None and spent.usd > options.max_cost_usd + 1e-9:
-            warnings.append(
-                f"The run passed its cap by ${spent.usd - options.max_cost_usd:.4f}: a job was dearer than expected."
-            )
-        if self.in_blocks and options.strategy == "pooled" and self.started.command == "evolve":
-            warnings.append(
-                "A metric is not a mean over tasks, so results could not be pooled: the search was generational."
-            )
-        if spent.unpriced and options.max_cost_usd is not None:
-            warnings.append(
-                f"{spent.unpriced} task runs and proposals reported no cost, so the dollar cap did not count them. "
-                'With "max_task_cost_usd" and "max_proposal_cost_usd", it can.'
-            )
-        return {
-            "run_id": self.id,
-            "status": self.status,
-            "targets": self.started.targets,
-            "verdict": verdict and verdict.outcome,
-            "reasons": verdict.reasons if verdict else [self.reason] * bool(self.reason),
-            "baseline": _scores(tested.baseline if tested else self.archive.entries[0].standing)
-            | {"commit": self.started.baseline_commit},
-            "best": _scores(tested.best if tested else best.standing)
-            | {"commit": self.promotion.commit if self.promotion else best.commit, "generation": best.generation},
-            "gain": tested.gain.model_dump() if tested and tested.gain else None,
-            "level": verdict and verdict.level,
-            "cumulative_risk": verdict and verdict.cumulative_risk,
-            "more_tasks": verdict and verdict.more_tasks,
-            "promoted_branch": self.promotion and self.promotion.branch,
-            "search": self.search_end and {"stopped": self.search_end.cause, "reason": self.search_end.reason},
-            "spent": spent.model_dump() | {"usd": round(spent.usd, 8) if spent.usd or not spent.unpriced else None},
-            "review": [remark.model_dump() for remark in self.remarks],
-            "seam": self.seam and self.seam.model_dump(exclude={"event", "at"}),
-            "billed": self.started.payers,
-            "warnings": warnings,
-        }
-
-
-def _scores(standing: Scores | None) -> dict[str, Any]:
-    return standing.model_dump() if standing else {"fitness": None, "domains": {}, "split": None, "tasks": 0}
 
 
 def find_run(

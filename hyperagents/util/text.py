@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import re
-from typing import Any
-
-Json = dict[str, Any]
 
 
 def escape_controls(text: str) -> str:
@@ -45,34 +42,3 @@ def duration(seconds: float) -> str:
         if seconds > 90
         else f"{seconds:.0f} s"
     )
-
-
-def spend(spent: Json, brief: bool = False) -> str:
-    usd = spent["usd"] or 0.0
-    amount = dollars(usd)
-    if spent["unpriced"]:
-        amount = f"{amount} and some unreported cost" if usd else "cost not reported"
-    elif spent["assumed_usd"] >= 0.005 and not brief:
-        amount += f", of which ${spent['assumed_usd']:.2f} is assumed for calls lost or not reported"
-    cached = f" and {spent['cached']} from the cache" * bool(spent["cached"])
-    return f"{count(spent['task_runs'], 'task run')}{cached}, {amount}"
-
-
-def unfinished_replies(spent: Json) -> list[str]:
-    notes = []
-    if spent["cut_off"]:
-        notes.append(f'Replies that were cut off at their "max_tokens": {spent["cut_off"]}.')
-    if spent["refused"]:
-        notes.append(f"Replies in which a model refused: {spent['refused']}.")
-    return notes
-
-
-def caps(options: Json) -> str:
-    usd, runs = options["max_cost_usd"], options["max_task_runs"]
-    limits = [f"${usd:g}"] if usd is not None else []
-    limits += [count(runs, "task run")] if runs else []
-    return f", with a cap of {' and '.join(limits)}" if limits else ""
-
-
-def interval(gain: Json | None) -> str:
-    return f"{gain['mean']:+.3f} ({gain['low']:+.3f} to {gain['high']:+.3f})" if gain else ""

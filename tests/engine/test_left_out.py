@@ -85,7 +85,7 @@ def test_a_comparison_leaves_the_task_out_of_every_pair(judged, server):
     judged.write("better.md", HANDLES_ALL)
 
     def answer(request):
-        if "first" in parts(request):
+        if "answer_A" in parts(request):
             return message("", "refusal") if is_about(request, 49) else json.dumps({"reason": "", "better": "tie"})
         return FILTERED if is_about(request, 48) else fairly(request)
 

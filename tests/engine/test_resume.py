@@ -156,7 +156,7 @@ def test_a_full_disk_pauses_and_loses_nothing(repo, monkeypatch):
 
 
 def test_status_from_a_tally_is_status_from_every_event(repo, monkeypatch):
-    monkeypatch.setattr(executor, "JOBS_A_TALLY", 4)
+    monkeypatch.setattr(executor, "JOBS_A_CHECKPOINT", 4)
     repo.add_domain("support", after='report["cost_usd"] = 0.01 * len(rows)', batch_size=10)
     run = repo.evolve("--generations", 1)["run_id"]
     path = repo.root / f"runs/{run}/journal.jsonl"

@@ -4,7 +4,7 @@ import pytest
 
 from hyperagents.errors import Refused
 from hyperagents.proposing.edits import Edit, apply_edits
-from hyperagents.proposing.operators import add_example, delete
+from hyperagents.proposing.mechanical import add_example, delete
 from hyperagents.proposing.request import ProposalRequest, ScoredExample
 from hyperagents.spec.scores import Outcome
 from hyperagents.spec.tasks import Task

@@ -12,7 +12,7 @@ from hyperagents import library
 from hyperagents.cli import cli
 from hyperagents.engine.choices import resolve_config
 from hyperagents.engine.conditions import conditions_of
-from hyperagents.engine.context import RunContext
+from hyperagents.engine.preparing import prepare_context
 from hyperagents.search.pooled.hunk_index import HunkIndex
 from hyperagents.spec.variant import Variant
 from hyperagents.store.project import ProjectStore
@@ -76,7 +76,7 @@ def digests(folder):
         if make is scenarios.model_project:
             repo.configure(model={"model": "claude-sonnet-5-6", "base_url": "http://localhost:8000"})
         project = ProjectStore.find(repo.root)
-        context = RunContext.prepare(project, resolve_config(project, (), (), None, "better"))
+        context = prepare_context(project, resolve_config(project, (), (), None, "better"))
         (splits,) = context.splits.values()
         tasks = {role: [f"{task.id} {task.key} {task.cluster}" for task in listed] for role, listed in splits}
         found[make.__name__] = {"conditions": conditions_of(context), "tasks": tasks}

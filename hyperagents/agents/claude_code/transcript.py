@@ -43,10 +43,16 @@ class Transcript:
         """`agents`, or `slash_commands`, which has the skills too."""
         return {name for event in self.of("init") for name in event.get(kind) or []}
 
+    @property
+    def tool_calls(self) -> list[tuple[str, Json]]:
+        """The name and the input of each call by the parent, in the whole turn."""
+        events = (event for event in self.of("assistant") if not event.get("parent_tool_use_id"))
+        blocks = (block for event in events for block in _blocks(event))
+        return [(block["name"], block.get("input") or {}) for block in blocks if block.get("name")]
+
     def calls(self, *tools: str) -> list[Json]:
-        """The input of each call of these tools by the parent, in the whole turn."""
-        own = (event for event in self.of("assistant") if not event.get("parent_tool_use_id"))
-        return [block.get("input") or {} for event in own for block in _blocks(event) if block.get("name") in tools]
+        """The inputs of the parent's calls of these tools."""
+        return [given for name, given in self.tool_calls if name in tools]
 
     @property
     def text(self) -> str:

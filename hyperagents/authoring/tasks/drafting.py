@@ -12,11 +12,12 @@ from pydantic import Field
 
 from hyperagents.authoring.drafting_model import DraftingModel, ReplyModel
 from hyperagents.authoring.tasks.writer import Json, TaskWriter
-from hyperagents.builtin.claude.subjects import roster, subjects_of
+from hyperagents.builtin.claude.subjects import roster
 from hyperagents.builtin.scoring import problem
 from hyperagents.errors import InputError
 from hyperagents.evaluation import project_copy, splits
 from hyperagents.evaluation.oracles import stale
+from hyperagents.evaluation.registry import kind_of, traits_of
 from hyperagents.formats.tasks import is_trigger
 from hyperagents.formats.transcripts import Delegation
 from hyperagents.spec.tasks import GROWN_FROM, MODEL_LABELLED, as_text, origin_of, task_input
@@ -81,15 +82,18 @@ class Drafter:
 
     def __init__(self, writer: TaskWriter, drafting_model: DraftingModel) -> None:
         self._writer, self._drafting_model, self._domain = writer, drafting_model, writer.domain
-        if not (self._domain.runs_claude or self._domain.builtin == "prompt"):
+        traits = traits_of(self._domain)
+        self._is_for_agent = traits.runs_agent
+        self._is_subagent = False
+        if not traits.takes_drafted_tasks:
             raise InputError(
                 f"tasks can be drafted for agents, skills and the prompt domain, and {writer.name} is none of them"
             )
         self._about = {"prompt": "\n\n".join(writer.snapshot.baseline.texts.values()), **writer.config.purpose}
-        if self._domain.runs_claude:
-            self.subject = subjects_of(writer.name, self._domain.builtin or "", writer.snapshot, writer.store.root)[
-                0
-            ].name
+        if self._is_for_agent:
+            domain = kind_of(self._domain).build(writer.name, self._domain, writer.store.root, writer.snapshot)
+            self.subject = domain.telling_names()[0]
+            self._is_subagent = bool(domain.agent_files())
             self._siblings = {
                 name: own.description for name, own in roster(writer.store.root).items() if name != self.subject
             }
@@ -107,7 +111,7 @@ class Drafter:
         return max(BATCH, ENOUGH - sum(not is_trigger(task) for task in self._writer.tasks))
 
     def grow(self, count: int) -> Iterator[None]:
-        routing = ROUTING * (self._domain.runs_claude and not any(map(is_trigger, self._writer.tasks)))
+        routing = ROUTING * (self._is_for_agent and not any(map(is_trigger, self._writer.tasks)))
         with self._tree() as tree:
             for _ in range(2 * -(-count // BATCH)):
                 if (left := count - sum(not is_trigger(task) for task in self.added)) <= 0:
@@ -158,16 +162,14 @@ class Drafter:
         source = shown[own.source - 1] if 0 < own.source <= len(shown) else None
         task |= {GROWN_FROM: source.get(GROWN_FROM) or origin_of(source)} if source else {}
         if own.kind in ("trigger", "near-miss"):
-            if not self._domain.runs_claude:
+            if not self._is_for_agent:
                 return None
-            is_named = (
-                own.kind == "near-miss" and own.route in self._siblings and self._domain.builtin == "claude-agent"
-            )
+            is_named = own.kind == "near-miss" and own.route in self._siblings and self._is_subagent
             return task | ({"route": own.route} if is_named else {"should_trigger": own.kind == "trigger"})
         if own.kind == "rephrased":
             kept = ("expected", "assertions", "evidence", "files", "outcome", "scoring", "tolerance")
             return source and task | {key: source[key] for key in kept if key in source}
-        outcome = {"no-match": "no match", "blocked": "blocked"}.get(own.kind) if self._domain.runs_claude else None
+        outcome = {"no-match": "no match", "blocked": "blocked"}.get(own.kind) if self._is_for_agent else None
         return task | self._oracle(own) | ({"outcome": outcome} if outcome else {})
 
     def _oracle(self, own: _Oracle) -> Json:
@@ -179,7 +181,7 @@ class Drafter:
     def _sound(self, tasks: Sequence[Json]) -> list[Json]:
         sound = []
         for task in tasks:
-            why = next(iter(stale(task, self._writer.store.repo, self._domain.runs_claude)), None)
+            why = next(iter(stale(task, self._writer.store.repo, self._is_for_agent)), None)
             if "scoring" in self._about:
                 why = why or problem(task.get("scoring") or self._domain.scoring or "exact", task.get("expected"), 0)
             self.dropped += [f"{task['input'][:60]!r}: {why}"] * bool(why)
@@ -201,7 +203,7 @@ class Drafter:
     def _tree(self) -> Iterator[Path | None]:
         """What the agent would see: committed files, and no answers."""
         repo = self._writer.store.repo
-        if not (self._domain.runs_claude and (head := repo.resolve("HEAD"))):
+        if not (self._is_for_agent and (head := repo.resolve("HEAD"))):
             yield None
             return
         with tempfile.TemporaryDirectory(prefix="hyperagents-") as made:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hyperagents.authoring.suggestions import suggested_domains
 from hyperagents.authoring.tasks.writer import Json, TaskWriter
+from hyperagents.evaluation.registry import traits_of
 from hyperagents.formats.tasks import attached, read_tasks
 from hyperagents.judging.assertions import assertion_from
 
@@ -22,7 +23,7 @@ def import_tasks(writer: TaskWriter, path: Path, name: str) -> tuple[list[Json],
             task["files"] = [os.path.relpath(found, root) if found else file for file, found in files.items()]
         if task.get("assertions") and not isinstance(task["assertions"], list):
             task["assertions"] = [task["assertions"]]
-        for given in list(task.get("assertions") or []) if writer.domain.builtin else ():
+        for given in list(task.get("assertions") or []) if not traits_of(writer.domain).runs_scripts else ():
             try:
                 if not assertion_from(given).check:
                     writer.score_by_judge()

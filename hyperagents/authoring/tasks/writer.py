@@ -8,16 +8,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hyperagents.authoring.scaffold import DOMAINS, Written, drop_placeholder, has_samples, write_config
+from hyperagents.authoring.scaffold import DOMAINS, drop_placeholder, has_samples, write_config
 from hyperagents.authoring.suggestions import suggested_domains
+from hyperagents.engine.configuration import parse_user_config
 from hyperagents.errors import InputError
 from hyperagents.evaluation.clusters import words_of
 from hyperagents.formats.files import dump_json
 from hyperagents.formats.tasks import checked_tasks, read_tasks
-from hyperagents.spec.config import CONFIG_PATH, Config, DomainConfig, listed, parse_config
+from hyperagents.spec.config import CONFIG_PATH, Config, DomainConfig, listed
 from hyperagents.spec.targets import file_of
 from hyperagents.spec.tasks import GROWN_FROM, MODEL_LABELLED, task_input
 from hyperagents.spec.variant import digest_of
+from hyperagents.spec.written import Written
 from hyperagents.store.files import write_whole
 from hyperagents.store.project import ProjectStore
 from hyperagents.store.snapshot import Snapshot, normalize
@@ -50,7 +52,7 @@ class TaskWriter:
         self.store = store
         exists = store.has_config
         self._raw: Json = store.raw_config() if exists else {"version": 1, "domains": {}}
-        self.config: Config = parse_config(self._raw)
+        self.config: Config = parse_user_config(self._raw)
         self.name, self._domain = self._find(name, start)
         if has_samples(store, self._domain):
             del self._domain["tasks"]
@@ -141,7 +143,7 @@ class TaskWriter:
                 f'{CONFIG_PATH} has a domain "{key}" for another target. Add one with `hyperagents domain add`'
             )
         return key, {
-            "builtin": chosen[0].builtin if chosen else "prompt",
+            "builtin": chosen[0].kind if chosen else "prompt",
             "target": target,
             **(chosen[0].tasks if chosen else {}),
         }

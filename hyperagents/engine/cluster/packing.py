@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from hyperagents.errors import InputError
+from hyperagents.evaluation.registry import traits_of
 from hyperagents.spec.config import Config, DomainConfig, listed
 from hyperagents.spec.records import Record
 from hyperagents.spec.targets import file_of
@@ -118,7 +119,7 @@ def unpack(packed: bytes, folder: Path) -> None:
 
 
 def _scripted(config: Config) -> dict[str, DomainConfig]:
-    return {name: domain for name, domain in config.domains.items() if not domain.builtin}
+    return {name: domain for name, domain in config.domains.items() if traits_of(domain).runs_scripts}
 
 
 def _cannot_travel(root: Path, domain: DomainConfig) -> str | None:

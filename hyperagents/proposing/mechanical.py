@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from hyperagents.errors import Refused
 from hyperagents.formats.front_matter import body_start
 from hyperagents.proposing.edits import Edit, apply_edits
+from hyperagents.proposing.operator import Operator, OperatorContext
 from hyperagents.proposing.request import Mutation, ProposalRequest, describe
 from hyperagents.spec.targets import is_prose, key_of, main_file_first
 from hyperagents.spec.variant import Variant
@@ -68,3 +69,18 @@ def _first_allowed(brief: ProposalRequest, drafts: Iterable[Mutation]) -> Mutati
             brief.check(draft.variant)
             return draft
     return None
+
+
+class AddExample(Operator):
+    is_free = True
+
+    def propose(self, request: ProposalRequest, context: OperatorContext) -> Mutation | None:
+        return add_example(request)
+
+
+class Delete(Operator):
+    is_free = True
+    weight = 0.2
+
+    def propose(self, request: ProposalRequest, context: OperatorContext) -> Mutation | None:
+        return delete(request)

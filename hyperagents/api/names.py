@@ -1,0 +1,19 @@
+"""What can be chosen by name, plug-ins included. Importing this is quick, so that `--help` can."""
+
+from __future__ import annotations
+
+from hyperagents.evaluation.registry import DOMAIN_KINDS
+from hyperagents.search.registry import STRATEGIES
+
+
+def domain_kinds() -> list[str]:
+    return DOMAIN_KINDS.names()
+
+
+def strategies() -> list[str]:
+    return STRATEGIES.names()
+
+
+def examples() -> list[str]:
+    """The built-in kinds that `demo --example` can set up. The demo itself is the example of `prompt`."""
+    return [name for name in DOMAIN_KINDS.built_in if name != "prompt"]

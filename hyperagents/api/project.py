@@ -1,0 +1,180 @@
+"""A user's repository, and every command on it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hyperagents.api.run import Run
+from hyperagents.commands.requests import CompareRequest, EvaluateRequest, EvolveRequest, FunctionRequest, RunRequest
+from hyperagents.commands.results.checks import AddedTasks, DomainInfo, MinedTasks
+from hyperagents.commands.results.runs import DamagedRun, RunStatus, SearchSummary
+from hyperagents.commands.status import statuses
+from hyperagents.errors import Conflict, NotFound
+from hyperagents.spec.config import Config
+from hyperagents.spec.events import GOING
+from hyperagents.spec.written import Written
+from hyperagents.store.project import ProjectStore
+from hyperagents.store.run_state import find_run
+from hyperagents.store.state_cache import RunStateCache
+
+if TYPE_CHECKING:
+    from hyperagents.authoring.new_agent import NewAgent
+    from hyperagents.commands.check import PreparedCheck
+    from hyperagents.commands.compare import PreparedComparison
+    from hyperagents.commands.doctor import PreparedDoctor
+    from hyperagents.commands.evaluate import PreparedEvaluation
+    from hyperagents.commands.evolve import PreparedSearch
+    from hyperagents.commands.execution import Execution
+    from hyperagents.commands.tasks import PreparedDrafting
+
+
+class Project:
+    """A `prepare` method spends nothing. It returns the work with its terms, for a front end to show before it runs it.
+
+    Each method imports its command, so that none loads more than it needs.
+    """
+
+    def __init__(self, store: ProjectStore) -> None:
+        self.root = store.root
+        self._store = store
+        self._states = RunStateCache()
+
+    @classmethod
+    def open(cls, path: Path) -> Project:
+        """The repository that holds this folder."""
+        return cls(ProjectStore.find(path))
+
+    @classmethod
+    def for_functions(cls, request: FunctionRequest) -> tuple[Project, Execution[SearchSummary]]:
+        """The repository in which a search on Python functions is recorded, and that search."""
+        from hyperagents.commands.optimize import prepare_with_functions
+
+        store, execution = prepare_with_functions(request)
+        return cls(store), execution
+
+    @property
+    def has_config(self) -> bool:
+        return self._store.has_config
+
+    def config(self) -> Config:
+        from hyperagents.engine.configuration import read_config
+
+        return read_config(self._store)
+
+    # Runs
+
+    def prepare_search(self, request: EvolveRequest) -> PreparedSearch:
+        from hyperagents.commands.evolve import PreparedSearch
+
+        return PreparedSearch.of(self._store, request)
+
+    def prepare_comparison(self, request: CompareRequest) -> PreparedComparison:
+        from hyperagents.commands.compare import PreparedComparison
+
+        return PreparedComparison(self._store, request)
+
+    def prepare_evaluation(self, request: EvaluateRequest) -> PreparedEvaluation:
+        from hyperagents.commands.evaluate import PreparedEvaluation
+
+        return PreparedEvaluation(self._store, request)
+
+    def prepare_doctor(self, request: RunRequest) -> PreparedDoctor:
+        from hyperagents.commands.doctor import PreparedDoctor
+
+        return PreparedDoctor(self._store, request)
+
+    def get_run(self, run_id: str) -> Run:
+        """By its exact id. Callers share one reading of its journal, so that watching does not slow it."""
+        for folder in self._store.runs():
+            if folder.id == run_id:
+                return Run(self._store, folder, self._states.read(folder))
+        raise NotFound(f'there is no run "{run_id}"')
+
+    def find_run(
+        self, name: str | None = None, *, commands: Sequence[str] = ("evolve",), unfinished: bool = False
+    ) -> Run:
+        """By the start or the end of its id, or else the latest of these commands, `unfinished` ones first."""
+        return Run(self._store, *find_run(self._store, name, unfinished, commands))
+
+    def list_runs(self) -> list[RunStatus | DamagedRun]:
+        """Searches and comparisons, the oldest first."""
+        return statuses(self._store, self._states.read)
+
+    def collect_garbage(self, *, dry_run: bool) -> list[str]:
+        from hyperagents.commands.gc import collect_garbage
+
+        return list(collect_garbage(self._store, dry_run))
+
+    # Domains. Paths are looked for in `folder`, and then from the root.
+
+    def init(self, folder: Path, targets: Sequence[str], tasks: str | None, model: str | None) -> Written:
+        from hyperagents.authoring.scaffold import init
+
+        return init(self._store, folder, targets, tasks, model)
+
+    def list_domains(self) -> list[DomainInfo]:
+        from hyperagents.commands.domains import domain_listing
+
+        return domain_listing(self._store)
+
+    def add_domain(self, folder: Path, name: str, targets: Sequence[str], keys: Mapping[str, Any]) -> Written:
+        """Scripts and tasks that are not given are scaffolded."""
+        from hyperagents.authoring.scaffold import add_domain
+
+        return add_domain(self._store, folder, name, targets, dict(keys))
+
+    def register_domain(self, name: str, targets: Sequence[str], keys: Mapping[str, Any]) -> Written:
+        """As `add_domain`, for a caller who may name only what is already in the repository."""
+        from hyperagents.commands.domains import existing_files_only
+
+        checked = existing_files_only(self._store, keys)
+        for run in self.list_runs():
+            if run.status in GOING:
+                raise Conflict(
+                    f"a change to the config would pause the run {run.run_id}. Stop it first, or wait for it"
+                )
+        return self.add_domain(self.root, name, targets, checked)
+
+    def prepare_check(self, request: RunRequest) -> PreparedCheck:
+        from hyperagents.commands.check import PreparedCheck
+
+        return PreparedCheck(self._store, request)
+
+    def prepare_agent(self, name: str, purpose: str, tools: str, model: str | None, cap: float | None) -> NewAgent:
+        from hyperagents.authoring.new_agent import NewAgent
+
+        return NewAgent(self._store, name, purpose, tools, model, cap)
+
+    # Tasks. `name` is a domain, an agent, a skill or a file, and may be left out where there is only one.
+
+    def import_tasks(self, folder: Path, name: str | None, file: Path) -> AddedTasks:
+        from hyperagents.commands.tasks import import_file
+
+        return import_file(self._store, file, name, folder)
+
+    def mine_tasks(self, folder: Path, name: str | None, transcripts: Path | None, most: int) -> MinedTasks:
+        from hyperagents.authoring.tasks.writer import TaskWriter
+        from hyperagents.commands.tasks import mine_tasks
+
+        return mine_tasks(TaskWriter(self._store, name, folder), transcripts, most)
+
+    def prepare_drafting(
+        self, folder: Path, name: str | None, model: str | None, cap: float | None
+    ) -> PreparedDrafting:
+        from hyperagents.authoring.tasks.writer import TaskWriter
+        from hyperagents.commands.tasks import PreparedDrafting
+
+        return PreparedDrafting(TaskWriter(self._store, name, folder), model, cap)
+
+    def install_harvest_hook(self) -> tuple[str, bool]:
+        """The settings file, and whether the hook is new there."""
+        from hyperagents.authoring.tasks import mining
+
+        return mining.LOCAL_SETTINGS, mining.install_hook(self._store)
+
+    def harvest(self, event: dict[str, str]) -> None:
+        from hyperagents.authoring.tasks import mining
+
+        mining.harvest(self._store, event)

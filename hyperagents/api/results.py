@@ -1,0 +1,64 @@
+"""What a front end is given. The dump of each is what `--json` prints, and what the HTTP API sends."""
+
+from __future__ import annotations
+
+from hyperagents.commands.execution import Execution, Summary
+from hyperagents.commands.results.checks import AddedTasks, CheckResult, Diagnosis, DomainInfo, MinedTasks
+from hyperagents.commands.results.previews import ComparisonPreview, Forecast, SearchPreview
+from hyperagents.commands.results.reviews import (
+    Accepted,
+    ArchiveListing,
+    Diff,
+    Effect,
+    Evidence,
+    RecordedDecision,
+    Retest,
+)
+from hyperagents.commands.results.runs import (
+    BaselineScores,
+    BestScores,
+    ComparisonStatus,
+    ComparisonSummary,
+    DamagedRun,
+    EnsembleResult,
+    Evaluation,
+    RunReport,
+    RunStatus,
+    SearchStatus,
+    SearchSummary,
+)
+from hyperagents.spec.written import Written
+from hyperagents.store.run_state import RunState
+
+__all__ = [
+    "Accepted",
+    "AddedTasks",
+    "ArchiveListing",
+    "BaselineScores",
+    "BestScores",
+    "CheckResult",
+    "ComparisonPreview",
+    "ComparisonStatus",
+    "ComparisonSummary",
+    "DamagedRun",
+    "Diagnosis",
+    "Diff",
+    "DomainInfo",
+    "Effect",
+    "EnsembleResult",
+    "Evaluation",
+    "Evidence",
+    "Execution",
+    "Forecast",
+    "MinedTasks",
+    "RecordedDecision",
+    "Retest",
+    "RunReport",
+    "RunState",
+    "RunStatus",
+    "SearchPreview",
+    "SearchStatus",
+    "SearchSummary",
+    "Summary",
+    "Written",
+]

@@ -1,0 +1,123 @@
+"""`optimize`: a search on files and functions from Python, recorded in a repository of its own."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from filelock import FileLock
+
+from hyperagents.builtin.callback import Functions
+from hyperagents.commands.caps import options_from
+from hyperagents.commands.evolve import PreparedSearch
+from hyperagents.commands.execution import Execution
+from hyperagents.commands.requests import FunctionRequest
+from hyperagents.commands.results.runs import SearchSummary
+from hyperagents.commands.resume import resume_with_functions
+from hyperagents.engine.choices import resolve_proposer
+from hyperagents.engine.configuration import parse_user_config
+from hyperagents.engine.context import RunContext
+from hyperagents.engine.preparing import require_runnable
+from hyperagents.errors import InputError
+from hyperagents.evaluation import splits
+from hyperagents.evaluation.registry import CALLBACK
+from hyperagents.formats.tasks import checked_tasks
+from hyperagents.spec.config import Config
+from hyperagents.spec.options import Options
+from hyperagents.spec.variant import Variant
+from hyperagents.store.project import ProjectStore
+from hyperagents.store.snapshot import Snapshot
+from hyperagents.system.git import Repo
+
+DOMAIN = "tasks"
+REPOSITORY = "hyperagents-repository"
+
+
+def prepare_with_functions(request: FunctionRequest) -> tuple[ProjectStore, Execution[SearchSummary]]:
+    """The arguments are checked before the repository is made."""
+    options = options_from(request.options)
+    if not callable(request.evaluate) or not (request.mutate is None or callable(request.mutate)):
+        raise InputError("evaluate and mutate must be functions")
+    if request.resume and request.root is None:
+        raise InputError("resume needs the root of the run to take up")
+    baseline = _baseline(request.files)
+    snapshot = Snapshot(list(request.files), baseline, Variant({}))
+    config = _config(request, options)
+    tasks = checked_tasks(_listed(request.tasks), "tasks")
+    listing = splits.assign(config.domains[DOMAIN], {None: ("tasks", tasks)})
+    store = _repository(request.root or Path(tempfile.mkdtemp(prefix="hyperagents-")), snapshot)
+    context = RunContext(
+        store=store,
+        config=config,
+        snapshot=snapshot,
+        splits=splits.resolve({DOMAIN: listing}),
+        fingerprints={},
+        task_warnings=listing.warnings,
+        functions=Functions(request.evaluate, request.mutate),
+    )
+    require_runnable(context)
+    prepared = PreparedSearch(context, options)
+    resumed = resume_with_functions(context, prepared.options) if request.resume else None
+    return store, resumed or prepared.begin()
+
+
+def _config(request: FunctionRequest, options: Options) -> Config:
+    targets = list(request.files)
+    domain = {
+        "builtin": CALLBACK,
+        "tasks": "tasks",
+        "target": targets,
+        "staged_eval_samples": 5,
+        "max_task_cost_usd": request.max_task_cost_usd,
+        "batch_size": 5 if options.workers == 1 else 1,  # a batch's calls are made in turn
+    }
+    proposer: dict[str, Any]
+    if request.mutate:
+        proposer = {"operators": ["mutate", "delete"] if options.goal == "cheaper" else ["mutate"]}
+    elif isinstance(request.model, Mapping):
+        proposer = dict(request.model)
+    else:
+        proposer = {"model": request.model}
+    proposer["max_proposal_cost_usd"] = request.max_proposal_cost_usd
+    given = {"target": targets, "domains": {DOMAIN: domain}, "proposer": proposer, **request.settings}
+    config = parse_user_config(given, "optimize")
+    if config.bar.review:
+        raise InputError('bar: "review" needs a repository for the reviewers to read, so `optimize` cannot keep it')
+    return config.model_copy(update={"proposer": resolve_proposer(config, options.goal)})
+
+
+def _listed(tasks: object) -> object:
+    if isinstance(tasks, Sequence) and not isinstance(tasks, str):
+        return [dict(task) if isinstance(task, Mapping) else task for task in tasks]
+    return tasks
+
+
+def _baseline(files: Mapping[str, str]) -> Variant:
+    if (
+        not isinstance(files, Mapping)
+        or not files
+        or not all(isinstance(x, str) for pair in files.items() for x in pair)
+    ):
+        raise InputError("files: expected a dict of path to text, with at least one file")
+    baseline = Variant({}).with_texts(files)
+    for name in files:
+        path = PurePosixPath(name)
+        inside = path.parts and str(path) == name and not path.is_absolute() and not {"..", ".git"} & set(path.parts)
+        if not inside or "::" in name or "\0" in name or any(str(above) in files for above in path.parents):
+            raise InputError(f"files: {name!r} is not a plain relative path")
+        if name not in baseline.texts:
+            raise InputError(f"files: {name} is not UTF-8 text")
+    return baseline
+
+
+def _repository(root: Path, snapshot: Snapshot) -> ProjectStore:
+    """Later calls with the same root share its ledger, so that rerunning is not a way to win."""
+    folder = root.resolve() / REPOSITORY
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if (folder / ".git").exists():
+            return ProjectStore(Repo(folder))
+        snapshot.write(snapshot.baseline, folder, folder)
+        return ProjectStore(Repo.create(folder, "Add the files to improve"))

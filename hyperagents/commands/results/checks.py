@@ -1,0 +1,96 @@
+"""What is known of a project and its domains, outside a search."""
+
+from __future__ import annotations
+
+from pydantic import ConfigDict, Field
+
+from hyperagents.commands.results.previews import SearchPrice, TaskCounts
+from hyperagents.spec.config import listed
+from hyperagents.spec.cost import Cost, Spent
+from hyperagents.spec.records import Record
+
+
+class DomainInfo(Record):
+    """It has the domain's other config keys too."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str
+    builtin: str | None
+    harness: str | list[str] | None
+    target: str | list[str] | None
+    splits: list[str]
+    tasks: TaskCounts
+    task_files: list[str]
+
+    @property
+    def made_of(self) -> str:
+        return self.builtin or " ".join(listed(self.harness))
+
+
+class CheckedTask(Record):
+    question_id: str
+    score: float
+    output: str
+
+
+class DomainCheck(Record):
+    domain: str
+    problems: list[str]
+    notes: list[str]
+    tasks: list[CheckedTask]
+    cost: Cost
+    seconds: float
+
+
+class CheckResult(Record):
+    ok: bool
+    domains: list[DomainCheck]
+
+
+class Finding(Record):
+    check: str
+    message: str
+    is_fatal: bool = False  # whether a run would be wasted
+
+
+class TasksNeeded(Record):
+    gain: float
+    tasks: int  # in each domain, to show that gain
+
+
+class Diagnosis(Record):
+    """A figure is none where it was not measured."""
+
+    targets: list[str]
+    domains: list[str] = Field(default_factory=list)
+    worth_it: bool | None = None
+    fitness: float | None = None
+    headroom: float | None = None
+    noise: float | None = None
+    blank: float | None = None  # the fitness of a blank prompt
+    detectable_gain: float | None = None
+    tasks_needed: TasksNeeded | None = None
+    spent: Spent | None = None
+    price: SearchPrice | None = None
+    models: dict[str, str | None] = Field(default_factory=dict)
+    billed: dict[str, str] = Field(default_factory=dict)
+    findings: list[Finding] = Field(default_factory=list)
+
+
+class AddedTasks(Record):
+    domain: str
+    file: str | None
+    added: int
+    notes: list[str]
+    usd: float | None
+
+
+class MinedTask(Record):
+    input: str
+    report: str
+
+
+class MinedTasks(Record):
+    agent: str
+    tasks: list[MinedTask]

@@ -1,0 +1,104 @@
+"""What a run changed, and what the user decided about it."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from hyperagents.commands.results.runs import SearchSummary
+from hyperagents.spec.archive import Entry
+from hyperagents.spec.records import Record
+from hyperagents.spec.scores import Gain, Scores
+
+
+class TaskChange(Record):
+    domain: str
+    question_id: str
+    input: str
+    before: float
+    after: float
+    output: str
+    output_before: str
+
+
+class Effect(Record):
+    """What the search believed that one hunk adds to fitness, with a 95% interval."""
+
+    id: str
+    path: str
+    old: str
+    new: str
+    generation: int
+    mean: float
+    low: float
+    high: float
+    fixed: list[str]  # tasks' ids
+    broken: list[str]
+
+
+class _Change(Record):
+    generation: int
+    chars: dict[Literal["before", "after"], int]
+    usd: dict[Literal["before", "after"], float | None]  # for one task run
+    is_sealed: bool
+    counts: dict[Literal["fixed", "broken"], int]
+    fixed: list[TaskChange]  # empty while sealed tasks are unopened, as is the next
+    broken: list[TaskChange]
+    stale: list[str]
+
+
+class Diff(_Change):
+    run_id: str
+    verdict: str | None  # none for a variant that did not meet the baseline
+    baseline: Scores | None
+    best: Scores | None
+    gain: Gain | None
+    hunks: list[Effect]
+    patch: str
+
+
+class ShownHunk(Record):
+    path: str
+    line: int  # in the baseline, from 0
+    old: str
+    new: str
+    above: str
+    below: str
+    effects: list[Effect]
+
+
+class Evidence(_Change, SearchSummary):
+    """All that the review page shows."""
+
+    hunks: list[ShownHunk]
+    applies: bool
+    is_taken: bool
+    decision: str | None
+    notes: list[str]
+    commit: str | None
+    opened: bool
+
+
+class RecordedDecision(Record):
+    run_id: str
+    decision: str
+    targets: list[str]
+    commit: str | None
+    note: str
+
+
+class Accepted(RecordedDecision):
+    stale: list[str]
+
+
+class Retest(Record):
+    """Nothing was written. The chosen hunks go to a verdict of their own."""
+
+    run_id: str
+    decision: None = None
+    retest: str  # the new run's id
+
+
+class ArchiveListing(Record):
+    run_id: str
+    best: int
+    variants: list[Entry]

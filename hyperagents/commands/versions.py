@@ -1,0 +1,61 @@
+"""Other versions of the targets: at a git revision, in a file or a folder, or from an earlier run."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from hyperagents.engine.context import RunContext
+from hyperagents.errors import InputError
+from hyperagents.formats.files import read_bytes
+from hyperagents.spec.targets import file_of
+from hyperagents.spec.variant import Variant
+from hyperagents.store.run_state import find_run
+
+
+def variant_at(context: RunContext, revision: str | None) -> Variant:
+    """The targets at a git revision, or as they are on disk."""
+    repo = context.store.repo
+    if revision is None:
+        return context.snapshot.baseline
+    if not (commit := repo.resolve(revision)):
+        raise InputError(f'"{revision}" is not a git revision')
+    require_same_files(context, repo.files_at(commit, [file_of(own) for own in context.snapshot.targets]), revision)
+    return context.snapshot.read(lambda name: repo.read(commit, name), f"at {revision}")
+
+
+def require_same_files(context: RunContext, files: Sequence[str], version: str) -> None:
+    """A version that was scored without one of its files would not be that version."""
+    for name in files:
+        if not os.path.lexists(context.store.root / name) and "/evals/" not in name:
+            raise InputError(f"{version} has {name}, which the target on disk lacks. Versions must have the same files")
+
+
+ON_DISK = "current"
+
+
+def variant_named(context: RunContext, name: str, start: Path) -> Variant:
+    """A file or a folder, a generation of a run, or a git revision."""
+    snapshot, path = context.snapshot, start / name
+    if name == ON_DISK:
+        return snapshot.baseline
+    if path.is_file():
+        if len({file_of(part) for part in snapshot.baseline}) > 1:
+            raise InputError(f"{name} is one file, and the target has several. Give a folder, or a git revision")
+        return snapshot.read(lambda _: read_bytes(path, name), "")
+    if path.is_dir() and len(snapshot.targets) == 1 and (context.store.root / (top := snapshot.targets[0])).is_dir():
+        require_same_files(
+            context, [f"{top}/{own.relative_to(path)}" for own in path.rglob("*") if own.is_file()], name
+        )
+        return snapshot.read(lambda file: read_bytes(own := path / Path(file).relative_to(top), str(own)), "")
+    if not context.store.repo.resolve(name) and (found := re.fullmatch(r"(?:(.+)/)?gen-(\d+)", name)):
+        run, state = find_run(context.store, found[1])
+        entry = state.archive.entries.get(int(found[2]))
+        if not (entry and entry.variant) or state.started.targets != list(snapshot.targets):
+            raise InputError(f"the run {run.id} has no generation {found[2]} of {', '.join(snapshot.targets)}")
+        return run.blobs.variant(entry.variant)
+    if not context.store.repo.resolve(name):
+        raise InputError(f'"{name}" is not a file, a git revision, or a generation such as gen-3')
+    return variant_at(context, name)

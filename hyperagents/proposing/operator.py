@@ -1,0 +1,60 @@
+"""An operator is one way of changing a variant."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from pydantic import BaseModel
+
+from hyperagents.agents.interface import AgentRequest, AgentResult
+from hyperagents.evaluation.workspace import Workspace, WorkspaceSource
+from hyperagents.models.agent_runs import run_agent
+from hyperagents.models.meter import Meter
+from hyperagents.proposing.request import Mutation, ProposalRequest
+from hyperagents.spec.config import ProposerConfig
+from hyperagents.spec.variant import Variant
+from hyperagents.system.process import ProcessManager
+
+
+@dataclass(frozen=True)
+class OperatorContext:
+    """What an operator may use, for one proposal."""
+
+    config: ProposerConfig
+    meter: Meter | None  # the proposer's model, if any of the run's operators needs one
+    processes: ProcessManager
+    source: WorkspaceSource
+    report_cost: Callable[[float], None]  # in dollars, for anything that did not pass through the meter
+    instructions: str | None = None  # the user's own, for the proposer
+    settings: Any = None  # an instance of the operator's `settings`
+    mutate: Callable[..., object] | None = None  # the function given to `optimize`
+
+    def workspace(self, variant: Variant) -> Workspace:
+        """A private copy of the variant, at its real paths. Use it in a `with` block."""
+        return Workspace(self.source, variant, self.source.snapshot.targets)
+
+    def read_back(self, workspace: Workspace) -> Variant:
+        """The variant that the workspace holds now. Raises `Refused` if anything but the targets' text has changed."""
+        return self.source.snapshot.read_edited(workspace.folder)
+
+    def run_agent(self, name: str, request: AgentRequest) -> AgentResult:
+        """On the proposer's model, and at its cost. The operator must have `needs_model`."""
+        assert self.meter
+        return run_agent(name, request, self.processes, self.meter)
+
+
+class Operator(ABC):
+    needs_model: ClassVar[bool] = False
+    is_free: ClassVar[bool] = False  # whether it never costs money
+    weight: ClassVar[float] = 1.0  # how often it is tried first, beside the run's other operators
+    settings: ClassVar[type[BaseModel] | None] = None  # the model of its object in the config's "settings"
+
+    def check(self, config: ProposerConfig) -> None:  # noqa: B027
+        """Raise `InputError` if it could not work. Nothing has been spent yet."""
+
+    @abstractmethod
+    def propose(self, request: ProposalRequest, context: OperatorContext) -> Mutation | None:
+        """None passes the turn to the next operator. `Refused` ends the proposal, and the next proposer reads why."""

@@ -1,0 +1,43 @@
+"""Costs, caps and gains in words, the same in a terminal, on a page and in a report."""
+
+from __future__ import annotations
+
+from hyperagents.spec.cost import Cost, Spent
+from hyperagents.spec.options import Options
+from hyperagents.spec.scores import Gain
+from hyperagents.util.text import count, dollars
+
+
+def spend(spent: Spent, *, brief: bool = False) -> str:
+    amount = dollars(spent.usd or 0.0)
+    if spent.unpriced:
+        amount = f"{amount} and some unreported cost" if spent.usd else "cost not reported"
+    elif spent.assumed_usd >= 0.005 and not brief:
+        amount += f", of which ${spent.assumed_usd:.2f} is assumed for calls lost or not reported"
+    runs = count(spent.task_runs, "task run")
+    if spent.cached:
+        runs += f" and {spent.cached} from the cache"
+    return f"{runs}, {amount}"
+
+
+def unfinished_replies(cost: Cost) -> list[str]:
+    notes = []
+    if cost.cut_off:
+        notes.append(f'Replies that were cut off at their "max_tokens": {cost.cut_off}.')
+    if cost.refused:
+        notes.append(f"Replies in which a model refused: {cost.refused}.")
+    return notes
+
+
+def caps(options: Options) -> str:
+    """Ready to end a sentence."""
+    amounts = []
+    if options.max_cost_usd is not None:
+        amounts.append(f"${options.max_cost_usd:g}")
+    if options.max_task_runs:
+        amounts.append(count(options.max_task_runs, "task run"))
+    return f", with a cap of {' and '.join(amounts)}" if amounts else ""
+
+
+def interval(gain: Gain | None) -> str:
+    return f"{gain.mean:+.3f} ({gain.low:+.3f} to {gain.high:+.3f})" if gain else ""
