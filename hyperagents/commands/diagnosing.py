@@ -76,7 +76,10 @@ def weigh_blank(results: SampleResults, diagnosis: Diagnosis, blank: Variant, un
     fitness = diagnosis.fitness or 0.0
     diagnosis = diagnosis.model_copy(update={"blank": round(abs(fitness - gain.mean), 9)})
     if unread or (is_same and fitness > 0):
-        message = "A blank prompt gives the very same outputs, so the prompt is not being read, or these tasks do not need it."
+        message = (
+            "A blank prompt gives the very same outputs, so the prompt is not being read, "
+            "or these tasks do not need it."
+        )
         return _with(diagnosis, "ignores_prompt", " ".join(unread) or message, is_fatal=True)
     if not fitness:
         return _with(
