@@ -16,7 +16,7 @@ from tests.support.repository import is_running, wait_until
         ("ESCAPE sleep 999 & echo $!; sleep 1", False),
     ],
 )
-def test_pitfall_33_no_child_outlives_its_script(tmp_path, script, timed_out):
+def test_no_child_outlives_its_script(tmp_path, script, timed_out):
     escape = f"{sys.executable} -S -c 'import os, sys; os.setsid(); os.execvp(sys.argv[1], sys.argv[1:])'"
     done = ProcessManager(Secrets()).run(
         ["sh", "-c", script.replace("ESCAPE", escape)], tmp_path, 1 if timed_out else 60

@@ -36,10 +36,8 @@ class DraftingModel:
         own = config.proposer.model_dump(include={*ModelChoice.model_fields, "timeout"})
         choice = on_shared_server(JudgeConfig(**own, max_tokens=_REPLY_TOKENS), config.model)
         self.choice = resolved(choice.model_copy(update={"model": model or choice.model}), config.model, _ROLE)
-        self.cap, self._processes = (
-            DEFAULT_CAP_USD if cap is None else cap,
-            ProcessManager(Secrets(filter(None, [self.choice.api_key_env]))),
-        )
+        self.cap = DEFAULT_CAP_USD if cap is None else cap
+        self._processes = ProcessManager(Secrets(filter(None, [self.choice.api_key_env])))
         waiting = Waiting(self.choice.timeout, PATIENCE, self._processes.cancelled)
         pricing = Pricing(self.choice, config.prices)
         self._meter = Meter(Catalog().get(self.choice), self.choice.effort, pricing, Allowance(self.cap), waiting)

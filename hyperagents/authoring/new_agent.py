@@ -64,9 +64,14 @@ class NewAgent:
     def __init__(
         self, store: ProjectStore, name: str, purpose: str, tools: str, model: str | None, cap: float | None
     ) -> None:
-        self._store, self._name, self._purpose, self._tools = store, name, purpose, tools
-        self._siblings, self._branch = roster(store.root), f"{PREFIX}/agent/{name}"
-        self._path, self._tasks = f".claude/agents/{name}.md", f"{DOMAINS}/{name}/tasks.json"
+        self._store = store
+        self._name = name
+        self._purpose = purpose
+        self._tools = tools
+        self._siblings = roster(store.root)
+        self._branch = f"{PREFIX}/agent/{name}"
+        self._path = f".claude/agents/{name}.md"
+        self._tasks = f"{DOMAINS}/{name}/tasks.json"
         if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name):
             raise InputError(f'"{name}" cannot name an agent: use lower-case letters, digits and hyphens')
         if name in self._siblings or any(os.path.lexists(store.root / path) for path in (self._path, self._tasks)):
@@ -79,7 +84,8 @@ class NewAgent:
 
     def write(self) -> tuple[Written, str | None, list[str]]:
         """What was written, the branch if one was needed, and what it changes. Only new files are written."""
-        repo, name = self._store.repo, self._name
+        repo = self._store.repo
+        name = self._name
         parts = {
             "name": name,
             "purpose": self._purpose,
@@ -107,7 +113,9 @@ class NewAgent:
 
     def _propose(self, overlaps: Mapping[str, _Overlap]) -> tuple[str | None, list[str]]:
         """From the committed files, so that the branch holds none of the user's unfinished work."""
-        repo, files, edits = self._store.repo, {}, []
+        repo = self._store.repo
+        files = {}
+        edits = []
         if not (head := repo.resolve("HEAD")):
             return None, []
         for path in repo.tracked():
@@ -137,16 +145,20 @@ class NewAgent:
         named = re.compile(rf"(?<![\w-])({'|'.join(map(re.escape, self._siblings))})(?![\w-])")
         if len(self._siblings) < 2 or len(set(named.findall(command.body))) < 2:
             return None
-        head, lines = command.text.removesuffix(command.body), lines_of(command.body)
-        end, purpose = "\r\n" if "\r\n" in command.text else "\n", one_line(self._purpose, 200)
+        head = command.text.removesuffix(command.body)
+        lines = lines_of(command.body)
+        end = "\r\n" if "\r\n" in command.text else "\n"
+        purpose = one_line(self._purpose, 200)
         items = [
             (n, item)
             for n, line in enumerate(lines)
             if (item := re.match(rf"(\s*)([-*+]|\d+[.)])( +[*`@]*){named.pattern}([*`]*)", line))
         ]
-        place, added = len(lines), f"{end}Also use the {self._name} agent: {purpose}"
+        place = len(lines)
+        added = f"{end}Also use the {self._name} agent: {purpose}"
         if items:
-            place, item = items[-1][0] + 1, items[-1][1]
+            place = items[-1][0] + 1
+            item = items[-1][1]
             while place < len(lines) and lines[place].strip() and lines[place].startswith(f"{item[1]} "):
                 place += 1
             mark = re.sub(r"\d+", lambda number: str(int(number[0]) + 1), item[2])

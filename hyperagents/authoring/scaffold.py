@@ -49,7 +49,8 @@ def init(store: ProjectStore, start: Path, targets: Sequence[str], tasks: str | 
         )
         domain = {"builtin": "prompt", "tasks": found, "scoring": "judge" if has_prose else "exact"}
     config = {"version": 1, "target": target, "model": model, "domains": {"tasks" if found else STARTER: domain}}
-    written.tasks, written.sample_tasks = domain["tasks"], not found
+    written.tasks = domain["tasks"]
+    written.sample_tasks = not found
     files = {} if found else {domain["tasks"]: (_TEMPLATES / "tasks.json").read_bytes()}
     return write_config(store, {key: value for key, value in config.items() if value}, files, written)
 
@@ -60,13 +61,16 @@ def _init_for_claude(
     """Whatever has tasks of its own gets a domain. If nothing has, the first does, with samples."""
     taken = ([] if tasks else [own for own in offered if own.tasks]) or offered[:1]
     written = Written(other_targets={own.target: own.kind for own in offered if own not in taken})
-    domains, files = {}, {}
+    domains = {}
+    files = {}
     for own in taken:
         domain = {"builtin": own.kind, "target": own.target, **({"tasks": tasks} if tasks else own.tasks)}
         if not (tasks or own.tasks):
             domain["tasks"] = written.tasks = f"{DOMAINS}/{own.name if is_chosen else STARTER}/tasks.json"
-            files[written.tasks], written.sample_tasks = samples(own.kind), True
-        domains[own.name], written.domains[own.name] = domain, f"{own.kind}, for {own.target}"
+            files[written.tasks] = samples(own.kind)
+            written.sample_tasks = True
+        domains[own.name] = domain
+        written.domains[own.name] = f"{own.kind}, for {own.target}"
     used = {tasks, *(file for own in offered for file in own.tasks.values())}
     written.unused_tasks = [
         name for name in likely_task_files(store.repo.files()) if name not in used and _read(store, name)
@@ -98,7 +102,8 @@ def add_domain(store: ProjectStore, start: Path, name: str, targets: Sequence[st
     domain = {
         key: _from_root(store, start, v) if key in ("harness", "reporter", "tasks") else v for key, v in given.items()
     }
-    folder, files = f"{DOMAINS}/{name}", {}
+    folder = f"{DOMAINS}/{name}"
+    files = {}
     for key, template in () if "builtin" in domain else (("harness", "harness.py"), ("reporter", "report.py")):
         if key in domain:
             argv_of(domain[key], store.root)

@@ -92,7 +92,8 @@ def _hooks(root: Path, files: Sequence[str]) -> Iterator[SuggestedDomain]:
 
 
 def _match(root: Path, name: str, found: Sequence[SuggestedDomain]) -> None:
-    tasks, said = read_tasks(root / name, name), evals.target_of(load(root / name, name))
+    tasks = read_tasks(root / name, name)
+    said = evals.target_of(load(root / name, name))
     path = PurePosixPath(name)
     are_calls = all(task.get("expected") in ("block", "allow") for task in tasks)
     if are_calls and len(hooks := [own for own in found if own.kind == "claude-hook"]) == 1:

@@ -150,7 +150,8 @@ def _plain(value: object) -> object:
 
 def _raised(name: str, error: Exception) -> Unscored:
     """The SDKs' errors have a `status_code`, which tells an outage from a fault in the function or the prompt."""
-    place, status = traceback.extract_tb(error.__traceback__)[-1], getattr(error, "status_code", None)
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    status = getattr(error, "status_code", None)
     kind: FailureKind = fault_of(name, status, str(error), {}).kind if isinstance(status, int) else "crash"
     if any("Connect" in base.__name__ for base in type(error).__mro__):
         kind = "outage"

@@ -29,7 +29,8 @@ from hyperagents.spec.variant import Variant
 from hyperagents.store.snapshot import Snapshot, clear_path
 from hyperagents.system.process import Exit, ProcessManager
 
-FILES, REPORT = "{files}", "{report}"
+FILES = "{files}"
+REPORT = "{report}"
 WEIGHTS: dict[CodeCheck, float] = {"tests": 0.5, "lint": 0.2, "types": 0.2, "complexity": 0.1}
 COMMANDS: dict[CodeCheck, list[str]] = {
     "tests": ["pytest", "-q", "--tb=short", "--continue-on-collection-errors", f"--junitxml={REPORT}"],
@@ -53,7 +54,10 @@ class CodeDomain(Domain[tuple[Measured, Measured]]):
     new_mix_runs = 0.0
 
     def __init__(self, name: str, config: DomainConfig, root: Path, view: Snapshot) -> None:
-        self._name, self._config, self._root, self._view = name, config, root, view
+        self._name = name
+        self._config = config
+        self._root = root
+        self._view = view
         self._weights = {check: weight for check, weight in (WEIGHTS | config.weights).items() if weight}
         self._lock = threading.Lock()
         self._baseline: Measured | None = None
@@ -80,11 +84,13 @@ class CodeDomain(Domain[tuple[Measured, Measured]]):
     def score(
         self, context: TrialContext, tasks: Sequence[Task], outputs: tuple[Measured, Measured]
     ) -> dict[str, Outcome]:
-        (task,), (before, after) = tasks, outputs
+        (task,) = tasks
+        (before, after) = outputs
         files = [Variant(self._view.files(own)).texts for own in (self._view.baseline, context.workspace.variant)]
         faults = shortcuts(*files)
         faults += [f"{name} no longer passes" for name, ok in before.tests.items() if ok and not after.tests.get(name)]
-        parts, usual = self._parts(before, after), self._parts(before, before)
+        parts = self._parts(before, after)
+        usual = self._parts(before, before)
         if faults:
             parts = {check: min(part, usual[check]) for check, part in parts.items()}
         measures: dict[str, float] = {str(check): count for check, count in after.counts.items()}
@@ -104,9 +110,11 @@ class CodeDomain(Domain[tuple[Measured, Measured]]):
         for name, data in self._view.files(self._view.baseline).items():
             if is_yardstick(name):
                 clear_path(workspace.folder, name).write_bytes(data)
-        measured, report = Measured(), workspace.scratch / "home" / "report.xml"
+        measured = Measured()
+        report = workspace.scratch / "home" / "report.xml"
         for check in sorted(self._weights, key="tests".__eq__):
-            argv, printed = self._command(check, report), workspace.scratch / "printed"
+            argv = self._command(check, report)
+            printed = workspace.scratch / "printed"
             program = [Path(argv[0]).parent.parent] if (Path(argv[0]).parent.parent / "pyvenv.cfg").exists() else []
             confined = workspace.confined({"PYTHONPATH": workspace.variables["PYTHONPATH"] or ""}, program)
             done = processes.run([*confined, *argv], workspace.folder, self._config.eval_timeout, stdout=printed)
@@ -161,10 +169,8 @@ def _read(check: CodeCheck, done: Exit, report: Path, measured: Measured) -> Non
         if not cases:
             raise ValueError('found no tests. To go without, set "weights": {"tests": 0}')
         for case in cases:
-            name, bad = (
-                f"{case.get('classname')}.{case.get('name')}",
-                [e for e in case if e.tag in ("failure", "error", "skipped")],
-            )
+            name = f"{case.get('classname')}.{case.get('name')}"
+            bad = [e for e in case if e.tag in ("failure", "error", "skipped")]
             measured.tests[name] = not bad and measured.tests.get(name, True)
             measured.said += [f"{name}: {element.tag}: {element.get('message', '')[:300]}" for element in bad[:1]]
     elif check == "complexity":

@@ -22,7 +22,8 @@ _TELLING = r"claude-[a-z]+-\d[\w-]*|\b(?:Claude {0}(?: \d[\d.]*\b)?|{0} \d[\d.]*
 )
 
 
-_JUDGED, _BY_JUDGE = '"judged": true', '"scoring": "judge"'
+_JUDGED = '"judged": true'
+_BY_JUDGE = '"scoring": "judge"'
 _OUTCOMES = {
     "no match": ["It says plainly that nothing matches, and offers nothing else as if it did."],
     "blocked": [
@@ -43,14 +44,16 @@ def _scoring(task: Task, config: DomainConfig) -> str:
 
 def checks_of(task: Task, config: DomainConfig) -> list[Assertion]:
     """`expected` describes success to a judge, unless a `scoring` says how to match it."""
-    found, scoring = assertions_of(task), _scoring(task, config)
+    found = assertions_of(task)
+    scoring = _scoring(task, config)
     missing = "".join(f" It names {name}." for name in listed(task.data.get("missing")))
     found = [*(Assertion(text.replace("{missing}", missing)) for text in _OUTCOMES.get(_outcome(task), ())), *found]
     if not task.expected:
         return found
     if scoring == "judge":
         return [Assertion(f"It agrees with this reference: {task.expected}"), *found]
-    expected, tolerance = task.data["expected"], task.data.get("tolerance", 0)
+    expected = task.data["expected"]
+    tolerance = task.data.get("tolerance", 0)
     return [
         Assertion(f"{scoring} {task.expected}", lambda text: SCORERS[scoring](text, expected, tolerance)[0] == 1),
         *found,
@@ -80,10 +83,8 @@ def why_ungradable(task: Task, config: DomainConfig, has_rubric: bool) -> str | 
 def blinder(asked: str, checks: Sequence[Assertion], names: Sequence[str]) -> Callable[[str], str]:
     """Withholds these names, and any model or branch. What the task itself says is the same for all, and stays."""
     own = [rf"(?<![\w/.-]){re.escape(name)}(?![\w/-]|\.\w)" for name in names if name and name != "local"]
-    telling, told = (
-        re.compile("|".join([_TELLING, *own]), re.IGNORECASE),
-        " ".join([asked, *(own.text for own in checks)]),
-    )
+    telling = re.compile("|".join([_TELLING, *own]), re.IGNORECASE)
+    told = " ".join([asked, *(own.text for own in checks)])
     return lambda text: telling.sub(lambda found: found[0] if found[0].lower() in told.lower() else "[withheld]", text)
 
 

@@ -52,16 +52,20 @@ class HookDomain(Domain[list[Handled]]):
 
     def __init__(self, config: DomainConfig, root: Path) -> None:
         self.batch_size = config.batch_size
-        self._config, self._root, self._settings = config, root, str(config.settings)
+        self._config = config
+        self._root = root
+        self._settings = str(config.settings)
 
     def needs_sandbox(self) -> bool:
         return True
 
     def validate(self, tasks: Sequence[Task]) -> None:
-        handlers, files = self._handlers(self._root), ", ".join(self._config.task_files.values())
+        handlers = self._handlers(self._root)
+        files = ", ".join(self._config.task_files.values())
         for task in tasks:
             try:
-                call, _ = _call_of(task, self._root), _should_block(task)
+                call = _call_of(task, self._root)
+                _ = _should_block(task)
             except ValueError as error:
                 raise InputError(f'{files}: task "{task.id}" cannot be scored: {error}') from None
             for handler in handlers:
@@ -79,7 +83,9 @@ class HookDomain(Domain[list[Handled]]):
             handlers = self._handlers(context.workspace.folder)
         except InputError as error:
             raise Unscored("crash", str(error)) from None
-        handled, workspace, before = [], context.workspace, stamps(context.workspace.scratch)
+        handled = []
+        workspace = context.workspace
+        before = stamps(context.workspace.scratch)
         with contextlib.ExitStack() as stack:
             for task in tasks:
                 if _state(before) != _state(stamps(workspace.scratch)):  # no call may see what an earlier one left
@@ -112,7 +118,9 @@ class HookDomain(Domain[list[Handled]]):
         return [] if hooks.others.get("disableAllHooks") is True else hooks.handlers
 
     def _run(self, workspace: Workspace, processes: ProcessManager, handler: Handler, call: dict[str, Any]) -> Handled:
-        folder, stdin, stdout = workspace.folder, workspace.scratch / "stdin", workspace.scratch / "stdout"
+        folder = workspace.folder
+        stdin = workspace.scratch / "stdin"
+        stdout = workspace.scratch / "stdout"
         stdin.write_text(json.dumps(call, ensure_ascii=False, separators=(",", ":")) + "\n", "utf-8")
         own = read_json(folder / self._settings, self._settings).get("env")
         variables = {name: str(value) for name, value in own.items()} if isinstance(own, dict) else {}
@@ -130,7 +138,8 @@ class HookDomain(Domain[list[Handled]]):
                 re.sub(r"\$\{(CLAUDE_\w+)\}", lambda name: variables.get(name[1], name[0]), word) for word in words
             ]
         argv = [*workspace.confined(variables), *command]
-        allowed, began = handler.timeout or DEFAULT_SECONDS, time.monotonic()
+        allowed = handler.timeout or DEFAULT_SECONDS
+        began = time.monotonic()
         done = processes.run(argv, folder, min(allowed, self._config.eval_timeout), stdin=stdin, stdout=stdout)
         if done.timed_out and allowed > self._config.eval_timeout:
             raise Unscored("timeout", f"a hook did not finish within {self._config.eval_timeout:g} s")

@@ -56,7 +56,8 @@ def blocks(handler: Handler, code: int | None, stdout: str) -> bool:
 def _fits(rule: str, call: Json) -> bool:
     """A rule is as in permissions: `Tool`, or `Tool(pattern)`."""
     name, _, pattern = rule.removesuffix(")").partition("(")
-    tool, given = call["tool_name"], call["tool_input"]
+    tool = call["tool_name"]
+    given = call["tool_input"]
     if name != tool and not (name == "Edit" and tool in _EDITING and pattern):
         return False
     if pattern in ("", "*"):

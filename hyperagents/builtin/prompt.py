@@ -33,7 +33,8 @@ class PromptDomain(Domain[list[Body]]):
     new_mix_runs = 3.0  # a lost prompt cache
 
     def __init__(self, name: str, config: DomainConfig) -> None:
-        self._config, self._rubric = config, extended([], config.rubric, name) if config.rubric else []
+        self._config = config
+        self._rubric = extended([], config.rubric, name) if config.rubric else []
 
     def validate(self, tasks: Sequence[Task]) -> None:
         files = ", ".join(self._config.task_files.values())

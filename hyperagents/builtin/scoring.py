@@ -48,7 +48,8 @@ def _last_number(text: str) -> float | None:
 
 
 def number(output: str, expected: Any, tolerance: float) -> Scored:
-    got, wanted = _last_number(output), _last_number(as_text(expected))
+    got = _last_number(output)
+    wanted = _last_number(as_text(expected))
     assert wanted is not None
     if got is not None and math.isclose(got, wanted, rel_tol=1e-9, abs_tol=tolerance):
         return 1.0, ""

@@ -25,13 +25,17 @@ _EVIDENCE = {
 
 def commit_adoption(context: RunContext, run: RunFolder, state: RunState) -> Committed | None:
     """None where nothing would change, or where the winner is to do without the agent."""
-    matrix, compared, repo = state.started.matrix, state.compared, context.store.repo
+    matrix = state.started.matrix
+    compared = state.compared
+    repo = context.store.repo
     assert matrix and compared
-    chosen, incumbent = matrix.named(compared.choice.cell), matrix.entrants[0]
+    chosen = matrix.named(compared.choice.cell)
+    incumbent = matrix.entrants[0]
     if compared.choice.outcome != "adopt" or chosen.cell.dispatch in ("inline", "explore"):
         return None
     files = context.snapshot.files(run.blobs.variant(chosen.cell.variant))
-    config, wanted = context.store.raw_config(), {"model": chosen.model, "effort": chosen.effort}
+    config = context.store.raw_config()
+    wanted = {"model": chosen.model, "effort": chosen.effort}
     changed = {key: value for key, value in wanted.items() if value and value != getattr(incumbent, key)}
     for name in modelled_domains(context):
         written = config["domains"][name]

@@ -38,11 +38,13 @@ def record(review: Review, decision: Decided, note: str = "", commit: str | None
 
 def accept(review: Review, *, commit: bool, even_if_stale: bool) -> RecordedDecision:
     """Write the promoted bytes. If they are there already, as after a merge, only the decision is recorded."""
-    state, repo = review.state, review.store.repo
+    state = review.state
+    repo = review.store.repo
     if not state.promotion:
         why = f"its verdict was {state.verdict.outcome}" if state.verdict else f"it is {state.status}"
         raise InputError(f"the run {state.id} promoted nothing: {why}")
-    old, new = review.context.snapshot.baseline, review.variant(state.best)
+    old = review.context.snapshot.baseline
+    new = review.variant(state.best)
     if review.is_taken() and review.decision != "accepted":
         files = changed_files(old, new)
         return record(review, "accepted", commit=repo.last_commit(files) if repo.is_committed(files) else None)
@@ -61,7 +63,8 @@ def revert(review: Review) -> RecordedDecision:
     if review.decision != "accepted" and not review.is_taken():
         raise Conflict(f"the run {name} is not accepted, so there is nothing to revert")
     message = f"Revert the change of run {name}\n\nVerdict: reverted\nRun: {name}\n"
-    old, new = review.variant(review.state.best), review.context.snapshot.baseline
+    old = review.variant(review.state.best)
+    new = review.context.snapshot.baseline
     if review.on_disk() == new:  # as after `git revert`
         return record(review, "reverted")
     return record(review, "reverted", commit=_write(review, old, new, "earlier", message, ""))
@@ -107,7 +110,8 @@ def retest(review: Review, kept: Collection[int]) -> Retest | None:
 
 def _write(review: Review, old: Variant, new: Variant, word: str, message: str | None, advice: str) -> str | None:
     """With a message, the files are committed, where that cannot sweep up the user's own work."""
-    repo, targets = review.store.repo, review.state.started.targets
+    repo = review.store.repo
+    targets = review.state.started.targets
     try:
         now = Snapshot.take(repo, targets)
         files = {name: data for name, data in now.files(new).items() if name in changed_files(old, new)}

@@ -28,7 +28,8 @@ class ReviewHunk:
 def hunks_of(before: Variant, after: Variant, effects: Sequence[HunkEffect]) -> list[ReviewHunk]:
     hunks = []
     for path, text in before.texts.items():
-        old, new = lines_of(text), lines_of(after.texts[path])
+        old = lines_of(text)
+        new = lines_of(after.texts[path])
         own = [effect for effect in effects if effect.path == path]
         for kind, i, j, k, m in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
             parts = _by_origin(new[k:m], own) if kind == "insert" else ["".join(new[k:m])] * (kind != "equal")

@@ -123,9 +123,11 @@ def _enter(entrants: list[Entrant], name: str, version: str, cell: Cell) -> None
 
 def _tasks(context: RunContext, split: str | None) -> tuple[dict[str, list[str]], str]:
     chosen = tasks_of(context, split) if split else {name: own.deciding for name, own in context.splits.items()}
-    tasks, sealed = {}, set()
+    tasks = {}
+    sealed = set()
     for name, own in chosen.items():
-        splits, config = context.splits[name], context.config.domains[name]
+        splits = context.splits[name]
+        config = context.config.domains[name]
         if scored := [task for task in own if task not in splits.gates]:
             if not any(decides(config, task.data.get("kind")) for task in scored):
                 raise InputError(f'no task to be compared in the domain {name} has one of its "deciding_kinds"')

@@ -53,14 +53,16 @@ class Review:
         return self.store.repo.patch(snapshot.files(snapshot.baseline), snapshot.files(self.variant(entry)))
 
     def hunks(self) -> list[ReviewHunk]:
-        entry, end = self.entry(), self.state.search_end
+        entry = self.entry()
+        end = self.state.search_end
         return hunks_of(
             self.context.snapshot.baseline, self.variant(entry), end.effects.get(entry.generation, []) if end else []
         )
 
     def stale(self) -> list[str]:
         """Why the evidence may be about something else than what is there now."""
-        context, now = self.context, self.on_disk()
+        context = self.context
+        now = self.on_disk()
         if not context.fingerprints:  # a library run's files and functions were never in the repository
             return []
         moved = Fingerprints(self.store.root, context.fingerprints).changed()

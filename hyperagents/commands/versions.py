@@ -38,7 +38,8 @@ ON_DISK = "current"
 
 def variant_named(context: RunContext, name: str, start: Path) -> Variant:
     """A file or a folder, a generation of a run, or a git revision."""
-    snapshot, path = context.snapshot, start / name
+    snapshot = context.snapshot
+    path = start / name
     if name == ON_DISK:
         return snapshot.baseline
     if path.is_file():

@@ -13,7 +13,8 @@ from hyperagents.spec.cells import Choice
 from hyperagents.spec.config import Effort
 from hyperagents.spec.scores import Gain
 
-LEAST_RUNS, LEAST_JUDGES = 3, 2
+LEAST_RUNS = 3
+LEAST_JUDGES = 2
 _TIERS = ("haiku", "sonnet", "opus", "fable", "mythos")
 _SAME_DOLLARS, _SAME_SECONDS = 0.05, 0.25  # a smaller share of difference is taken for noise
 _ERRORS = 3.0  # and so is one of fewer standard errors
@@ -59,23 +60,34 @@ def too_little(runs: int, judges: int | None) -> str | None:
 
 def decide(incumbent: Rival, rivals: Sequence[Rival], margin: float, level: float) -> Choice:
     gains = {rival.name: rival.gain for rival in rivals if rival.gain}
-    proven, fit, reasons, is_open = holm({name: gain.p for name, gain in gains.items()}, level), [], {}, False
+    proven = holm({name: gain.p for name, gain in gains.items()}, level)
+    fit = []
+    reasons = {}
+    is_open = False
     for rival in rivals:
-        gain, is_cheaper = gains[rival.name], not rival.is_new_version and dearer(rival, incumbent) < 0
+        gain = gains[rival.name]
+        is_cheaper = not rival.is_new_version and dearer(rival, incumbent) < 0
         is_ahead = gain.mean >= margin - _TIE and gain.mean > _TIE
         measured = f"{gain.mean:+.3f} (95% interval {gain.low:+.3f} to {gain.high:+.3f})"
         if is_ahead and rival.name in proven:
-            qualifies, why = True, f"is better, by {measured}"
+            qualifies = True
+            why = f"is better, by {measured}"
         elif is_cheaper and gain.low > -margin:
-            qualifies, why = True, f"is cheaper, and holds the quality: {measured}"
+            qualifies = True
+            why = f"is cheaper, and holds the quality: {measured}"
         elif is_ahead:
-            qualifies, why, is_open = False, f"is ahead by {measured}, which is not proven (p = {gain.p:.2g})", True
+            qualifies = False
+            why = f"is ahead by {measured}, which is not proven (p = {gain.p:.2g})"
+            is_open = True
         elif gain.high < 0:
-            qualifies, why = False, f"is worse, by {measured}"
+            qualifies = False
+            why = f"is worse, by {measured}"
         elif is_cheaper:
-            qualifies, why = False, f"is cheaper, but a loss of {margin:g} is not ruled out: {measured}"
+            qualifies = False
+            why = f"is cheaper, but a loss of {margin:g} is not ruled out: {measured}"
         else:
-            qualifies, why = False, f"ties: {measured}, where a change takes {margin:+g}"
+            qualifies = False
+            why = f"ties: {measured}, where a change takes {margin:+g}"
         objections = [*rival.vetoes, *rival.doubts] if qualifies else []
         is_open |= bool(objections and not rival.vetoes)
         reasons[rival.name] = " ".join([f"{rival.name} {why}.", *objections])

@@ -24,7 +24,9 @@ class ComparisonPlan:
         judges: int,
     ) -> None:
         """`judged` names the domains that have judges."""
-        self.matrix, self.judged, self.judges = matrix, judged, judges
+        self.matrix = matrix
+        self.judged = judged
+        self.judges = judges
         self.tasks = {name: splits[name].by_key for name in splits}
         self.gates = {name: [task.key for task in own.gates] for name, own in splits.items() if own.gates}
         self.evidence = TrialTracker(batch_limits, ["compare"])
@@ -55,7 +57,9 @@ class ComparisonPlan:
                 self._jobs[event.id] = job
                 self._asked.add(job.about)
             case Exhausted():
-                self.exhausted, self._jobs, self._asked = True, {}, set(self.opinions)
+                self.exhausted = True
+                self._jobs = {}
+                self._asked = set(self.opinions)
             case Resumed():  # perhaps with a higher cap
                 self.exhausted = False
             case Finished() if done := self._jobs.pop(event.id, None):
@@ -84,7 +88,8 @@ class ComparisonPlan:
 
     def _to_judge(self) -> list[Judgement]:
         """Each judge sees another run of each task, in both orders. Equal outputs tie without being shown."""
-        questions, incumbent = [], self.matrix.entrants[0]
+        questions = []
+        incumbent = self.matrix.entrants[0]
         for name in self.judged:
             for key in self.matrix.tasks.get(name, ()):
                 for judge in range(self.judges):

@@ -28,8 +28,11 @@ _Run = tuple[str, Task, Outcome]
 class Tables:
     def __init__(self, contest: ComparisonPlan, config: Config, splits: Mapping[str, Splits], rank: int) -> None:
         """This is the `rank`-th look at these sealed tasks."""
-        self._contest, self._config, self._matrix = contest, config, contest.matrix
-        self._incumbent, self._rule = self._matrix.entrants[0], Rule(config.bar, splits, rank)
+        self._contest = contest
+        self._config = config
+        self._matrix = contest.matrix
+        self._incumbent = self._matrix.entrants[0]
+        self._rule = Rule(config.bar, splits, rank)
         self._deciding = {
             name: [key for key in keys if decides(config.domains[name], contest.tasks[name][key].data.get("kind"))]
             for name, keys in self._matrix.tasks.items()
@@ -37,7 +40,8 @@ class Tables:
 
     def choice(self, vetoed: Mapping[str, Sequence[str]]) -> Choice:
         """`vetoed` has further objections, by cell."""
-        contest, incumbent = self._contest, self._incumbent
+        contest = self._contest
+        incumbent = self._incumbent
         failed = contest.evidence.failures
         broken = [
             f"{own.name} could not be scored in {failed[own.cell.key]}"
@@ -106,13 +110,16 @@ class Tables:
         )
 
     def _cell(self, entrant: Entrant) -> CellFigures:
-        every, standing = list(self._runs(entrant)), self._standing(entrant)
-        runs, kinds = [run for _, _, run in every], defaultdict(list)
+        every = list(self._runs(entrant))
+        standing = self._standing(entrant)
+        runs = [run for _, _, run in every]
+        kinds = defaultdict(list)
         for _, task, run in every:
             if kind := task.data.get("kind"):
                 kinds[str(kind)].append(run.score)
         pairs = self._pairs(entrant) if entrant != self._incumbent else []
-        preferred, is_priced = self._preference(entrant), all(run.cost_usd is not None or run.timed_out for run in runs)
+        preferred = self._preference(entrant)
+        is_priced = all(run.cost_usd is not None or run.timed_out for run in runs)
         return CellFigures.of(
             entrant,
             **(standing.model_dump() if standing else {}),
@@ -125,7 +132,8 @@ class Tables:
         )
 
     def _rival(self, entrant: Entrant, vetoed: Sequence[str]) -> Rival:
-        cell, is_rival = self._cell(entrant), entrant != self._incumbent
+        cell = self._cell(entrant)
+        is_rival = entrant != self._incumbent
         pairs = self._pairs(entrant)
         found = self._rule.vetoes(pairs) if is_rival else []
         vetoes = [*vetoed, *(veto.reason for veto in found if veto.proven)]
@@ -152,8 +160,10 @@ class Tables:
 
     def _gaps(self, entrant: Entrant) -> list[str]:
         """Doubts that come from what could not be scored or judged."""
-        doubts, margin = [], self._config.bar.min_gain
-        pairs, worst = self._pairs(entrant), scored(self._all_pairs(entrant), at_worst=True)
+        doubts = []
+        margin = self._config.bar.min_gain
+        pairs = self._pairs(entrant)
+        worst = scored(self._all_pairs(entrant), at_worst=True)
         if worst != pairs:
             gain = self._rule.gain(worst)
             is_ahead = self._rule.gain(pairs).mean >= margin
@@ -213,7 +223,8 @@ class Tables:
 
     def _preference(self, entrant: Entrant) -> Gain | None:
         """From -1, where judges always preferred the incumbent, to 1. Favouring a position comes to 0."""
-        contest, samples = self._contest, []
+        contest = self._contest
+        samples = []
         for name in (
             contest.judged if entrant != self._incumbent and self._pairs(entrant) and not contest.exhausted else ()
         ):

@@ -20,10 +20,8 @@ METHODS = ("best", "majority", "weighted")  # the cheapest first, which wins a t
 
 def vote(answers: Sequence[Outcome], weights: Sequence[float]) -> Outcome:
     """Case and spacing make no answer another, and an empty one has no vote. Of equals, the earlier member's wins."""
-    names, votes = (
-        [answer.output_blob or " ".join(answer.output.casefold().split()) for answer in answers],
-        defaultdict[str, float](float),
-    )
+    names = [answer.output_blob or " ".join(answer.output.casefold().split()) for answer in answers]
+    votes = defaultdict[str, float](float)
     for name, weight in zip(names, weights, strict=True):
         votes[name] += weight if name else -1
     return answers[names.index(max(votes, key=lambda name: round(votes[name], 9)))]
@@ -40,12 +38,10 @@ class VotePlan:
         weights: Mapping[str, Sequence[float]],
         purpose: Purpose,
     ) -> None:
-        self.evidence, self._tasks, self._members, self._weights = (
-            TrialTracker(batch_limits, [purpose]),
-            tasks,
-            members,
-            weights,
-        )
+        self.evidence = TrialTracker(batch_limits, [purpose])
+        self._tasks = tasks
+        self._members = members
+        self._weights = weights
         self._runs = [TrialRequest(member, name, keys, purpose) for name, keys in tasks.items() for member in members]
         cells = {method: Cell(variant=members[0], vote=method) for method in METHODS[1:]}
         self._methods = {METHODS[0]: [want for want in self._runs if want.variant == members[0]]} | {

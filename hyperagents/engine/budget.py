@@ -67,14 +67,18 @@ class Budget:
     """
 
     def __init__(self, options: Options, terms: BudgetLimits) -> None:
-        self._options, self._terms, self._verdict = options, terms, terms.verdict
+        self._options = options
+        self._terms = terms
+        self._verdict = terms.verdict
         self._cap = math.inf if options.max_cost_usd is None else options.max_cost_usd + _SLACK
         self._spending = Spending()
         self._rates = defaultdict(_Rate, {payer: _Rate(bound) for payer, bound in terms.bounds.items()})
         self._jobs: dict[int, Job] = {}
         self._calls: dict[int, float] = defaultdict(float)  # by open job: its finished calls' costs, and its holds
-        self._holds, self._waiting = Counter[int](), Counter[int]()
-        self._largest_hold, self._has_proposed = 0.0, False
+        self._holds = Counter[int]()
+        self._waiting = Counter[int]()
+        self._largest_hold = 0.0
+        self._has_proposed = False
         self._changed = threading.Condition()
 
     def tell(self, event: BaseEvent) -> None:
@@ -102,13 +106,16 @@ class Budget:
 
     def reservation(self, job: Job) -> Cost:
         name, units = payer_of(job)
-        rate, count = self._rates[name], {"task_runs" if isinstance(job, Trial) else "proposals": units}
+        rate = self._rates[name]
+        count = {"task_runs" if isinstance(job, Trial) else "proposals": units}
         return Cost(usd=rate.most * units, unpriced=0 if rate.is_known or rate.priced else units, **count)
 
     def charged(self, number: int, result: JobResult) -> JobResult:
         """The result with its full cost: what it did not report is charged at the rate that it reserved."""
-        (name, units), cost = payer_of(self._jobs[number]), result.cost
-        rate, warnings = self._rates[name], list(result.warnings)
+        (name, units) = payer_of(self._jobs[number])
+        cost = result.cost
+        rate = self._rates[name]
+        warnings = list(result.warnings)
         key = "max_proposal_cost_usd" if name == PROPOSER else "max_task_cost_usd"
         if rate.bound is not None and cost.usd - cost.assumed_usd > rate.bound * units + _SLACK:
             warnings.append(f'{name} cost more than its "{key}", so the cap is not hard for it.')
@@ -172,7 +179,9 @@ class Budget:
         return sum(rate.usd / rate.units * units for rate, units in rates if rate.units)
 
     def _fits(self, job: Job) -> bool:
-        own, options, spending = self.reservation(job), self._options, self._spending
+        own = self.reservation(job)
+        options = self._options
+        spending = self._spending
         later: list[Units] = [job.then_runs] if isinstance(job, ProposalJob) else []
         later += [] if job.final else [self._verdict]
         runs = own.task_runs + sum(sum(units.values()) for units in later)
@@ -210,10 +219,14 @@ class Budget:
         self._calls.pop(number, None)
         if job := self._jobs.pop(number, None):
             name, units = payer_of(job)
-            rate, usd, units = self._rates[name], cost.usual_usd + cost.saved_usd, cost.task_runs or units
+            rate = self._rates[name]
+            usd = cost.usual_usd + cost.saved_usd
+            units = cost.task_runs or units
             if units and ((typical and not cost.cached) or (usd and not cost.assumed_usd)):
-                rate.usd, rate.units = rate.usd + usd, rate.units + units
-                rate.largest, rate.priced = max(rate.largest, usd / units), rate.priced or not cost.unpriced
+                rate.usd = rate.usd + usd
+                rate.units = rate.units + units
+                rate.largest = max(rate.largest, usd / units)
+                rate.priced = rate.priced or not cost.unpriced
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,10 @@ class CachePolicy:
     def __init__(
         self, context: RunContext, started: RunStarted, worker: Worker, usable: bool, cluster: str | None
     ) -> None:
-        self._context, self._started, self._worker, self._cache = context, started, worker, context.store.cache
+        self._context = context
+        self._started = started
+        self._worker = worker
+        self._cache = context.store.cache
         self._usable = usable and not context.functions
         self._surroundings = {
             name: _surroundings(context, own, cluster) for name, own in context.config.domains.items()
@@ -60,7 +63,8 @@ class CachePolicy:
         if isinstance(event, Started):
             self._jobs[event.id] = event.job
         elif isinstance(event, Finished) and (job := self._jobs.pop(event.id, None)):
-            result, payer = event.result, payer_of(job)[0]
+            result = event.result
+            payer = payer_of(job)[0]
             if (
                 result.failure
                 or result.cost.cached
@@ -84,7 +88,8 @@ class CachePolicy:
         for payer, cost in self._costs.items():
             keep_rate(self._context, payer, cost, self._seconds[payer])
         if self._usable:  # if code has changed under the run, even for a moment, nobody can say which its results had
-            context, started = self._context, self._started
+            context = self._context
+            started = self._started
             self._cache.settle(
                 started.run_id, has_conditions(context, started.conditions) and is_untouched(context, started.at)
             )

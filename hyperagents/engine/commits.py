@@ -42,9 +42,13 @@ class Committer:
     """Gives each proposal its branch, in order and in the background, so that no worker waits for git."""
 
     def __init__(self, repo: Repo, snapshot: Snapshot, blobs: Blobs, state: RunState) -> None:
-        self._repo, self._snapshot, self._blobs, self._state = repo, snapshot, blobs, state
+        self._repo = repo
+        self._snapshot = snapshot
+        self._blobs = blobs
+        self._state = state
         self._commits = {number: entry.commit for number, entry in state.archive.entries.items() if entry.commit}
-        self._pool, self._pending = ThreadPoolExecutor(1), deque[Future[Committed]]()
+        self._pool = ThreadPoolExecutor(1)
+        self._pending = deque[Future[Committed]]()
         for proposed in state.proposed.values():
             self.add(proposed)
 
@@ -61,7 +65,9 @@ class Committer:
         self._pool.shutdown(cancel_futures=True)
 
     def _commit(self, proposed: Proposed) -> Committed:
-        run, number, files = self._state.id, proposed.generation, self._blobs.variant(proposed.variant or "")
+        run = self._state.id
+        number = proposed.generation
+        files = self._blobs.variant(proposed.variant or "")
         message = f"Generation {number}: {proposed.summary}\n\nRun: {run}\nOperator: {proposed.operator}\n"
         branch = f"{PREFIX}/{run}/{'mix' if proposed.operator == COMBINE else 'gen'}-{number}"
         parent = self._commits[proposed.parent]
@@ -83,7 +89,9 @@ def evidence(state: RunState) -> str:
     """The promotion's commit message."""
     verdict = state.verdict
     assert verdict and verdict.gain and verdict.baseline and verdict.best
-    gain, before, after = verdict.gain, verdict.baseline, verdict.best
+    gain = verdict.gain
+    before = verdict.baseline
+    after = verdict.best
     verb = "Shorten" if state.started.options.goal == "cheaper" else "Improve"
     lines = [
         f"{verb} {one_line(', '.join(state.started.targets), 60)}",

@@ -75,7 +75,8 @@ class Fingerprints:
     """Checked around every job, so a file is read again only when its size or its times change."""
 
     def __init__(self, root: Path, expected: Mapping[str, str]) -> None:
-        self._root, self._expected = root, expected
+        self._root = root
+        self._expected = expected
         self._checked: dict[str, tuple[int, int, int]] = {}
 
     def changed(self) -> list[str]:

@@ -11,7 +11,8 @@ from hyperagents.store.run_state import RunState
 
 
 def no_finalist(context: RunContext, state: RunState, least_usd: float) -> Verdict:
-    archive, end = state.archive, state.search_end
+    archive = state.archive
+    end = state.search_end
     assert end
     stopped = f"The search stopped: {end.reason}."
     others = [entry for entry in archive.entries.values() if entry.operator not in ("", COMBINE)]

@@ -31,7 +31,8 @@ class Response:
 class Recovery:
     def __init__(self, baseline: str, patience: float, limited: Collection[str] = ()) -> None:
         """`limited` names the domains that have `max_workers`, where a job that is held open would block others."""
-        self._baseline, self._patience = baseline, patience
+        self._baseline = baseline
+        self._patience = patience
         self._tries: Counter[tuple[int, bool]] = Counter()  # by job, and by whether it was an outage
         self._controlled: set[int] = set()
         self._suspects: dict[int, int] = {}  # for each control, the job that it was run for
@@ -122,7 +123,8 @@ class Recovery:
 
     def _decline(self, job: Job, failed: Failed, next_id: int) -> Response:
         """Asking again would not help. One such task is left out, and the run goes on."""
-        number, failure = failed.id, failed.failure
+        number = failed.id
+        failure = failed.failure
         if isinstance(job, Probe):
             return Response([failed], stop=Paused(failure.message))
         if not isinstance(job, Trial):
@@ -147,7 +149,8 @@ class Recovery:
             self._scouts[job.domain] = failed.id
             if len(job.tasks) > 1 and not job.as_block and job.purpose != "control":
                 first, rest = (job.model_copy(update={"tasks": tasks}) for tasks in (job.tasks[:1], job.tasks[1:]))
-                self._scouts[job.domain], self._tries[next_id, True] = next_id, tries
+                self._scouts[job.domain] = next_id
+                self._tries[next_id, True] = tries
                 failed = failed.model_copy(update={"parts": {next_id: first, next_id + 1: rest}})
         return Response([failed], again=list(failed.parts) or [failed.id], wait=backoff(tries))
 

@@ -48,11 +48,14 @@ def working(context: RunContext, options: Options, run: tuple[RunFolder, RunStar
     """A worker with its models loaded. With no run, it keeps nothing. On the way out, whatever it started is ended."""
     require_sandboxes(context, options)
     folder, started = run or (None, None)
-    tag, repo = folder.tag if folder else uuid.uuid4().hex, context.store.repo
+    tag = folder.tag if folder else uuid.uuid4().hex
+    repo = context.store.repo
     with contextlib.ExitStack() as stack:
         made = tempfile.TemporaryDirectory(prefix=f"hyperagents-{tag}-", ignore_cleanup_errors=True)
-        scratch, checkout = Path(stack.enter_context(made)).resolve(), None
-        domains, staged = context.config.domains.values(), None
+        scratch = Path(stack.enter_context(made)).resolve()
+        checkout = None
+        domains = context.config.domains.values()
+        staged = None
         needs_stage = bool(context.config.reviewers) or any(traits_of(domain).needs_project_copy for domain in domains)
         if needs_stage or context.config.bar.check or any(own.workspace == "checkout" for own in domains):
             checkout = scratch / "checkout"
@@ -62,7 +65,8 @@ def working(context: RunContext, options: Options, run: tuple[RunFolder, RunStar
             keys = [file for own in every for file in (*own.task_files.values(), *listed(own.triggers))]
             targets = [file_of(target) for target in context.snapshot.targets]
             staged = project_copy.build(checkout, scratch / "stage", repo.root, keys, targets)
-        processes, cluster = ProcessManager(context.secrets, tag, folder.processes if folder else None), None
+        processes = ProcessManager(context.secrets, tag, folder.processes if folder else None)
+        cluster = None
         for choice in models_by_role(context).values():
             context.catalog.get(choice).model.prepare(processes)
         if options.cluster:

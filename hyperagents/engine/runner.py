@@ -39,8 +39,12 @@ class Runner:
         listener: Listener,
     ) -> None:
         """Replays the journal, which must hold the run's first event. `listener` hears the replayed events too."""
-        self._journal, self._budget, self._batch_limits, self._execute = journal, budget, batch_limits, execute
-        self._options, self._listener = options, listener
+        self._journal = journal
+        self._budget = budget
+        self._batch_limits = batch_limits
+        self._execute = execute
+        self._options = options
+        self._listener = listener
         self.listeners: list[Listener] = []
         self.before_writing: list[Listener] = []
         self.recall: Recall = lambda job: None
@@ -61,7 +65,9 @@ class Runner:
         self._waits: dict[int, float] = {}  # by job, before its next attempt
         self._starved: Counter[int] = Counter()  # by job, how often the cap refused one of its calls
         self._stop: BaseException | None = None
-        self._writing, self._closed, self._synced = threading.RLock(), threading.Event(), 0.0
+        self._writing = threading.RLock()
+        self._closed = threading.Event()
+        self._synced = 0.0
         for event in self._events:
             self._hear(event)
         self._queue = [n for n, job in self._open.items() if not (isinstance(job, Trial) and job.purpose == "control")]
@@ -97,7 +103,9 @@ class Runner:
         with self._writing:
             self._closed.set()
             self._threads.close()
-            self._plan, self.listeners, self.before_writing = None, [], []
+            self._plan = None
+            self.listeners = []
+            self.before_writing = []
             with contextlib.suppress(queue.Empty):
                 while True:
                     number, result = self._done.get_nowait()

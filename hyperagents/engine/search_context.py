@@ -22,7 +22,10 @@ class GuardedVariantStore:
     """A search weighs many more mixes than it runs, so one is stored only when an event is about to name it."""
 
     def __init__(self, blobs: Blobs, guard: Guard, baseline: Variant, rejected: Collection[str]) -> None:
-        self._blobs, self._guard, self._baseline, self._rejected = blobs, guard, baseline, rejected
+        self._blobs = blobs
+        self._guard = guard
+        self._baseline = baseline
+        self._rejected = rejected
         self._offered: dict[str, Variant] = {}
 
     def load(self, digest: str) -> Variant:

@@ -59,10 +59,16 @@ class WorkerResources:
 
 class Worker:
     def __init__(self, context: RunContext, resources: WorkerResources, options: Options, notes: list[str]) -> None:
-        self._context, self._resources, self._notes, self._patience = context, resources, notes, options.patience
-        self._source, self._blobs, self.processes = resources.source, resources.blobs, resources.processes
+        self._context = context
+        self._resources = resources
+        self._notes = notes
+        self._patience = options.patience
+        self._source = resources.source
+        self._blobs = resources.blobs
+        self.processes = resources.processes
         self._shortens = options.goal == "cheaper"
-        self._config, self._variant = context.config, functools.lru_cache(16)(resources.blobs.variant)
+        self._config = context.config
+        self._variant = functools.lru_cache(16)(resources.blobs.variant)
         self._fingerprints = Fingerprints(context.store.root, context.fingerprints)
         self._tasks = {name: splits.by_key for name, splits in context.splits.items()}
 
@@ -71,7 +77,8 @@ class Worker:
         return telling_names(self._context)
 
     def execute(self, job: Job, account: JobAccount) -> JobResult:
-        result, began = JobResult(), time.monotonic()
+        result = JobResult()
+        began = time.monotonic()
         try:
             self._fingerprints.check()
             match job:
@@ -92,7 +99,8 @@ class Worker:
 
     def stored(self, result: JobResult) -> JobResult:
         """As the journal holds it: with no secret, and no long text."""
-        mask, cost = self.processes.secrets.mask, result.cost
+        mask = self.processes.secrets.mask
+        cost = result.cost
         each = None if cost.unpriced or not cost.task_runs else cost.usual_usd / cost.task_runs
         outcomes = {}
         for key, outcome in result.outcomes.items():
@@ -126,9 +134,11 @@ class Worker:
         self, name: str, cell: Cell | None, folder: Path, account: Account, steps: str | None = None
     ) -> Iterator[TrialContext]:
         """With no cell, for the baseline. `steps` names the place where a judged job keeps its paid steps."""
-        config, source = self._config.domains[name], replace(self._source, snapshot=self._context.views[name])
+        config = self._config.domains[name]
+        source = replace(self._source, snapshot=self._context.views[name])
         variant = self._variant(cell.variant) if cell else self._source.snapshot.baseline
-        choice, judge = with_model(config, cell.model, cell.effort) if cell else config, self._config.judge
+        choice = with_model(config, cell.model, cell.effort) if cell else config
+        judge = self._config.judge
         with Workspace.of(source, variant, config) as workspace:
             meter = self._meter(choice, account, config.eval_timeout) if choice.model else None
             trial_context = TrialContext(
@@ -154,7 +164,8 @@ class Worker:
         return JobResult(failure=_failure(role, meter.probe), cost=meter.cost)
 
     def _trial(self, job: Trial, account: JobAccount) -> JobResult:
-        tasks, variant = [self._tasks[job.domain][key] for key in job.tasks], self._variant(job.cell.variant)
+        tasks = [self._tasks[job.domain][key] for key in job.tasks]
+        variant = self._variant(job.cell.variant)
         # Each attempt has a folder of its own, so that it can never read what an earlier one left.
         names = (f"{account.number:05}-{job.domain}-{job.purpose}{f'-{n}' * (n > 1)}" for n in itertools.count(1))
         folder = next(path for name in names if not (path := self._resources.evaluations / name).exists())
@@ -164,7 +175,8 @@ class Worker:
             # A comparison asks for each trial once, but under a new number if its cap cut the first attempt short.
             steps = digest_of([job.model_dump(), None if job.purpose == "compare" else account.number])
             with self.trial_context(job.domain, job.cell, folder, account, steps) as trial_context:
-                trial_context.as_block, trial_context.is_timed = job.as_block, job.purpose == "compare"
+                trial_context.as_block = job.as_block
+                trial_context.is_timed = job.purpose == "compare"
                 given = job.given and [self.whole(job.given[key]).output for key in job.tasks]
                 return attempt(job.domain, self._context.domains[job.domain], trial_context, tasks, given or None)
         finally:
@@ -205,18 +217,18 @@ class Worker:
                     remarks=remarks(judge, self._source, reviewer, *map(self._variant, (job.before, job.variant)))
                 )
             else:
-                source, domain = (
-                    replace(self._source, snapshot=self._context.views[job.domain]),
-                    self._config.domains[job.domain],
-                )
-                task, outputs = self._tasks[job.domain][job.task], [self.whole(own).output for own in job.shown]
+                source = replace(self._source, snapshot=self._context.views[job.domain])
+                domain = self._config.domains[job.domain]
+                task = self._tasks[job.domain][job.task]
+                outputs = [self.whole(own).output for own in job.shown]
                 result = JobResult(opinion=opinion(judge, source, domain, task, outputs, self._telling_names))
         except Unscored as error:
             result = JobResult(failure=failure_of(error))
         return result.model_copy(update={"cost": judge.meter.cost})
 
     def _check(self, job: CheckJob) -> JobResult:
-        bar, variant = self._config.bar, self._blobs.variant(job.variant)
+        bar = self._config.bar
+        variant = self._blobs.variant(job.variant)
         carry = [path for domain in self._config.domains.values() for path in domain.carry]
         with Workspace(self._source, variant, listed(self._config.target), self._source.checkout, carry) as workspace:
             argv = argv_of(bar.check_argv, workspace.cwd)

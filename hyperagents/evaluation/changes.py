@@ -25,9 +25,11 @@ def stamps(folder: Path) -> Stamps:
 
 
 def patch_since(folder: Path, before: Stamps, original: Callable[[str], Path]) -> str:
-    after, parts = stamps(folder), []
+    after = stamps(folder)
+    parts = []
     for name in sorted(name for name in {*before, *after} if before.get(name) != after.get(name)):
-        old, new = _lines(original(name)) if name in before else [], _lines(folder / name)
+        old = _lines(original(name)) if name in before else []
+        new = _lines(folder / name)
         lines = difflib.unified_diff(old, new, f"a/{name}", f"b/{name}")
         parts += [line if line.endswith("\n") else f"{line}\n" for line in lines]
     return "".join(parts)

@@ -22,7 +22,8 @@ _LONG_AGO = 1_000_000_000
 
 def run_harness(config: DomainConfig, name: str, context: TrialContext, tasks: Sequence[Task]) -> Predictions:
     assert config.harness
-    task_list, workspace = context.workspace.scratch / TASKS, context.workspace
+    task_list = context.workspace.scratch / TASKS
+    workspace = context.workspace
     context.folder.mkdir(parents=True, exist_ok=True)
     for path in (task_list, context.folder / TASKS):
         path.write_bytes(dump_json([task.data for task in tasks]))
@@ -63,7 +64,9 @@ def run_reporter(config: DomainConfig, name: str, context: TrialContext, folder:
 def _run(name: str, script: Command, arguments: Sequence[object], context: TrialContext, seconds: float) -> Exit:
     argv = [*argv_of(script, context.workspace.cwd), *map(str, arguments)]
     variables = context.workspace.variables | {"HYPERAGENTS_DOMAIN": name}
-    processes, meter, cwd = context.processes, context.meter, context.workspace.cwd
+    processes = context.processes
+    meter = context.meter
+    cwd = context.workspace.cwd
     if not meter:
         return processes.run(argv, cwd, seconds, variables | {"HYPERAGENTS_MODEL": None})
     with gateway.serve(meter, processes.secrets) as served:

@@ -14,7 +14,9 @@ from hyperagents.spec.plan import Signal, Step
 class MeasurePlan:
     def __init__(self, batch_limits: Mapping[str, BatchLimits], wants: Sequence[TrialRequest], split: str) -> None:
         self.evidence = TrialTracker(batch_limits, [wants[0].purpose])
-        self._wants, self._split, self._over = wants, split, False
+        self._wants = wants
+        self._split = split
+        self._over = False
 
     @property
     def failure(self) -> str | None:

@@ -17,9 +17,11 @@ def stale(task: dict[str, Any], repo: Repo, is_about_project: bool) -> list[str]
 
     Any other missing path counts if the repository once had it, or if a task about the project cites a line of it.
     """
-    found, evidence = [], task.get("evidence")
+    found = []
+    evidence = task.get("evidence")
     for own in (own for own in evidence if isinstance(own, dict)) if isinstance(evidence, list) else ():
-        text, value = _text(repo, str(own.get("path"))), " ".join(str(own.get("value", "")).split())
+        text = _text(repo, str(own.get("path")))
+        value = " ".join(str(own.get("value", "")).split())
         if text is None or value not in " ".join(text.split()):
             found.append(f"{own.get('path')} {'does not exist' if text is None else f'does not say {value[:60]!r}'}")
     assertions = task.get("assertions") if isinstance(task.get("assertions"), list) else []

@@ -27,4 +27,5 @@ class PreflightPlan:
             case Finished() if event.id in self._open:
                 self._left.remove(self._open.pop(event.id))
             case Exhausted():
-                self._left, self._open = [], {}
+                self._left = []
+                self._open = {}

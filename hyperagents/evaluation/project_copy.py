@@ -40,7 +40,9 @@ def build(checkout: Path, tree: Path, root: Path, keys: Collection[str], targets
             link.unlink()
             link.symlink_to(os.path.relpath(tree / real.relative_to(root), link.parent))
     clear_path(tree, ".claude")
-    answers, aliases, repo = {(root / key).resolve() for key in keys}, {}, Repo(root)
+    answers = {(root / key).resolve() for key in keys}
+    aliases = {}
+    repo = Repo(root)
     beside = [name for name in files_under(repo, ".claude") if not name.startswith(".claude/worktrees/")]
     for name, real in ({name: _real(root / name) for name in beside} | claude_files(root)).items():
         if real.is_file() and real not in answers and not _RESULTS.search(name):

@@ -37,7 +37,9 @@ class ScriptDomain(Domain[Predictions]):
 
     def __init__(self, name: str, config: DomainConfig, root: Path) -> None:
         self.batch_size = config.batch_size
-        self._name, self._config, self._root = name, config, root
+        self._name = name
+        self._config = config
+        self._root = root
 
     def validate(self, tasks: Sequence[Task]) -> None:
         for script in (self._config.harness, self._config.reporter):

@@ -37,7 +37,8 @@ def assign(config: DomainConfig, files: Mapping[str | None, tuple[str, list[dict
     roles: dict[str, Role] = {"learn": "learn", "select": "select", "sealed": "sealed"}
     for place, listed in enumerate(names):
         roles[listed] = "learn" if place == 0 else "sealed" if place == len(names) - 1 else "select"
-    tasks, warnings = [], []
+    tasks = []
+    warnings = []
     for split, (file, listed_tasks) in files.items():
         unlisted: Counter[str] = Counter()
         for task in listed_tasks:

@@ -55,7 +55,8 @@ class TrialTracker:
         self._regroups = not {"evaluate", "gate"}.issuperset(purposes)  # those two compare no variants
         self.failures: dict[str, str] = {}  # variants that cannot be scored, though the baseline can
         self.in_blocks: set[str] = set()  # domains whose metric has turned out not to be a mean over tasks
-        self._batch_limits, self._purposes = batch_limits, purposes
+        self._batch_limits = batch_limits
+        self._purposes = purposes
         self._open: dict[int, Trial] = {}
         self._results: dict[_Slot, dict[str, Outcome]] = defaultdict(dict)
 
@@ -96,12 +97,14 @@ class TrialTracker:
     def next_trial(self, wants: Iterable[TrialRequest]) -> Trial | None:
         """The first batch that nobody has been asked for, in a domain with a worker to spare."""
         for want in wants:
-            shape, slot = self._batch_limits[want.domain], (want.variant, want.domain, want.repeat)
+            shape = self._batch_limits[want.domain]
+            slot = (want.variant, want.domain, want.repeat)
             busy = [trial for trial in self._open.values() if trial.domain == want.domain]
             if shape.max_workers and len(busy) >= shape.max_workers:
                 continue
             asked = {key for t in busy if _slot(t) == slot and t.purpose in self._purposes for key in t.tasks}
-            size, count = self.step(want.domain, len(want.tasks)), want.count
+            size = self.step(want.domain, len(want.tasks))
+            count = want.count
             if count and want.domain in self.in_blocks:
                 count += -count % size
             known = self.results(*slot)

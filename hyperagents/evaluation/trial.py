@@ -25,12 +25,14 @@ def attempt(
             else domain.produce(context, tasks)
         )
         seconds, spent = context.memo.once("work", lambda: (time.monotonic() - began, context.metered.model_dump()))
-        seconds, used = seconds / len(tasks), Cost(**spent)
+        seconds = seconds / len(tasks)
+        used = Cost(**spent)
         outcomes = domain.score(context, tasks, outputs)
     except Unscored as error:
         return JobResult(cost=trial_cost(context, len(tasks)), failure=failure_of(error))
     unread = f"{name}: the harness never opened --agent-path, so it may be testing some other prompt"
-    warnings, cost = [unread] * (context.opened_target is False), trial_cost(context, len(tasks))
+    warnings = [unread] * (context.opened_target is False)
+    cost = trial_cost(context, len(tasks))
     warnings += dict.fromkeys(warning for meter in context.meters for warning in meter.warnings)
     if given:
         cost = cost.model_copy(update={"task_runs": 0, "unpriced": 0})

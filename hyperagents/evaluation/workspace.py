@@ -43,8 +43,12 @@ class Workspace:
         carry: Sequence[str] = (),
     ) -> None:
         """With a `tree`, it is a whole copy of that."""
-        self.variant, self.targets, self.tree, self.sandbox = variant, targets, tree, source.sandbox
-        self._source, self._carry = source, carry
+        self.variant = variant
+        self.targets = targets
+        self.tree = tree
+        self.sandbox = source.sandbox
+        self._source = source
+        self._carry = carry
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
 
     @classmethod

@@ -91,7 +91,8 @@ class Definition:
 
     @property
     def headings(self) -> list[str]:
-        found, fence = [], ""
+        found = []
+        fence = ""
         for line in self.body.splitlines():
             mark = _FENCE.match(line)
             if fence:

@@ -77,7 +77,8 @@ def as_task_list(data: object, name: str) -> object:
     # Answers that are names or null say who should get each query. With no null, they are only answers.
     owners = [entry.get("expected", "") for entry in data]
     is_routing = None in owners and all(own is None or _NAME.fullmatch(str(own)) for own in owners)
-    tasks, made = [], Counter[str]()
+    tasks = []
+    made = Counter[str]()
     for number, entry in enumerate(data, 1):
         task = _task(_respelled(entry, _KNOWN), f"{name}: task {number}", is_routing)
         if task["question_id"] is None:  # from the content, so that adding a task renames no other
@@ -120,7 +121,8 @@ def _task(entry: dict[str, Any], where: str, is_routing: bool) -> dict[str, Any]
     # Beside an `input`, a `prompt` may be the path of the agent's own file.
     parts = [entry[key] for key in asks if not (asks[1:] and key == "prompt" and str(entry[key]).endswith(".md"))]
     task = {"question_id": entry.get("id"), "input": "\n\n".join(map(as_text, parts)) if parts[1:] else parts[0]}
-    asked, expected = asks[0], entry[answers[0]] if answers else None
+    asked = asks[0]
+    expected = entry[answers[0]] if answers else None
     assertions = [assertion for key in _CRITERIA for assertion in _assertions(entry.get(key), f'{where}: "{key}"')]
     if isinstance(expected, dict) and expected.keys() & {"must_include", "must_not"}:
         assertions += _assertions(expected.get("must_include"), where)

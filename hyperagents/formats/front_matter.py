@@ -64,10 +64,13 @@ def fields_of(text: str) -> list[Field]:
     """In file order. Dialogue that runs on from a description only looks like keys."""
     if not (block := _BLOCK.match(text)):
         return []
-    strict, place = strict_fields(text) is not None, block.start(1)
+    strict = strict_fields(text) is not None
+    place = block.start(1)
     fields: list[Field] = []
     for line in lines_of(block[1]):
-        key, last, end = _KEY.match(line), fields[-1] if fields else None, place + len(line.rstrip())
+        key = _KEY.match(line)
+        last = fields[-1] if fields else None
+        end = place + len(line.rstrip())
         if key and not (last and not strict and _runs_on(last, key[1])):
             fields.append(Field(key[1], place, min(end, place + key.end()), end, text[place:end]))
         elif last and line.strip() and not line.startswith("#"):

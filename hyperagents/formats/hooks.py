@@ -91,7 +91,8 @@ def _of(name: str, event: str, groups: object) -> list[Handler]:
         raise wrong
     handlers = []
     for group in groups:
-        own, matcher = group.get("hooks"), group.get("matcher")
+        own = group.get("hooks")
+        matcher = group.get("matcher")
         if not isinstance(matcher, str | None) or not isinstance(own, list):
             raise wrong
         for fields in own:

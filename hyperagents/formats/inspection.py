@@ -51,7 +51,8 @@ def _definition(path: Path, name: str) -> dict[str, Any]:
 
 
 def _tasks(path: Path, name: str, data: object) -> dict[str, Any]:
-    items, warnings = [], []
+    items = []
+    warnings = []
     for task in checked_tasks(evals.as_task_list(data, name), name):
         files = attached(task, path, Path.cwd())
         warnings += [

@@ -16,7 +16,8 @@ from hyperagents.formats.files import encoding_of, read_bytes, read_json
 from hyperagents.formats.tables import SEPARATORS
 from hyperagents.util import limits
 
-PREDICTIONS, REPORT = "predictions.csv", "report.json"
+PREDICTIONS = "predictions.csv"
+REPORT = "report.json"
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,11 @@ def read_predictions(path: Path) -> Predictions:
         ),
         (0, ","),
     )
-    above, lines = "".join(lines[:title]).encode("utf-8", "surrogateescape"), lines[title:]
+    above = "".join(lines[:title]).encode("utf-8", "surrogateescape")
+    lines = lines[title:]
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    records, done = [], 0
+    records = []
+    done = 0
     for cells in reader:
         raw = "".join(lines[done : reader.line_num]).encode("utf-8", "surrogateescape")
         done = reader.line_num

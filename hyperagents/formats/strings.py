@@ -129,7 +129,8 @@ def _in_json(source: str) -> _Found:
             last = keys[-1]
             keys[-1], expect_key = (last + 1, False) if isinstance(last, int) else ("", True)
         elif expect_key:
-            keys[-1], expect_key = json.loads(text), False
+            keys[-1] = json.loads(text)
+            expect_key = False
         else:
             escaped = "\\u" in text and text.isascii()
             spell = lambda value, escaped=escaped: iter([json.dumps(value, ensure_ascii=escaped)])  # noqa: E731
@@ -156,7 +157,8 @@ def _yaml_nodes(source: str, node: yaml.Node, keys: tuple[str, ...], seen: set[i
 
 
 def _yaml_literal(source: str, node: yaml.Node) -> _Literal:
-    start, end = node.start_mark.index, node.end_mark.index
+    start = node.start_mark.index
+    end = node.end_mark.index
     if properties := re.match(r"(?:[&!]\S*\s+)+", source[start:end]):
         start += properties.end()
     written = source[start:end]
@@ -252,8 +254,10 @@ def _python_literal(node: ast.expr, written: str, start: int, indent: str | None
     """`indent` is set where the literal starts its line, as the pieces of a string in parentheses do."""
     opening = re.match(r"(\w*)('''|\"\"\"|'|\")(\\\r?\n)?", written)
     assert opening
-    prefix, quote = opening[1], opening[2]
-    head, end = opening[0].replace("\r", ""), start + len(written)
+    prefix = opening[1]
+    quote = opening[2]
+    head = opening[0].replace("\r", "")
+    end = start + len(written)
     if isinstance(node, ast.JoinedStr):  # its value is not known until it runs, so its source is the text
         if not written.endswith(quote) or re.search(rf"(?<!\\){quote}", written[opening.end() : -len(quote)]):
             return None

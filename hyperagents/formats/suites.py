@@ -34,7 +34,8 @@ def is_promptfoo(data: object) -> bool:
 def from_promptfoo(data: Any, folder: Path, name: str, load: Load) -> list[Json]:
     """A prompt that is written in the file is filled in. One in a file of its own is taken to be the target."""
     config = data if isinstance(data, dict) else {"tests": data}
-    prompt, shared = next(iter(_each(config.get("prompts"))), None), _object(config.get("defaultTest"), name)
+    prompt = next(iter(_each(config.get("prompts"))), None)
+    shared = _object(config.get("defaultTest"), name)
     template = prompt if isinstance(prompt, str) and not prompt.startswith(_FILE) and "{{" in prompt else None
     if re.search(r"\{[{%]", _VARIABLE.sub("", template or "")):
         raise InputError(f"{name}: its prompt uses more of a template than {{{{name}}}}, which cannot be filled in")

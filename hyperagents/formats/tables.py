@@ -17,7 +17,8 @@ from hyperagents.formats.evals import ANSWERS, PROMPTS, plain_key
 
 SEPARATORS = ",;\t|"
 _TITLE_ROWS = 30
-_YES, _NO = ("true", "yes", "y", "1"), ("false", "no", "n", "0")
+_YES = ("true", "yes", "y", "1")
+_NO = ("false", "no", "n", "0")
 _NAMES = {*PROMPTS, *ANSWERS, "question_id", "id", "should_trigger"}
 Rows = Sequence[Sequence[str]]
 csv.field_size_limit(2**31 - 1)
@@ -56,7 +57,8 @@ def from_workbook(data: bytes, name: str) -> list[dict[str, Any]]:
             pairs = zip(sheet.iter_rows(), formulas[sheet.title].iter_rows(), strict=True)
             sheets[sheet.title] = [[_shown(a, b, name) for a, b in zip(*pair, strict=True)] for pair in pairs]
             for merged in sheet.merged_cells.ranges:  # a cell that spans rows is meant for each
-                column, (first, *others) = merged.min_col - 1, sheets[sheet.title][merged.min_row - 1 : merged.max_row]
+                column = merged.min_col - 1
+                (first, *others) = sheets[sheet.title][merged.min_row - 1 : merged.max_row]
                 for row in others:
                     row[column] = first[column]
     except (zipfile.BadZipFile, KeyError, ValueError, OSError, SyntaxError):

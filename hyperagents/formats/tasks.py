@@ -32,7 +32,8 @@ def load(path: Path, name: str) -> Any:
 
 
 def _parsed(path: Path, name: str) -> Any:
-    data, suffix = read_bytes(path, name, limits.TABLE_BYTES), path.suffix.lower()
+    data = read_bytes(path, name, limits.TABLE_BYTES)
+    suffix = path.suffix.lower()
     if data.startswith(b"PK\3\4"):
         return tables.from_workbook(data, name)
     if data.startswith(b"\xd0\xcf\x11\xe0"):

@@ -58,7 +58,8 @@ def of_subagent(path: Path) -> Delegation | None:
 def _of_parent(path: Path, agent: str) -> Iterator[Delegation]:
     asked: dict[object, Delegation] = {}
     for row in _rows(path, agent.encode()):
-        content, result = row["message"].get("content"), row.get("toolUseResult")
+        content = row["message"].get("content")
+        result = row.get("toolUseResult")
         for block in (own for own in content if isinstance(own, dict)) if isinstance(content, list) else ():
             given = block.get("input") if block.get("name") in ("Agent", "Task") else None
             if isinstance(given, dict) and given.get("subagent_type") == agent:

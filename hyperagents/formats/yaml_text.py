@@ -34,6 +34,7 @@ def parse_yaml(text: str, name: str) -> Any:
     try:
         documents = [own for own in yaml.load_all(text, _Loader) if own is not None]
     except (yaml.YAMLError, ValueError, RecursionError) as error:
-        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or error
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or error
         raise InputError(f"{name}: {f'line {mark.line + 1}: ' if mark else ''}not valid YAML: {problem}") from None
     return documents[0] if len(documents) == 1 else documents

@@ -63,7 +63,8 @@ def assertions_of(task: Task) -> list[Assertion]:
 
 def assertion_from(given: object) -> Assertion:
     own: dict[str, Any] = given if isinstance(given, dict) else {"text": given}
-    kind, value = str(own.get("type") or "").replace("_", "-"), own.get("value")
+    kind = str(own.get("type") or "").replace("_", "-")
+    value = own.get("value")
     if not (check := _CHECKS.get(kind.removeprefix("not-"))):
         if not isinstance(text := value if kind in _PROSE else own.get("text"), str) or not text.strip():
             raise ValueError(

@@ -46,7 +46,8 @@ def assess(
 
     def finding(verdict: Mapping[str, Any]) -> Finding:
         passed = {"PASS": True, "FAIL": False}[verdict["verdict"].upper()]
-        quote, reason = str(verdict.get("quote") or ""), str(verdict.get("reason") or "")
+        quote = str(verdict.get("quote") or "")
+        reason = str(verdict.get("reason") or "")
         if passed and not is_quoted(quote, work.values()):
             return Finding(False, quote, _MISQUOTED)
         return Finding(passed, quote, reason)

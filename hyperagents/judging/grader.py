@@ -59,7 +59,8 @@ def grade(
     measures = {"correctness": fmean(row["share"] for row in rows)} if rows else {}
     if answer.invented:
         feedback.append(f"It cites what does not exist: {', '.join(answer.invented)}")
-        measures["correctness"], shares[rubrics.INVENTED] = 0.0, 1.0
+        measures["correctness"] = 0.0
+        shares[rubrics.INVENTED] = 1.0
     if rubric:
         measures["quality"] = rubrics.score(rubric, shares)
         for line in rubric:

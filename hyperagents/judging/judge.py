@@ -56,7 +56,8 @@ class Judge:
 
         An answer that can be used, but to which there is an `objection`, gets one chance to be put right.
         """
-        system, question = f"{instructions}\n\n{_DATA}\n{json.dumps(schema)}", _framed(parts)
+        system = f"{instructions}\n\n{_DATA}\n{json.dumps(schema)}"
+        question = _framed(parts)
         key = self.number, question
         turns: list[Body] = [{"role": "user", "content": question}]
         limit = self.config.max_tokens
@@ -64,7 +65,8 @@ class Judge:
         for _ in range(TRIES):
             kept = self.memo.get(key)
             reply = {"content": kept} if kept else self._reply(system, turns, schema, folder, limit)
-            text, stop_reason = answer_of(reply), reply.get("stop_reason")
+            text = answer_of(reply)
+            stop_reason = reply.get("stop_reason")
             if stop_reason == "refusal":
                 break
             try:

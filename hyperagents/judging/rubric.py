@@ -33,7 +33,10 @@ SKILL = _rubric(
     ("accuracy", 1, "It says nothing that is wrong or unsupported."),
     ("helpfulness", 1, "The person who asked could use it as it is."),
 )
-INVOKED, NOT_INVOKED, CLARITY, VERBOSITY = "correct-invoke", "non-invoke", "scope-clarity", "verbosity"
+INVOKED = "correct-invoke"
+NOT_INVOKED = "non-invoke"
+CLARITY = "scope-clarity"
+VERBOSITY = "verbosity"
 ROUTING = _rubric(
     (INVOKED, 2, "The agent that should have been given the task was."),
     (NOT_INVOKED, 2, "No other agent was."),

@@ -30,7 +30,8 @@ INSTRUCTIONS = (
 _SCHEMA = object_of(
     findings={"type": "array", "items": object_of(quote=TEXT, problem=TEXT, blocking={"type": "boolean"})}
 )
-_MOST, _CHARS = 10, 500
+_MOST = 10
+_CHARS = 500
 
 
 def review(judge: Judge, name: str, perspective: str, patch: str, folder: Path) -> list[Remark]:
@@ -78,7 +79,8 @@ class ReviewPlan:
         self._is_retried = is_retried
         self.result: Inspected | None = None
         self._jobs = [Inspection(reviewer=name, before=before, variant=variant) for name in reviewers]
-        self._variant, self._exhausted = variant, False
+        self._variant = variant
+        self._exhausted = False
         self._declined = False  # a reviewer gave no review, which is not the same as finding nothing
         self._open: dict[int, Inspection] = {}
         self._remarks: dict[str, list[Remark]] = {}
@@ -100,8 +102,10 @@ class ReviewPlan:
                 self._remarks[self._open.pop(event.id).reviewer] = event.result.remarks
                 self._declined |= bool(event.result.refusal)
             case Exhausted(final=True):
-                self._exhausted, self._open = True, {}
+                self._exhausted = True
+                self._open = {}
             case Resumed() if self._is_retried:
-                self._exhausted, self.result = False, self.result if self.result and self.result.complete else None
+                self._exhausted = False
+                self.result = self.result if self.result and self.result.complete else None
             case Inspected() if event.variant == self._variant:
                 self.result = event

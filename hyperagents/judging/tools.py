@@ -8,7 +8,9 @@ from pathlib import Path
 
 from hyperagents.models.messages import TEXT, Body, object_of
 
-_LINES, _LINE_CHARS, _FILE_BYTES = 200, 300, 2_000_000
+_LINES = 200
+_LINE_CHARS = 300
+_FILE_BYTES = 2_000_000
 TOOLS: list[Body] = [
     {
         "name": "read_file",

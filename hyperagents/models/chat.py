@@ -14,7 +14,8 @@ from hyperagents.models.names import is_openai_reasoner
 from hyperagents.models.wire import Exchange
 from hyperagents.system.process import ProcessManager
 
-_OLD_LIMIT, _NEW_LIMIT = "max_tokens", "max_completion_tokens"
+_OLD_LIMIT = "max_tokens"
+_NEW_LIMIT = "max_completion_tokens"
 _UNKNOWN_PARAMETER = re.compile(r"unsupported|not supported|unrecognized|unknown|unexpected|extra", re.IGNORECASE)
 
 

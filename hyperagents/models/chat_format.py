@@ -75,7 +75,8 @@ def _function(tool: Body) -> Body:
 
 def _turns(message: Body) -> Iterator[Body]:
     """Each tool result is a turn of its own, and comes first. Such a turn holds only text, so its images follow it."""
-    parts, calls = [], []
+    parts = []
+    calls = []
     for block in message["content"]:
         match block:
             case {"type": "text", "text": text}:

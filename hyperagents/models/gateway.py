@@ -39,7 +39,8 @@ class Gateway(ThreadingTCPServer):
 
     def __init__(self, meter: Meter, hidden: Secrets, others: Sequence[Meter]) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.meter, self.secrets = meter, hidden
+        self.meter = meter
+        self.secrets = hidden
         self.others = {own.model.name: own for own in others}  # for a request that asks for one by name
         self.key = f"hyperagents-{secrets.token_urlsafe(24)}"
         self.failures: list[Unscored] = []
@@ -79,7 +80,8 @@ def serve(meter: Meter, hidden: Secrets, others: Sequence[Meter] = ()) -> Iterat
     Then raises any failure that reached the script: one that swallows an error would otherwise turn an outage into
     wrong answers.
     """
-    gateway, closing = Gateway(meter, hidden, others), threading.Event()
+    gateway = Gateway(meter, hidden, others)
+    closing = threading.Event()
 
     def listen() -> None:
         while not closing.is_set():

@@ -34,7 +34,9 @@ class HostedModel:
     def complete(self, request: Body, timeout: float) -> Body:
         extra = {key: value for key, value in request.items() if key not in _NOT_IN_BODY}
         extra |= {"stream": True} if request["max_tokens"] > _LONGEST_UNSTREAMED else {}
-        exchange, broken, streamed = Exchange(self.name, self._client.base_url, timeout), None, False
+        exchange = Exchange(self.name, self._client.base_url, timeout)
+        broken = None
+        streamed = False
         try:
             with self._client.messages.with_streaming_response.create(
                 model=self.name,

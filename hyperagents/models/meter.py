@@ -41,7 +41,8 @@ class Allowance:
     """For a few calls outside any run. They need no budget, but a loop of them must still be stopped."""
 
     def __init__(self, usd: float) -> None:
-        self._most, self._usd = usd, 0.0
+        self._most = usd
+        self._usd = 0.0
 
     def hold(self, usd: float) -> None:
         if self._usd + usd > self._most:
@@ -76,10 +77,16 @@ class Meter:
     def __init__(
         self, endpoint: Endpoint, effort: Effort | None, pricing: Pricing, account: Account, waiting: Waiting
     ) -> None:
-        self.model, self.cost, self.priced = endpoint.model, Cost(), pricing.known
-        self._throttle, self._effort, self._pricing = endpoint.throttle, effort, pricing
-        self._account, self._waiting = account, waiting
-        self._lock, self._waits = threading.Lock(), 0
+        self.model = endpoint.model
+        self.cost = Cost()
+        self.priced = pricing.known
+        self._throttle = endpoint.throttle
+        self._effort = effort
+        self._pricing = pricing
+        self._account = account
+        self._waiting = waiting
+        self._lock = threading.Lock()
+        self._waits = 0
         self._endpoint = endpoint
         self.warnings: list[str] = []
 
@@ -143,7 +150,8 @@ class Meter:
 
     def _despite_outages(self, request: Body, given_up: Callable[[], bool] = lambda: False) -> Body:
         request = self._with_effort(request)
-        call, waited = _Call(given_up, self._waiting.timeout), 0.0
+        call = _Call(given_up, self._waiting.timeout)
+        waited = 0.0
         for tries in itertools.count(1):
             try:
                 reply = self._answer(request, call)
@@ -181,7 +189,8 @@ class Meter:
         finally:
             self._account.settle(0.0, sum(cost.usd for cost in costs))
             with self._lock:
-                self.cost, self.priced = sum(costs, self.cost), bool(costs)
+                self.cost = sum(costs, self.cost)
+                self.priced = bool(costs)
 
     def _answer(self, request: Body, call: _Call) -> Body:
         """A timeout is the request's own only if it happens twice, and the model does answer a tiny one."""

@@ -20,7 +20,8 @@ class Throttle:
     def __init__(self, most: float = math.inf) -> None:
         self._most = most
         self._changed = threading.Condition()
-        self._allowed, self._calls = math.inf, 0
+        self._allowed = math.inf
+        self._calls = 0
         self._eased_at = self._not_before = -math.inf
 
     def enter(self, seconds: float) -> float | None:
@@ -43,7 +44,8 @@ class Throttle:
             now = time.monotonic()
             self._not_before = max(self._not_before, now + min(retry_after, LONGEST_WAIT))
             if began > self._eased_at:
-                self._allowed, self._eased_at = max(1.0, _EASING * min(self._allowed, self._calls)), now
+                self._allowed = max(1.0, _EASING * min(self._allowed, self._calls))
+                self._eased_at = now
 
     def _has_room(self) -> bool:
         return self._calls + 1 <= min(self._allowed, self._most) and time.monotonic() >= self._not_before

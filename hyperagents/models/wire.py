@@ -20,7 +20,10 @@ class Exchange:
     def __init__(self, model: str, url: object, timeout: float) -> None:
         self.received = bytearray()
         self.timeouts = httpx2.Timeout(timeout, connect=min(timeout, 10.0))
-        self._model, self._url, self._timeout, self._began = model, url, timeout, time.monotonic()
+        self._model = model
+        self._url = url
+        self._timeout = timeout
+        self._began = time.monotonic()
         self._answered = False
 
     def read(self, response: httpx2.Response) -> None:

@@ -23,7 +23,8 @@ class Cause(Enum):
 
 def cause_of(shown: ScoredExample) -> Cause:
     outcome = shown.outcome
-    expected, output = words_of(shown.task.expected or ""), words_of(outcome.output)
+    expected = words_of(shown.task.expected or "")
+    output = words_of(outcome.output)
     if outcome.route:
         return Cause.ROUTING
     if outcome.ending == "refused":
@@ -37,7 +38,8 @@ def cause_of(shown: ScoredExample) -> Cause:
 
 def criticism_of(shown: ScoredExample) -> str:
     """The feedback, unless all that it does is to give the right answer."""
-    expected, feedback = words_of(shown.task.expected or ""), words_of(shown.outcome.feedback)
+    expected = words_of(shown.task.expected or "")
+    feedback = words_of(shown.outcome.feedback)
     restates = expected and _holds(feedback, expected) and len(feedback) <= len(expected) + 8
     return "" if restates else shown.outcome.feedback
 

@@ -37,7 +37,9 @@ def apply_edits(variant: Variant, edits: Sequence[Edit]) -> Variant:
         places.setdefault(edit.path, []).append((*_place(variant.texts[edit.path], edit, number), number))
     texts = {}
     for path, found in places.items():
-        text, result, done = variant.texts[path], "", 0
+        text = variant.texts[path]
+        result = ""
+        done = 0
         line_end = "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
         for (_, end, first), (start, _, second) in pairwise(sorted(found)):
             if start < end:
@@ -50,7 +52,8 @@ def apply_edits(variant: Variant, edits: Sequence[Edit]) -> Variant:
                 new += line_end * (text.endswith("\n") and not new.endswith("\n"))
             elif end == len(text) and text.endswith("\n") and new and not new.endswith("\n"):
                 new += line_end
-            result, done = result + new, end
+            result = result + new
+            done = end
         texts[path] = mended(text, result + text[done:])
     return variant.with_texts(texts)
 

@@ -37,7 +37,8 @@ def tag(name: str, text: str, attributes: str = "") -> str:
 
 
 def _result(shown: ScoredExample) -> str:
-    task, outcome = shown.task, shown.outcome
+    task = shown.task
+    outcome = shown.outcome
     fields = {
         "input": task.input,
         "output": outcome.output or "(nothing)",

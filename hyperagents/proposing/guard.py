@@ -21,7 +21,8 @@ from hyperagents.spec.tasks import Splits
 from hyperagents.spec.variant import Variant
 from hyperagents.store.snapshot import Snapshot
 
-LOCK, UNLOCK = "<!-- hyperagents:lock -->", "<!-- /hyperagents:lock -->"
+LOCK = "<!-- hyperagents:lock -->"
+UNLOCK = "<!-- /hyperagents:lock -->"
 FIXED_FIELDS = (
     *("name", "tools", "allowed-tools", "disallowedTools", "permissionMode", "hooks", "mcpServers", "skills"),
     *("model", "effort", "maxTurns", "context", "agent", "memory", "isolation", "disable-model-invocation"),
@@ -35,8 +36,10 @@ class Guard:
     """Raises `InputError` if the baseline itself could not pass."""
 
     def __init__(self, snapshot: Snapshot, splits: Mapping[str, Splits], config: Config) -> None:
-        self._snapshot, self._baseline = snapshot, snapshot.baseline
-        chars, texts = self._baseline.chars, self._baseline.texts
+        self._snapshot = snapshot
+        self._baseline = snapshot.baseline
+        chars = self._baseline.chars
+        texts = self._baseline.texts
         self._max_chars = config.max_chars or max(chars * 3 // 2, chars + 2000)
         if chars > self._max_chars:
             raise InputError(f'{CONFIG_PATH}: "max_chars" is {self._max_chars}, but the target already has {chars}')
@@ -84,7 +87,8 @@ class Guard:
         self._snapshot.files(variant)
 
     def _check_part(self, part: str, variant: Variant) -> None:
-        old, new = self._baseline.texts[part], variant.texts[part]
+        old = self._baseline.texts[part]
+        new = variant.texts[part]
         if not new.strip():
             raise Refused(f"it leaves {part} empty")
         if is_prose(part) or not self._is_code:
@@ -141,10 +145,12 @@ def _locked_in(part: str, text: str, configured: list[str]) -> list[str]:
 def _check_front_matter(part: str, old: str, new: str) -> None:
     if front_matter.body_start(old) and not front_matter.body_start(new):
         raise Refused(f"it breaks the front matter of {part}")
-    before, after = front_matter.strict_fields(old), front_matter.strict_fields(new)
+    before = front_matter.strict_fields(old)
+    after = front_matter.strict_fields(new)
     if before is not None and after is None:
         raise Refused(f"the front matter of {part} is no longer valid YAML")
-    was, now = Definition(part, old), Definition(part, new)
+    was = Definition(part, old)
+    now = Definition(part, new)
     names = [Counter(field.name for field in front_matter.fields_of(text)) for text in (old, new)]
     if twice := [name for name, count in (names[1] - names[0]).items() if names[1][name] > 1]:
         raise Refused(f'it gives "{min(twice)}" twice in the front matter of {part}')

@@ -34,7 +34,8 @@ def check(part: str, old: str, new: str) -> None:
     if not any(mark in text for mark in "{$%" for text in (old, new)):
         return
     takes_arguments = "commands/" in part or part.lower().removesuffix("::body").endswith("skill.md")
-    before, after = Counter(named(old)), Counter(named(new))
+    before = Counter(named(old))
+    after = Counter(named(new))
     for kind in (_DOLLAR_NAME, _NUMBERED, *[_ARGUMENT] * takes_arguments):
         if kind.search(old):
             before |= Counter(set(kind.findall(old)))

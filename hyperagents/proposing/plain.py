@@ -161,7 +161,8 @@ def _take_notes(brief: ProposalRequest, meter: Meter, request: Body, turns: list
     changes = {line[: found.start()]: float(found[1]) for line in brief.tried if (found := _MEASURED.search(line))}
     if not changes or not min(changes.values()) <= 0 < max(changes.values()):
         return
-    best, worst = max(changes, key=changes.__getitem__), min(changes, key=changes.__getitem__)
+    best = max(changes, key=changes.__getitem__)
+    worst = min(changes, key=changes.__getitem__)
     question = (
         f"This earlier change helped: {best.rstrip(': ')}\nThis one did not: {worst.rstrip(': ')}\n\n"
         "In one short sentence, what kind of change helps?"

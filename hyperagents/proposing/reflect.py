@@ -65,7 +65,8 @@ def _propose_edits(brief: ProposalRequest, meter: Meter, max_tokens: int, instru
     ]
     turns = [{"role": "user", "content": "\n\n".join([*files, evidence(brief)])}]
     system = cached_system(f"{instructions_or_default(instructions)}\n\n{_text('reply.md')}")
-    request, schema = {"max_tokens": max_tokens, "system": system}, _schema(brief.parent.texts)
+    request = {"max_tokens": max_tokens, "system": system}
+    schema = _schema(brief.parent.texts)
     reply = meter.complete_as_json(request | {"messages": turns}, schema)
     try:
         return draft_from(brief, reply)

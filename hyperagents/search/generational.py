@@ -94,7 +94,8 @@ class Generational(Strategy):
         )
 
     def _ending(self) -> SearchEnded | None:
-        options, ranked = self.context.options, self.archive.ranked
+        options = self.context.options
+        ranked = self.archive.ranked
         if ranked and ranked[0].fitness >= PERFECT:
             return self.end("perfect", self._finalists())
         if self.exhausted:

@@ -19,7 +19,9 @@ from hyperagents.spec.variant import Variant
 PERFECT = 1 - 1e-9
 MAX_FINALISTS = 3
 CHEAPER_TRADE = 1  # saving all of the text would be worth this many times `min_gain`
-FAILURES_SHOWN, PASSES_SHOWN, HISTORY_SHOWN = 8, 2, 12
+FAILURES_SHOWN = 8
+PASSES_SHOWN = 2
+HISTORY_SHOWN = 12
 
 
 class VariantStore(Protocol):
@@ -59,7 +61,8 @@ class Strategy:
         self.context = context
         self.archive = Archive(context.baseline)
         self.ended: SearchEnded | None = None
-        self.exhausted, self._memory = False, context.memory
+        self.exhausted = False
+        self._memory = context.memory
         self.asked: dict[int, ProposalJob] = {}  # by job id
         self.awaited: set[int] = set()
         self._answered: dict[int, Proposed] = {}  # by generation, until it is in the archive
@@ -150,7 +153,8 @@ class Strategy:
 
     def falls(self, entry: Entry) -> bool:
         """Whether a domain fell by more than the bar allows."""
-        before, after = self.archive.entries[0].standing, entry.standing
+        before = self.archive.entries[0].standing
+        after = entry.standing
         drops = [score - after.domains[name] for name, score in before.domains.items()] if before and after else [0.0]
         return max(drops) > self.context.bar.max_domain_drop + 1e-9
 

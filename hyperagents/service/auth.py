@@ -29,7 +29,9 @@ _HEADERS = {
 
 class AuthMiddleware:
     def __init__(self, app: ASGIApp, token: str, hosts: Collection[str]) -> None:
-        self._app, self._token, self._hosts = app, token, {*LOOPBACK, *(host.lower() for host in hosts)}
+        self._app = app
+        self._token = token
+        self._hosts = {*LOOPBACK, *(host.lower() for host in hosts)}
         self._session = secrets.token_urlsafe(32)  # a cookie goes to every port of a host, so it is not the token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -42,10 +44,13 @@ class AuthMiddleware:
             await (self._answer(Request(scope)) or self._app)(scope, receive, with_headers)
 
     def _answer(self, request: Request) -> Response | None:
-        headers, path = request.headers, request.scope["path"]
-        host, origin = headers.get("host", ""), headers.get("origin")
+        headers = request.headers
+        path = request.scope["path"]
+        host = headers.get("host", "")
+        origin = headers.get("origin")
         try:
-            address, is_own = urlsplit(f"//{host}"), origin is None or urlsplit(origin).netloc == host
+            address = urlsplit(f"//{host}")
+            is_own = origin is None or urlsplit(origin).netloc == host
             cookie = f"hyperagents-{address.port}"
         except ValueError:
             return _refusal(request, 403, "the Host or the Origin cannot be read")

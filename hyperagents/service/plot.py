@@ -7,7 +7,12 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 560, 280, 68, 24, 20, 48
+WIDTH = 560
+HEIGHT = 280
+LEFT = 68
+RIGHT = 24
+TOP = 20
+BOTTOM = 48
 Mark = tuple[float, float, str, str]  # x, y, its name, and "full" or "partial"
 
 
@@ -16,7 +21,8 @@ def plot(marks: Sequence[Mark], across: str, up: str, climbs: bool) -> dict[str,
     if not marks:
         return None
     xs = _ticks(0, max(mark[0] for mark in marks) or 1)
-    low, high = min(mark[1] for mark in marks), max(mark[1] for mark in marks)
+    low = min(mark[1] for mark in marks)
+    high = max(mark[1] for mark in marks)
     ys = _ticks(max(0, min(low - 0.05, 0.8)), min(1, max(high + 0.05, 0.2)))
 
     def x(value: float) -> float:

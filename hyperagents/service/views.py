@@ -57,7 +57,8 @@ def lineage(state: RunState) -> list[tuple[int, Entry]]:
     children: dict[int | None, list[Entry]] = defaultdict(list)
     for entry in state.archive.entries.values():
         children[entry.parent].append(entry)
-    rows, pending = [], [(0, entry) for entry in children[None]]
+    rows = []
+    pending = [(0, entry) for entry in children[None]]
     while pending:
         rows.append(row := pending.pop())
         pending += [(row[0] + 1, entry) for entry in reversed(children[row[1].generation])]

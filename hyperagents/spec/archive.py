@@ -45,12 +45,16 @@ class Archive:
                 )
             case Dropped():
                 entry = self.entries[event.generation]
-                entry.stage, entry.reason, entry.standing = event.stage, event.reason, event.standing
+                entry.stage = event.stage
+                entry.reason = event.reason
+                entry.standing = event.standing
             case Evaluated():
                 entry = self.entries[event.generation]
-                entry.stage, entry.standing = "evaluated", event.standing
+                entry.stage = "evaluated"
+                entry.standing = event.standing
             case Committed(generation=int(generation)):
-                self.entries[generation].commit, self.entries[generation].branch = event.commit, event.branch
+                self.entries[generation].commit = event.commit
+                self.entries[generation].branch = event.branch
 
     def at(self, stage: str) -> list[Entry]:
         return [entry for _, entry in sorted(self.entries.items()) if entry.stage == stage]

@@ -11,7 +11,8 @@ from pydantic import Field
 
 from hyperagents.spec.records import Record
 
-STOLEN, OVER_TEMPLATING = "stolen", "over-templating"
+STOLEN = "stolen"
+OVER_TEMPLATING = "over-templating"
 # Measures, from 0 to 1, whose rise is a veto.
 HARMS = {STOLEN: "takes work that belongs to a sibling", OVER_TEMPLATING: "fills in a template that does not fit"}
 

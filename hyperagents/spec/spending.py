@@ -27,7 +27,8 @@ class Spending:
                     self.spent += lost.model_copy(update={"assumed_usd": lost.usd})
                 self.open = {}
             case Checkpoint():
-                self.spent, self.open = event.spent, dict(event.open)
+                self.spent = event.spent
+                self.open = dict(event.open)
 
     def committed(self, what: str) -> float:
         """One field of the cost: what is spent, and what is reserved."""

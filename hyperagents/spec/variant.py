@@ -95,7 +95,8 @@ def diff(before: Variant, after: Variant) -> list[Change]:
     for path in before:
         if before[path] == after[path]:
             continue
-        old, new = lines_of(_decode(before[path])), lines_of(_decode(after[path]))
+        old = lines_of(_decode(before[path]))
+        new = lines_of(_decode(after[path]))
         for kind, i, j, k, m in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
             if kind != "equal":
                 changes.append(Change(path, tuple(old[i:j]), tuple(new[k:m])))

@@ -84,7 +84,8 @@ class Journal(Generic[E]):
             with self.path.open("a+b", buffering=0) as self._file:
                 yield
         finally:
-            self._file, self._ends_whole = None, False
+            self._file = None
+            self._ends_whole = False
 
     def _mend(self) -> bytes:
         """Cut off a torn last line. Returns what must be written before the next event."""

@@ -28,7 +28,8 @@ class Ledger:
         The same bytes under other conditions cannot be pooled, so they count as another finalist.
         """
         self._record_once(use)
-        events, clusters = self._journal.read(), set(use.clusters)
+        events = self._journal.read()
+        clusters = set(use.clusters)
         uses = [e for e in events if isinstance(e, SealedUsed) and e.baseline == use.baseline]
         looks = {e.run_id: (e.finalist, digest_of(e.conditions)) for e in uses if not clusters.isdisjoint(e.clusters)}
         same = {run_id for run_id, look in looks.items() if look == looks[use.run_id]} - {use.run_id}

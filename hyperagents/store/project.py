@@ -22,7 +22,8 @@ RUNS = "runs"
 
 class ProjectStore:
     def __init__(self, repo: Repo) -> None:
-        self.repo, self.root = repo, repo.root
+        self.repo = repo
+        self.root = repo.root
 
     @classmethod
     def find(cls, folder: Path) -> ProjectStore:

@@ -20,7 +20,8 @@ JOURNAL = "journal.jsonl"
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
-        self.path, self.id = path, path.name
+        self.path = path
+        self.id = path.name
         self.journal: Journal[BaseEvent] = Journal(path / JOURNAL, Event)
         self.blobs = Blobs(path / "blobs")
         self.evaluations = path / "evaluations"

@@ -41,9 +41,11 @@ JOB_EVENTS = ("started", "held", "failed", "finished", "chosen")  # a checkpoint
 
 class RunState:
     def __init__(self, started: RunStarted) -> None:
-        self.started, self.id = started, started.run_id
+        self.started = started
+        self.id = started.run_id
         self.archive = Archive(started.baseline, started.baseline_commit)
-        self.status, self.reason = "running", ""
+        self.status = "running"
+        self.reason = ""
         self.search_end: SearchEnded | None = None
         self.claim: Claimed | None = None
         self.judged: Judged | None = None
@@ -64,7 +66,8 @@ class RunState:
 
     @classmethod
     def read(cls, run: RunFolder) -> RunState:
-        queued, has_process = run.is_queued, run.has_process
+        queued = run.is_queued
+        has_process = run.has_process
         events = run.journal.skim("tally", JOB_EVENTS)
         if not events or not isinstance(events[0], RunStarted):
             raise InputError(f"{run.journal.path} does not begin with the start of a run")
@@ -73,7 +76,8 @@ class RunState:
             state.tell(event)
         if state.status != "finished" and has_process:
             # While its process starts or exits, the journal still shows how the run last ended.
-            state.status, state.reason = "queued" if queued else "running", ""
+            state.status = "queued" if queued else "running"
+            state.reason = ""
         elif state.status == "running":
             reason = "its process ended before the run did" if events[1:] else "it was stopped before it began"
             state.tell(Ended(status="interrupted", reason=reason))
@@ -84,9 +88,12 @@ class RunState:
         self._spending.tell(event)
         match event:
             case Resumed():
-                self.status, self.reason, self.options = "running", "", event.options
+                self.status = "running"
+                self.reason = ""
+                self.options = event.options
                 self.warnings |= dict.fromkeys(event.warnings)
-                self.compared, self.is_capped = None if self.is_capped else self.compared, False
+                self.compared = None if self.is_capped else self.compared
+                self.is_capped = False
             case Exhausted():
                 self.is_capped = bool(self.started.matrix)
             case Evaluated() | Dropped():
@@ -95,9 +102,11 @@ class RunState:
                 self.spent_by |= dict.fromkeys(self._scored, event.spent)
                 self._scored = []
                 self.warnings |= dict.fromkeys(event.warnings)
-                self.in_blocks, self.refused_call = event.in_blocks, event.refused_call
+                self.in_blocks = event.in_blocks
+                self.refused_call = event.refused_call
             case Ended():
-                self.status, self.reason = event.status, event.reason
+                self.status = event.status
+                self.reason = event.reason
             case Started(job=ProposalJob()):
                 self._has_proposed = True
             case Finished():

@@ -48,9 +48,11 @@ class Snapshot:
 
     @classmethod
     def take(cls, repo: Repo, targets: Sequence[str]) -> Snapshot:
-        parts, hosts = {}, {}
+        parts = {}
+        hosts = {}
         for target in targets:
-            name, path = file_of(target), repo.root / file_of(target)
+            name = file_of(target)
+            path = repo.root / file_of(target)
             if inner := next((other for other in targets if other != target and covers(target, other)), None):
                 raise InputError(f"the target {inner} is already part of the target {target}")
             if not path.exists():
@@ -79,7 +81,8 @@ class Snapshot:
         """The whole files that hold this variant."""
         files = dict(self.hosts)
         for part, data in variant.items():
-            name, key = file_of(part), key_of(part)
+            name = file_of(part)
+            key = key_of(part)
             files[name] = strings.write_string(name, files[name], key, data.decode()) if key else data
         return files
 
@@ -95,7 +98,8 @@ class Snapshot:
         """Another version of the same targets, from a reader of whole files."""
         parts = {}
         for part in self.baseline:
-            name, key = file_of(part), key_of(part)
+            name = file_of(part)
+            key = key_of(part)
             if (data := source(name)) is None:
                 raise InputError(f"{name} does not exist {where}")
             parts[part] = strings.read_string(name, data, key).encode("utf-8", "surrogatepass") if key else data

@@ -23,7 +23,8 @@ _SETTINGS = (
     "maintenance.auto=false",
 )
 _KEPT_VARIABLES = ("GIT_EXEC_PATH", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
-_NAME, OUR_EMAIL = "hyperagents", "hyperagents@localhost"
+_NAME = "hyperagents"
+OUR_EMAIL = "hyperagents@localhost"
 _IDENTITY = {
     f"GIT_{who}_{what}": value
     for who in ("AUTHOR", "COMMITTER")
@@ -188,7 +189,8 @@ class Repo:
 
     def commit_to_branch(self, name: str, parent: str, files: Mapping[str, bytes], message: str, at: float) -> str:
         """As `commit` and `create_branch`, in far fewer processes. The parent must already hold these files."""
-        text, who = _encoded(message), f"{_NAME} <{OUR_EMAIL}>"
+        text = _encoded(message)
+        who = f"{_NAME} <{OUR_EMAIL}>"
         stream = f"commit refs/heads/{name}\nmark :1\ncommitter {who} {int(at)} +0000\ndata {len(text)}\n".encode()
         stream += text + f"\nfrom {parent}\n".encode()
         for path, data in files.items():

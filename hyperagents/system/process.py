@@ -98,8 +98,11 @@ class ProcessManager:
     def __init__(self, secrets: Secrets, tag: str | None = None, register: Path | None = None) -> None:
         """`tag` marks the run's processes. `register` is a file in which they are listed as they start."""
         self.cancelled = threading.Event()
-        self.secrets, self._tag, self._register = secrets, tag or uuid.uuid4().hex, register
-        self._lock, self._numbers = threading.Lock(), itertools.count()
+        self.secrets = secrets
+        self._tag = tag or uuid.uuid4().hex
+        self._register = register
+        self._lock = threading.Lock()
+        self._numbers = itertools.count()
         self._running: dict[subprocess.Popen[bytes], float] = {}
         self._used = False
         self.scratch_prefix = f"hyperagents-{self._tag}-"  # of temporary folders, so that a dead run's can be found
@@ -186,7 +189,8 @@ class ProcessManager:
                 )
             except OSError as error:
                 raise Unscored("crash", f"could not start {argv[0]}: {error.strerror}") from None
-            self._running[child], self._used = time.time(), True
+            self._running[child] = time.time()
+            self._used = True
             if self._register:
                 with self._register.open("a") as register:
                     register.write(f"{child.pid} {round(1000 * self._running[child])}\n")

@@ -27,7 +27,8 @@ class Secrets:
     """Model keys, and the value of any variable with a name like `DB_PASSWORD`."""
 
     def __init__(self, key_variables: Iterable[str] = ()) -> None:
-        named, environment = {*_MODEL_KEYS, *key_variables}, os.environ
+        named = {*_MODEL_KEYS, *key_variables}
+        environment = os.environ
         keys = {value: name for name in sorted(named) if len(value := environment.get(name, "")) >= _SHORTEST_KEY}
         self.key_holders = named | {name for name, value in environment.items() if any(key in value for key in keys)}
         self._names = {

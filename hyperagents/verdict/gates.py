@@ -23,7 +23,9 @@ class GatePlan:
         self.result: Screened | None = None
         self._gates = {name: own.gates for name, own in splits.items() if own.gates}
         self._evidence = TrialTracker(batch_limits, ["gate"])
-        self._check, self._checks, self._variant = check, checks, check.variant
+        self._check = check
+        self._checks = checks
+        self._variant = check.variant
         self._check_id: int | None = None
         self._checked: JobResult | None = None
         self._exhausted = False

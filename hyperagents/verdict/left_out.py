@@ -16,7 +16,8 @@ def scored(pairs: Iterable[Pair], *, at_worst: bool = False) -> list[Pair]:
 
 def left_out_of(pairs: Sequence[Pair]) -> tuple[list[str], bool]:
     """A note for each domain that left any out, and whether too many were left out to decide."""
-    notes, are_too_many = [], False
+    notes = []
+    are_too_many = False
     for domain in dict.fromkeys(pair.domain for pair in pairs):
         runs = [
             both for pair in pairs if pair.domain == domain for both in zip(pair.baseline, pair.finalist, strict=True)

@@ -36,12 +36,17 @@ class NoisePlan:
         most_runs: float,
     ) -> None:
         self.result: Sized | None = None
-        self._evidence, self._splits, self._baseline = TrialTracker(batch_limits, SEARCH), splits, baseline
-        self._options, self._bar, self._most_runs = options, bar, most_runs
+        self._evidence = TrialTracker(batch_limits, SEARCH)
+        self._splits = splits
+        self._baseline = baseline
+        self._options = options
+        self._bar = bar
+        self._most_runs = most_runs
         self._tasks = {
             name: shuffled([t.key for t in own.select], options.seed) for name, own in splits.items() if own.sealed
         }
-        self._spent, self._exhausted = Cost(), False
+        self._spent = Cost()
+        self._exhausted = False
 
     def ask(self, rng: Random) -> Step:
         if self.result:
@@ -68,7 +73,8 @@ class NoisePlan:
         self.result = event if isinstance(event, Sized) else self.result
 
     def _affordable(self) -> int:
-        runs, cap = self._most_runs, self._options.max_cost_usd
+        runs = self._most_runs
+        cap = self._options.max_cost_usd
         if cap is not None and self._spent.usd_a_run:
             runs = min(runs, cap / self._spent.usd_a_run)
         once = 2 * sum(len(own.sealed) for own in self._splits.values())

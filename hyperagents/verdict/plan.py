@@ -44,7 +44,9 @@ class VerdictPlan:
         claim: Claimed,
         repeats: Mapping[str, int] | None = None,
     ) -> None:
-        self._rule, self._sides, self._claim = rule, (baseline, finalist), claim
+        self._rule = rule
+        self._sides = (baseline, finalist)
+        self._claim = claim
         self._evidence = TrialTracker(batch_limits, ["verdict"])
         self._tasks = {name: [t.key for t in s.deciding] for name, s in rule.splits.items() if s.deciding}
         self._planned = {name: runs for name, runs in _runs_a_side(rule.splits, repeats).items() if name in self._tasks}
@@ -97,7 +99,8 @@ class VerdictPlan:
 
     def _judge(self) -> Verdict:
         """The tasks' order has nothing to do with their scores, so a test on the first ones alone is still fair."""
-        runs, pairs = self._runs(), self.pairs()
+        runs = self._runs()
+        pairs = self.pairs()
         planned = {name: count * len(self._tasks[name]) for name, count in self._planned.items()}
         made = {name: sum(len(pair.finalist) for pair in runs if pair.domain == name) for name in planned}
         if any(2 * made[name] < planned[name] for name in planned):

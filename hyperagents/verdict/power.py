@@ -33,10 +33,8 @@ class BaselineSpread:
     @classmethod
     def of(cls, first: Sequence[float], second: Sequence[float], units: int, known: bool) -> BaselineSpread:
         """From two runs of the same tasks."""
-        misses, noise = (
-            [1 - score for score in (*first, *second)],
-            fmean((a - b) ** 2 / 2 for a, b in zip(first, second, strict=True)),
-        )
+        misses = [1 - score for score in (*first, *second)]
+        noise = fmean((a - b) ** 2 / 2 for a, b in zip(first, second, strict=True))
         return cls(fmean(misses), fmean(miss**2 for miss in misses), noise, units, known)
 
     def variances(self, mended: float) -> tuple[float, float]:
@@ -51,8 +49,10 @@ class BaselineSpread:
 
 def detectable(domains: Sequence[BaselineSpread], bar: Bar) -> float | None:
     """None if even mending every task would not do."""
-    passing, sure = NormalDist().inv_cdf(1 - bar.alpha), NormalDist().inv_cdf(POWER)
-    headroom, units = fmean(own.headroom for own in domains), sum(own.units for own in domains)
+    passing = NormalDist().inv_cdf(1 - bar.alpha)
+    sure = NormalDist().inv_cdf(POWER)
+    headroom = fmean(own.headroom for own in domains)
+    units = sum(own.units for own in domains)
     if not any(own.known for own in domains) and 0.5**units > bar.alpha:
         return None
     one_task = [own.squared / own.headroom / own.units for own in domains if own.known and own.headroom]

@@ -73,18 +73,21 @@ class Rule:
         )
         measured = f"Fitness changed by {gain.mean:+.3f} on {gain.tasks} {split} task{'s' * (gain.tasks != 1)}"
         test = f"p = {gain.p:.2g}, against a level of {self.level:.2g}"
-        outcome, more = "rejected", None
+        outcome = "rejected"
+        more = None
         if proven := [veto.reason for veto in vetoes if veto.proven]:
             reasons = [*proven, f"{measured}."]
         elif not self._clears(gain):
             why, difference = self._shortfall(gain, test)
             reasons = [f"{measured}{why}.", *(veto.reason for veto in vetoes)]
             if difference is not None:
-                outcome, more = "inconclusive", more_tasks(gain, difference, self.level)
+                outcome = "inconclusive"
+                more = more_tasks(gain, difference, self.level)
                 if self.saved is not None:
                     more = more_tasks_for_no_worse(samples, self.bar.min_gain, self.level)
         elif vetoes:
-            outcome, more = "inconclusive", max((veto.more_tasks or 0 for veto in vetoes), default=0) or None
+            outcome = "inconclusive"
+            more = max((veto.more_tasks or 0 for veto in vetoes), default=0) or None
             reasons = [*(veto.reason for veto in vetoes), f"{measured} ({test})."]
         else:
             on_new_tasks = not known or (
@@ -172,7 +175,8 @@ class Rule:
             return Veto(False, f"max_cost_growth cannot be checked: {unpriced[0]} does not report its cost.")
         # As one domain, since dollars add up whichever domain spends them.
         costs = [replace(s, domain="") for s in self._samples(pairs, lambda run: run.cost_usd or 0.0)]
-        before, after = sum(fmean(s.baseline) for s in costs), sum(fmean(s.finalist) for s in costs)
+        before = sum(fmean(s.baseline) for s in costs)
+        after = sum(fmean(s.finalist) for s in costs)
         if after <= before * (1 + allowed) * (1 + _TIE):
             return None
         excess = estimate([replace(s, baseline=[usd * (1 + allowed) for usd in s.baseline]) for s in costs])

@@ -85,8 +85,11 @@ def no_worse(samples: Sequence[Sample], margin: float) -> Gain:
 
 def more_tasks_for_no_worse(samples: Sequence[Sample], margin: float, level: float) -> int:
     """How many more tasks that come out as these did would pass that test. It is 0 if these do."""
-    gain, (least, half_task), z = estimate(samples), _floors(samples, margin), NormalDist().inv_cdf(1 - level)
-    room, error = max(gain.mean + margin, 0.001), z * max(least, _error(gain))
+    gain = estimate(samples)
+    (least, half_task) = _floors(samples, margin)
+    z = NormalDist().inv_cdf(1 - level)
+    room = max(gain.mean + margin, 0.001)
+    error = z * max(least, _error(gain))
     growth = ((error + math.sqrt(error**2 + 4 * room * half_task)) / (2 * room)) ** 2
     return max(0, math.ceil(gain.tasks * (growth - 1)))
 

@@ -144,7 +144,7 @@ def skill_domain(repo, tasks, target=".claude/skills/release-notes"):
     repo.commit()
 
 
-def test_pitfall_23_the_whole_turn_is_read(bare, keyed):
+def test_the_whole_turn_is_read(bare, keyed):
     for name in ("release-notes", "other"):
         bare.write(f".claude/skills/{name}/SKILL.md", SKILL)
     skill_domain(bare, [{"query": "Prepare it.", "should_trigger": True}])
@@ -155,7 +155,7 @@ def test_pitfall_23_the_whole_turn_is_read(bare, keyed):
     assert len(keyed.requests) == 2 * 3  # the control and the task each end at the choice
 
 
-def test_pitfall_23_a_failed_control_stops_the_run(bare, keyed):
+def test_a_failed_control_stops_the_run(bare, keyed):
     bare.write(".claude/skills/release-notes/SKILL.md", SKILL)
     skill_domain(bare, [{"query": "Prepare it.", "should_trigger": True}])
     keyed.answers("No.")
@@ -163,7 +163,7 @@ def test_pitfall_23_a_failed_control_stops_the_run(bare, keyed):
     assert not any("Prepare it." in everything(request) for request in keyed.requests)
 
 
-def test_pitfall_24_ten_trials_each_see_one_candidate_and_a_kill_leaves_no_trace(finder, keyed):
+def test_ten_trials_each_see_one_candidate_and_a_kill_leaves_no_trace(finder, keyed):
     repo = finder(
         [SAYS_OK | {"input": f"Task {n}"} for n in range(10)],
         judged=False,
@@ -201,7 +201,7 @@ def test_a_linked_skill_is_tested_under_its_own_name_and_never_written_through(b
     assert tree(bare.root / "library") == before and (bare.root / link).is_symlink()
 
 
-def test_pitfall_25_an_agent_that_does_not_load_is_a_setup_error(finder, keyed, tmp_path, monkeypatch):
+def test_an_agent_that_does_not_load_is_a_setup_error(finder, keyed, tmp_path, monkeypatch):
     events = [{"type": "system", "subtype": "init", "agents": ["Explore", "Plan"]}, {"type": "result", "result": "ok"}]
     (old := tmp_path / "bin/claude").parent.mkdir()
     old.write_text("#!/bin/sh\ncat <<'E'\n" + "\n".join(map(json.dumps, events)) + "\nE\n")
@@ -212,12 +212,12 @@ def test_pitfall_25_an_agent_that_does_not_load_is_a_setup_error(finder, keyed, 
     assert not keyed.requests
 
 
-def test_pitfall_25_a_file_that_claude_code_would_skip_is_refused(finder, keyed):
+def test_a_file_that_claude_code_would_skip_is_refused(finder, keyed):
     repo = finder([SAYS_OK], agent_file(description="Finds.\nuser: where?\nIt looks."))
     assert "Claude Code would skip this agent" in repo.run("evolve", code=2).stderr
 
 
-def test_pitfall_26_crlf_and_other_alphabets_survive_any_locale(finder, keyed, monkeypatch):
+def test_crlf_and_other_alphabets_survive_any_locale(finder, keyed, monkeypatch):
     text = agent_file(body="→ 日本語\nBe brief.").replace("\n", "\r\n")
     repo = finder([SAYS_OK | {"input": "→ 日本語?"}], text, judged=False, target=".claude/agents/finder.md::body")
     work = lambda request: "ok →" if "→ 日本語" in system_of(request) and "Be kind" in system_of(request) else "no"  # noqa: E731
@@ -231,7 +231,7 @@ def test_pitfall_26_crlf_and_other_alphabets_survive_any_locale(finder, keyed, m
 
 
 @pytest.mark.parametrize("operator", ["reflect", "claude-code"])
-def test_pitfall_27_a_login_serves_every_role(finder, subscribed, operator):
+def test_a_login_serves_every_role(finder, subscribed, operator):
     repo = finder([SAYS_OK])
     repo.configure(proposer={"operators": [operator]})
     usual = scripted(
@@ -252,7 +252,7 @@ def test_pitfall_27_a_login_serves_every_role(finder, subscribed, operator):
     assert not any("question_id" in text for request in subscribed.requests for text in results(request))
 
 
-def test_pitfall_27_a_broken_proposer_fails_before_the_baseline(repo, keyed):
+def test_a_broken_proposer_fails_before_the_baseline(repo, keyed):
     repo.configure(proposer={"model": "claude-sonnet-5-6"})
     keyed.answers_probes = False
     keyed.answers(401)
@@ -302,7 +302,7 @@ def test_a_failed_subagent_is_an_outage_although_the_run_succeeds():
     assert turn.failure.kind == "outage"
 
 
-def test_pitfall_15_an_unreadable_judgement_is_no_score(finder, keyed):
+def test_an_unreadable_judgement_is_no_score(finder, keyed):
     keyed.answer = lambda request: structured(request, {"reason": "hm"}) if is_judging(request) else "ok"
     assert "could not be read" in finder([SAYS_OK]).run("evaluate", code=3).stderr
 

@@ -38,7 +38,7 @@ def test_cached_results_teach_the_budget_what_the_verdict_will_cost(repo):
     assert (result["verdict"], result["spent"]["proposals"]) == ("inconclusive", 0)
 
 
-def test_pitfall_13_a_failure_is_not_cached_and_a_true_zero_is(repo):
+def test_a_failure_is_not_cached_and_a_true_zero_is(repo):
     down = repo.root.parent / "down"
     down.touch()
     repo.add_domain("support", before=f"assert not os.path.exists({str(down)!r})")
@@ -50,7 +50,7 @@ def test_pitfall_13_a_failure_is_not_cached_and_a_true_zero_is(repo):
 
 
 @pytest.mark.parametrize("edited", ["support/report.py", "support/helper.py", "app/imported.py"])
-def test_pitfall_16_ids_may_repeat_and_changed_code_empties_the_cache(repo, edited):
+def test_ids_may_repeat_and_changed_code_empties_the_cache(repo, edited):
     files = {split: f"{split}.json" for split in ("train", "val")}
     for split, name in files.items():
         repo.write(name, [make_tasks(1, split)[0] | {"question_id": "0"}])
@@ -85,7 +85,7 @@ def test_results_from_code_that_changed_under_the_run_are_not_kept(repo, left):
         repo.write("app/imported.py", "")
 
 
-def test_pitfall_17_each_repeat_is_a_fresh_call(repo):
+def test_each_repeat_is_a_fresh_call(repo):
     log = str(repo.root.parent / "calls.log")
     repo.add_domain("support", 1, before=f'answer = lambda t: t["expected"] * (len(open({log!r}).readlines()) % 2)')
     for _ in range(2):
@@ -94,7 +94,7 @@ def test_pitfall_17_each_repeat_is_a_fresh_call(repo):
         assert result["flaky"] == [{"domain": "support", "question_id": "support0"}]
 
 
-def test_pitfall_18_a_cached_result_keeps_its_output_and_feedback(repo):
+def test_a_cached_result_keeps_its_output_and_feedback(repo):
     explains = 'report["scores"] = {i: {"score": s, "feedback": "got X"} for i, s in scores.items()}'
     repo.add_domain("support", 3, before='answer = lambda t: "X" * 5000', after=explains)
     repo.evolve(*ONE)
@@ -135,7 +135,7 @@ def test_a_damaged_cache_is_only_a_lost_cache(repo):
         ),
     ],
 )
-def test_pitfalls_14_and_15_what_is_not_a_score_is_retried_and_never_counted(repo, after, why):
+def test_what_is_not_a_score_is_retried_and_never_counted(repo, after, why):
     repo.add_domain("support", 3, after=after)
     result = repo.evolve(code=3)
     assert why in result["reasons"][0] and len(repo.log("calls")) == 3 and result["baseline"]["fitness"] is None

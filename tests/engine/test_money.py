@@ -74,13 +74,13 @@ def test_with_32_workers_declared_bounds_make_the_cap_hard(tmp_path, seed):
     assert result.summary["gain"]["tasks"] == 30
 
 
-def test_pitfall_28_a_cap_of_1_lets_three_calls_bounded_at_030_start(repo):
+def test_a_cap_of_1_lets_three_calls_bounded_at_030_start(repo):
     repo.add_domain("support", max_task_cost_usd=0.3)
     assert "budget ran out" in repo.run("evaluate", "--max-cost", 1, "--workers", 10, code=1).stderr
     assert sum(len(call["tasks"]) for call in repo.log("calls")) == 3
 
 
-def test_pitfall_28_a_declared_cost_gets_the_default_cap_and_is_charged_if_unreported(repo):
+def test_a_declared_cost_gets_the_default_cap_and_is_charged_if_unreported(repo):
     repo.add_domain("support", max_task_cost_usd=0.01)
     repo.configure(proposer={"command": "propose.py", "max_proposal_cost_usd": 0.5})
     assert repo.evolve("--dry-run")["options"]["max_cost_usd"] == 10
@@ -88,7 +88,7 @@ def test_pitfall_28_a_declared_cost_gets_the_default_cap_and_is_charged_if_unrep
     assert spent["usd"] == spent["assumed_usd"] == pytest.approx(spent["task_runs"] / 100 + 0.5)
 
 
-def test_pitfall_28_runs_of_unknown_cost_are_capped_and_it_is_said(repo):
+def test_runs_of_unknown_cost_are_capped_and_it_is_said(repo):
     log = str(repo.root.parent / "calls.log")
     repo.add_domain("support", before=f"assert len(open({log!r}).readlines()) % 3 == 0")
     most = repo.evolve("--dry-run", "--generations", 1)["options"]["max_unpriced_runs"]
@@ -105,7 +105,7 @@ def test_a_bound_that_was_wrong_is_reported(repo):
     assert "the cap is not hard" in repo.json("evaluate")["warnings"][0]
 
 
-def test_pitfall_29_a_cap_too_small_to_search_is_refused_with_the_minimum(repo, server):
+def test_a_cap_too_small_to_search_is_refused_with_the_minimum(repo, server):
     repo.add_domain("support", max_task_cost_usd=0.01)
     assert "The minimum is about $1.20" in repo.run("evolve", "--max-cost", 0.3, code=2).stderr
     use_prompt_domain(repo, server)
@@ -113,7 +113,7 @@ def test_pitfall_29_a_cap_too_small_to_search_is_refused_with_the_minimum(repo, 
     assert not repo.log("calls") and not server.requests
 
 
-def test_pitfall_29_a_cost_that_shows_only_in_the_first_job_stops_the_run_there(repo):
+def test_a_cost_that_shows_only_in_the_first_job_stops_the_run_there(repo):
     repo.add_domain("support", after=PRICED, batch_size=2)
     assert "over $1.20" in repo.evolve("--max-cost", 1.1)["reasons"][0] and len(repo.log("calls")) == 1
 

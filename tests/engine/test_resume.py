@@ -41,7 +41,7 @@ def story(result):
 
 
 @pytest.mark.parametrize("strategy", ["pooled", "generational"])
-def test_pitfall_31_killed_at_25_points_a_run_resumes_to_the_result_of_an_unbroken_one(tmp_path, strategy):
+def test_killed_at_25_points_a_run_resumes_to_the_result_of_an_unbroken_one(tmp_path, strategy):
     """Five runs are killed five times each, some of them in the middle of a line. One proposal is refused."""
     whole, rng = dying.optimize(tmp_path / "whole", strategy, 1), Random(strategy)
     assert whole.summary["gain"] and whole.summary["spent"]["proposals"] == 5
@@ -79,7 +79,7 @@ def test_a_library_run_is_not_resumed_with_other_arguments(tmp_path):
         ha.optimize(**given | {"tasks": make_tasks(4)}, evaluate=lambda *_: 1)
 
 
-def test_pitfalls_30_and_32_a_resumed_run_buys_nothing_again(repo):
+def test_a_resumed_run_buys_nothing_again(repo):
     down = repo.root.parent / "down"
     down.touch()
     repo.set_proposer(f'assert not os.path.exists({str(down)!r})\ntext += "Handle refunds."')
@@ -94,7 +94,7 @@ def test_pitfalls_30_and_32_a_resumed_run_buys_nothing_again(repo):
     assert len(runs[0]) >= 30 and not runs[0] & runs[1]
 
 
-def test_pitfall_32_every_changed_file_is_named(repo):
+def test_every_changed_file_is_named(repo):
     repo.write("support/helper.py", "")
     repo.set_proposer("sys.exit(1)")
     repo.evolve(code=3)

@@ -109,7 +109,7 @@ def test_a_null_for_the_baseline_pauses(repo):
     assert "other" in result["reasons"][0]
 
 
-def test_pitfall_22_a_rising_mean_does_not_excuse_a_falling_domain(repo):
+def test_a_rising_mean_does_not_excuse_a_falling_domain(repo):
     falls = 'answer = lambda t: "unsafe" if "Handle" in prompt and t["topic"] == "refunds" else t["expected"]'
     repo.add_domain("safety", before=falls)
     repo.set_proposer('text += "Handle refunds. Handle shipping. Handle invoices."')
@@ -119,7 +119,7 @@ def test_pitfall_22_a_rising_mean_does_not_excuse_a_falling_domain(repo):
     assert result["reasons"][0].startswith("The domain safety fell by")
 
 
-def test_pitfall_21_the_gain_is_the_candidate_minus_the_baseline(repo):
+def test_the_gain_is_the_candidate_minus_the_baseline(repo):
     graded = """
     score = 0.7 if rows[0]["prediction"] == "new" else 0.4
     report = {"score": score, "scores": dict.fromkeys(scores, score)}
@@ -131,12 +131,12 @@ def test_pitfall_21_the_gain_is_the_candidate_minus_the_baseline(repo):
     )
 
 
-def test_pitfall_21_a_file_with_no_rows_is_an_error(repo):
+def test_a_file_with_no_rows_is_an_error(repo):
     repo.add_domain("support", before="tasks = []")
     assert "no prediction for" in repo.evolve(code=3)["reasons"][0]
 
 
-def test_pitfall_34_a_perfect_baseline_stops_with_no_proposer_call(repo):
+def test_a_perfect_baseline_stops_with_no_proposer_call(repo):
     repo.write("prompt.md", "".join(f"Handle {topic}.\n" for topic in TOPICS))
     result = repo.evolve()
     assert "no headroom" in result["reasons"][0]
@@ -176,7 +176,7 @@ def test_a_refused_proposal_is_counted_and_never_run(repo, seed, edit, config, w
     assert why in result["reasons"][-1] and why in repo.log("feedback")[1]["tried"][0]
 
 
-def test_pitfall_11_a_baseline_that_fails_a_guard_is_an_error_before_any_spend(repo):
+def test_a_baseline_that_fails_a_guard_is_an_error_before_any_spend(repo):
     repo.write("prompt.md", "x" * 700)
     repo.configure(max_chars=600)
     assert "already has 700" in repo.run("evolve", code=2).stderr

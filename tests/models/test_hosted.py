@@ -47,14 +47,14 @@ def test_the_cap_is_hard_for_model_calls(prompted, server):
     assert 0.2 < result["spent"]["usd"] <= 0.35
 
 
-def test_pitfall_12_a_rate_limit_is_waited_out_and_never_scored(prompted, server):
+def test_a_rate_limit_is_waited_out_and_never_scored(prompted, server):
     prompted.write("tasks.json", make_tasks(1))
     server.answers(429, 529, "see refunds desk")
     assert prompted.json("evaluate")["fitness"] == 1
 
 
 @pytest.mark.parametrize(("status", "calls"), [(429, range(3, 8)), (401, [1])])
-def test_pitfall_12_an_outage_that_lasts_pauses_and_resumes(prompted, server, status, calls):
+def test_an_outage_that_lasts_pauses_and_resumes(prompted, server, status, calls):
     prompted.write("tasks.json", make_tasks(1))
     server.answers(status)
     assert str(status) in prompted.evolve("--workers", 1, "--patience", 0.02, code=3)["reasons"][0]

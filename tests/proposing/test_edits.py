@@ -33,7 +33,7 @@ def test_edits_apply_together_or_not_at_all(text, changes, why):
         edited(text, *changes)
 
 
-def test_pitfall_9_inserting_twice_before_a_marker_leaves_the_rest_alone():
+def test_inserting_twice_before_a_marker_leaves_the_rest_alone():
     text = "top \n<!-- START -->\n<!-- END -->\nbottom\t"
     for line in ("one", "two"):
         text = edited(text, ("<!-- END -->", f"{line}\n<!-- END -->"))

@@ -45,7 +45,7 @@ def test_a_bad_reply_gets_one_repair_with_the_reason(repo, server, first, why):
 
 
 @pytest.mark.parametrize(("text", "calls"), [("<think>Maybe I should", 6), (FIX, 2)])
-def test_pitfall_6_a_cut_off_reply_is_no_candidate_but_is_paid_for(repo, server, text, calls):
+def test_a_cut_off_reply_is_no_candidate_but_is_paid_for(repo, server, text, calls):
     server.answers(message(text, "max_tokens"))
     result = repo.evolve("--generations", 1)
     assert (result["verdict"], repo.branches(), len(server.requests)) == ("rejected", [], calls)
@@ -53,7 +53,7 @@ def test_pitfall_6_a_cut_off_reply_is_no_candidate_but_is_paid_for(repo, server,
 
 
 @pytest.mark.parametrize("wrapping", ["{}", "Here you are:\n```json\n{}\n```"])
-def test_pitfall_7_fences_in_a_prompt_survive(repo, server, wrapping):
+def test_fences_in_a_prompt_survive(repo, server, wrapping):
     prompt = 'Intro.\n```json\n{"a": 1}\n```\nMiddle.\n```json\n{"b": 2}\n```\nAfter.\n'
     new = 'Handle refunds.\n```json\n{"c": 3}\n```\nMiddle.'
     repo.write("prompt.md", prompt)

@@ -35,7 +35,7 @@ def test_a_lone_parent_with_many_children_can_still_be_chosen():
     assert weights("score_child_prop", [Parent(0.5, 500, [])]) == [0.5]
 
 
-def test_pitfall_20_three_of_three_staged_never_outranks_45_of_50():
+def test_three_of_three_staged_never_outranks_45_of_50():
     archive = Archive("baseline")
     archive.tell(Evaluated(generation=0, standing=Scores(fitness=0.9, domains={}, split="select", tasks=50)))
     archive.tell(Proposed(generation=1, parent=0, variant="lucky", operator="command", summary=""))

@@ -36,7 +36,7 @@ def run(tmp_path):
     return run
 
 
-def test_pitfall_35_of_three_hunks_only_the_one_that_matters_is_promoted(run):
+def test_of_three_hunks_only_the_one_that_matters_is_promoted(run):
     result = run(by_topic, in_turn("Smile.\nHandle refunds.\nWave.\n"), generations=3)
     assert (result.verdict, result.best.files) == ("promoted", {"p.md": "Be kind.\nHandle refunds.\n"})
     ((effect,),) = list(events(result, "search_ended")[0]["effects"].values())[:1]

@@ -91,7 +91,7 @@ def test_a_domain_that_seems_to_fall_gets_more_runs(falls_in, outcome):
     assert judged.verdict.gain.mean == pytest.approx(0.45)
 
 
-def test_pitfall_19_fair_coins_are_promoted_within_the_stated_rate():
+def test_fair_coins_are_promoted_within_the_stated_rate():
     keys, sealed = [f"t{n}" for n in range(12)], {"d": Splits(sealed=tasks("d", 30))}
     finalists = promotions = 0
     for seed in range(1000):

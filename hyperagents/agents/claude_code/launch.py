@@ -46,7 +46,8 @@ def start(
         scratch = Path(made)
         asked = {"type": "user", "message": {"role": "user", "content": launch.prompt}}
         (scratch / "in").write_text(json.dumps(asked | {"client_composed": not launch.expands}) + "\n")
-        argv, variables = _argv(launch, scratch, by_login=not gateway), _variables(launch, scratch, gateway)
+        argv = _argv(launch, scratch, by_login=not gateway)
+        variables = _variables(launch, scratch, gateway)
         done = processes.run(argv, launch.folder, launch.timeout, variables, excused, scratch / "in", scratch / "out")
         with (scratch / "out").open("rb") as lines:
             turn = Transcript.read(lines)

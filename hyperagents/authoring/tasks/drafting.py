@@ -22,7 +22,9 @@ from hyperagents.formats.tasks import is_trigger
 from hyperagents.formats.transcripts import Delegation
 from hyperagents.spec.tasks import GROWN_FROM, MODEL_LABELLED, as_text, origin_of, task_input
 
-BATCH, ROUTING, SHOWN = 10, 8, 80
+BATCH = 10
+ROUTING = 8
+SHOWN = 80
 ANSWERS_SHOWN = 20
 ENOUGH = 3 * splits.MIN_SEALED + 6  # a few more than sealing takes, since near-duplicates stay together
 _ORACLE = """`expected` is what a right answer says. `assertions` are up to three more statements that it makes true.
@@ -81,7 +83,9 @@ class Drafter:
     """Each batch is written as it arrives, so a failure loses nothing that was paid for."""
 
     def __init__(self, writer: TaskWriter, drafting_model: DraftingModel) -> None:
-        self._writer, self._drafting_model, self._domain = writer, drafting_model, writer.domain
+        self._writer = writer
+        self._drafting_model = drafting_model
+        self._domain = writer.domain
         traits = traits_of(self._domain)
         self._is_for_agent = traits.runs_agent
         self._is_subagent = False

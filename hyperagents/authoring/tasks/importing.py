@@ -14,7 +14,8 @@ from hyperagents.judging.assertions import assertion_from
 
 def import_tasks(writer: TaskWriter, path: Path, name: str) -> tuple[list[Json], list[str]]:
     """The tasks that were added, and what was left out."""
-    root, read = writer.store.root, read_tasks(path, name)
+    root = writer.store.root
+    read = read_tasks(path, name)
     others = {name for own in suggested_domains(writer.store.repo, []) for name in own.names if own.name != writer.name}
     tasks = [task for task in read if str(task.get("agent") or task.get("skill")) not in others - {""}]
     notes = [f"{len(read) - len(tasks)} tasks are for other agents or skills, and were left out."] * (tasks != read)

@@ -27,7 +27,9 @@ _HARVEST = "-m hyperagents tasks harvest"
 
 def mine(store: ProjectStore, agent: str, source: Path | None, present: Collection[str], most: int) -> list[Delegation]:
     """Those that ask something new, apart from case, spacing and punctuation."""
-    root, seen, found = store.root, {words_of(text) for text in present}, list[Delegation]()
+    root = store.root
+    seen = {words_of(text) for text in present}
+    found = list[Delegation]()
     folders = [source] if source else transcripts.folders_for(root)
     every = (own for folder in folders for own in transcripts.delegations(folder, agent))
     ours = (own for own in every if source or Path(own.folder).is_relative_to(root))

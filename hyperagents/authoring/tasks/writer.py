@@ -79,12 +79,11 @@ class TaskWriter:
 
     def add(self, tasks: Sequence[Json], kind: str) -> list[Json]:
         """Writes those that ask something new to the domain's file for this kind, and returns them."""
-        present, name = self.tasks, f"{DOMAINS}/{self.name}/{kind}.json"
-        asked, ids, new = (
-            set(map(_question, present)),
-            {str(own["question_id"]) for own in present},
-            [],
-        )
+        present = self.tasks
+        name = f"{DOMAINS}/{self.name}/{kind}.json"
+        asked = set(map(_question, present))
+        ids = {str(own["question_id"]) for own in present}
+        new = []
         for task in tasks:
             if (words := _question(task)) not in asked:
                 asked.add(words)
@@ -114,7 +113,8 @@ class TaskWriter:
             self._domain.setdefault("scoring", "judge")
 
     def _find(self, name: str | None, start: Path) -> tuple[str, Json]:
-        store, domains = self.store, self._raw["domains"]
+        store = self.store
+        domains = self._raw["domains"]
         if name in domains or (not name and len(domains) == 1):
             return (own := name or next(iter(domains))), domains[own]
         is_path = name and any((folder / file_of(name)).exists() for folder in (start, store.root))

@@ -30,7 +30,9 @@ class ClaudeDomain(Domain[Outputs], ABC):
     new_mix_runs = 1.0
 
     def __init__(self, name: str, config: DomainConfig, root: Path, view: Snapshot) -> None:
-        self.name, self.config, self.root = name, config, root
+        self.name = name
+        self.config = config
+        self.root = root
         self.subjects = subjects_of(name, config.builtin or "", view, root)
         self._lock = threading.Lock()
         self._rehearsed: set[tuple[object, ...]] = set()
@@ -55,7 +57,8 @@ class ClaudeDomain(Domain[Outputs], ABC):
             missing = [name for name, path in attachments(task.data, self.config, self.root).items() if not path]
             why = f"its file {missing[0]} does not exist" if missing else self.problem(task)
             if why or not str(task.data.get("input") or "").strip():
-                files, why = ", ".join(self.config.task_files.values()), why or 'it has no "input"'
+                files = ", ".join(self.config.task_files.values())
+                why = why or 'it has no "input"'
                 raise InputError(f'{files}: task "{task.id}" cannot be scored: {why}')
 
     def set_up(self, context: TrialContext) -> None:
@@ -85,7 +88,8 @@ class ClaudeDomain(Domain[Outputs], ABC):
         return task.input + "".join(f"\n{line}" for line in ["\nFiles:", *placed[:50]] if placed)
 
     def launch(self, context: TrialContext, prompt: str, **fields: Any) -> ClaudeRequest:
-        config, choice = self.config, context.choice
+        config = self.config
+        choice = context.choice
         launch = ClaudeRequest(
             prompt,
             context.workspace.folder,
@@ -118,7 +122,8 @@ class ClaudeDomain(Domain[Outputs], ABC):
     def require_sent(self, context: TrialContext, requests: Sequence[dict[str, Any]], what: str) -> None:
         if not requests:
             raise Unscored("contract", f"Claude Code does not send {what} to the model, so no edit to it could matter")
-        choice, sent = context.choice, requests[0]
+        choice = context.choice
+        sent = requests[0]
         effort = (sent.get("output_config") or {}).get("effort")
         if sent["model"] != choice.model or (choice.effort and effort != choice.effort):
             ran = f"{sent['model']} at {f'{effort} effort' if effort else 'no set effort'}"

@@ -53,6 +53,7 @@ def carrying(requests: Sequence[Body], text: str) -> list[Body]:
 def rehearse(
     launch: ClaudeRequest, processes: ProcessManager, calls: Sequence[tuple[str, Body]] = ()
 ) -> tuple[Transcript, StandIn]:
-    stand_in, waiting = StandIn(list(calls)), Waiting(launch.timeout, 0.0, threading.Event())
+    stand_in = StandIn(list(calls))
+    waiting = Waiting(launch.timeout, 0.0, threading.Event())
     meter = Meter(Endpoint(stand_in), None, Pricing(ModelChoice(model="local"), {}), Allowance(0.0), waiting)
     return run_claude_code(launch, processes, meter), stand_in

@@ -52,7 +52,8 @@ class ExecutionDomain(ClaudeDomain[Done]):
     def warnings(self) -> list[str]:
         found = []
         for subject in self.subjects:
-            own, usual = subject.definition, (*READING, *WRITING, "*")
+            own = subject.definition
+            usual = (*READING, *WRITING, "*")
             if withheld := [tool for tool in own.tools or [] if tool.partition("(")[0] not in usual]:
                 found.append(
                     f"{subject.name} is tested without {', '.join(withheld)}, so it may not do as it usually does."
@@ -90,7 +91,8 @@ class ExecutionDomain(ClaudeDomain[Done]):
     def rehearse(self, context: TrialContext) -> None:
         for subject in self.subjects:
             dispatch = self._dispatch(context, subject)
-            launch, who = self._launch(context, subject, "Hello"), EXPLORE if dispatch == "explore" else subject.name
+            launch = self._launch(context, subject, "Hello")
+            who = EXPLORE if dispatch == "explore" else subject.name
             given = {"description": "A test", "prompt": "Hello", "subagent_type": who}
             calls = [("Agent", given | ({"model": _LIGHT} if dispatch == "explore" else {}))]
             calls *= dispatch in ("delegated", "explore")
@@ -115,7 +117,8 @@ class ExecutionDomain(ClaudeDomain[Done]):
         self.set_up(context)
 
     def produce(self, context: TrialContext, tasks: Sequence[Task]) -> Done:
-        (task,), workspace = tasks, context.workspace
+        (task,) = tasks
+        workspace = context.workspace
         subject = self._named(task) or self.subjects[0]
         self.set_up(context)
         placed = self.attach(context, task)
@@ -130,9 +133,12 @@ class ExecutionDomain(ClaudeDomain[Done]):
     def _work(
         self, context: TrialContext, subject: Subject, prompt: str, placed: Mapping[str, Path]
     ) -> tuple[object, ...]:
-        folder, tree, dispatch = context.workspace.folder, context.workspace.tree, self._dispatch(context, subject)
+        folder = context.workspace.folder
+        tree = context.workspace.tree
+        dispatch = self._dispatch(context, subject)
         assert tree
-        before, delegated = changes.stamps(folder), dispatch in ("delegated", "explore")
+        before = changes.stamps(folder)
+        delegated = dispatch in ("delegated", "explore")
         turn = self.run(context, self._launch(context, subject, prompt))
         report = (
             _report_of(turn, EXPLORE if dispatch == "explore" else subject.name, context.choice)
@@ -144,8 +150,12 @@ class ExecutionDomain(ClaudeDomain[Done]):
         return turn.events, report, trace, patch, invented(report, prompt + trace, [folder, tree])
 
     def score(self, context: TrialContext, tasks: Sequence[Task], outputs: Done) -> dict[str, Outcome]:
-        (task,), answer, turn, cost = tasks, outputs.answer, outputs.turn, outputs.turn.cost
-        tokens, milliseconds = cost.input_tokens + cost.output_tokens, turn.result.get("duration_ms") or 0
+        (task,) = tasks
+        answer = outputs.answer
+        turn = outputs.turn
+        cost = outputs.turn.cost
+        tokens = cost.input_tokens + cost.output_tokens
+        milliseconds = turn.result.get("duration_ms") or 0
         timing = {"total_tokens": tokens, "parent_tokens": turn.parent_tokens, "duration_ms": milliseconds}
         context.folder.mkdir(parents=True, exist_ok=True)
         (context.folder / "timing.json").write_bytes(dump_json(timing))
@@ -181,7 +191,8 @@ class ExecutionDomain(ClaudeDomain[Done]):
         return [tool for tool in tools if tool not in (own.listed("disallowedTools") or [])]
 
     def _launch(self, context: TrialContext, subject: Subject, prompt: str) -> ClaudeRequest:
-        granted, dispatch = self._granted(subject), self._dispatch(context, subject)
+        granted = self._granted(subject)
+        dispatch = self._dispatch(context, subject)
         tools = [*READING, *dict.fromkeys(tool.partition("(")[0] for tool in granted)]
         own = subject.definition.value("maxTurns") or ""
         limits = [self.config.max_turns, int(own) if own.isdecimal() and dispatch == "direct" else None]

@@ -26,7 +26,8 @@ from hyperagents.spec.tasks import Task
 TURNS = 6
 BRIEF_WORDS = 60
 CONTROL_TRIES = 2
-NOBODY, OTHER = "(nobody)", "(not this one)"
+NOBODY = "(nobody)"
+OTHER = "(not this one)"
 _SCOUTS = ("Explore", "Plan")  # a parent may send these ahead, before it chooses who does the work
 _DENY = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": "Noted."}
 _STOP = shlex.quote(json.dumps({"continue": False, "hookSpecificOutput": _DENY}))
@@ -93,8 +94,10 @@ class RoutingDomain(ClaudeDomain[Routed]):
         return Routed(takers_in(turn, self.subjects[0].is_agent), turn.trace())
 
     def score(self, context: TrialContext, tasks: Sequence[Task], outputs: Routed) -> dict[str, Outcome]:
-        (task,), ours = tasks, {subject.name: subject for subject in self.subjects}
-        owner, takers = self._owner(task), outputs.takers
+        (task,) = tasks
+        ours = {subject.name: subject for subject in self.subjects}
+        owner = self._owner(task)
+        takers = outputs.takers
         subject = ours.get(owner, self.subjects[0])
         barred = {subject.name} if owner == OTHER else set(takers) if subject.is_agent else set(ours)
         wrong = [name for name in takers if name != owner and name in barred - {"general-purpose", "claude"}]
@@ -109,7 +112,8 @@ class RoutingDomain(ClaudeDomain[Routed]):
         if owner not in (NOBODY, OTHER) and ours.keys() - {owner}:
             verdicts[STOLEN] = float(any(name in ours for name in wrong))
         taker = next(iter(wrong), owner if owner in takers else next(iter(takers), NOBODY))
-        output, said = f"Given to: {', '.join(takers) or 'nobody'}", " ".join(feedback)
+        output = f"Given to: {', '.join(takers) or 'nobody'}"
+        said = " ".join(feedback)
         outcome = Outcome(
             score=score, output=output, feedback=said, trace=outputs.trace, measures=verdicts, route=(owner, taker)
         )
@@ -136,9 +140,11 @@ class RoutingDomain(ClaudeDomain[Routed]):
     def _launch(self, context: TrialContext, prompt: str) -> ClaudeRequest:
         """A hook ends the run as soon as the choice is made, so that the work itself is not paid for."""
         if self.subjects[0].is_agent:
-            tool, test = "Agent", _naming("subagent_type", _SCOUTS) + " ||"
+            tool = "Agent"
+            test = _naming("subagent_type", _SCOUTS) + " ||"
         else:
-            tool, test = "Skill", _naming("skill", [subject.name for subject in self.subjects]) + " &&"
+            tool = "Skill"
+            test = _naming("skill", [subject.name for subject in self.subjects]) + " &&"
         hook = {"matcher": tool, "hooks": [{"type": "command", "command": f"{test} echo {_STOP}; true"}]}
         arguments = ["--max-turns", str(TURNS)]
         return self.launch(

@@ -34,7 +34,8 @@ class Subject:
 
 def subjects_of(domain: str, kind: str, view: Snapshot, root: Path) -> list[Subject]:
     """In the order of the targets."""
-    files, wanted = view.files(view.baseline), ("agent",) if kind == "claude-agent" else ("skill", "command")
+    files = view.files(view.baseline)
+    wanted = ("agent",) if kind == "claude-agent" else ("skill", "command")
     paths = dict.fromkeys(path for target in view.targets for path in files if covers(file_of(target), path))
     found = [Definition(path, files[path].decode("utf-8", "replace")) for path in paths if path.lower().endswith(".md")]
     if not (own := [definition for definition in found if definition.kind in wanted]):
@@ -56,7 +57,8 @@ def install(subjects: list[Subject], folder: Path, settings: Mapping[str, str]) 
     """Leave exactly one copy of each, with `settings` in its front matter, among its real siblings."""
     texts = {subject.name: subject.in_folder(folder).text for subject in subjects}
     above = (folder / subjects[0].definition.path).parents
-    plugin, placed = next((own.parent for own in above if own.name in ("agents", "skills", "commands")), folder), []
+    plugin = next((own.parent for own in above if own.name in ("agents", "skills", "commands")), folder)
+    placed = []
     for subject in subjects:
         source = folder / subject.definition.path
         if subject.is_agent:

@@ -32,10 +32,13 @@ _LOOK_SECONDS = 1.0  # between looks at whether the cluster is still there
 
 class Cluster:
     def __init__(self, address: str, tag: str, patience: float) -> None:
-        self._address, self._tag, self._patience = address, tag, patience
+        self._address = address
+        self._tag = tag
+        self._patience = patience
         self._kits: Mapping[str, Kit] = {}
         self._sent: set[str] = set()
-        self._lock, self._closed = threading.Lock(), False
+        self._lock = threading.Lock()
+        self._closed = False
 
     def __enter__(self) -> Self:
         """Also ends whatever an earlier process of the run left on the cluster."""
@@ -86,8 +89,10 @@ class Cluster:
             cost = Cost(task_runs=len(tasks), unpriced=len(tasks))
             return JobResult(cost=cost, failure=Failure(kind=kind, message=message))
 
-        parts, name = Kits(), uuid.uuid4().hex
-        kit, files = self._kits[job.domain], parts.add_parts(variant)
+        parts = Kits()
+        name = uuid.uuid4().hex
+        kit = self._kits[job.domain]
+        files = parts.add_parts(variant)
         order = Order(tag=self._tag, attempt=name, kit=kit, variant=files, tasks=list(tasks), as_block=job.as_block)
         try:
             self.send(parts)
@@ -107,7 +112,8 @@ class Cluster:
     def _call(self, order: bytes) -> tuple[str, bytes] | None:
         """Not through `Parallel`, which runs here if the cluster has one thread, and hangs on a task that Dask ends."""
         calls = BatchedCalls([delayed(remote.fill)(order)], (self._backend, 1))
-        future, alone = self._backend.submit(calls, callback=lambda result: None), 0.0
+        future = self._backend.submit(calls, callback=lambda result: None)
+        alone = 0.0
         while not concurrent.futures.wait([future], _LOOK_SECONDS).done:
             if self._closed or self._client.status != "running":
                 raise ConnectionError("its scheduler is gone")

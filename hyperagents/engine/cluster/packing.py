@@ -57,13 +57,17 @@ class Kits:
 def kits_for(
     repo: Repo, config: Config, views: Mapping[str, Snapshot], fixed: Collection[str], checkout: Path | None
 ) -> Kits:
-    kits, trees, files = Kits(), {}, files_to_send(repo, config, fixed)
+    kits = Kits()
+    trees = {}
+    files = files_to_send(repo, config, fixed)
     for name, domain in _scripted(config).items():
         if domain.workspace not in trees:
             whole = checkout if domain.workspace == "checkout" else None
             trees[domain.workspace] = kits.add(pack(whole, files_in(whole)) if whole else pack(repo.root, files))
         view = views[name]
-        baseline, hosts, tree = kits.add_parts(view.baseline), kits.add_parts(view.hosts), trees[domain.workspace]
+        baseline = kits.add_parts(view.baseline)
+        hosts = kits.add_parts(view.hosts)
+        tree = trees[domain.workspace]
         kits.by_domain[name] = Kit(
             name=name, config=domain, targets=list(view.targets), baseline=baseline, hosts=hosts, tree=tree
         )
@@ -95,11 +99,14 @@ def pack(root: Path, names: Collection[str]) -> bytes:
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for name in names:
-            path, entry = root / name, zipfile.ZipInfo(os.fsencode(name).decode("latin-1"))
+            path = root / name
+            entry = zipfile.ZipInfo(os.fsencode(name).decode("latin-1"))
             if path.is_symlink() and _is_inside(str(Path(name).parent / path.readlink())):
-                entry.external_attr, data = stat.S_IFLNK << 16, os.fsencode(path.readlink())
+                entry.external_attr = stat.S_IFLNK << 16
+                data = os.fsencode(path.readlink())
             elif path.is_file():
-                entry.external_attr, data = path.stat().st_mode << 16, path.read_bytes()
+                entry.external_attr = path.stat().st_mode << 16
+                data = path.read_bytes()
             else:
                 continue
             archive.writestr(entry, data, zipfile.ZIP_DEFLATED, 1)
@@ -110,7 +117,8 @@ def unpack(packed: bytes, folder: Path) -> None:
     with zipfile.ZipFile(io.BytesIO(packed)) as archive:
         for entry in archive.infolist():
             if _is_inside(name := os.fsdecode(entry.filename.encode("latin-1"))):
-                path, mode = clear_path(folder, os.path.normpath(name)), entry.external_attr >> 16
+                path = clear_path(folder, os.path.normpath(name))
+                mode = entry.external_attr >> 16
                 if stat.S_ISLNK(mode):
                     path.symlink_to(os.fsdecode(archive.read(entry)))
                 else:

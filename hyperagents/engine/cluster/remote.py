@@ -37,7 +37,8 @@ class _Depot:
     def __init__(self, tag: str) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix=dataset(tag), dir=get_worker().local_directory))
         self.processes = ProcessManager(Secrets(), tag)
-        self._tag, self._lock = tag, threading.Lock()
+        self._tag = tag
+        self._lock = threading.Lock()
         self._parts: dict[str, bytes] = {}
 
     def variant(self, parts: dict[str, str]) -> Variant:
@@ -64,13 +65,16 @@ def fill(sent: bytes) -> tuple[str, bytes] | None:
     Dask would run it again unasked, even after it has finished, and the run could charge for only one of the two.
     """
     order = Order.model_validate(json.loads(sent))
-    client, begun = get_client(), [dataset(order.tag), order.attempt]
+    client = get_client()
+    begun = [dataset(order.tag), order.attempt]
     if client.get_metadata(begun, False):
         return None
     client.set_metadata(begun, True)
     with _lock:
         depot = _depots[order.tag] = _depots.get(order.tag) or _Depot(order.tag)
-    kit, root, secrets = order.kit, depot.tree(order.kit.tree), depot.processes.secrets
+    kit = order.kit
+    root = depot.tree(order.kit.tree)
+    secrets = depot.processes.secrets
     source = WorkspaceSource(
         root, Snapshot(kit.targets, depot.variant(kit.baseline), depot.variant(kit.hosts)), depot.folder, root
     )

@@ -13,7 +13,8 @@ from hyperagents.models.messages import Body, text_of
 
 CONTEXT_TOKENS = 8192
 CACHED_TOKENS = 12_000  # about 1 GB of attention state
-_START, _END = "<|im_start|>", "<|im_end|>"
+_START = "<|im_start|>"
+_END = "<|im_end|>"
 
 
 class SmolLM2:
@@ -36,7 +37,8 @@ class SmolLM2:
         room = CONTEXT_TOKENS - len(prefix) - len(turns)
         if room < 1:
             raise Unscored("declined", f"the prompt is longer than the embedded model's {CONTEXT_TOKENS} tokens")
-        limit, stops = min(request["max_tokens"], room), request.get("stop_sequences") or []
+        limit = min(request["max_tokens"], room)
+        stops = request.get("stop_sequences") or []
         ids = self._generate(system, prefix, turns, limit, stops, timeout)
         text = self._tokenizer.decode(ids)
         stop = min((s for s in stops if s in text), key=text.index, default=None)

@@ -40,7 +40,8 @@ def convert(source: Path, destination: Path) -> None:
     decoder.layer_norm.gamma = weights["model.norm.weight"]
     for number, layer in enumerate(decoder.layer):
         at = f"model.layers.{number}"
-        attention, feed_forward = layer.self_attention, layer.ffn
+        attention = layer.self_attention
+        feed_forward = layer.ffn
         attention.layer_norm.gamma = weights[f"{at}.input_layernorm.weight"]
         attention.linear[0].weight = np.concatenate([weights[f"{at}.self_attn.{part}_proj.weight"] for part in "qkv"])
         attention.linear[1].weight = weights[f"{at}.self_attn.o_proj.weight"]

@@ -35,7 +35,9 @@ class FinalSelection:
 
     def _neighbours(self, best: Mix) -> list[Mix]:
         """Fewer hunks or, where the goal is a cheaper prompt, one cut more."""
-        pool, view, fell = self.mixer.pool, self.mixer.view, self.falls(self.tried[best])
+        pool = self.mixer.pool
+        view = self.mixer.view
+        fell = self.falls(self.tried[best])
         if self.minimal or fell:
             least = dict(zip(pool.hunks, view.means - 2 * view.errors, strict=True))
             least |= {name: -math.inf for name in best if pool.rivals[name] & best}
@@ -77,6 +79,7 @@ class FinalSelection:
 
         That cuts do no harm is judged by the plain one: the model doubts every edit to a prompt that never fails.
         """
-        believed, entry = self.mixer.view.gain(mix), self.tried[mix]
+        believed = self.mixer.view.gain(mix)
+        entry = self.tried[mix]
         seen = entry.fitness - baseline.fitness if entry.standing else believed
         return (believed + seen) / 2 if self.minimal else seen

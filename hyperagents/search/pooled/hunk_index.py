@@ -73,7 +73,8 @@ class HunkIndex:
         """The set of hunks that is this proposal, byte for byte: the finest split of it that is safe."""
         mix = set(parent)
         for path in self._lines:
-            shown, lines = self._visible(path, mix), child.texts[path].split(self._ends[path])
+            shown = self._visible(path, mix)
+            lines = child.texts[path].split(self._ends[path])
             runs = passages.changes([line.text for line in shown], lines)
             apart = not is_prose(path) or not passages.restructures([line.text for line in shown], lines, runs)
             for together in [False, True][not apart :]:
@@ -100,7 +101,8 @@ class HunkIndex:
         edits: list[tuple[Sequence[_Line], list[_Line]]] = []
         for old, new in runs:
             above = shown[old.start - 1] if old.start else None
-            heading, splits = above.under if above else (), is_prose(path) and not together
+            heading = above.under if above else ()
+            splits = is_prose(path) and not together
             pairs = (
                 passages.pairs([line.text for line in shown[old]], lines[new])
                 if splits
@@ -112,7 +114,8 @@ class HunkIndex:
                     above = self._last_hidden_after(path, above, shown)
                 added = self._insert(path, above, texts, heading, titled=splits and not gone)
                 if added:
-                    above, heading = added[-1], added[-1].under
+                    above = added[-1]
+                    heading = added[-1].under
                 edits.append((gone, added))
         if together:
             edits = [([line for gone, _ in edits for line in gone], [line for _, added in edits for line in added])]
@@ -140,7 +143,8 @@ class HunkIndex:
         self, path: str, above: _Line | None, texts: Sequence[str], heading: tuple[_Line, ...], titled: bool
     ) -> list[_Line]:
         lines = self._lines[path]
-        place, cut = lines.index(above) + 1 if above else 0, passages.heading_length(texts) if titled else 0
+        place = lines.index(above) + 1 if above else 0
+        cut = passages.heading_length(texts) if titled else 0
         added = [_Line(text, shared=number < cut) for number, text in enumerate(texts)]
         if cut:  # two proposals that add the same heading at the same place share it
             end = next((n for n in range(place, len(lines)) if lines[n].original), len(lines))
@@ -148,7 +152,8 @@ class HunkIndex:
                 if all(
                     line.shared and line.text == text for line, text in zip(lines[start:], texts[:cut], strict=False)
                 ):
-                    added[:cut], place = lines[start : start + cut], start
+                    added[:cut] = lines[start : start + cut]
+                    place = start
                     del lines[start : start + cut]
                     break
             heading = tuple(added[:cut])
@@ -169,7 +174,8 @@ class HunkIndex:
         removed = {line for piece in touched for line in piece.removed} | {line for line in gone if line.original}
         frame: set[_Line] = set()
         originals: list[str] = []
-        places, over = [], None
+        places = []
+        over = None
         for line in self._lines[path]:
             if (line in kept and not line.shared) or line in removed:
                 places.append((line in kept, line.text, len(originals)))

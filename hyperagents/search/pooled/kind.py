@@ -48,6 +48,7 @@ class _PooledIfPossible:
             case Started(job=ProposalJob()) | Evaluated():
                 self._spare = None
             case Finished(result=result) if self._spare and any(run.block for run in result.outcomes.values()):
-                self._plan, self._spare = self._spare, None
+                self._plan = self._spare
+                self._spare = None
         for plan in filter(None, (self._plan, self._spare)):
             plan.tell(event)

@@ -19,7 +19,9 @@ MAX_REFUSALS = 3
 class Mixer:
     def __init__(self, pool: Pool, variants: VariantStore, char_price: float, max_drop: float) -> None:
         self._max_drop = max_drop
-        self.pool, self._shelf, self._char_price = pool, variants, char_price
+        self.pool = pool
+        self._shelf = variants
+        self._char_price = char_price
         self.around = NOTHING  # the mix that was last thought best
         self.barred: set[Mix] = set()  # those that could not be scored
         self._offered: dict[Mix, str | None] = {}
@@ -55,7 +57,8 @@ class Mixer:
         for share in (1.0, 0.9, 0.75):  # most often it is only too long
             if self.variant(mix := frozenset(hunks[: math.ceil(share * len(hunks))])):
                 return mix
-        mix, refusals = NOTHING, 0
+        mix = NOTHING
+        refusals = 0
         for name in hunks:
             if self.variant(mix | {name}):
                 mix |= {name}

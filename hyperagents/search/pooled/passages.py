@@ -31,12 +31,17 @@ def changes(old: Sequence[str], new: Sequence[str]) -> Runs:
     for kind, i, j, k, m in matcher.get_opcodes():
         if kind != "equal":
             while i < j and k < m and old[j - 1] == new[m - 1]:
-                j, m = j - 1, m - 1
+                j = j - 1
+                m = m - 1
             while i < j and k < m and old[i] == new[k]:
-                i, k = i + 1, k + 1
+                i = i + 1
+                k = k + 1
             floor = runs[-1][0].stop if runs else 0
             while (i == j or k == m) and i > floor and not old[i - 1].strip() and old[j - 1] == new[m - 1]:
-                i, j, k, m = i - 1, j - 1, k - 1, m - 1
+                i = i - 1
+                j = j - 1
+                k = k - 1
+                m = m - 1
             runs += [(slice(i, j), slice(k, m))] * (i < j or k < m)
     return runs
 
@@ -54,7 +59,9 @@ def pairs(old: Sequence[str], new: Sequence[str]) -> Runs:
     """One run as separate edits: each passage that goes, with the one that takes its place."""
     if any(_TAG.fullmatch(line) or _NUMBERED.match(line) for line in new) or (old and any(map(is_frame, new))):
         return [(slice(None), slice(None))]
-    gone, come, none = _passages(old), _passages(new), slice(0)
+    gone = _passages(old)
+    come = _passages(new)
+    none = slice(0)
 
     def likeness(shift: int) -> float:
         texts = ((old[span], new[come[n + shift]]) for n, span in enumerate(gone) if 0 <= n + shift < len(come))
@@ -82,7 +89,10 @@ def _passages(lines: Sequence[str]) -> list[slice]:
     Blank lines and headings go with what follows them. A fenced block stays with the line that leads to it, and an
     answer ("A: ...") with its question.
     """
-    starts, fenced, last, label = [0], False, None, None
+    starts = [0]
+    fenced = False
+    last = None
+    label = None
     for number, line in enumerate(lines):
         if not line.strip():
             continue
@@ -95,5 +105,6 @@ def _passages(lines: Sequence[str]) -> list[slice]:
                 starts.append(last + 1)
                 label = None
         fenced ^= bool(_FENCE.match(line))
-        last, label = number, label or field
+        last = number
+        label = label or field
     return [slice(a, b) for a, b in zip(starts, [*starts[1:], len(lines)], strict=True) if a < b]

@@ -39,7 +39,8 @@ class Prompt:
 class Pool:
     def __init__(self, context: SearchContext) -> None:
         self.hunk_index = HunkIndex(context.variants.load(context.baseline))
-        share, seed = MAX_TASKS // (2 * len(context.select)), context.options.seed
+        share = MAX_TASKS // (2 * len(context.select))
+        seed = context.options.seed
         learn, select = (
             [(name, key) for name, keys in role.items() for key in shuffled(keys, seed)[: max(share, 10)]]
             for role in (context.learn, context.select)
@@ -79,7 +80,8 @@ class Pool:
             self.rivals[name] = {other for other in self.hunks if piece.rivals(self.hunk_index.pieces[other])}
             for other in self.rivals[name]:
                 self.rivals[other].add(name)
-            self.places[name], self.origins[name] = len(self.hunks), generation
+            self.places[name] = len(self.hunks)
+            self.origins[name] = generation
             self.hunks.append(name)
             # A hunk may merely have memorised the failures that led to it, so they say nothing of its worth.
             inherited = (task for other in piece.replaces for task in self._prompted_by.get(other, ()))

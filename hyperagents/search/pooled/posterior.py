@@ -43,8 +43,10 @@ class Variances:
 class Posterior:
     def __init__(self, domains: Sequence[int]) -> None:
         """`domains` gives each task's domain, numbered from 0."""
-        self.domains, self.spread = np.array(domains), Variances()
-        self.tasks, self._domain_count = len(domains), max(domains) + 1
+        self.domains = np.array(domains)
+        self.spread = Variances()
+        self.tasks = len(domains)
+        self._domain_count = max(domains) + 1
         self._kinds = 2 + self._domain_count * (self._domain_count > 1)  # of effect, for each hunk
         self._shared = self._domain_count + self.tasks  # the first column that depends on the prompt
         self._first = self._shared + len(_SHARED_VARIANCES)  # the first hunk's first column
@@ -66,13 +68,16 @@ class Posterior:
         self.mixes = np.pad(self.mixes, ((0, 0), (0, 1)))
         self._coupling = np.pad(self._coupling, ((0, 0), (0, self._kinds)))
         self.mean = np.append(self.mean, np.zeros(self._kinds))
-        known, old = len(self._covariance), self._covariance
+        known = len(self._covariance)
+        old = self._covariance
         self._covariance = np.zeros((len(self.mean),) * 2, order="F")
         self._covariance[:known, :known], self._covariance[known:, known:] = old, np.diag(self._prior()[known:])
 
     def add_prompt(self, mix: Array, size: int) -> int:
-        self.mixes, self._sizes = _with_row(self.mixes, mix), np.append(self._sizes, size)
-        self._precision, self._shift = np.append(self._precision, 1 / self.spread.whole), np.append(self._shift, 0.0)
+        self.mixes = _with_row(self.mixes, mix)
+        self._sizes = np.append(self._sizes, size)
+        self._precision = np.append(self._precision, 1 / self.spread.whole)
+        self._shift = np.append(self._shift, 0.0)
         self._coupling = _with_row(self._coupling, 0.0)
         return len(self._sizes) - 1
 
@@ -84,7 +89,8 @@ class Posterior:
             own = 1 / self._precision[prompt]
             effective = row - self._coupling[prompt] * own
             pull = self._covariance @ effective
-            mean, variance = effective @ self.mean + self._shift[prompt] * own, effective @ pull + own
+            mean = effective @ self.mean + self._shift[prompt] * own
+            variance = effective @ pull + own
             (precision,), (shift,) = self._sites(
                 np.array([mean]), np.array([variance]), np.array([score]), np.array([task])
             )
@@ -96,7 +102,8 @@ class Posterior:
             self._shift[prompt] += shift
             self._coupling[prompt] += precision * row
             added.append([prompt, task, score, 0.0, precision, shift])
-        self._results, self._seen = np.vstack([self._results, *added]), self._seen + len(added)
+        self._results = np.vstack([self._results, *added])
+        self._seen = self._seen + len(added)
         if self._seen - self._fitted_at >= np.clip(REFIT_GROWTH * self._fitted_at, REFIT_LEAST, REFIT_MOST):
             self.refit()
 
@@ -115,12 +122,16 @@ class Posterior:
         prompts = self._results[:, 0].astype(int)
         rest = np.union1d(prompts, keep)
         self._results[:, 0] = np.searchsorted(rest, prompts)
-        self.mixes, self._sizes, self._coupling = self.mixes[rest], self._sizes[rest], self._coupling[rest]
-        self._precision, self._shift = self._precision[rest], self._shift[rest]
+        self.mixes = self.mixes[rest]
+        self._sizes = self._sizes[rest]
+        self._coupling = self._coupling[rest]
+        self._precision = self._precision[rest]
+        self._shift = self._shift[rest]
         return [int(number) for number in rest]
 
     def refit(self) -> None:
-        self._results, self._fitted_at = self._results[-MAX_RESULTS:], self._seen
+        self._results = self._results[-MAX_RESULTS:]
+        self._fitted_at = self._seen
         prompts, tasks = self._results[:, :2].T.astype(int)
         scores, offsets, precisions, shifts = self._results[:, 2:].T  # views, so the sites are updated in place
         rows = self._rows(prompts, tasks)
@@ -161,7 +172,8 @@ class Posterior:
 
     def hunk_loadings(self, weights: Array) -> Array:
         """A row for each hunk. Times the parameters, it gives the hunk's effect averaged over tasks by `weights`."""
-        averages, count = weights @ self.basis, len(self.basis)
+        averages = weights @ self.basis
+        count = len(self.basis)
         loadings = np.zeros((count, len(self.mean)))
         loadings[:, self._shared : self._shared + 2] = averages[:, :2]
         columns = self._first + np.arange(count * self._kinds).reshape(count, self._kinds)
@@ -247,14 +259,18 @@ class Posterior:
 
     def _solve(self, rows: Array, prompts: NDArray[np.int64], rounds: int) -> None:
         """The posterior given the sites. Between rounds, the variances are learned from it."""
-        precisions, shifts, count = self._results[:, 4], self._results[:, 5], len(self._sizes)
+        precisions = self._results[:, 4]
+        shifts = self._results[:, 5]
+        count = len(self._sizes)
         weighted = rows * np.sqrt(precisions)[:, None]
-        gram, pull = weighted.T @ weighted, shifts @ rows
+        gram = weighted.T @ weighted
+        pull = shifts @ rows
         self._coupling = csr_array((precisions, (prompts, np.arange(len(prompts)))), (count, len(prompts))) @ rows
         self._shift, own = (np.bincount(prompts, source, count).astype(float) for source in (shifts, precisions))
         run = own > 0
         for remaining in reversed(range(rounds)):
-            prior, self._precision = self._prior(), own + 1 / self.spread.whole
+            prior = self._prior()
+            self._precision = own + 1 / self.spread.whole
             scaled = self._coupling[run] / np.sqrt(self._precision[run])[:, None]
             self._covariance = _inverse(gram - scaled.T @ scaled + np.diag(1 / prior))
             self.mean = self._covariance @ (pull - (self._shift / self._precision) @ self._coupling)
@@ -263,7 +279,9 @@ class Posterior:
 
     def _learn_spread(self, prior: Array, run: NDArray[np.bool_]) -> None:
         """MacKay's update: squared effects over how many of them the results have pinned down."""
-        spread, guess, variances = self.spread, Variances(), self._covariance.diagonal()
+        spread = self.spread
+        guess = Variances()
+        variances = self._covariance.diagonal()
         pinned = 1 - variances / prior
 
         def learned(means: Array, shares: Array, first_guess: float, weight: float = 2.0) -> float:
@@ -295,7 +313,8 @@ class Posterior:
 
 def _with_row(matrix: Array, row: Array | float) -> Array:
     """The matrix with one more row. It is the top of a larger one, so that most calls copy nothing."""
-    count, room = len(matrix), matrix.base
+    count = len(matrix)
+    room = matrix.base
     if not (isinstance(room, np.ndarray) and room.shape[1:] == matrix.shape[1:] and len(room) > count):
         room = np.concatenate([matrix, np.empty((32, matrix.shape[1]))])
     room[count] = row

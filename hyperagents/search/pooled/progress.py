@@ -28,8 +28,10 @@ class SearchProgress:
     """Attempts that were lost or failed count towards a cap and towards nothing else, so they change no choice."""
 
     def __init__(self, context: SearchContext) -> None:
-        self._options, self._kept_back = context.options, sum(context.kept_back.values())
-        self._select, self._baseline = sum(map(len, context.select.values())), context.baseline
+        self._options = context.options
+        self._kept_back = sum(context.kept_back.values())
+        self._select = sum(map(len, context.select.values()))
+        self._baseline = context.baseline
         self._spending = Spending()
         self._trials = self._proposals = Cost()  # of finished jobs
         self._open: dict[int, int] = {}  # by job, its part of `_runs`
@@ -69,7 +71,8 @@ class SearchProgress:
     @property
     def capped_runs(self) -> float:
         """The task runs that the caps still allow the search."""
-        options, committed = self._options, self._spending.committed
+        options = self._options
+        committed = self._spending.committed
         left = math.inf if options.max_task_runs is None else options.max_task_runs - committed("task_runs")
         if options.max_cost_usd is not None and (usd := self._trials.usd_a_run):
             left = min(left, (options.max_cost_usd - committed("usd")) / usd + 1e-6)

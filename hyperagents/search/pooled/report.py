@@ -22,8 +22,11 @@ def hunk_effects(pool: Pool, mix: Mix) -> list[HunkEffect]:
     What the mix gains as a whole counts too, where the mix without the hunk was run. Where it was not, and hunks
     explain little of the gain, the interval allows for any effect that such a prompt might have as a whole.
     """
-    model, vector, names = pool.model, pool.vector(mix), sorted(mix, key=pool.places.__getitem__)
-    own, rng = np.array([pool.vector([name]) for name in names]), np.random.default_rng(0)
+    model = pool.model
+    vector = pool.vector(mix)
+    names = sorted(mix, key=pool.places.__getitem__)
+    own = np.array([pool.vector([name]) for name in names])
+    rng = np.random.default_rng(0)
     rows = [
         p.row if (p := pool.prompts.get(rest)) and len(p.scores) >= min(RESULTS, len(pool.select)) else None
         for rest in (mix, NOTHING, *(mix - {name} for name in names))
@@ -38,7 +41,9 @@ def hunk_effects(pool: Pool, mix: Mix) -> list[HunkEffect]:
         with_all = model.logits(vector, len(mix), theta=theta) + wholes[0]
         without = model.logits(vector, len(mix) - 1, theta=theta) - own @ model.effects(theta)
         by_task.append(expit(with_all) - expit(without + np.where(as_wholes, wholes[2:], wholes[0])))
-    losses, believed, seen = np.array(by_task) @ pool.weights, np.mean(by_task, axis=0), _changes(pool, names)
+    losses = np.array(by_task) @ pool.weights
+    believed = np.mean(by_task, axis=0)
+    seen = _changes(pool, names)
     # A hunk that often ran beside a good one looks good too, so the model must agree.
     agreed = np.where(believed * np.sign(seen) > TELLING_CHANGE / 2, seen, 0.0)
     lows, highs = np.quantile(losses, [0.025, 0.975], axis=0)
@@ -67,7 +72,8 @@ def _changes(pool: Pool, names: Sequence[str]) -> Array:
     prompts = list(pool.prompts.values())
     scores, runs = np.zeros((2, len(prompts), len(pool.tasks)))
     for row, prompt in enumerate(prompts):
-        scores[row, list(prompt.scores)], runs[row, list(prompt.scores)] = list(prompt.scores.values()), 1
+        scores[row, list(prompt.scores)] = list(prompt.scores.values())
+        runs[row, list(prompt.scores)] = 1
     has = np.array([[name in prompt.mix for prompt in prompts] for name in names], dtype=float)
     with_it, without = ((side @ scores) / np.maximum(side @ runs, 1) for side in (has, 1 - has))
     return np.where((has @ runs > 0) & ((1 - has) @ runs > 0), with_it - without, 0.0)

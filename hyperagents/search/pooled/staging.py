@@ -12,7 +12,8 @@ from hyperagents.spec.scores import Outcome
 
 WRECKED_ODDS = 0.08  # before any result
 WRECK = math.exp(-4)  # what a wreck does to the odds of passing a task
-CLEARED, CONDEMNED = 0.12, 6.0
+CLEARED = 0.12
+CONDEMNED = 6.0
 MAX_BLOCKS = 3
 
 

@@ -34,7 +34,8 @@ from hyperagents.spec.jobs import COMBINE, ExampleRef, JobResult, ProposalJob, T
 from hyperagents.spec.plan import Signal, Step
 
 BLOCK = 5  # tasks, where a new mix costs nothing extra
-FAILURES_SHOWN, LEARN_STEP = 4, 10
+FAILURES_SHOWN = 4
+LEARN_STEP = 10
 RACING = 0.9  # after this share of the search, only whole prompts are compared
 SETTLED = 1e-4  # in fitness: a race with less than this at stake is over
 FRESH_TRIES = 6
@@ -45,11 +46,9 @@ LIKELY_FIXED = 0.7  # the expected score at which an earlier failure is no longe
 class Pooled(Strategy):
     def __init__(self, context: SearchContext) -> None:
         super().__init__(context)
-        self._pool, self._pace, self._evidence = (
-            Pool(context),
-            SearchProgress(context),
-            TrialTracker(context.batch_limits, SEARCH),
-        )
+        self._pool = Pool(context)
+        self._pace = SearchProgress(context)
+        self._evidence = TrialTracker(context.batch_limits, SEARCH)
         self._mixer = Mixer(self._pool, context.variants, self.char_price, context.bar.max_domain_drop)
         self._select = {name: shuffled(keys, context.options.seed) for name, keys in context.select.items()}
         self._new_mix_runs = max(shape.new_mix_runs for shape in context.batch_limits.values())
@@ -109,7 +108,8 @@ class Pooled(Strategy):
         return child - parent
 
     def _take_result(self, trial: Trial, result: JobResult) -> None:
-        pool, variant = self._pool, trial.cell.variant
+        pool = self._pool
+        variant = trial.cell.variant
         if staging := self._staging.get(variant):
             expected = self._mixer.view.scores(staging.parent)
             for key, outcome in result.outcomes.items():
@@ -137,21 +137,25 @@ class Pooled(Strategy):
             self._staging[event.variant] = Staging(mix, frozenset(proposal.hunks), self._failures_in(proposal))
 
     def _take_block(self, event: Chosen) -> None:
-        pool, staging = self._pool, self._staging.get(event.variant)
-        self._steps, self._mixer.around = self._steps + 1, frozenset(event.leader)
+        pool = self._pool
+        staging = self._staging.get(event.variant)
+        self._steps = self._steps + 1
+        self._mixer.around = frozenset(event.leader)
         wants = [
             TrialRequest(event.variant, name, keys, "staged" if staging else "learn")
             for name, keys in event.tasks.items()
         ]
         self._blocks += [want for want in wants if not self._evidence.has([want])]
         if staging:
-            staging.wants, staging.blocks = staging.wants + wants, staging.blocks + 1
+            staging.wants = staging.wants + wants
+            staging.blocks = staging.blocks + 1
             return
         prompt = pool.prompt(frozenset(event.hunks), event.variant)
         prompt.asked |= {pool.numbers[want.domain, key] for want in wants for key in want.tasks}
 
     def _end_staging(self, event: Dropped) -> None:
-        pool, variant = self._pool, self.archive.entries[event.generation].variant or ""
+        pool = self._pool
+        variant = self.archive.entries[event.generation].variant or ""
         if (staging := self._staging.pop(variant, None)) and event.stage == "pooled":
             if pool.is_full:
                 pool.trim(self._mixer.view.means + self._mixer.view.errors, self._mixer.around | staging.mix)
@@ -161,7 +165,8 @@ class Pooled(Strategy):
 
     def _head_start(self) -> Step | None:
         """With workers and money to spare, the first proposal is made while the baseline is still being scored."""
-        pool, options = self._pool, self.context.options
+        pool = self._pool
+        options = self.context.options
         if self.asked or self.exhausted or options.workers == 1 or self.archive.entries[0].stage != "running":
             return None
         scores = pool.prompts[NOTHING].scores
@@ -192,7 +197,8 @@ class Pooled(Strategy):
     def _stage(self, entry: Entry, staging: Staging) -> Step:
         """A proposal is first run as it was written, in every domain."""
         assert entry.variant
-        pool, draws = self._pool, np.random.default_rng([entry.generation, staging.blocks])
+        pool = self._pool
+        draws = np.random.default_rng([entry.generation, staging.blocks])
         checks = not self.context.options.skip_staged
         if staging.undecided and not self.exhausted and (checks or not staging.blocks):
             tasks = []
@@ -210,7 +216,8 @@ class Pooled(Strategy):
         return Dropped(generation=entry.generation, stage="pooled", reason="", standing=standing)
 
     def _next(self) -> Step:
-        baseline, better = self.archive.entries[0], self.context.options.goal == "better"
+        baseline = self.archive.entries[0]
+        better = self.context.options.goal == "better"
         if baseline.stage == "running":
             return Signal.WAIT
         if not baseline.standing:
@@ -227,7 +234,8 @@ class Pooled(Strategy):
         return self._combination(closing) or self._ending(closing, bool(perfect))
 
     def _search(self) -> Step | None:
-        rng, pace = Random(f"{self.context.options.seed} {self._steps}"), self._pace
+        rng = Random(f"{self.context.options.seed} {self._steps}")
+        pace = self._pace
         leader = self._mixer.around
         if self.context.options.goal == "better" and (tasks := self._pool.left_to_prove_perfect(leader)):
             return self._block_of(leader, leader, rng.sample(sorted(tasks), min(len(tasks), self._block)))
@@ -243,8 +251,11 @@ class Pooled(Strategy):
         return Signal.WAIT if due else None
 
     def _next_block(self, rng: Random) -> Chosen | None:
-        pool, mixer, view = self._pool, self._mixer, self._mixer.view
-        draws, contenders = np.random.default_rng(rng.getrandbits(64)), mixer.contenders()
+        pool = self._pool
+        mixer = self._mixer
+        view = self._mixer.view
+        draws = np.random.default_rng(rng.getrandbits(64))
+        contenders = mixer.contenders()
         leader = contenders[0]
         sampled = (mixer.allowed(view.best_mix(draws, 1 + tries / 2)) for tries in range(FRESH_TRIES))
         mix = next((mix for mix in sampled if mix not in pool.prompts), None)
@@ -272,10 +283,12 @@ class Pooled(Strategy):
 
     def _propose(self, rng: Random) -> Step | None:
         """From the leader, with each `learn` task's latest result. None while it waits for results."""
-        pool, parent = self._pool, self._mixer.contenders()[0]
+        pool = self._pool
+        parent = self._mixer.contenders()[0]
         failures = [task for task, outcome in pool.latest.items() if outcome.score < PERFECT]
         passes = [task for task in pool.latest if task not in failures]
-        expected, own = self._mixer.view.scores(parent), pool.prompts[parent].scores if parent in pool.prompts else {}
+        expected = self._mixer.view.scores(parent)
+        own = pool.prompts[parent].scores if parent in pool.prompts else {}
         stale = {task for task in failures if own.get(task, expected[task] / LIKELY_FIXED) >= PERFECT}
         if len(failures) - len(stale) < FAILURES_SHOWN:  # a proposal is dear, so look for real failures first
             if (own_runs := pool.prompts.get(parent)) and pool.learn & own_runs.awaited:
@@ -297,7 +310,8 @@ class Pooled(Strategy):
         """
         if not failures:
             return []
-        pool, misses = self._pool, 1 - self._mixer.view.scores(parent)
+        pool = self._pool
+        misses = 1 - self._mixer.view.scores(parent)
         appeal = misses * pool.weights / (UNCOVERED + self._covered)
         odds = {task: appeal[task] / (1 + self._shown[task]) + 1e-12 for task in failures}
         (first,) = rng.choices(failures, list(odds.values()))
@@ -321,7 +335,8 @@ class Pooled(Strategy):
         return None
 
     def _ending(self, closing: FinalSelection, perfect: bool) -> SearchEnded:
-        entries, baseline = closing.tried, self.archive.entries[0]
+        entries = closing.tried
+        baseline = self.archive.entries[0]
         worthy = [mix for mix in closing.ranked() if self.worth_a_verdict(entries[mix], closing.gain(mix, baseline))]
         cause: Cause = "generations" if len(self.asked) >= self._pace.generations else "budget"
         cause = "perfect" if perfect else "stall" if self._barren >= self.context.options.stall else cause

@@ -28,9 +28,12 @@ class PosteriorSummary:
 
     def __init__(self, pool: Pool, around: Mix, prices: Array, barred: Collection[Mix]) -> None:
         """`around` is the mix that was last thought best. `prices` is what each hunk must add, in fitness."""
-        self._pool, self._model, self._barred = pool, pool.model, barred
+        self._pool = pool
+        self._model = pool.model
+        self._barred = barred
         self._scores: dict[Mix, Array] = {}
-        now, then = self.scores(around), self.scores(frozenset())
+        now = self.scores(around)
+        then = self.scores(frozenset())
         weights = pool.weights * (0.75 * now * (1 - now) + 0.25 * then * (1 - then) + 1e-3)
         self.slope = float(weights.sum())
         self._loadings = self._model.hunk_loadings(weights / self.slope)
@@ -45,7 +48,8 @@ class PosteriorSummary:
     def scores(self, mix: Mix) -> Array:
         """The expected score on each task."""
         if mix not in self._scores:
-            vector, prompt = self._pool.vector(mix), self._pool.prompts.get(mix)
+            vector = self._pool.vector(mix)
+            prompt = self._pool.prompts.get(mix)
             logits = self._model.logits(vector, len(mix), prompt.row if prompt else None)
             self._scores[mix] = chance(logits, np.add(*self._model.doubts(vector)))
         return self._scores[mix]
@@ -63,13 +67,12 @@ class PosteriorSummary:
         self, rng: np.random.Generator | None = None, boldness: float = 1.0, caution: float = 0.0
     ) -> list[str]:
         """The hunks worth having, the best first. With `rng`, as one draw from the posterior would have it."""
-        pool, (crowding, doubt) = self._pool, self._model.crowding()
+        pool = self._pool
+        (crowding, doubt) = self._model.crowding()
         values = self.means - caution * self.errors
         if rng:
-            values, crowding = (
-                values + boldness * self.errors * rng.standard_normal(len(values)),
-                crowding + doubt * rng.standard_normal(),
-            )
+            values = values + boldness * self.errors * rng.standard_normal(len(values))
+            crowding = crowding + doubt * rng.standard_normal()
         chosen: list[str] = []
         for place in np.argsort(-values, kind="stable"):
             name = pool.hunks[place]
@@ -124,7 +127,8 @@ class PosteriorSummary:
 
     def telling_tasks(self, mix: Mix, among: Collection[int], count: int, rng: np.random.Generator) -> list[int]:
         """A random sample that favours tasks that could go either way, and those that doubtful hunks bear on."""
-        tasks, scores = np.array(sorted(among), dtype=int), self.scores(mix)
+        tasks = np.array(sorted(among), dtype=int)
+        scores = self.scores(mix)
         _, local = self._model.doubts(self._pool.vector(mix))
         interest = (
             self._pool.weights
