@@ -6,11 +6,12 @@ from hyperagents.agents.interface import AgentCLI, AgentRequest, AgentResult, Ga
 from hyperagents.errors import InputError, Refused, Unscored
 from hyperagents.evaluation.domain import Domain, TrialContext
 from hyperagents.evaluation.kind import DomainKind
-from hyperagents.evaluation.tracker import TrialRequest, TrialTracker
+from hyperagents.evaluation.tracker import SEARCH, TrialRequest, TrialTracker
 from hyperagents.proposing.operator import Operator, OperatorContext
 from hyperagents.proposing.request import Mutation, ProposalRequest
 from hyperagents.search.kind import SearchEstimate, SplitSizes, StrategyKind
 from hyperagents.search.strategy import SearchContext, Strategy
+from hyperagents.spec.archive import Entry
 from hyperagents.spec.config import DomainConfig
 from hyperagents.spec.events import BaseEvent, Dropped, Evaluated, StrategyNote
 from hyperagents.spec.jobs import ExampleRef
@@ -23,6 +24,7 @@ from hyperagents.store.snapshot import Snapshot
 from hyperagents.system.process import ProcessManager
 
 __all__ = [
+    "SEARCH",
     "AgentCLI",
     "AgentRequest",
     "AgentResult",
@@ -32,6 +34,7 @@ __all__ = [
     "DomainKind",
     "DomainTraits",
     "Dropped",
+    "Entry",
     "Evaluated",
     "ExampleRef",
     "GatewayAccess",

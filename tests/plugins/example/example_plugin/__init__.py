@@ -1,0 +1,1 @@
+"""One plug-in of each sort. Of hyperagents, it imports only `hyperagents.api.plugins`."""
