@@ -40,10 +40,8 @@ def commit_adoption(context: RunContext, run: RunFolder, state: RunState) -> Com
     for name in modelled_domains(context):
         written = config["domains"][name]
         if agent := agent_file(context, name):  # the version's own front matter may name what was not run
-            old, new = (
-                Definition(agent, own[agent].decode())
-                for own in (context.snapshot.files(context.snapshot.baseline), files)
-            )
+            old = Definition(agent, context.snapshot.files(context.snapshot.baseline)[agent].decode())
+            new = Definition(agent, files[agent].decode())
             keys = [key for key in wanted if key in changed or old.value(key) != new.value(key)]
             said = {"model": new.model_id, "effort": new.effort}
             text = front_matter.without(new.text, [key for key in keys if not wanted[key]])
@@ -60,9 +58,9 @@ def commit_adoption(context: RunContext, run: RunFolder, state: RunState) -> Com
         f"The evidence is from {_EVIDENCE[matrix.evidence]}.",
     ]
     message = "\n".join([*lines, "", "Verdict: adopt", f"Run: {run.id}", ""])
-    if (
-        commit := repo.commit(state.started.baseline_commit, files, message, compared.at)
-    ) == state.started.baseline_commit:
+    commit = repo.commit(state.started.baseline_commit, files, message, compared.at)
+    if commit == state.started.baseline_commit:
         return None
-    repo.create_branch(branch := f"{PREFIX}/promoted/{run.id}", commit)
+    branch = f"{PREFIX}/promoted/{run.id}"
+    repo.create_branch(branch, commit)
     return Committed(generation=None, branch=branch, commit=commit)

@@ -28,6 +28,7 @@ def domain_listing(store: ProjectStore) -> list[DomainInfo]:
             | {
                 "name": name,
                 "target": domain.target or config.target,
+                "made_of": " ".join(listed(domain.harness)) or domain.kind_name,
                 "splits": domain.split_names,
                 "tasks": TaskCounts.of(split[name]),
                 "task_files": list(domain.task_files.values()),

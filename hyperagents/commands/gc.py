@@ -1,4 +1,4 @@
-"""`gc`."""
+"""`gc`: remove the branches and files that finished runs no longer need."""
 
 from __future__ import annotations
 

@@ -30,16 +30,27 @@ def hunks_of(before: Variant, after: Variant, effects: Sequence[HunkEffect]) -> 
     for path, text in before.texts.items():
         old = lines_of(text)
         new = lines_of(after.texts[path])
-        own = [effect for effect in effects if effect.path == path]
-        for kind, i, j, k, m in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-            parts = _by_origin(new[k:m], own) if kind == "insert" else ["".join(new[k:m])] * (kind != "equal")
+        file_effects = [effect for effect in effects if effect.path == path]
+        for kind, start, end, new_start, new_end in difflib.SequenceMatcher(
+            None, old, new, autojunk=False
+        ).get_opcodes():
+            if kind == "equal":
+                continue
+            removed = "".join(old[start:end])
+            new_lines = new[new_start:new_end]
+            parts = _by_origin(new_lines, file_effects) if kind == "insert" else ["".join(new_lines)]
             for place, added in enumerate(parts):
-                removed = "".join(old[i:j])
-                above = "".join(old[max(0, i - CONTEXT) : i]) * (place == 0)
-                below = "".join(old[j : j + CONTEXT]) * (place == len(parts) - 1)
-                found = [e for e in own if (e.new.strip() or e.old.strip()) in (added if e.new.strip() else removed)]
-                hunks.append(ReviewHunk(path, i, removed, added, above, below, found))
+                above = "".join(old[max(0, start - CONTEXT) : start]) if place == 0 else ""
+                below = "".join(old[end : end + CONTEXT]) if place == len(parts) - 1 else ""
+                matching = [effect for effect in file_effects if _is_about(effect, added, removed)]
+                hunks.append(ReviewHunk(path, start, removed, added, above, below, matching))
     return hunks
+
+
+def _is_about(effect: HunkEffect, added: str, removed: str) -> bool:
+    if effect.new.strip():
+        return effect.new.strip() in added
+    return effect.old.strip() in removed
 
 
 def with_only(before: Variant, hunks: Sequence[ReviewHunk], kept: Collection[int]) -> Variant:
@@ -47,7 +58,7 @@ def with_only(before: Variant, hunks: Sequence[ReviewHunk], kept: Collection[int
     lines = {path: lines_of(text) for path, text in before.texts.items()}
     for hunk in reversed([hunk for place, hunk in enumerate(hunks) if place in kept]):
         lines[hunk.path][hunk.line : hunk.line + len(lines_of(hunk.old))] = [hunk.new]
-    return before.with_texts({path: "".join(own) for path, own in lines.items()})
+    return before.with_texts({path: "".join(kept_lines) for path, kept_lines in lines.items()})
 
 
 def has_change(now: Variant, before: Variant, after: Variant) -> bool:
@@ -63,13 +74,15 @@ def has_change(now: Variant, before: Variant, after: Variant) -> bool:
 
 def _deleted(hunks: Sequence[ReviewHunk]) -> set[tuple[str, str]]:
     """The lines that have nothing in their place."""
-    return {(own.path, line) for own in hunks if not own.new.strip() for line in own.old.splitlines() if line.strip()}
+    deletions = [hunk for hunk in hunks if not hunk.new.strip()]
+    return {(hunk.path, line) for hunk in deletions for line in hunk.old.splitlines() if line.strip()}
 
 
 def _are_in(variant: Variant, hunks: Sequence[ReviewHunk], whole: Variant) -> bool:
     """Whether it has their new lines, and lacks their old ones, as `whole` does."""
     for hunk in hunks:
-        have, wanted = (Counter(own.texts.get(hunk.path, "").splitlines()) for own in (variant, whole))
+        have = Counter(variant.texts.get(hunk.path, "").splitlines())
+        wanted = Counter(whole.texts.get(hunk.path, "").splitlines())
         if any(have[line] < wanted[line] for line in hunk.new.splitlines() if line.strip()):
             return False
         if any(have[line] > wanted[line] for line in hunk.old.splitlines() if line.strip()):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-
 from hyperagents.commands.results.checks import Finding
 from hyperagents.engine.context import RunContext
 from hyperagents.evaluation import splits
@@ -18,42 +16,47 @@ def lint(context: RunContext) -> list[Finding]:
 
 
 def _stale(context: RunContext) -> list[Finding]:
-    found = []
-    for name, own in context.splits.items():
-        about = context.traits[name].runs_agent
-        old = [
-            f"task {task.id}: {why}"
-            for task in own.by_key.values()
-            for why in stale(task.data, context.store.repo, about)[:1]
+    findings = []
+    for name, domain_splits in context.splits.items():
+        outdated = [
+            f"task {task.id}: {reasons[0]}"
+            for task in domain_splits.by_key.values()
+            if (reasons := stale(task.data, context.store.repo, context.traits[name].runs_agent))
         ]
-        if old:
-            found.append(
-                Finding(check="stale_oracle", message=f"{name}: what some tasks expect is out of date: {_some(old)}.")
-            )
-    return found
+        if outdated:
+            message = f"{name}: what some tasks expect is out of date: {_some(outdated)}."
+            findings.append(Finding(check="stale_oracle", message=message))
+    return findings
 
 
 def _leaks(context: RunContext) -> list[Finding]:
     """The splits have already put each such pair on one side, so the cost is a smaller sealed set."""
-    sides: dict[str, dict[bool, str]] = defaultdict(dict)
-    for name, own in context.splits.items():
-        clusters = {task.input: task.cluster for task in own.by_key.values()}
+    tested: dict[str, str] = {}  # by cluster, its first task that the user meant to be sealed
+    seen: dict[str, str] = {}  # and its first that was meant for the search
+    for name, domain_splits in context.splits.items():
+        clusters = {task.input: task.cluster for task in domain_splits.by_key.values()}
         for data, role in splits.load(context.store.root, context.config.domains[name]).tasks:
             if role and (cluster := clusters.get(task_input(data))):
-                sides[cluster].setdefault(role == "sealed", f"{name} {data['question_id']}")
-    pairs = [f"{own[True]} is like {own[False]}" for own in sides.values() if len(own) == 2]
+                side = tested if role == "sealed" else seen
+                side.setdefault(cluster, f"{name} {data['question_id']}")
+    pairs = [f"{tested[cluster]} is like {task}" for cluster, task in seen.items() if cluster in tested]
+    if not pairs:
+        return []
     message = f"Some test tasks are repeated in a split that the search sees, so they are not sealed: {_some(pairs)}."
-    return [Finding(check="leak", message=message)] * bool(pairs)
+    return [Finding(check="leak", message=message)]
 
 
 def _orphans(context: RunContext) -> list[Finding]:
-    tasks = [task for own in context.splits.values() for task in own.by_key.values()]
+    tasks = [task for domain_splits in context.splits.values() for task in domain_splits.by_key.values()]
     grown = [task for task in tasks if GROWN_FROM in task.data]
     origins = {origin_of(task.data) for task in tasks} if grown else set()
     lost = [task.id for task in grown if str(task.data[GROWN_FROM]) not in origins]
+    if not lost:
+        return []
     message = f"Some tasks were grown from one that has changed or gone, so they may be split from it: {_some(lost)}."
-    return [Finding(check="leak", message=message)] * bool(lost)
+    return [Finding(check="leak", message=message)]
 
 
 def _some(items: list[str]) -> str:
-    return "; ".join(items[:NAMED]) + f"; and {len(items) - NAMED} more" * (len(items) > NAMED)
+    named = "; ".join(items[:NAMED])
+    return f"{named}; and {len(items) - NAMED} more" if len(items) > NAMED else named

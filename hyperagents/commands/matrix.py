@@ -114,21 +114,21 @@ def _require_fit(context: RunContext, request: CompareRequest, *, is_agent: bool
 
 def _enter(entrants: list[Entrant], name: str, version: str, cell: Cell) -> None:
     """The same cell may be entered twice, to see the noise. Each then has runs of its own."""
-    if any(own.name == name for own in entrants):
+    if any(entrant.name == name for entrant in entrants):
         name = f"{name} ({len(entrants) + 1})"
-    if any(own.cell == cell for own in entrants):
+    if any(entrant.cell == cell for entrant in entrants):
         cell = cell.model_copy(update={"copy_number": len(entrants)})
     entrants.append(Entrant(name=name, version=version, model=cell.model, effort=cell.effort, cell=cell))
 
 
 def _tasks(context: RunContext, split: str | None) -> tuple[dict[str, list[str]], str]:
-    chosen = tasks_of(context, split) if split else {name: own.deciding for name, own in context.splits.items()}
+    chosen = tasks_of(context, split) if split else {name: splits.deciding for name, splits in context.splits.items()}
     tasks = {}
     sealed = set()
-    for name, own in chosen.items():
+    for name, candidates in chosen.items():
         splits = context.splits[name]
         config = context.config.domains[name]
-        if scored := [task for task in own if task not in splits.gates]:
+        if scored := [task for task in candidates if task not in splits.gates]:
             if not any(decides(config, task.data.get("kind")) for task in scored):
                 raise InputError(f'no task to be compared in the domain {name} has one of its "deciding_kinds"')
             tasks[name] = [task.key for task in scored]
@@ -136,4 +136,6 @@ def _tasks(context: RunContext, split: str | None) -> tuple[dict[str, list[str]]
             sealed |= {key in unseen for key in tasks[name]}
     if not tasks:
         raise InputError("every task is a must_pass gate, so there is no fitness to compare. Add other tasks.")
-    return tasks, "sealed" if sealed == {True} else "known" if sealed == {False} else "sealed and known"
+    if len(sealed) > 1:
+        return tasks, "sealed and known"
+    return tasks, "sealed" if True in sealed else "known"

@@ -5,11 +5,12 @@ Each holds a ticket: a file that the operating system keeps locked for as long a
 
 from __future__ import annotations
 
-import fcntl
 import re
 import sys
 import time
 from pathlib import Path
+
+import filelock
 
 from hyperagents.errors import Conflict
 from hyperagents.store.project import ProjectStore
@@ -26,7 +27,7 @@ def enqueue(store: ProjectStore, run: RunFolder) -> None:
         raise Conflict(f"the run {run.id} is already going")
     _queue(store).mkdir(parents=True, exist_ok=True)
     with run.ticket.open("w") as held:
-        fcntl.flock(held, fcntl.LOCK_EX)
+        filelock.lock_descriptor(held.fileno())
         for place in _queue(store).glob(f"*_{run.id}"):
             place.unlink(missing_ok=True)
         (_queue(store) / f"{time.time_ns()}_{run.id}").symlink_to(run.path)

@@ -22,7 +22,9 @@ def variant_at(context: RunContext, revision: str | None) -> Variant:
         return context.snapshot.baseline
     if not (commit := repo.resolve(revision)):
         raise InputError(f'"{revision}" is not a git revision')
-    require_same_files(context, repo.files_at(commit, [file_of(own) for own in context.snapshot.targets]), revision)
+    require_same_files(
+        context, repo.files_at(commit, [file_of(target) for target in context.snapshot.targets]), revision
+    )
     return context.snapshot.read(lambda name: repo.read(commit, name), f"at {revision}")
 
 
@@ -48,9 +50,14 @@ def variant_named(context: RunContext, name: str, start: Path) -> Variant:
         return snapshot.read(lambda _: read_bytes(path, name), "")
     if path.is_dir() and len(snapshot.targets) == 1 and (context.store.root / (top := snapshot.targets[0])).is_dir():
         require_same_files(
-            context, [f"{top}/{own.relative_to(path)}" for own in path.rglob("*") if own.is_file()], name
+            context, [f"{top}/{file.relative_to(path)}" for file in path.rglob("*") if file.is_file()], name
         )
-        return snapshot.read(lambda file: read_bytes(own := path / Path(file).relative_to(top), str(own)), "")
+
+        def read_from_folder(file: str) -> bytes:
+            source = path / Path(file).relative_to(top)
+            return read_bytes(source, str(source))
+
+        return snapshot.read(read_from_folder, "")
     if not context.store.repo.resolve(name) and (found := re.fullmatch(r"(?:(.+)/)?gen-(\d+)", name)):
         run, state = find_run(context.store, found[1])
         entry = state.archive.entries.get(int(found[2]))

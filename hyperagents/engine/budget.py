@@ -17,6 +17,7 @@ from hyperagents.spec.options import Options
 from hyperagents.spec.spending import Spending
 
 PROPOSER = "the proposer"  # no domain's name has a space
+DEFAULT_CAP_USD = 10.0
 _SLACK = 1e-9
 _GROWTH = 1.5  # the finalist may cost more to run than the average variant did
 Units = Mapping[str, int]  # by payer: a domain's task runs, or the proposer's proposals
@@ -66,13 +67,13 @@ class Budget:
     Within a job, each model call is held at its own upper bound.
     """
 
-    def __init__(self, options: Options, terms: BudgetLimits) -> None:
+    def __init__(self, options: Options, limits: BudgetLimits) -> None:
         self._options = options
-        self._terms = terms
-        self._verdict = terms.verdict
+        self._limits = limits
+        self._verdict = limits.verdict
         self._cap = math.inf if options.max_cost_usd is None else options.max_cost_usd + _SLACK
         self._spending = Spending()
-        self._rates = defaultdict(_Rate, {payer: _Rate(bound) for payer, bound in terms.bounds.items()})
+        self._rates = defaultdict(_Rate, {payer: _Rate(bound) for payer, bound in limits.bounds.items()})
         self._jobs: dict[int, Job] = {}
         self._calls: dict[int, float] = defaultdict(float)  # by open job: its finished calls' costs, and its holds
         self._holds = Counter[int]()
@@ -97,7 +98,7 @@ class Budget:
                     self._settle(
                         event.id,
                         event.result.cost,
-                        typical=not (event.result.failure or event.result.operator in self._terms.free_operators),
+                        typical=not (event.result.failure or event.result.operator in self._limits.free_operators),
                     )
                 case Ended() | Resumed():
                     self._jobs.clear()
@@ -112,7 +113,7 @@ class Budget:
 
     def charged(self, number: int, result: JobResult) -> JobResult:
         """The result with its full cost: what it did not report is charged at the rate that it reserved."""
-        (name, units) = payer_of(self._jobs[number])
+        name, units = payer_of(self._jobs[number])
         cost = result.cost
         rate = self._rates[name]
         warnings = list(result.warnings)
@@ -132,7 +133,9 @@ class Budget:
             untried = self._cap < math.inf and units and rate.bound is None and not rate.units
             if self._waiting.total() or (untried and any(payer_of(job)[0] == name for job in self._jobs.values())):
                 return "wait"
-            return "yes" if self._fits(job) else "wait" if self._jobs else "no"
+            if self._fits(job):
+                return "yes"
+            return "wait" if self._jobs else "no"
 
     def trimmed(self, job: Job) -> Job:
         """As much of a batch as the cap has room for. A loose bound may leave room for few tasks at a time."""
@@ -175,23 +178,27 @@ class Budget:
     @property
     def least_usd(self) -> float:
         """What the smallest search would cost, at the average prices so far."""
-        rates = ((self._rates[name], units) for name, units in self._terms.least.items())
+        rates = ((self._rates[name], units) for name, units in self._limits.least.items())
         return sum(rate.usd / rate.units * units for rate, units in rates if rate.units)
 
     def _fits(self, job: Job) -> bool:
-        own = self.reservation(job)
+        reserved = self.reservation(job)
         options = self._options
         spending = self._spending
         later: list[Units] = [job.then_runs] if isinstance(job, ProposalJob) else []
-        later += [] if job.final else [self._verdict]
-        runs = own.task_runs + sum(sum(units.values()) for units in later)
-        usd = spending.committed("usd") + own.usd + sum(map(self._price, later)) + self._headroom(job)
+        if not job.final:
+            later.append(self._verdict)
+        runs = reserved.task_runs + sum(sum(units.values()) for units in later)
+        usd = spending.committed("usd") + reserved.usd + sum(map(self._price, later)) + self._headroom(job)
         hopeless = not self._has_proposed and self.least_usd - spending.spent.saved_usd > self._cap
         return (
             usd <= self._cap
             and not hopeless
             and spending.committed("task_runs") + runs <= (options.max_task_runs or math.inf)
-            and (not own.unpriced or spending.committed("unpriced") + runs <= (options.max_unpriced_runs or math.inf))
+            and (
+                not reserved.unpriced
+                or spending.committed("unpriced") + runs <= (options.max_unpriced_runs or math.inf)
+            )
         )
 
     def _has_room(self, number: int, usd: float) -> bool:
@@ -208,7 +215,7 @@ class Budget:
         if job.final or not self._verdict:
             return 0.0
         rates = [self._rates[name] for name in self._verdict]
-        return self._terms.review_usd + max(
+        return self._limits.review_usd + max(
             [self._largest_hold, *(rate.most - rate.likely for rate in rates if rate.bound is not None)]
         )
 
@@ -223,8 +230,8 @@ class Budget:
             usd = cost.usual_usd + cost.saved_usd
             units = cost.task_runs or units
             if units and ((typical and not cost.cached) or (usd and not cost.assumed_usd)):
-                rate.usd = rate.usd + usd
-                rate.units = rate.units + units
+                rate.usd += usd
+                rate.units += units
                 rate.largest = max(rate.largest, usd / units)
                 rate.priced = rate.priced or not cost.unpriced
 
@@ -247,6 +254,3 @@ class JobAccount:
 
     def settle(self, held: float, usd: float) -> None:
         self.budget.release(self.number, held, usd)
-
-
-DEFAULT_CAP_USD = 10.0

@@ -40,7 +40,7 @@ class CachePolicy:
         self._cache = context.store.cache
         self._usable = usable and not context.functions
         self._surroundings = {
-            name: _surroundings(context, own, cluster) for name, own in context.config.domains.items()
+            name: _surroundings(context, domain, cluster) for name, domain in context.config.domains.items()
         }
         self._jobs: dict[int, Job] = {}
         self._costs: dict[str, Cost] = defaultdict(Cost)
@@ -49,7 +49,8 @@ class CachePolicy:
     def recall(self, job: Job) -> tuple[Job, JobResult] | None:
         if not (self._usable and isinstance(job, Trial) and job.purpose in SEARCH and not (job.repeat or job.given)):
             return None
-        for in_block in (True, False)[: 2 - job.as_block]:
+        block_modes = [True] if job.as_block else [True, False]
+        for in_block in block_modes:
             keys = {self._key(job, task, in_block): task for task in job.tasks}
             found = self._cache.outcomes(list(keys), self._started.run_id)
             if len(found) == len(keys) or (found and not in_block):

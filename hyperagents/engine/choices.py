@@ -106,10 +106,12 @@ def _uses(named: Sequence[str], targets: Sequence[str]) -> bool:
     return not named or any(covers(a, b) or covers(b, a) for a in named for b in targets)
 
 
-def _named_by_domains(store: ProjectStore, own: dict[str, list[str]]) -> list[str]:
-    different = {tuple(named) for named in own.values() if named}
+def _named_by_domains(store: ProjectStore, targets_by_domain: dict[str, list[str]]) -> list[str]:
+    different = {tuple(named) for named in targets_by_domain.values() if named}
     if len(different) > 1:
-        listing = "".join(f"\n  {', '.join(named)}  (the domain {name})" for name, named in own.items() if named)
+        listing = "".join(
+            f"\n  {', '.join(named)}  (the domain {name})" for name, named in targets_by_domain.items() if named
+        )
         raise InputError(f"the domains have different targets. Choose with --target or --domain:{listing}")
     if not different:
         raise no_target(store)
@@ -120,9 +122,17 @@ def _aligned(named: Sequence[str], targets: Sequence[str]) -> list[str]:
     """A domain's targets. Where one names a file and the other a string in it, the run's way of naming it is used."""
     aligned = []
     for target in named or targets:
-        other_way = [t for t in targets if file_of(t) == file_of(target) and bool(key_of(t)) != bool(key_of(target))]
-        around = [file_of(target)] * any(key_of(target) and covers(t, target) and t != target for t in targets)
-        aligned += other_way or around or [target]
+        other_way = [
+            other
+            for other in targets
+            if file_of(other) == file_of(target) and bool(key_of(other)) != bool(key_of(target))
+        ]
+        if other_way:
+            aligned += other_way
+        elif key_of(target) and any(covers(other, target) and other != target for other in targets):
+            aligned.append(file_of(target))
+        else:
+            aligned.append(target)
     return list(dict.fromkeys(aligned))
 
 
@@ -156,4 +166,4 @@ def reviewers_of(root: Path, config: Config) -> list[Reviewer]:
     team = [Reviewer(name=key, perspective=text) for key, text in DEFAULT.items()]
     if name != "default":
         team = parse_section(TeamFile, read_json(root / name, name), name).reviewers
-    return [resolved(with_shared_model(own, config.judge), config.model, own.role) for own in team]
+    return [resolved(with_shared_model(reviewer, config.judge), config.model, reviewer.role) for reviewer in team]

@@ -84,7 +84,9 @@ class Fingerprints:
 
     def check(self) -> None:
         if changed := self.changed():
-            names = ", ".join(changed[:5]) + f" and {len(changed) - 5} more" * (len(changed) > 5)
+            names = ", ".join(changed[:5])
+            if len(changed) > 5:
+                names += f" and {len(changed) - 5} more"
             has, it = ("has", "it") if len(changed) == 1 else ("have", "them")
             raise Unscored("changed", f"{names} {has} changed since the run began. Put {it} back, or start a new run")
 

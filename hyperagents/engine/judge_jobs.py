@@ -34,7 +34,7 @@ def opinion(
         if folder:
             workspace.hide_candidate()
         if len(outputs) == 2:
-            return prefers_first(judge, task.input, [own.text for own in checks], list(map(blind, outputs)), folder)
+            return prefers_first(judge, task.input, [check.text for check in checks], list(map(blind, outputs)), folder)
         return float(all(grade(Answer(task.input, outputs[0], folder=folder), checks, [], [judge], blind)[0].passed))
 
 

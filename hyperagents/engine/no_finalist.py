@@ -19,7 +19,8 @@ def no_finalist(context: RunContext, state: RunState, least_usd: float) -> Verdi
     if end.cause == "budget" and all(entry.stage == "budget" for entry in others):
         estimate = estimate_runs(context, Options(strategy=state.options.strategy))
         least = f"{estimate.least} task runs"
-        least += f", or over ${least_usd:.2f}" * (least_usd > 0)
+        if least_usd > 0:
+            least += f", or over ${least_usd:.2f}"
         reason = f"The budget is too small to test one proposal and keep the verdict's share. That takes {least}."
         if call := state.refused_call:
             reason = f'The budget is too small: {call}. Raise --max-cost, or lower "max_tokens" in the config.'

@@ -64,7 +64,7 @@ class Recovery:
         if not (failure := result.failure):
             return self._succeeded(number, job, result)
         failed = Failed(id=number, failure=failure, cost=result.cost)
-        where = f"{job.domain}: " if isinstance(job, Trial) else f"the {job.kind}: " * (job.kind != "probe")
+        where = _prefix_for(job)
         if failure.kind == "contract":
             return Response([failed], stop=InputError(where + failure.message))
         if failure.kind in ("blocked", "changed", "cancelled"):
@@ -193,3 +193,10 @@ def _left_out(number: int, job: Trial, failure: Failure, cost: Cost) -> Finished
 def _zero(number: int, job: Trial, cost: Cost) -> Finished:
     outcome = Outcome(score=0.0, feedback="It ran out of time.", timed_out=True)
     return Finished(id=number, result=JobResult(cost=cost, outcomes={job.tasks[0]: outcome}))
+
+
+def _prefix_for(job: Job) -> str:
+    """What goes before its failure's message. A probe's message names its role already."""
+    if isinstance(job, Trial):
+        return f"{job.domain}: "
+    return "" if isinstance(job, Probe) else f"the {job.kind}: "

@@ -55,16 +55,18 @@ def working(context: RunContext, options: Options, run: tuple[RunFolder, RunStar
         scratch = Path(stack.enter_context(made)).resolve()
         checkout = None
         domains = context.config.domains.values()
-        staged = None
-        needs_stage = bool(context.config.reviewers) or any(traits_of(domain).needs_project_copy for domain in domains)
-        if needs_stage or context.config.bar.check or any(own.workspace == "checkout" for own in domains):
+        copy = None
+        needs_copy = bool(context.config.reviewers) or any(traits_of(domain).needs_project_copy for domain in domains)
+        if needs_copy or context.config.bar.check or any(domain.workspace == "checkout" for domain in domains):
             checkout = scratch / "checkout"
             _check_out(context, started.baseline_commit if started else repo.resolve("HEAD"), checkout)
-        if checkout and needs_stage:
+        if checkout and needs_copy:
             every = (*domains, *read_config(context.store).domains.values())
-            keys = [file for own in every for file in (*own.task_files.values(), *listed(own.triggers))]
+            answer_files = [
+                file for domain in every for file in (*domain.task_files.values(), *listed(domain.triggers))
+            ]
             targets = [file_of(target) for target in context.snapshot.targets]
-            staged = project_copy.build(checkout, scratch / "stage", repo.root, keys, targets)
+            copy = project_copy.build(checkout, scratch / "stage", repo.root, answer_files, targets)
         processes = ProcessManager(context.secrets, tag, folder.processes if folder else None)
         cluster = None
         for choice in models_by_role(context).values():
@@ -83,7 +85,7 @@ def working(context: RunContext, options: Options, run: tuple[RunFolder, RunStar
             *(repo.root / name for name in context.fingerprints if name.startswith(("/", ".."))),
         ]
         source = WorkspaceSource(
-            repo.root, context.snapshot, scratch, checkout, staged, Sandbox(hidden, not options.no_sandbox)
+            repo.root, context.snapshot, scratch, checkout, copy, Sandbox(hidden, not options.no_sandbox)
         )
         resources = WorkerResources(source, processes, blobs, evaluations, cluster)
         yield Worker(context, resources, options, started.notes if started else [])

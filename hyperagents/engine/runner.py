@@ -54,7 +54,7 @@ class Runner:
         self._recovery = Recovery(
             first.matrix.entrants[0].cell.variant if first.matrix else first.baseline,
             options.patience,
-            [name for name, shape in batch_limits.items() if shape.max_workers],
+            [name for name, limits in batch_limits.items() if limits.max_workers],
         )
         self._plan: Plan | None = None
         self._open: dict[int, Job] = {}
@@ -77,7 +77,8 @@ class Runner:
             for prepare in self.before_writing:
                 prepare(event)
             paid = isinstance(event, Finished | Failed) and time.monotonic() - self._synced > SYNC_SECONDS
-            self._synced = time.monotonic() if paid else self._synced
+            if paid:
+                self._synced = time.monotonic()
             event = self._journal.append(event, sync=paid or isinstance(event, Ended))
             self._events.append(event)
             self._hear(event)
@@ -130,7 +131,10 @@ class Runner:
         if number is None and answer != "yes":
             answer = self._budget.admits(job := self._budget.trimmed(job))
         if number is not None and self._starved[number]:  # it gets one more try, once others have settled
-            answer = "wait" if self._flying else "no" if self._starved[number] > 1 else answer
+            if self._flying:
+                answer = "wait"
+            elif self._starved[number] > 1:
+                answer = "no"
         if answer == "no":
             self._queue.clear()
             self.record(Exhausted(final=job.final))
@@ -198,7 +202,8 @@ class Runner:
             self._queue.insert(0, self._next_id)
             self._next_id += 1
         self._queue += response.again
-        self._waits |= {response.again[0]: response.wait} if response.wait else {}
+        if response.wait:
+            self._waits[response.again[0]] = response.wait
         self._stop = self._stop or response.stop
 
     def _hear(self, event: BaseEvent) -> None:

@@ -50,17 +50,17 @@ def search_context(context: RunContext, started: RunStarted, options: Options, v
     scored = {name: splits for name, splits in context.splits.items() if splits.select}
     return SearchContext(
         baseline=started.baseline,
-        learn={name: [task.key for task in own.learn] for name, own in scored.items()},
-        select={name: [task.key for task in own.select] for name, own in scored.items()},
-        staged={name: context.config.domains[name].staged_size(len(own.select)) for name, own in scored.items()},
+        learn={name: [task.key for task in splits.learn] for name, splits in scored.items()},
+        select={name: [task.key for task in splits.select] for name, splits in scored.items()},
+        staged={name: context.config.domains[name].staged_size(len(splits.select)) for name, splits in scored.items()},
         batch_limits=context.batch_limits,
         options=options,
         bar=context.config.bar,
         operators={name: operator.weight for name, operator in context.operators.items()},
         variants=variants,
         texts={
-            name: {t.key: f"{t.input} {t.expected or ''}" for t in own.learn + own.select}
-            for name, own in scored.items()
+            name: {task.key: f"{task.input} {task.expected or ''}" for task in splits.learn + splits.select}
+            for name, splits in scored.items()
         },
         kept_back=context.verdict_reserve,
         memory=started.memory,

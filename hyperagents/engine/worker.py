@@ -148,9 +148,10 @@ class Worker:
             trial_context.make_meter = lambda choice, timeout: self._meter(choice, account, timeout)
             if steps and self._context.traits[name].has_judges:
                 trial_context.memo = Memo(self._resources.evaluations / "steps" / steps, self.processes.secrets.mask)
+            judge_count = (judge.count or 1) if self._context.traits[name].has_judges else 0
             trial_context.judges = [
                 Judge(self._meter(judge, account, judge.timeout), judge, self.processes, trial_context.memo, number)
-                for number in range((judge.count or 1) * self._context.traits[name].has_judges)
+                for number in range(judge_count)
             ]
             yield trial_context
 
@@ -167,7 +168,8 @@ class Worker:
         tasks = [self._tasks[job.domain][key] for key in job.tasks]
         variant = self._variant(job.cell.variant)
         # Each attempt has a folder of its own, so that it can never read what an earlier one left.
-        names = (f"{account.number:05}-{job.domain}-{job.purpose}{f'-{n}' * (n > 1)}" for n in itertools.count(1))
+        stem = f"{account.number:05}-{job.domain}-{job.purpose}"
+        names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
         folder = next(path for name in names if not (path := self._resources.evaluations / name).exists())
         try:
             if (cluster := self._resources.cluster) and cluster.serves(job.domain):
@@ -208,7 +210,7 @@ class Worker:
     def _opine(self, job: Judgement | Inspection, account: Account) -> JobResult:
         config = self._config.judge
         if isinstance(job, Inspection):
-            reviewer = next(own for own in self._config.reviewers if own.name == job.reviewer)
+            reviewer = next(member for member in self._config.reviewers if member.name == job.reviewer)
             config = config.model_copy(update=reviewer.model_dump(include=set(ModelChoice.model_fields)))
         judge = Judge(self._meter(config, account, config.timeout), config, self.processes)
         try:
@@ -220,7 +222,7 @@ class Worker:
                 source = replace(self._source, snapshot=self._context.views[job.domain])
                 domain = self._config.domains[job.domain]
                 task = self._tasks[job.domain][job.task]
-                outputs = [self.whole(own).output for own in job.shown]
+                outputs = [self.whole(outcome).output for outcome in job.shown]
                 result = JobResult(opinion=opinion(judge, source, domain, task, outputs, self._telling_names))
         except Unscored as error:
             result = JobResult(failure=failure_of(error))

@@ -34,7 +34,7 @@ def plot(marks: Sequence[Mark], across: str, up: str, climbs: bool) -> dict[str,
     full = sorted(mark[:2] for mark in marks if mark[3] == "full") if climbs else []
     steps = [
         f"H{x(at)}V{y(best)}"
-        for (at, _), best in zip(full, itertools.accumulate((own for _, own in full), max), strict=True)
+        for (at, _), best in zip(full, itertools.accumulate((fitness for _, fitness in full), max), strict=True)
     ]
     return {
         "size": (WIDTH, HEIGHT, LEFT, WIDTH - RIGHT, HEIGHT - BOTTOM),

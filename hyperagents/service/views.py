@@ -7,7 +7,7 @@ import functools
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib import resources
 from typing import Any
 
@@ -43,13 +43,17 @@ def style() -> str:
 def words(old: str, new: str) -> Iterator[tuple[str, str]]:
     """Each stretch of text, with `span`, `del` or `ins`."""
     before, after = (re.findall(r"\w+|\s+|.", text) for text in (old, new))
-    is_short = len(before) + len(after) < _WORDS_COMPARED
-    whole = [("replace", 0, len(before), 0, len(after))]
-    for kind, i, j, k, m in (
-        difflib.SequenceMatcher(str.isspace, before, after, False).get_opcodes() if is_short else whole
-    ):
-        parts = [("span", before[i:j])] if kind == "equal" else [("del", before[i:j]), ("ins", after[k:m])]
-        yield from ((tag, "".join(own)) for tag, own in parts if own)
+    opcodes: Sequence[tuple[str, int, int, int, int]] = [("replace", 0, len(before), 0, len(after))]
+    if len(before) + len(after) < _WORDS_COMPARED:
+        opcodes = difflib.SequenceMatcher(str.isspace, before, after, autojunk=False).get_opcodes()
+    for kind, start, end, new_start, new_end in opcodes:
+        if kind == "equal":
+            yield "span", "".join(before[start:end])
+            continue
+        if start < end:
+            yield "del", "".join(before[start:end])
+        if new_start < new_end:
+            yield "ins", "".join(after[new_start:new_end])
 
 
 def lineage(state: RunState) -> list[tuple[int, Entry]]:

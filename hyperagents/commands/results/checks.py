@@ -5,7 +5,6 @@ from __future__ import annotations
 from pydantic import ConfigDict, Field
 
 from hyperagents.commands.results.previews import SearchPrice, TaskCounts
-from hyperagents.spec.config import listed
 from hyperagents.spec.cost import Cost, Spent
 from hyperagents.spec.records import Record
 
@@ -22,10 +21,7 @@ class DomainInfo(Record):
     splits: list[str]
     tasks: TaskCounts
     task_files: list[str]
-
-    @property
-    def made_of(self) -> str:
-        return self.builtin or " ".join(listed(self.harness))
+    made_of: str = Field(default="", exclude=True)  # its kind, or its harness
 
 
 class CheckedTask(Record):
