@@ -20,6 +20,7 @@ test-live: .venv/dev
 lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/python .ci/style.py hyperagents
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 

@@ -7,6 +7,7 @@ from hyperagents.errors import InputError, Refused, Unscored
 from hyperagents.evaluation.domain import Domain, TrialContext
 from hyperagents.evaluation.kind import DomainKind
 from hyperagents.evaluation.tracker import SEARCH, TrialRequest, TrialTracker
+from hyperagents.models.messages import answer_of
 from hyperagents.proposing.operator import Operator, OperatorContext
 from hyperagents.proposing.request import Mutation, ProposalRequest
 from hyperagents.search.kind import SearchEstimate, SplitSizes, StrategyKind
@@ -62,4 +63,5 @@ __all__ = [
     "TrialTracker",
     "Unscored",
     "Variant",
+    "answer_of",
 ]

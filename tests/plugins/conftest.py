@@ -9,6 +9,7 @@ from hyperagents.agents.registry import AGENT_CLIS
 from hyperagents.evaluation.registry import DOMAIN_KINDS
 from hyperagents.proposing.registry import OPERATORS
 from hyperagents.search.registry import STRATEGIES
+from tests.support.plugins import install
 from tests.support.repository import make_tasks
 
 PACKAGE = Path(__file__).parent / "example"
@@ -19,13 +20,7 @@ def site(tmp_path, monkeypatch):
     """A folder on Python's path, in which the example package lies as pip would install it."""
     folder = tmp_path / "site"
     shutil.copytree(PACKAGE / "example_plugin", folder / "example_plugin")
-    project = tomllib.loads((PACKAGE / "pyproject.toml").read_text())["project"]
-    metadata = folder / "example_plugin-1.0.dist-info"
-    metadata.mkdir()
-    (metadata / "METADATA").write_text("Name: example-plugin\nVersion: 1.0\n")
-    with (metadata / "entry_points.txt").open("w") as file:
-        for group, points in project["entry-points"].items():
-            print(f"[{group}]", *(f"{name} = {place}" for name, place in points.items()), sep="\n", file=file)
+    install(tomllib.loads((PACKAGE / "pyproject.toml").read_text())["project"], folder)
     monkeypatch.syspath_prepend(folder)
     monkeypatch.setenv("PYTHONPATH", str(folder))
     for registry in (AGENT_CLIS, DOMAIN_KINDS, OPERATORS, STRATEGIES):

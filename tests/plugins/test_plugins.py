@@ -1,11 +1,15 @@
 """The package in `example/` adds one of each sort, with no edit to ours."""
 
 import json
+import re
 import shutil
+import tomllib
 
 import pytest
 
 from tests.support.claude import asked
+from tests.support.plugins import install
+from tests.support.repository import SOURCE
 
 
 def in_new_process(repo, *arguments, code=0):
@@ -75,3 +79,15 @@ def test_results_are_reused_until_the_kinds_code_is_edited(plugged, site):
     with (site / "example_plugin/domain.py").open("a") as file:
         file.write("# edited\n")
     assert reused() == 0
+
+
+def test_the_guides_example_works(bare, keyed, site):
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (SOURCE / "docs/plugins.md").read_text(), re.DOTALL))
+    (site / "brevity.py").write_text(blocks["python"])
+    install(tomllib.loads(blocks["toml"])["project"], site)
+    bare.write(".hyperagents/config.json", blocks["json"])
+    bare.write("prompt.md", "Answer.\n")
+    bare.write("tasks.json", [{"question_id": words, "input": str(words), "expected": "yes"} for words in (12, 13)])
+    keyed.answer = lambda request: "yes " * int(asked(request)) if asked(request).isdigit() else "Hello"
+    (check,) = bare.json("domain", "check")["domains"]
+    assert {task["question_id"]: task["score"] for task in check["tasks"]} == {"12": 1, "13": 0}
