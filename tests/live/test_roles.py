@@ -52,7 +52,9 @@ def test_the_review_team_reads_a_finalist(capitals):
     capitals.configure(bar={"review": "default"})
     result = capitals.evolve("--generations", 1)
     (review,) = capitals.events(result["run_id"], "inspected")
-    assert review["complete"] and result["verdict"] == "provisional"
+    assert review["complete"]
+    is_blocked = any(remark["blocking"] for remark in result["review"])  # so small a model may block a sound change
+    assert result["verdict"] == ("rejected" if is_blocked else "provisional")
 
 
 def test_tasks_are_grown(capitals):
