@@ -27,12 +27,14 @@ _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})(.*)")
 
 @dataclass(frozen=True)
 class Definition:
+    """An agent's, a skill's or a command's Markdown file."""
+
     path: str
     text: str
 
     @cached_property
     def fields(self) -> dict[str, Field]:
-        """Of a repeated key, the last counts."""
+        """The front matter's fields by name. Of a repeated key, the last counts."""
         return {field.name: field for field in front_matter.fields_of(self.text)}
 
     @property
@@ -45,7 +47,10 @@ class Definition:
         return "agent" if self.fields.keys() & {"name", "description"} else "not_an_agent"
 
     def value(self, key: str) -> str | None:
-        return (self.fields[key].text.strip() or None) if key in self.fields else None
+        """A field's text, or none if it is absent or empty."""
+        if key not in self.fields:
+            return None
+        return self.fields[key].text.strip() or None
 
     @property
     def name(self) -> str | None:
@@ -53,7 +58,7 @@ class Definition:
 
     @property
     def fallback_name(self) -> str:
-        """A skill is called by its folder's name, whatever its `name` says."""
+        """The name that its path gives it. A skill is called by its folder's name, whatever its `name` says."""
         path = PurePosixPath(self.path)
         return path.parent.name if self.kind == "skill" else path.stem
 
@@ -67,7 +72,7 @@ class Definition:
 
     @property
     def tools(self) -> list[str] | None:
-        """None where the key is absent, which for an agent means every tool."""
+        """The tools that it may use. None where the key is absent, which for an agent means every tool."""
         return self.listed("tools" if self.kind == "agent" or "allowed-tools" not in self.fields else "allowed-tools")
 
     @property
@@ -78,30 +83,35 @@ class Definition:
 
     @property
     def effort(self) -> Effort | None:
-        return next((own for own in get_args(Effort) if own == self.value("effort")), None)
+        return next((level for level in get_args(Effort) if level == self.value("effort")), None)
 
     def listed(self, key: str) -> list[str] | None:
-        if not (field := self.fields.get(key)) or not field.raw.strip():
+        """The names in a field, whether it is a list, a mapping to flags or plain text."""
+        field = self.fields.get(key)
+        if not field or not field.raw.strip():
             return None
-        if isinstance(parsed := field.parsed, list):
+        parsed = field.parsed
+        if isinstance(parsed, list):
             return [str(item).strip() for item in parsed]
         if isinstance(parsed, dict):
-            return [name for name, on in parsed.items() if on != "false"]
+            return [name for name, enabled in parsed.items() if enabled != "false"]
         return [name for name in _TOOL.findall(field.text) if name != "-"]
 
     @property
     def headings(self) -> list[str]:
-        found = []
+        """The body's headings, outside code fences."""
+        headings = []
         fence = ""
         for line in self.body.splitlines():
             mark = _FENCE.match(line)
             if fence:
-                fence = "" if mark and mark[1].startswith(fence) and not mark[2].strip() else fence
+                if mark and mark[1].startswith(fence) and not mark[2].strip():
+                    fence = ""
             elif mark:
                 fence = mark[1]
             elif heading := re.match(r" {0,3}#{1,6}[ \t]+(.*\S)", line):
-                found.append(heading[1])
-        return found
+                headings.append(heading[1])
+        return headings
 
     @property
     def dropped(self) -> str | None:
@@ -118,20 +128,26 @@ class Definition:
 
     @property
     def warnings(self) -> list[str]:
+        """Where Claude Code would read the file otherwise than its writer meant."""
         fate = "ignore its front matter" if self.kind in ("skill", "command") else "skip this file"
-        found = [f"Claude Code would {fate}: {why}."] if (why := self.dropped) else []
-        if not why and "\r\n" in self.text and any(field.parsed is None for field in self.fields.values()):
-            found.append("Claude Code may skip this file: it has CRLF line ends, and its front matter is not YAML.")
+        warnings = []
+        if why := self.dropped:
+            warnings.append(f"Claude Code would {fate}: {why}.")
+        elif "\r\n" in self.text and any(field.parsed is None for field in self.fields.values()):
+            warnings.append("Claude Code may skip this file: it has CRLF line ends, and its front matter is not YAML.")
         if any(field.loses_text for field in self.fields.values()):
-            found.append('Claude Code cuts the description at " #". Put it in quotation marks.')
+            warnings.append('Claude Code cuts the description at " #". Put it in quotation marks.')
         counts = Counter(field.name for field in front_matter.fields_of(self.text))
-        found += [f'"{name}" is given {n} times, and only the last counts.' for name, n in counts.items() if n > 1]
+        for name, count in counts.items():
+            if count > 1:
+                warnings.append(f'"{name}" is given {count} times, and only the last counts.')
         if self.name and not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", self.name):
-            found.append(f'The name "{self.name}" is not lower case with hyphens.')
-        if (model := self.value("model")) not in (None, "inherit") and not self.model_id:
-            found.append(f'"{model}" is neither a model id nor an alias that Claude Code knows.')
+            warnings.append(f'The name "{self.name}" is not lower case with hyphens.')
+        model = self.value("model")
+        if model not in (None, "inherit") and not self.model_id:
+            warnings.append(f'"{model}" is neither a model id nor an alias that Claude Code knows.')
         if foreign := [tool for tool in self.tools or [] if not re.match(r"[A-Z*]|mcp__", tool)]:
-            found.append(f"These are not Claude Code's tools: {', '.join(foreign)}.")
+            warnings.append(f"These are not Claude Code's tools: {', '.join(foreign)}.")
         if self.kind == "skill" and len(self.description or "") > LISTED_CHARS:
-            found.append(f"Claude Code lists only the first {LISTED_CHARS:,} characters of the description.")
-        return found
+            warnings.append(f"Claude Code lists only the first {LISTED_CHARS:,} characters of the description.")
+        return warnings

@@ -38,15 +38,20 @@ _OURS = ("question_id", "input", "expected", "split", "must_pass")
 
 
 def plain_key(key: str) -> str:
-    """`Question ID`, `questionId` and `question-id` are all `question_id`."""
+    """A key in our spelling: `Question ID`, `questionId` and `question-id` are all `question_id`."""
     return re.sub(r"[\s_-]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key.strip(" \t\xa0\ufeff:*"))).lower()
 
 
 def _respelled(entry: dict[str, Any], known: Collection[str]) -> dict[str, Any]:
-    return {
-        own if key not in known and (own := plain_key(key)) in known and own not in entry else key: value
-        for key, value in entry.items()
-    }
+    """The entry with known keys in our spelling, unless it has that spelling too."""
+    respelled = {}
+    for key, value in entry.items():
+        spelling = key if key in known else plain_key(key)
+        if spelling in known and spelling not in entry:
+            respelled[spelling] = value
+        else:
+            respelled[key] = value
+    return respelled
 
 
 def target_of(data: object) -> str | None:
@@ -56,15 +61,18 @@ def target_of(data: object) -> str | None:
 
 
 def as_task_list(data: object, name: str) -> object:
-    """A list that has `question_id`s is the user's own, and stays as it is. So does anything that is no eval set."""
+    """Turn an eval set into a list of tasks.
+
+    A list that has `question_id`s is the user's own, and stays as it is. So does anything that is no eval set.
+    """
     if isinstance(data, dict):
         data = _respelled(data, _KNOWN)
         sides = {key: data[key] for key in ("should_trigger", "should_not_trigger") if isinstance(data.get(key), list)}
-        triggers = [
-            (entry if isinstance(entry, dict) else {"query": entry}) | {"should_trigger": key == "should_trigger"}
-            for key, entries in sides.items()
-            for entry in entries
-        ]
+        triggers = []
+        for key, entries in sides.items():
+            for entry in entries:
+                trigger = entry if isinstance(entry, dict) else {"query": entry}
+                triggers.append(trigger | {"should_trigger": key == "should_trigger"})
         lists = [data[key] for key in _LISTS if isinstance(data.get(key), list)]
         if not (lists or sides):
             return data
@@ -76,87 +84,111 @@ def as_task_list(data: object, name: str) -> object:
         return [_with_usual_keys(_respelled(entry, _OURS)) for entry in data]
     # Answers that are names or null say who should get each query. With no null, they are only answers.
     owners = [entry.get("expected", "") for entry in data]
-    is_routing = None in owners and all(own is None or _NAME.fullmatch(str(own)) for own in owners)
+    is_routing = None in owners and all(owner is None or _NAME.fullmatch(str(owner)) for owner in owners)
     tasks = []
-    made = Counter[str]()
+    times_seen = Counter[str]()
     for number, entry in enumerate(data, 1):
-        task = _task(_respelled(entry, _KNOWN), f"{name}: task {number}", is_routing)
+        task = _task(_respelled(entry, _KNOWN), f"{name}: task {number}", is_routing=is_routing)
         if task["question_id"] is None:  # from the content, so that adding a task renames no other
-            made[own := digest_of(task["input"])[:8]] += 1
-            task["question_id"] = own + f"-{made[own]}" * (made[own] > 1)
+            digest = digest_of(task["input"])[:8]
+            times_seen[digest] += 1
+            task["question_id"] = digest if times_seen[digest] == 1 else f"{digest}-{times_seen[digest]}"
         tasks.append(task)
     return tasks
 
 
 def _with_usual_keys(task: dict[str, Any]) -> dict[str, Any]:
-    """A script may read any key of its own, so none is taken away."""
-    others = _respelled(task, _KNOWN)
-    found = {
-        usual: [key for key in names if key in others] for usual, names in (("input", PROMPTS), ("expected", ANSWERS))
-    }
-    criteria = [own for key in _CRITERIA if key != "assertions" for own in _criteria(others, key)]
-    usual = {key: others[keys[0]] for key, keys in found.items() if len(keys) == 1}
-    return task | usual | ({"assertions": [*_criteria(task, "assertions"), *criteria]} if criteria else {})
+    """Add `input`, `expected` and `assertions` where the task has them under other names.
+
+    A script may read any key of its own, so none is taken away.
+    """
+    respelled = _respelled(task, _KNOWN)
+    completed = dict(task)
+    for usual_key, synonyms in (("input", PROMPTS), ("expected", ANSWERS)):
+        present = [key for key in synonyms if key in respelled]
+        if len(present) == 1:
+            completed[usual_key] = respelled[present[0]]
+    criteria = []
+    for key in _CRITERIA:
+        if key != "assertions":
+            criteria += _criteria(respelled, key)
+    if criteria:
+        completed["assertions"] = [*_criteria(task, "assertions"), *criteria]
+    return completed
 
 
 def _criteria(task: dict[str, Any], key: str) -> list[Any]:
-    """What cannot be read may be meant for a script, so it is kept. A built-in domain then refuses it."""
-    given = task.get(key)
-    if key == "graders" and not (isinstance(given, list) and all(isinstance(own, dict) for own in given)):
+    """The assertions under one of a task's keys.
+
+    What cannot be read may be meant for a script, so it is kept. A built-in domain then refuses it.
+    """
+    written = task.get(key)
+    if key == "graders" and not (isinstance(written, list) and all(isinstance(grader, dict) for grader in written)):
         return []  # the names of whoever graded it
     try:
-        return _assertions(given, key)
+        return _assertions(written, key)
     except InputError:
-        return given if isinstance(given, list) else [given]
+        return written if isinstance(written, list) else [written]
 
 
-def _task(entry: dict[str, Any], where: str, is_routing: bool) -> dict[str, Any]:
-    asks = [key for key, value in entry.items() if key in PROMPTS and value not in (None, "")]
-    answers = [key for key in ANSWERS if entry.get(key) not in (None, "")]
-    if not asks:
+def _task(entry: dict[str, Any], where: str, *, is_routing: bool) -> dict[str, Any]:
+    """The task for an entry of an eval set. Its `question_id` is none if the entry has no `id`."""
+    prompt_keys = [key for key, value in entry.items() if key in PROMPTS and value not in (None, "")]
+    answer_keys = [key for key in ANSWERS if entry.get(key) not in (None, "")]
+    if not prompt_keys:
         raise InputError(f'{where} has no "prompt", "task", "query" or "input"')
-    if answers[1:] and answers[0] != "expected":
-        raise InputError(f'{where} has both "{answers[0]}" and "{answers[1]}". Name the right answer "expected"')
-    used = {*asks, "id", "expected", *answers[:1], "should_trigger", "should_not_trigger", *_CRITERIA}
+    if len(answer_keys) > 1 and answer_keys[0] != "expected":
+        raise InputError(
+            f'{where} has both "{answer_keys[0]}" and "{answer_keys[1]}". Name the right answer "expected"'
+        )
+    used = {*prompt_keys, "id", "expected", *answer_keys[:1], "should_trigger", "should_not_trigger", *_CRITERIA}
     # Beside an `input`, a `prompt` may be the path of the agent's own file.
-    parts = [entry[key] for key in asks if not (asks[1:] and key == "prompt" and str(entry[key]).endswith(".md"))]
-    task = {"question_id": entry.get("id"), "input": "\n\n".join(map(as_text, parts)) if parts[1:] else parts[0]}
-    asked = asks[0]
-    expected = entry[answers[0]] if answers else None
+    prompt_is_path = len(prompt_keys) > 1 and str(entry.get("prompt")).endswith(".md")
+    parts = [entry[key] for key in prompt_keys if not (key == "prompt" and prompt_is_path)]
+    task_input = "\n\n".join(map(as_text, parts)) if len(parts) > 1 else parts[0]
+    task = {"question_id": entry.get("id"), "input": task_input}
+    expected = entry[answer_keys[0]] if answer_keys else None
     assertions = [assertion for key in _CRITERIA for assertion in _assertions(entry.get(key), f'{where}: "{key}"')]
     if isinstance(expected, dict) and expected.keys() & {"must_include", "must_not"}:
         assertions += _assertions(expected.get("must_include"), where)
         assertions += [f"It does not do this: {text}" for text in _assertions(expected.get("must_not"), where)]
-    elif asked == "query" and is_routing and "should_trigger" not in entry:
+    elif prompt_keys[0] == "query" and is_routing and "should_trigger" not in entry:
         task["route"] = expected
     elif expected is not None:
         task["expected"] = expected
     if assertions:
         task["assertions"] = assertions
-    wanted = entry.get("should_trigger")
-    if isinstance(wanted, bool):
-        task["should_trigger"] = wanted
-    elif isinstance(wanted, str) and wanted.strip().lower() in ("true", "false", "yes", "no"):
-        task["should_trigger"] = wanted.strip().lower() in ("true", "yes")
-    elif isinstance(wanted, str) or entry.keys() & {"should_trigger", "should_not_trigger"}:
-        if not (wanted is None or _NAME.fullmatch(as_text(wanted))):
+    should_trigger = entry.get("should_trigger")
+    if isinstance(should_trigger, bool):
+        task["should_trigger"] = should_trigger
+    elif isinstance(should_trigger, str) and should_trigger.strip().lower() in ("true", "false", "yes", "no"):
+        task["should_trigger"] = should_trigger.strip().lower() in ("true", "yes")
+    elif isinstance(should_trigger, str) or entry.keys() & {"should_trigger", "should_not_trigger"}:
+        if not (should_trigger is None or _NAME.fullmatch(as_text(should_trigger))):
             raise InputError(f'{where}: "should_trigger" must be true, false or a name')
-        task["route"] = wanted
+        task["route"] = should_trigger
     return task | {key: value for key, value in entry.items() if key not in used and key not in task}
 
 
-def _assertions(given: object, where: str) -> list[Any]:
-    """Prose stays text. One with a `type` and a `value` is checked in code, and stays an object."""
-    if isinstance(given, dict):
-        return [f"{key}: {value}" for key, value in given.items()]
-    found: list[Any] = []
-    for item in given if isinstance(given, list) else [given] if given else []:
-        own: dict[str, Any] = item if isinstance(item, dict) else {"text": item}
-        text = next((own[key] for key in _WORDINGS if isinstance(own.get(key), str) and own[key].strip()), None)
-        if "type" in own and ("value" in own or not text):
-            found.append({key: own[key] for key in ("type", "value") if key in own} | ({"text": text} if text else {}))
-        elif text:
-            found.append(text)
-        else:
-            raise InputError(f"{where} has an entry with no text: {item!r:.60}")
-    return found
+def _assertions(written: object, where: str) -> list[Any]:
+    """Read a mapping of assertions, a list of them, or one alone."""
+    if not written:
+        return []
+    if isinstance(written, dict):
+        return [f"{key}: {value}" for key, value in written.items()]
+    items = written if isinstance(written, list) else [written]
+    return [_assertion(item, where) for item in items]
+
+
+def _assertion(item: object, where: str) -> Any:
+    """Read one assertion. Prose stays text. One with a `type` and a `value` is checked in code, and stays an object."""
+    fields: dict[str, Any] = item if isinstance(item, dict) else {"text": item}
+    text = next((fields[key] for key in _WORDINGS if isinstance(fields.get(key), str) and fields[key].strip()), None)
+    if "type" in fields and ("value" in fields or not text):
+        check = {key: fields[key] for key in ("type", "value") if key in fields}
+        if text:
+            check["text"] = text
+        return check
+    if not text:
+        raise InputError(f"{where} has an entry with no text: {item!r:.60}")
+    return text

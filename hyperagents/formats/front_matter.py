@@ -20,6 +20,8 @@ _CUT_BY_COMMENT = re.compile(r"""[^"'|>\n][^\n]*[ \t]#\S[^\n]*""")
 
 @dataclass(frozen=True)
 class Field:
+    """One key of the front matter with its value, and where they are in the text."""
+
     name: str
     start: int  # of its key, in the whole text
     value_start: int
@@ -28,27 +30,29 @@ class Field:
 
     @property
     def raw(self) -> str:
+        """The value as it was written."""
         return self.written[self.value_start - self.start :]
 
     @property
     def parsed(self) -> Any:
-        """As YAML reads it, with every scalar as text, so that 1.10 stays so. None if YAML cannot."""
+        """The value as YAML reads it, with every scalar as text, so that 1.10 stays so. None if YAML cannot."""
         spaced = re.sub(r"(?m)^\t+", "  ", self.written)
         try:
-            found = yaml.load(spaced + "\n", yaml.BaseLoader)
+            document = yaml.load(spaced + "\n", yaml.BaseLoader)
         except (yaml.YAMLError, ValueError, RecursionError):
             return None
-        return found[self.name] if isinstance(found, dict) and list(found) == [self.name] else None
+        return document[self.name] if isinstance(document, dict) and list(document) == [self.name] else None
 
     @property
     def loses_text(self) -> bool:
-        """YAML takes the end of `Fix issue #12 now` for a comment."""
+        """Whether YAML would cut the description: it takes the end of `Fix issue #12 now` for a comment."""
         return self.name == "description" and bool(_CUT_BY_COMMENT.fullmatch(self.raw)) and self.parsed is not None
 
     @property
     def text(self) -> str:
         """What its writer meant."""
-        if isinstance(parsed := self.parsed, str) and not self.loses_text:
+        parsed = self.parsed
+        if isinstance(parsed, str) and not self.loses_text:
             return parsed
         first, _, rest = self.raw.replace("\r\n", "\n").partition("\n")
         return f"{first}\n{textwrap.dedent(rest)}".strip()
@@ -61,8 +65,9 @@ def body_start(text: str) -> int:
 
 
 def fields_of(text: str) -> list[Field]:
-    """In file order. Dialogue that runs on from a description only looks like keys."""
-    if not (block := _BLOCK.match(text)):
+    """The fields, in file order. Dialogue that runs on from a description only looks like keys."""
+    block = _BLOCK.match(text)
+    if not block:
         return []
     strict = strict_fields(text) is not None
     place = block.start(1)
@@ -80,6 +85,7 @@ def fields_of(text: str) -> list[Field]:
 
 
 def _runs_on(last: Field, key: str) -> bool:
+    """Whether a line that starts with `key` is really more of the description before it."""
     in_example = last.written.count("<example>") > last.written.count("</example>")
     speaks = key[0].isupper() or key in _SPEAKERS
     return last.name == "description" and (speaks or (in_example and key not in ("name", "tools", "model", "color")))
@@ -96,10 +102,12 @@ def strict_fields(text: str) -> dict[object, object] | None:
 
 
 def quoted(value: str) -> str:
+    """The value as a double-quoted YAML string on one line."""
     return yaml.safe_dump(value, default_style='"', allow_unicode=True, width=2**30).rstrip("\n")
 
 
 def without(text: str, names: Collection[str]) -> str:
+    """The text with these fields taken out."""
     for field in reversed(fields_of(text)):
         if field.name in names:
             text = text[: field.start] + text[text.index("\n", field.end) + 1 :]
@@ -107,13 +115,13 @@ def without(text: str, names: Collection[str]) -> str:
 
 
 def with_values(text: str, values: Mapping[str, str]) -> str:
-    """With these keys set, as valid YAML. Every other byte stays."""
+    """The text with these keys set, as valid YAML. Every other byte stays."""
     for name, value in values.items():
         block = _BLOCK.match(text)
         assert block
         spelled = value if re.fullmatch(r"[a-z][\w.-]*", value) and yaml.safe_load(value) == value else quoted(value)
-        if own := [field for field in fields_of(text) if field.name == name]:
-            text = f"{text[: own[-1].start]}{name}: {spelled}{text[own[-1].end :]}"
+        if existing := [field for field in fields_of(text) if field.name == name]:
+            text = f"{text[: existing[-1].start]}{name}: {spelled}{text[existing[-1].end :]}"
         else:
             line_end = "\r\n" if "\r\n" in block[0] else "\n"
             text = f"{text[: block.end(1)]}{name}: {spelled}{line_end}{text[block.end(1) :]}"

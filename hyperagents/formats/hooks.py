@@ -17,6 +17,8 @@ _RENAMED = {"Agent": "Task"}
 
 @dataclass(frozen=True)
 class Handler:
+    """One hook, with the event and the matcher that it is listed under."""
+
     event: str
     matcher: str | None
     fields: dict[str, Any]  # as written
@@ -31,7 +33,10 @@ class Handler:
         return seconds if isinstance(seconds, int | float) and not isinstance(seconds, bool) else None
 
     def matches(self, value: str) -> bool:
-        """Plain names match exactly. Anything else is a regular expression, and is not anchored."""
+        """Whether the matcher takes this value, such as a tool's name.
+
+        Plain names match exactly. Anything else is a regular expression, and is not anchored.
+        """
         names = {value, _RENAMED.get(value, value)}
         if self.matcher in (None, "", "*"):
             return True
@@ -49,6 +54,8 @@ class Handler:
 
 @dataclass(frozen=True)
 class Hooks:
+    """What a file of hook settings holds."""
+
     handlers: list[Handler]
     others: dict[str, Any]  # the settings beside them
     warnings: list[str]
@@ -70,48 +77,59 @@ def read_hooks(name: str, data: object) -> Hooks:
         raise InputError(f'{name}: "hooks" must map each event, such as PreToolUse, to a list')
     if foreign := [event for event in events if re.fullmatch(r"[a-z]+[A-Z]\w*|stop", event)]:
         raise InputError(f'{name}: these hooks are another tool\'s: Claude Code has no event "{foreign[0]}"')
-    warnings = ['The events have no "hooks" key around them, so Claude Code would ignore them.'] * bare
-    warnings += ['"disableAllHooks" is set, so none of them runs.'] * (data.get("disableAllHooks") is True)
-    handlers = [
-        handler for event, groups in events.items() if event[:1].isalpha() for handler in _of(name, event, groups)
-    ]
+    warnings = []
+    if bare:
+        warnings.append('The events have no "hooks" key around them, so Claude Code would ignore them.')
+    if data.get("disableAllHooks") is True:
+        warnings.append('"disableAllHooks" is set, so none of them runs.')
+    handlers = []
+    for event, groups in events.items():
+        if event[:1].isalpha():
+            handlers += _handlers_of(name, event, groups)
     warnings += [warning for handler in handlers for warning in _doubts(handler)]
     others = {key: value for key, value in data.items() if key not in (events if bare else ("hooks",))}
     return Hooks(handlers, others, list(dict.fromkeys(warnings)))
 
 
 def _is_bare(data: dict[str, Any]) -> bool:
-    groups = (group for key, own in data.items() if _EVENT.fullmatch(key) and isinstance(own, list) for group in own)
-    return "hooks" not in data and any(isinstance(group, dict) and "hooks" in group for group in groups)
+    """Whether the events are at the top level, with no "hooks" key around them."""
+    if "hooks" in data:
+        return False
+    groups = []
+    for key, value in data.items():
+        if _EVENT.fullmatch(key) and isinstance(value, list):
+            groups += value
+    return any(isinstance(group, dict) and "hooks" in group for group in groups)
 
 
-def _of(name: str, event: str, groups: object) -> list[Handler]:
-    wrong = InputError(f'{name}: {event} must be a list of {{"matcher": TEXT, "hooks": [{{"type", "command"}}]}}')
+def _handlers_of(name: str, event: str, groups: object) -> list[Handler]:
+    malformed = InputError(f'{name}: {event} must be a list of {{"matcher": TEXT, "hooks": [{{"type", "command"}}]}}')
     if not isinstance(groups, list) or not all(isinstance(group, dict) for group in groups):
-        raise wrong
+        raise malformed
     handlers = []
     for group in groups:
-        own = group.get("hooks")
+        entries = group.get("hooks")
         matcher = group.get("matcher")
-        if not isinstance(matcher, str | None) or not isinstance(own, list):
-            raise wrong
-        for fields in own:
+        if not isinstance(matcher, str | None) or not isinstance(entries, list):
+            raise malformed
+        for fields in entries:
             if not isinstance(fields, dict) or not isinstance(fields.get("type"), str):
-                raise wrong
+                raise malformed
             if fields["type"] == "command" and not isinstance(fields.get("command"), str):
-                raise wrong
+                raise malformed
             handlers.append(Handler(event, matcher, fields))
     return handlers
 
 
 def _doubts(handler: Handler) -> list[str]:
-    found = []
+    """Warnings about the usual mistakes in a hook."""
+    warnings = []
     if (handler.timeout or 0) >= 1000:
-        found.append(f"A timeout of {handler.timeout:g} is in seconds, not milliseconds.")
+        warnings.append(f"A timeout of {handler.timeout:g} is in seconds, not milliseconds.")
     if "CLAUDE_TOOL_" in str(handler.fields.get("command")):
-        found.append("Claude Code sets no CLAUDE_TOOL_ variables: a hook's input is JSON on stdin.")
+        warnings.append("Claude Code sets no CLAUDE_TOOL_ variables: a hook's input is JSON on stdin.")
     try:
         re.compile("" if handler.matcher == "*" else handler.matcher or "")
     except re.error:
-        found.append(f'The matcher "{handler.matcher}" is not a regular expression, so it never matches.')
-    return found
+        warnings.append(f'The matcher "{handler.matcher}" is not a regular expression, so it never matches.')
+    return warnings

@@ -13,11 +13,14 @@ from hyperagents.formats.tasks import attached, checked_tasks, is_trigger, load
 
 
 def inspect(path: Path, name: str) -> dict[str, Any]:
-    if main := skill_file(path) if path.is_dir() else None:
-        return _definition(main, name)
-    if path.suffix.lower() == ".md" and not (path.name == "prompt.md" and (path.parent / "graders").is_dir()):
+    """Describe a definition, hook settings or tasks, whichever the file turns out to hold."""
+    if path.is_dir() and (skill := skill_file(path)):
+        return _definition(skill, name)
+    is_plugin_case = path.name == "prompt.md" and (path.parent / "graders").is_dir()
+    if path.suffix.lower() == ".md" and not is_plugin_case:
         return _definition(path, name)
-    if is_hook_file(path.name, data := load(path, name)):
+    data = load(path, name)
+    if is_hook_file(path.name, data):
         hooks = read_hooks(name, data)
         handlers = [handler.as_json() for handler in hooks.handlers]
         return {"kind": "hooks", "warnings": hooks.warnings, "handlers": handlers, "other_keys": list(hooks.others)}
@@ -25,32 +28,35 @@ def inspect(path: Path, name: str) -> dict[str, Any]:
 
 
 def skill_file(folder: Path) -> Path | None:
+    """The folder's `SKILL.md`, in any letter case."""
     return next((path for path in sorted(folder.iterdir()) if path.name.lower() == "skill.md"), None)
 
 
 def _definition(path: Path, name: str) -> dict[str, Any]:
+    """Describe an agent, a skill or a command."""
     path = path.parent.resolve() / path.name
-    own = Definition(path.as_posix(), read_text(path, name))
-    beside = sorted(path.parent.rglob("*")) if own.kind == "skill" else []
+    definition = Definition(path.as_posix(), read_text(path, name))
+    beside = sorted(path.parent.rglob("*")) if definition.kind == "skill" else []
     return {
-        "kind": own.kind,
-        "warnings": own.warnings,
-        "name": own.name,
-        "fallback_name": own.fallback_name,
-        "description": own.description,
-        "tools": own.tools,
-        "disallowed_tools": own.listed("disallowedTools"),
-        "model": own.value("model"),
-        "effort": own.value("effort"),
-        "strict_yaml": front_matter.strict_fields(own.text) is not None,
-        "keys": list(own.fields),
-        "headings": own.headings,
+        "kind": definition.kind,
+        "warnings": definition.warnings,
+        "name": definition.name,
+        "fallback_name": definition.fallback_name,
+        "description": definition.description,
+        "tools": definition.tools,
+        "disallowed_tools": definition.listed("disallowedTools"),
+        "model": definition.value("model"),
+        "effort": definition.value("effort"),
+        "strict_yaml": front_matter.strict_fields(definition.text) is not None,
+        "keys": list(definition.fields),
+        "headings": definition.headings,
         "siblings": [file.relative_to(path.parent).as_posix() for file in beside if file.is_file() and file != path],
-        "body": own.body,
+        "body": definition.body,
     }
 
 
 def _tasks(path: Path, name: str, data: object) -> dict[str, Any]:
+    """Describe a list of tasks."""
     items = []
     warnings = []
     for task in checked_tasks(evals.as_task_list(data, name), name):
@@ -59,7 +65,8 @@ def _tasks(path: Path, name: str, data: object) -> dict[str, Any]:
             f"Task {task['question_id']} names {file}, which does not exist." for file in files if not files[file]
         ]
         usual = {"input": task.get("input"), "expected": task.get("expected"), "assertions": task.get("assertions", [])}
-        usual |= {"attached": [str(file) for file in files.values() if file]} if files else {}
+        if files:
+            usual["attached"] = [str(file) for file in files.values() if file]
         items.append(task | usual | {"question_id": str(task["question_id"])})
     kind = "triggers" if all(map(is_trigger, items)) else "evals"
     return {"kind": kind, "warnings": warnings, "target": evals.target_of(data), "items": items}

@@ -18,15 +18,20 @@ from hyperagents.util import limits
 
 PREDICTIONS = "predictions.csv"
 REPORT = "report.json"
+_NEEDED_COLUMNS = ("question_id", "prediction")
+_TITLE_LINES = 30
 
 
 @dataclass(frozen=True)
 class Row:
+    """One task's row of `predictions.csv`."""
+
     cells: dict[str, str]
     raw: bytes  # as the harness wrote it, which is how its reporter expects to read it
 
     @classmethod
     def of(cls, cells: dict[str, str]) -> Row:
+        """Make the row that a harness would write for these cells."""
         text = io.StringIO()
         csv.writer(text, lineterminator="\n").writerow(cells.values())
         return cls(cells, text.getvalue().encode())
@@ -34,6 +39,8 @@ class Row:
 
 @dataclass(frozen=True)
 class Predictions:
+    """A harness's `predictions.csv`, with its rows by task id."""
+
     header: bytes
     rows: dict[str, Row]
     encoding: str = "utf-8"  # the file's. `header` and each row's `raw` are in UTF-8.
@@ -41,6 +48,8 @@ class Predictions:
 
 @dataclass(frozen=True)
 class Report:
+    """A reporter's `report.json`."""
+
     score: float | None
     tasks: dict[str, dict[str, Any]]  # by id: any of `score`, `feedback` and `cost_usd`, not yet checked
     cost_usd: float | None
@@ -49,54 +58,78 @@ class Report:
 def read_predictions(path: Path) -> Predictions:
     data = read_bytes(path, PREDICTIONS, limits.TABLE_BYTES)
     try:
-        text = data.decode(encoding := encoding_of(data, PREDICTIONS))
+        encoding = encoding_of(data, PREDICTIONS)
+        text = data.decode(encoding)
     except InputError:  # a model's answer may have been cut inside a character
-        text = data.decode(encoding := "utf-8", "surrogateescape").removeprefix("\ufeff")
+        encoding = "utf-8"
+        text = data.decode(encoding, "surrogateescape").removeprefix("\ufeff")
     lines = list(io.StringIO(text, newline=""))
-    title, separator = next(
-        (
-            (place, own)
-            for place, line in enumerate(lines[:30])
-            for own in SEPARATORS
-            if {"question_id", "prediction"} <= {plain_key(cell.strip('"\r\n ')) for cell in line.split(own)}
-        ),
-        (0, ","),
-    )
-    above = "".join(lines[:title]).encode("utf-8", "surrogateescape")
-    lines = lines[title:]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    records = []
-    done = 0
-    for cells in reader:
-        raw = "".join(lines[done : reader.line_num]).encode("utf-8", "surrogateescape")
-        done = reader.line_num
-        if max(map(len, cells), default=0) > limits.FIELD_CHARS:
-            raise InputError(
-                f"{PREDICTIONS}: line {done}: a field has over {limits.FIELD_CHARS:,} characters, the limit"
-            )
-        if any(cell.strip() for cell in cells):
-            records.append(([c.encode("utf-8", "surrogateescape").decode("utf-8", "replace") for c in cells], raw))
+    header_index, separator = _find_header(lines)
+    title = "".join(lines[:header_index]).encode("utf-8", "surrogateescape")
+    records = _records(lines[header_index:], separator)
     if not records:
         raise InputError(f"{PREDICTIONS} is empty")
-    (names, header), *body = records
-    names = [plain_key(name) for name in names]
-    while names[-1:] == [""]:
-        names.pop()
-    for needed in ("question_id", "prediction"):
-        if names.count(needed) != 1:
-            raise InputError(f'{PREDICTIONS} needs one "{needed}" column, but its header is {header.strip()[:80]!r}')
+    header_cells, header = records[0]
+    columns = _columns(header_cells, header)
     rows: dict[str, Row] = {}
-    for cells, raw in body:
-        if any(cells[len(names) :]) and names[-1] == "prediction":  # an answer with commas, written unquoted
-            cells = next(csv.reader(io.StringIO(raw.decode("utf-8", "replace"), newline=""), delimiter=separator))
-            cells[len(names) - 1 :] = [separator.join(cells[len(names) - 1 :])]
-        if (len(cells) < len(names) and names.index("prediction") >= len(cells)) or any(cells[len(names) :]):
-            raise InputError(f"{PREDICTIONS}: the row {raw.strip()[:80]!r} does not fit the header. Quote its fields.")
-        row = Row(dict(zip(names, cells, strict=False)), raw)
+    for cells, raw in records[1:]:
+        row = _row(cells, raw, columns, separator)
         identifier = row.cells.get("question_id", "").strip()
-        if rows.setdefault(identifier, row) is not row:
+        if identifier in rows:
             raise InputError(f'{PREDICTIONS} has two rows for "{identifier}"')
-    return Predictions(above + header, rows, encoding)
+        rows[identifier] = row
+    return Predictions(title + header, rows, encoding)
+
+
+def _find_header(lines: list[str]) -> tuple[int, str]:
+    """The index of the line that names the columns, and its separator."""
+    for index, line in enumerate(lines[:_TITLE_LINES]):
+        for separator in SEPARATORS:
+            keys = {plain_key(cell.strip('"\r\n ')) for cell in line.split(separator)}
+            if keys.issuperset(_NEEDED_COLUMNS):
+                return index, separator
+    return 0, ","
+
+
+def _records(lines: list[str], separator: str) -> list[tuple[list[str], bytes]]:
+    """Each record that is not blank, as its cells and as it was written."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    records = []
+    lines_read = 0
+    for cells in reader:
+        raw = "".join(lines[lines_read : reader.line_num]).encode("utf-8", "surrogateescape")
+        lines_read = reader.line_num
+        if max(map(len, cells), default=0) > limits.FIELD_CHARS:
+            raise InputError(
+                f"{PREDICTIONS}: line {lines_read}: a field has over {limits.FIELD_CHARS:,} characters, the limit"
+            )
+        if any(cell.strip() for cell in cells):
+            readable = [cell.encode("utf-8", "surrogateescape").decode("utf-8", "replace") for cell in cells]
+            records.append((readable, raw))
+    return records
+
+
+def _columns(cells: list[str], header: bytes) -> list[str]:
+    """The columns' names, which must include each needed one once."""
+    columns = [plain_key(cell) for cell in cells]
+    while columns and not columns[-1]:
+        columns.pop()
+    for needed in _NEEDED_COLUMNS:
+        if columns.count(needed) != 1:
+            raise InputError(f'{PREDICTIONS} needs one "{needed}" column, but its header is {header.strip()[:80]!r}')
+    return columns
+
+
+def _row(cells: list[str], raw: bytes, columns: list[str], separator: str) -> Row:
+    """Match a record's cells to the columns."""
+    width = len(columns)
+    if any(cells[width:]) and columns[-1] == "prediction":  # an answer with commas, written unquoted
+        cells = next(csv.reader(io.StringIO(raw.decode("utf-8", "replace"), newline=""), delimiter=separator))
+        cells[width - 1 :] = [separator.join(cells[width - 1 :])]
+    lacks_prediction = columns.index("prediction") >= len(cells)
+    if lacks_prediction or any(cells[width:]):
+        raise InputError(f"{PREDICTIONS}: the row {raw.strip()[:80]!r} does not fit the header. Quote its fields.")
+    return Row(dict(zip(columns, cells, strict=False)), raw)
 
 
 def read_report(path: Path, score_key: str, score_range: list[float]) -> Report:
@@ -130,7 +163,8 @@ def read_score(value: object, name: str, score_range: list[float]) -> float | No
 def read_cost(value: object, name: str) -> float | None:
     if value is None:
         return None
-    if (cost := _number(value, name)) < 0:
+    cost = _number(value, name)
+    if cost < 0:
         raise InputError(f"{name} is negative")
     return cost
 

@@ -23,6 +23,8 @@ _BOM = "\ufeff"
 
 @dataclass(frozen=True)
 class _Literal:
+    """A string in a file: where it is written, what it says, and how it could be written anew."""
+
     start: int
     end: int
     value: str
@@ -32,6 +34,7 @@ class _Literal:
 
 
 def holds_strings(path: str) -> bool:
+    """Whether a string target can be in a file of this type."""
     return PurePosixPath(path).suffix.lower() in _FINDERS
 
 
@@ -45,7 +48,10 @@ def read_string(path: str, data: bytes, key: str) -> str:
 
 
 def write_string(path: str, data: bytes, key: str, value: str) -> bytes:
-    """Each spelling is parsed again, so the file that is returned holds exactly `value`, and no new code."""
+    """The file's bytes, with the string at `key` changed to `value`.
+
+    Each spelling is parsed again, so the file that is returned holds exactly `value`, and no new code.
+    """
     source = _source(path, data)
     old = _locate(path, source, key)
     if value == old.value:
@@ -59,12 +65,13 @@ def write_string(path: str, data: bytes, key: str, value: str) -> bytes:
         except InputError:
             continue
         if new.value == value and set(new.code) == set(old.code) and written[new.end :] == source[old.end :]:
-            return ((_BOM if data.startswith(_BOM.encode()) else "") + written).encode()
+            mark = _BOM if data.startswith(_BOM.encode()) else ""
+            return (mark + written).encode()
     raise Refused(f"the new text cannot be written as the string {key} of {path}")
 
 
 def meaning(path: str, data: bytes) -> str:
-    """Equal for two files that differ only in layout. Raises `InputError` if the file does not parse."""
+    """A text that is equal for two files that differ only in layout. Raises `InputError` if the file does not parse."""
     source = _source(path, data)
     _literals(path, source)
     suffix = PurePosixPath(path).suffix.lower()
@@ -86,34 +93,38 @@ def _source(path: str, data: bytes) -> str:
 
 
 def _literals(path: str, source: str) -> dict[str, _Literal | None]:
-    """A key that is set twice maps to none."""
+    """Every string by its dotted key. A key that is set twice maps to none."""
     if not holds_strings(path):
         raise InputError(f"{path}: a string target must be in a .py, .json, .yaml, .yml or .md file")
-    found: dict[str, _Literal | None] = {}
+    literals: dict[str, _Literal | None] = {}
     try:
         for keys, literal in _FINDERS[PurePosixPath(path).suffix.lower()](source):
             key = ".".join(keys)
-            found[key] = None if key in found else literal
+            literals[key] = None if key in literals else literal
     except (SyntaxError, ValueError, RecursionError, yaml.YAMLError) as error:
         raise InputError(f"{path} does not parse: {' '.join(str(error).split())}") from None
-    return found
+    return literals
 
 
 def _locate(path: str, source: str, key: str) -> _Literal:
-    found = _literals(path, source)
+    """The string at `key`, in which `a[0]` and `a.0` are the same."""
+    literals = _literals(path, source)
     key = re.sub(r"\[(\d+)\]", r".\1", key).lstrip(".")
-    if key not in found:
-        longest = sorted(((len(v.value), name) for name, v in found.items() if v), reverse=True)[:8]
-        raise InputError(f"{path} has no string at {key}. It has: {', '.join(n for _, n in longest) or 'none'}")
-    if not (literal := found[key]):
+    if key not in literals:
+        lengths = [(len(literal.value), name) for name, literal in literals.items() if literal]
+        longest = [name for _, name in sorted(lengths, reverse=True)[:8]]
+        raise InputError(f"{path} has no string at {key}. It has: {', '.join(longest) or 'none'}")
+    literal = literals[key]
+    if not literal:
         raise InputError(f"{path} sets {key} more than once, so it cannot be a target")
     return literal
 
 
-_Found = Iterator[tuple[tuple[str, ...], _Literal]]
+_KeyedLiterals = Iterator[tuple[tuple[str, ...], _Literal]]
 
 
-def _in_json(source: str) -> _Found:
+def _in_json(source: str) -> _KeyedLiterals:
+    """Each string value in JSON. It is scanned by hand, since the parser gives no positions."""
     json.loads(source)
     keys: list[str | int] = []
     expect_key = False
@@ -127,22 +138,28 @@ def _in_json(source: str) -> _Found:
             expect_key = False
         elif text == ",":
             last = keys[-1]
-            keys[-1], expect_key = (last + 1, False) if isinstance(last, int) else ("", True)
+            keys[-1] = last + 1 if isinstance(last, int) else ""
+            expect_key = not isinstance(last, int)
         elif expect_key:
             keys[-1] = json.loads(text)
             expect_key = False
         else:
             escaped = "\\u" in text and text.isascii()
-            spell = lambda value, escaped=escaped: iter([json.dumps(value, ensure_ascii=escaped)])  # noqa: E731
-            yield tuple(map(str, keys)), _Literal(token.start(), token.end(), json.loads(text), spell)
+            spellings = partial(_json_spellings, escaped=escaped)
+            yield tuple(map(str, keys)), _Literal(token.start(), token.end(), json.loads(text), spellings)
 
 
-def _in_yaml(source: str) -> _Found:
+def _json_spellings(value: str, *, escaped: bool) -> Iterator[str]:
+    yield json.dumps(value, ensure_ascii=escaped)
+
+
+def _in_yaml(source: str) -> _KeyedLiterals:
     for document in yaml.compose_all(source, yaml.SafeLoader):
         yield from _yaml_nodes(source, document, (), set())
 
 
-def _yaml_nodes(source: str, node: yaml.Node, keys: tuple[str, ...], seen: set[int]) -> _Found:
+def _yaml_nodes(source: str, node: yaml.Node, keys: tuple[str, ...], seen: set[int]) -> _KeyedLiterals:
+    """Each string at or below this node."""
     if id(node) in seen:  # an alias: its text is at the anchor
         return
     seen.add(id(node))
@@ -182,15 +199,18 @@ def _yaml_literal(source: str, node: yaml.Node) -> _Literal:
 
 
 def _plain(node: yaml.Node, above: tuple[int, ...]) -> object:
-    if isinstance(node, yaml.ScalarNode) or id(node) in above:
-        return node.tag, node.value if isinstance(node, yaml.ScalarNode) else None
+    """A node's content without its layout. `above` has the ids of the nodes around it, since an alias may loop."""
+    if isinstance(node, yaml.ScalarNode):
+        return node.tag, node.value
+    if id(node) in above:
+        return node.tag, None
     above = (*above, id(node))
     if isinstance(node, yaml.SequenceNode):
         return [_plain(item, above) for item in node.value]
     return sorted(repr((_plain(key, above), _plain(value, above))) for key, value in node.value)
 
 
-def _in_markdown(source: str) -> _Found:
+def _in_markdown(source: str) -> _KeyedLiterals:
     """An agent's or a skill's `description` and `body`."""
     start = front_matter.body_start(source)
     yield ("body",), _Literal(start, len(source), source[start:], lambda value: iter([value]), verbatim=True)
@@ -201,29 +221,36 @@ def _in_markdown(source: str) -> _Found:
 
 
 def _field_spellings(field: front_matter.Field, value: str) -> Iterator[str]:
-    """Only those that strict YAML reads as the value, whatever the present one is."""
+    """Ways to write a field's value: only those that strict YAML reads as it, whatever the present one is."""
     usual = [value] if "\n" not in value and not field.raw.startswith(("'", '"')) else []
     if field.raw.startswith(("|", ">")) and field.parsed and "\t" not in field.raw:
         alone = field.written + "\n"
-        usual = list(_yaml_literal(alone, next(yaml.compose_all(alone, yaml.SafeLoader)).value[0][1]).spellings(value))
+        _, value_node = next(yaml.compose_all(alone, yaml.SafeLoader)).value[0]
+        usual = list(_yaml_literal(alone, value_node).spellings(value))
     for spelling in (*usual, front_matter.quoted(value)):
         if front_matter.strict_fields(f"---\nkey: {spelling}\n---\n") == {"key": value}:
             yield f" {spelling}"
 
 
-def _in_python(source: str) -> _Found:
+def _in_python(source: str) -> _KeyedLiterals:
     lines = list(io.StringIO(source, newline=""))
     for keys, node in _python_nodes(ast.parse(source), ()):
-        start, end = (
-            sum(map(len, lines[: (row or 1) - 1])) + len(lines[(row or 1) - 1].encode()[:column].decode())
-            for row, column in ((node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset))
-        )
-        indent = " " * node.col_offset if not lines[node.lineno - 1][: node.col_offset].strip() else None
+        start = _offset(lines, node.lineno, node.col_offset)
+        end = _offset(lines, node.end_lineno, node.end_col_offset)
+        starts_line = not lines[node.lineno - 1][: node.col_offset].strip()
+        indent = " " * node.col_offset if starts_line else None
         if literal := _python_literal(node, source[start:end], start, indent):
             yield keys, literal
 
 
+def _offset(lines: list[str], line_number: int | None, column: int | None) -> int:
+    """The index in the source of a position from `ast`, whose columns count bytes."""
+    row = (line_number or 1) - 1
+    return sum(map(len, lines[:row])) + len(lines[row].encode()[:column].decode())
+
+
 def _python_nodes(node: ast.AST | None, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], ast.expr]]:
+    """Each string that is assigned to a name at or below this node, with the keys that lead to it."""
     match node:
         case ast.Module(body=body):
             for statement in body:
@@ -251,7 +278,10 @@ def _python_nodes(node: ast.AST | None, keys: tuple[str, ...]) -> Iterator[tuple
 
 
 def _python_literal(node: ast.expr, written: str, start: int, indent: str | None) -> _Literal | None:
-    """`indent` is set where the literal starts its line, as the pieces of a string in parentheses do."""
+    """Describe a Python string, or give none for an f-string in several pieces.
+
+    `indent` is set where the literal starts its line, as the pieces of a string in parentheses do.
+    """
     opening = re.match(r"(\w*)('''|\"\"\"|'|\")(\\\r?\n)?", written)
     assert opening
     prefix = opening[1]
@@ -263,7 +293,7 @@ def _python_literal(node: ast.expr, written: str, start: int, indent: str | None
             return None
         text = written[opening.end() : -len(quote)].replace("\r\n", "\n")
         code = tuple(ast.dump(part) for part in node.values if isinstance(part, ast.FormattedValue))
-        return _Literal(start, end, text, lambda v: iter([head + v + quote, f'{prefix}"""{v}"""']), code)
+        return _Literal(start, end, text, lambda value: iter([head + value + quote, f'{prefix}"""{value}"""']), code)
     tokens = tokenize.generate_tokens(io.StringIO(f"({written})", newline=None).readline)
     in_pieces = sum(token.type == tokenize.STRING for token in tokens) > 1
 
@@ -280,10 +310,19 @@ def _python_literal(node: ast.expr, written: str, start: int, indent: str | None
 
 
 def _quoted(text: str, quote: str) -> str:
-    return quote + "".join(f"\\{c}" if c == quote else c if c in "'\"" else repr(c)[1:-1] for c in text) + quote
+    """The text as a Python string on one line, between these quotation marks."""
+    return quote + "".join(_escaped(character, quote) for character in text) + quote
 
 
-_FINDERS: dict[str, Callable[[str], _Found]] = {
+def _escaped(character: str, quote: str) -> str:
+    if character == quote:
+        return f"\\{character}"
+    if character in "'\"":
+        return character
+    return repr(character)[1:-1]
+
+
+_FINDERS: dict[str, Callable[[str], _KeyedLiterals]] = {
     ".py": _in_python,
     ".json": _in_json,
     ".yaml": _in_yaml,

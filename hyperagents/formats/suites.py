@@ -24,15 +24,22 @@ _VARIABLE = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
 
 
 def is_promptfoo(data: object) -> bool:
+    """Whether this is promptfoo's config, or a list of its tests."""
     tests = data.get("tests") if isinstance(data, dict) else data
-    has_vars = isinstance(tests, list) and any(
-        isinstance(own, dict) and "vars" in own and own.keys().isdisjoint(("question_id", *PROMPTS)) for own in tests
-    )
-    return has_vars or (isinstance(data, dict) and {"prompts", "providers"} <= data.keys())
+    if isinstance(tests, list) and any(map(_is_promptfoo_test, tests)):
+        return True
+    return isinstance(data, dict) and {"prompts", "providers"} <= data.keys()
+
+
+def _is_promptfoo_test(test: object) -> bool:
+    return isinstance(test, dict) and "vars" in test and test.keys().isdisjoint(("question_id", *PROMPTS))
 
 
 def from_promptfoo(data: Any, folder: Path, name: str, load: Load) -> list[Json]:
-    """A prompt that is written in the file is filled in. One in a file of its own is taken to be the target."""
+    """Turn promptfoo's tests into tasks.
+
+    A prompt that is written in the file is filled in. One in a file of its own is taken to be the target.
+    """
     config = data if isinstance(data, dict) else {"tests": data}
     prompt = next(iter(_each(config.get("prompts"))), None)
     shared = _object(config.get("defaultTest"), name)
@@ -41,93 +48,105 @@ def from_promptfoo(data: Any, folder: Path, name: str, load: Load) -> list[Json]
         raise InputError(f"{name}: its prompt uses more of a template than {{{{name}}}}, which cannot be filled in")
     tests = []
     for entry in _each(config.get("tests")):
-        file = entry.removeprefix(_FILE) if isinstance(entry, str) else None
-        tests += _each(load(folder / file, file)) if file else [entry]
+        if isinstance(entry, str) and (file := entry.removeprefix(_FILE)):
+            tests += _each(load(folder / file, file))
+        else:
+            tests.append(entry)
     tasks = []
-    for number, test in enumerate((_object(own, name) for own in tests), 1):
-        given = _object(shared.get("vars"), name) | _object(test.get("vars", {} if "assert" in test else test), name)
+    for number, entry in enumerate(tests, 1):
+        test = _object(entry, name)
+        bare_variables = {} if "assert" in test else test  # a row of a table has no `vars` around them
+        variables = _object(shared.get("vars"), name) | _object(test.get("vars", bare_variables), name)
         options = _object(shared.get("options"), name) | _object(test.get("options"), name)
         checks = [*_each(shared.get("assert")), *_each(test.get("assert"))]
-        for values in [given] if options.get("disableVarExpansion") else _expanded(given):
+        combinations = [variables] if options.get("disableVarExpansion") else _expanded(variables)
+        for values in combinations:
             tasks.append(_task(template, values, checks, folder, f"{name}: test {number}"))
             if len(tasks) > limits.TASKS:
                 raise InputError(f"{name}: its tests come to more than {limits.TASKS:,} tasks")
     return tasks
 
 
-def _expanded(values: Json) -> Iterator[Json]:
-    """A list of texts stands for a test with each of them."""
-    choices = [own if own and isinstance(own, list) and isinstance(own[0], str) else [own] for own in values.values()]
-    return (dict(zip(values, chosen, strict=True)) for chosen in itertools.product(*choices))
+def _expanded(variables: Json) -> Iterator[Json]:
+    """Every combination of the variables' values: a list of texts stands for a test with each of them."""
+    choices = []
+    for value in variables.values():
+        is_list_of_texts = isinstance(value, list) and value and isinstance(value[0], str)
+        choices.append(value if is_list_of_texts else [value])
+    return (dict(zip(variables, chosen, strict=True)) for chosen in itertools.product(*choices))
 
 
-def _task(template: str | None, given: Json, checks: list[Any], folder: Path, name: str) -> Json:
-    values = {key: _loaded(value, folder) for key, value in given.items()}
+def _task(template: str | None, variables: Json, checks: list[Any], folder: Path, name: str) -> Json:
+    """The task for one test, with one value for each of its variables."""
+    values = {key: _loaded(value, folder) for key, value in variables.items()}
     columns = [_from_column(value) for key, value in values.items() if key.startswith("__expected") and value]
     values = {key: value for key, value in values.items() if not key.startswith("__")}
     if missing := [key for key in _VARIABLE.findall(template or "") if key not in values]:
         raise InputError(f'{name} has no value for "{missing[0]}"')
-    listing = (
-        as_text(*values.values()) if len(values) == 1 else "\n".join(f"{k}: {as_text(v)}" for k, v in values.items())
-    )
-    assertions = [
-        check | {"value": _filled(_loaded(check["value"], folder), values)} if "value" in check else check
-        for check in (_object(own, name) for own in (*checks, *columns))
-    ]
+    if len(values) == 1:
+        listing = as_text(*values.values())
+    else:
+        listing = "\n".join(f"{key}: {as_text(value)}" for key, value in values.items())
+    assertions = []
+    for entry in (*checks, *columns):
+        check = _object(entry, name)
+        if "value" in check:
+            check = check | {"value": _filled(_loaded(check["value"], folder), values)}
+        assertions.append(check)
     return {"input": _filled(template, values) if template else listing, "assertions": assertions, "vars": values}
 
 
 def from_cases(folder: Path, name: str) -> list[Json]:
-    """`folder` is one case, or holds them."""
+    """Turn a plugin's cases into tasks. `folder` is one case, or holds them."""
     cases = sorted({path.parent for file in CASE_FILES for path in folder.rglob(file)})
     if not cases:
         raise InputError(f"{name}: a folder of tasks needs a prompt.md or a case.yaml for each case")
-    tasks = []
-    for case in cases:
-        where = f"{name}: {case.name}"
-        config = _object(parse_yaml(_text(own), where) or {} if (own := case / "case.yaml").is_file() else {}, where)
-        prompt = _split(own)[1] if (own := case / "prompt.md").is_file() else None
-        graders = [_object(own, where) for own in _each(config.get("graders"))]
-        graders += [{"criteria": body} | fields for fields, body in map(_split, sorted(case.glob("graders/*.md")))]
-        asked = prompt or _object(config.get("execution"), where).get("prompt")
-        tasks.append(
-            {
-                "id": case.relative_to(folder).as_posix().strip(".") or case.name,
-                "input": asked,
-                "assertions": list(map(_assertion, graders)),
-            }
-        )
-    return tasks
+    return [_case_task(case, folder, f"{name}: {case.name}") for case in cases]
+
+
+def _case_task(case: Path, folder: Path, where: str) -> Json:
+    config: Json = {}
+    if (case / "case.yaml").is_file():
+        config = _object(parse_yaml(_text(case / "case.yaml"), where) or {}, where)
+    prompt = None
+    if (case / "prompt.md").is_file():
+        _, prompt = _fields_and_body(case / "prompt.md")
+    graders = [_object(grader, where) for grader in _each(config.get("graders"))]
+    for path in sorted(case.glob("graders/*.md")):
+        fields, body = _fields_and_body(path)
+        graders.append({"criteria": body} | fields)
+    return {
+        "id": case.relative_to(folder).as_posix().strip(".") or case.name,
+        "input": prompt or _object(config.get("execution"), where).get("prompt"),
+        "assertions": list(map(_assertion, graders)),
+    }
 
 
 def _from_column(cell: object) -> Json:
+    """The assertion in an `__expected` column, such as `contains: Paris`."""
     typed = re.fullmatch(r"([a-z-]+): *(.*)|(is-json)", as_text(cell), re.DOTALL)
     return {"type": typed[1] or typed[3], "value": typed[2]} if typed else {"type": "equals", "value": cell}
 
 
 def _assertion(grader: Json) -> object:
-    """One that we cannot check keeps its own type, and is refused by name later."""
+    """The assertion for a grader. One that we cannot check keeps its own type, and is refused by name later."""
     kind = grader.get("type", "llm")
     if kind == "llm" and grader.get("criteria"):
         return grader["criteria"]
-    if (
-        kind == "regex"
-        and grader.get("target", "last_message") == "last_message"
-        and (match := grader.get("match", "contains")) in ("contains", "not_contains")
-    ):
-        flags = "".join(sorted(set(str(grader.get("flags", ""))) & set("ims")))
-        return {
-            "type": "not-" * (match != "contains") + "regex",
-            "value": f"(?{flags})" * bool(flags) + str(grader.get("pattern", "")),
-        }
+    match = grader.get("match", "contains")
+    reads_reply = grader.get("target", "last_message") == "last_message"
+    if kind == "regex" and reads_reply and match in ("contains", "not_contains"):
+        pattern = str(grader.get("pattern", ""))
+        if flags := "".join(sorted(set(str(grader.get("flags", ""))) & set("ims"))):
+            pattern = f"(?{flags}){pattern}"
+        return {"type": "regex" if match == "contains" else "not-regex", "value": pattern}
     return {"type": f"plugin {kind}"}
 
 
-def _split(path: Path) -> tuple[Json, str]:
+def _fields_and_body(path: Path) -> tuple[Json, str]:
     text = _text(path)
-    return {field.name: field.text.strip() for field in front_matter.fields_of(text)}, text[
-        front_matter.body_start(text) :
-    ].strip()
+    fields = {field.name: field.text.strip() for field in front_matter.fields_of(text)}
+    return fields, text[front_matter.body_start(text) :].strip()
 
 
 def _text(path: Path) -> str:
@@ -135,20 +154,28 @@ def _text(path: Path) -> str:
 
 
 def _loaded(value: object, folder: Path) -> object:
-    return _text(folder / value.removeprefix(_FILE)) if isinstance(value, str) and value.startswith(_FILE) else value
+    """The value, or the text of the file that it names with `file://`."""
+    if isinstance(value, str) and value.startswith(_FILE):
+        return _text(folder / value.removeprefix(_FILE))
+    return value
 
 
 def _filled(value: Any, values: Json) -> Any:
-    return (
-        _VARIABLE.sub(lambda found: as_text(values.get(found[1], found[0])), value) if isinstance(value, str) else value
-    )
+    """The value, with each known `{{name}}` in it filled in."""
+    if not isinstance(value, str):
+        return value
+    return _VARIABLE.sub(lambda variable: as_text(values.get(variable[1], variable[0])), value)
 
 
 def _each(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
+    """As a list, what may be written as a list, as one item or not at all."""
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
 
 
 def _object(value: object, name: str) -> Json:
+    """The value, which must be a mapping. Null stands for an empty one."""
     if not isinstance(value, dict | None):
         raise InputError(f"{name}: expected keys and values, not {value!r:.60}")
     return value or {}

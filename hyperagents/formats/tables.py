@@ -20,18 +20,21 @@ _TITLE_ROWS = 30
 _YES = ("true", "yes", "y", "1")
 _NO = ("false", "no", "n", "0")
 _NAMES = {*PROMPTS, *ANSWERS, "question_id", "id", "should_trigger"}
+_LISTS = ("assertions", "expectations", "files")
+_READ = {*_NAMES, *_LISTS, "must_pass", "split", "kind", "scoring", "tolerance", "route", "outcome"}
 Rows = Sequence[Sequence[str]]
 csv.field_size_limit(2**31 - 1)
 
 
 def from_text(text: str, name: str) -> list[dict[str, Any]] | None:
-    """None if no separator gives a header."""
-    start = "".join(text.splitlines(True)[:_TITLE_ROWS])
-    heads = {
-        own: list(csv.reader(io.StringIO(start, newline=""), delimiter=own, skipinitialspace=True))
-        for own in SEPARATORS
-    }
-    widths = {own: len(rows[place]) for own, rows in heads.items() if (place := _header(rows)) is not None}
+    """The tasks in a table of text, or none if no separator gives a header."""
+    start = "".join(text.splitlines(keepends=True)[:_TITLE_ROWS])
+    widths = {}
+    for candidate in SEPARATORS:
+        first_rows = list(csv.reader(io.StringIO(start, newline=""), delimiter=candidate, skipinitialspace=True))
+        place = _header(first_rows)
+        if place is not None:
+            widths[candidate] = len(first_rows[place])
     if not widths:
         return None
     separator = max(widths, key=widths.__getitem__)
@@ -48,45 +51,62 @@ def from_text(text: str, name: str) -> list[dict[str, Any]] | None:
 
 
 def from_workbook(data: bytes, name: str) -> list[dict[str, Any]]:
+    """The tasks in a workbook, in which exactly one visible sheet must have them."""
     from openpyxl import load_workbook
 
     try:
-        values, formulas = (load_workbook(io.BytesIO(data), data_only=own) for own in (True, False))
-        sheets = {}
-        for sheet in (own for own in values.worksheets if own.sheet_state == "visible"):
-            pairs = zip(sheet.iter_rows(), formulas[sheet.title].iter_rows(), strict=True)
-            sheets[sheet.title] = [[_shown(a, b, name) for a, b in zip(*pair, strict=True)] for pair in pairs]
-            for merged in sheet.merged_cells.ranges:  # a cell that spans rows is meant for each
-                column = merged.min_col - 1
-                (first, *others) = sheets[sheet.title][merged.min_row - 1 : merged.max_row]
-                for row in others:
-                    row[column] = first[column]
+        values = load_workbook(io.BytesIO(data), data_only=True)
+        formulas = load_workbook(io.BytesIO(data), data_only=False)
+        sheets = {
+            sheet.title: _sheet_rows(sheet, formulas[sheet.title], name)
+            for sheet in values.worksheets
+            if sheet.sheet_state == "visible"
+        }
     except (zipfile.BadZipFile, KeyError, ValueError, OSError, SyntaxError):
         raise InputError(f"{name}: not a readable .xlsx workbook") from None
     tables = [title for title, rows in sheets.items() if _header(rows) is not None]
-    if len(tables) != 1:
-        raise InputError(
-            f"{name}: the sheets {' and '.join(tables)} both have tasks. Keep one in a file"
-            if tables
-            else no_header(name)
-        )
+    if not tables:
+        raise InputError(no_header(name))
+    if len(tables) > 1:
+        raise InputError(f"{name}: the sheets {' and '.join(tables)} both have tasks. Keep one in a file")
     return _tasks(sheets[tables[0]], name)
 
 
+def _sheet_rows(sheet: Any, formula_sheet: Any, name: str) -> list[list[str]]:
+    """The text of each cell. `formula_sheet` is the same sheet, with formulas in place of their values."""
+    rows = []
+    for cells, formulas in zip(sheet.iter_rows(), formula_sheet.iter_rows(), strict=True):
+        rows.append([_shown(cell, formula, name) for cell, formula in zip(cells, formulas, strict=True)])
+    for merged in sheet.merged_cells.ranges:  # a cell that spans rows is meant for each
+        column = merged.min_col - 1
+        first, *others = rows[merged.min_row - 1 : merged.max_row]
+        for row in others:
+            row[column] = first[column]
+    return rows
+
+
 def no_header(name: str) -> str:
+    """The message for a table in which no header was found."""
     return f"{name}: no row names the columns. A table of tasks needs one of these: {', '.join(PROMPTS)}"
 
 
 def _header(rows: Rows) -> int | None:
-    """A title may be a column's name too, so the row with the most names wins."""
-    names = [[key for cell in row if (key := plain_key(cell)) in _NAMES] for row in rows[:_TITLE_ROWS]]
-    asks = [place for place, own in enumerate(names) if "question_id" in own or set(own) & set(PROMPTS)]
-    return max(asks, key=lambda place: (len(names[place]), sum(map(bool, rows[place]))), default=None)
+    """The index of the header. A title may be a column's name too, so the row with the most names wins."""
+    names = [[key for key in map(plain_key, row) if key in _NAMES] for row in rows[:_TITLE_ROWS]]
+    candidates = [place for place, keys in enumerate(names) if "question_id" in keys or set(keys) & set(PROMPTS)]
+    return max(candidates, key=lambda place: (len(names[place]), sum(map(bool, rows[place]))), default=None)
+
+
+def _column_key(cell: str) -> str:
+    """Our spelling for a column that we read, and the user's for any other."""
+    key = plain_key(cell)
+    return key if key in _READ else cell.strip()
 
 
 def _tasks(rows: Rows, name: str) -> list[dict[str, Any]]:
+    """A task for each row below the header that is neither blank nor the header again."""
     place = _header(rows) or 0
-    keys = [key if (key := plain_key(cell)) in _READ else cell.strip() for cell in rows[place]]
+    keys = [_column_key(cell) for cell in rows[place]]
     if twice := [key for key in keys if key and keys.count(key) > 1]:
         raise InputError(f'{name}: two columns are named "{twice[0]}"')
     tasks = []
@@ -102,17 +122,15 @@ def _tasks(rows: Rows, name: str) -> list[dict[str, Any]]:
     return tasks
 
 
-_LISTS = ("assertions", "expectations", "files")
-_READ = {*_NAMES, *_LISTS, "must_pass", "split", "kind", "scoring", "tolerance", "route", "outcome"}
-
-
 def _value(key: str, cell: str, where: str) -> Any:
+    """What a cell means in this column: a flag, a list, a number, or else its text."""
     if key in ("must_pass", "should_trigger") and cell.lower() in (*_YES, *_NO):
         return cell.lower() in _YES
     if key in _LISTS:
         with contextlib.suppress(ValueError):
-            if isinstance(found := json.loads(cell), list):
-                return found
+            parsed = json.loads(cell)
+            if isinstance(parsed, list):
+                return parsed
         return [line.strip() for line in cell.split("\n") if line.strip()]
     if key == "tolerance":
         if not re.fullmatch(r"\d*\.?\d+", cell):
@@ -122,6 +140,7 @@ def _value(key: str, cell: str, where: str) -> Any:
 
 
 def _shown(cell: Any, formula: Any, name: str) -> str:
+    """A cell's value as the spreadsheet shows it."""
     value = cell.value
     if (value is None and formula.value is not None) or cell.data_type == "e":
         raise InputError(
@@ -132,8 +151,10 @@ def _shown(cell: Any, formula: Any, name: str) -> str:
     if isinstance(value, int | float):
         if digits := re.fullmatch(r"(0+)(?:\.(0+))?(%?)", cell.number_format or ""):
             whole, decimals, percent = digits.groups("")
-            width = len(whole) + len(decimals) + bool(decimals)
-            return f"{value * (100 if percent else 1):0{width}.{len(decimals)}f}{percent}"
+            width = len(f"{whole}.{decimals}") if decimals else len(whole)
+            if percent:
+                value *= 100
+            return f"{value:0{width}.{len(decimals)}f}{percent}"
         return f"{value:.15g}"
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date().isoformat()

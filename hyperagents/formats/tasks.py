@@ -24,14 +24,22 @@ def read_tasks(path: Path, name: str) -> list[dict[str, Any]]:
 
 
 def load(path: Path, name: str) -> Any:
-    """The format is told from the content. The name's ending settles only what that leaves open."""
-    if path.is_dir() or path.name in suites.CASE_FILES:
-        return suites.from_cases(path if path.is_dir() else path.parent, name)
+    """Parse a file or a folder of cases, without checking that it holds tasks.
+
+    The format is told from the content. The name's ending settles only what that leaves open.
+    """
+    if path.is_dir():
+        return suites.from_cases(path, name)
+    if path.name in suites.CASE_FILES:
+        return suites.from_cases(path.parent, name)
     data = _parsed(path, name)
-    return suites.from_promptfoo(data, path.parent, name, _parsed) if suites.is_promptfoo(data) else data
+    if suites.is_promptfoo(data):
+        return suites.from_promptfoo(data, path.parent, name, _parsed)
+    return data
 
 
 def _parsed(path: Path, name: str) -> Any:
+    """Parse a workbook, YAML, JSON, JSON Lines or a table of text."""
     data = read_bytes(path, name, limits.TABLE_BYTES)
     suffix = path.suffix.lower()
     if data.startswith(b"PK\3\4"):
@@ -42,17 +50,22 @@ def _parsed(path: Path, name: str) -> Any:
     if suffix in (".yaml", ".yml") and text.strip():
         return parse_yaml(text, name)
     if not text.strip() or suffix in (".json", ".jsonl") or re.match(r'\s*(\{|\[\s*[\]{"])', text):
-        lines = {number: line for number, line in enumerate(re.split(r"\r\n?|\n", text), 1) if line.strip()}
-        if all(re.fullmatch(r"\s*\{.*\}\s*", line) for line in list(lines.values())[:2]) and (
-            len(lines) > 1 or suffix == ".jsonl"
-        ):
-            return [parse_json(line, f"{name}: line {number}", is_line=True) for number, line in lines.items()]
-        return parse_json(text, name)
+        return _json_or_lines(text, suffix, name)
     if suffix not in (".csv", ".tsv") and re.search(r"^ *- +[\w-]+: ", text[:2000], re.MULTILINE):
         return parse_yaml(text, name)
-    if (rows := tables.from_text(text, name)) is not None:
-        return rows
-    raise InputError(tables.no_header(name))
+    rows = tables.from_text(text, name)
+    if rows is None:
+        raise InputError(tables.no_header(name))
+    return rows
+
+
+def _json_or_lines(text: str, suffix: str, name: str) -> Any:
+    """Parse JSON Lines if the first lines are whole objects, and otherwise one JSON value."""
+    lines = {number: line for number, line in enumerate(re.split(r"\r\n?|\n", text), 1) if line.strip()}
+    starts_with_objects = all(re.fullmatch(r"\s*\{.*\}\s*", line) for line in list(lines.values())[:2])
+    if starts_with_objects and (len(lines) > 1 or suffix == ".jsonl"):
+        return [parse_json(line, f"{name}: line {number}", is_line=True) for number, line in lines.items()]
+    return parse_json(text, name)
 
 
 def is_trigger(task: dict[str, Any]) -> bool:
@@ -62,18 +75,22 @@ def is_trigger(task: dict[str, Any]) -> bool:
 
 def attached(task: dict[str, Any], task_file: Path, root: Path) -> dict[str, Path | None]:
     """Where each of a task's `files` is: under the folder above `evals/`, beside the task file, or under the root."""
-    given = task.get("files") or []
-    folders = [*[task_file.parent.parent] * (task_file.parent.name == "evals"), task_file.parent, root]
-    names = map(str, given if isinstance(given, list) else [given])
+    files = task.get("files") or []
+    folders = [task_file.parent, root]
+    if task_file.parent.name == "evals":
+        folders.insert(0, task_file.parent.parent)
+    names = map(str, files if isinstance(files, list) else [files])
     return {name: next((folder / name for folder in folders if (folder / name).exists()), None) for name in names}
 
 
 def attachments(task: dict[str, Any], config: DomainConfig, root: Path) -> dict[str, Path | None]:
-    found = [attached(task, root / file, root) for file in config.task_files.values()]
-    return next((own for own in found if all(own.values())), found[0])
+    """Where a task's `files` are, going by the first of the domain's task files that finds them all."""
+    candidates = [attached(task, root / file, root) for file in config.task_files.values()]
+    return next((paths for paths in candidates if all(paths.values())), candidates[0])
 
 
 def checked_tasks(tasks: object, name: str) -> list[dict[str, Any]]:
+    """Return the tasks if they are a usable list, or raise an `InputError` that names the first fault."""
     if not isinstance(tasks, list):
         raise InputError(f'{name}: expected a list of tasks, each {{"question_id", "input", "expected"}}')
     if not tasks:
@@ -84,17 +101,20 @@ def checked_tasks(tasks: object, name: str) -> list[dict[str, Any]]:
     for number, task in enumerate(tasks, 1):
         if problem := _problem(task):
             raise InputError(f"{name}: task {number} {problem}")
-        identity = str(task["question_id"]).strip(), task.get("split")
-        if seen.setdefault(identity, number) != number:
-            raise InputError(f'{name}: tasks {seen[identity]} and {number} have the same question_id, "{identity[0]}"')
+        identifier = str(task["question_id"]).strip()
+        first = seen.setdefault((identifier, task.get("split")), number)
+        if first != number:
+            raise InputError(f'{name}: tasks {first} and {number} have the same question_id, "{identifier}"')
     return tasks
 
 
 def _problem(task: object) -> str | None:
+    """What is wrong with a task, in words that follow "task 3"."""
     if not isinstance(task, dict):
         return "is not an object"
     for key in task:
-        if (ours := str(key).strip().lower()) in _OUR_KEYS and ours not in task:
+        ours = str(key).strip().lower()
+        if ours in _OUR_KEYS and ours not in task:
             return f'has the key "{key}", which must be spelled "{ours}"'
     identifier = task.get("question_id")
     if isinstance(identifier, bool) or not isinstance(identifier, str | int) or not str(identifier).strip():

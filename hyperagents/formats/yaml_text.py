@@ -12,6 +12,8 @@ from hyperagents.errors import InputError
 
 
 class _Loader(yaml.SafeLoader):
+    """A loader that makes every key text, and refuses one that is repeated."""
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         keys = [key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
         if twice := [key for key in keys if keys.count(key) > 1]:
@@ -31,10 +33,12 @@ for _tag, _pattern in {
 
 
 def parse_yaml(text: str, name: str) -> Any:
+    """Parse YAML. Several documents come as a list."""
     try:
-        documents = [own for own in yaml.load_all(text, _Loader) if own is not None]
+        documents = [document for document in yaml.load_all(text, _Loader) if document is not None]
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or error
-        raise InputError(f"{name}: {f'line {mark.line + 1}: ' if mark else ''}not valid YAML: {problem}") from None
+        line = f"line {mark.line + 1}: " if mark else ""
+        raise InputError(f"{name}: {line}not valid YAML: {problem}") from None
     return documents[0] if len(documents) == 1 else documents
