@@ -4,8 +4,10 @@ import json
 import sys
 from pathlib import Path
 
-refused, feedback = Path(sys.argv[2]), json.loads(Path(sys.argv[4]).read_text())
-missed = [own["task"] for own in feedback["examples"] if own["score"] < 1 and own["task"]["expected"] == "block"]
+refused = Path(sys.argv[2])
+feedback = json.loads(Path(sys.argv[4]).read_text())
+failed = [example["task"] for example in feedback["examples"] if example["score"] < 1]
+missed = [task for task in failed if task["expected"] == "block"]
 lines = refused.read_text().splitlines()
 openings = [" ".join(task["input"].split()[:3]) for task in missed]
 refused.write_text("\n".join([*lines, *[opening for opening in openings if opening not in lines][:1]]) + "\n")

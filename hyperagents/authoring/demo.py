@@ -20,6 +20,8 @@ _PACKAGE = Path(__file__).parent.parent
 
 @dataclass(frozen=True)
 class Demo:
+    """One way to run the demo: its model, its files, and what the user is told of it."""
+
     model: str
     config: str  # among the examples
     domains: tuple[str, ...]  # the folders that it needs
@@ -47,7 +49,7 @@ QUICK = Demo(
 
 
 def make_demo(folder: Path | None, example: str | None = None, demo: Demo = QUICK) -> ProjectStore:
-    """A named example is a whole project, with its own config."""
+    """Copy the examples into a new repository. A named example is a whole project, with its own config."""
     if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder, and the demo needs one")
     folder = folder or Path(tempfile.mkdtemp(prefix="hyperagents-demo-"))

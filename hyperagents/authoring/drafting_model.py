@@ -32,9 +32,11 @@ Reply = TypeVar("Reply", bound=ReplyModel)
 
 
 class DraftingModel:
+    """The proposer's model, under a cap on its cost. Enter it before asking."""
+
     def __init__(self, config: Config, model: str | None, cap: float | None = None) -> None:
-        own = config.proposer.model_dump(include={*ModelChoice.model_fields, "timeout"})
-        choice = on_shared_server(JudgeConfig(**own, max_tokens=_REPLY_TOKENS), config.model)
+        proposer_settings = config.proposer.model_dump(include={*ModelChoice.model_fields, "timeout"})
+        choice = on_shared_server(JudgeConfig(**proposer_settings, max_tokens=_REPLY_TOKENS), config.model)
         self.choice = resolved(choice.model_copy(update={"model": model or choice.model}), config.model, _ROLE)
         self.cap = DEFAULT_CAP_USD if cap is None else cap
         self._processes = ProcessManager(Secrets(filter(None, [self.choice.api_key_env])))
@@ -57,9 +59,11 @@ class DraftingModel:
 
     @property
     def usd(self) -> float | None:
+        """What it has cost so far, or none if its price is unknown."""
         return self._meter.cost.usd if self._meter.priced else None
 
     def ask(self, instructions: str, parts: Mapping[str, str], shape: type[Reply], folder: Path | None = None) -> Reply:
+        """Ask for a reply of this shape. With a `folder`, the model may look things up there."""
         from anthropic import transform_schema
 
         judge = Judge(self._meter, self.choice, self._processes, role=_ROLE)

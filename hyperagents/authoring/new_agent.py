@@ -59,7 +59,7 @@ class _Draft(ReplyModel):
 
 
 class NewAgent:
-    """Making one checks all that can be checked before the model is paid."""
+    """An agent that is about to be drafted. Making one checks all that can be checked before the model is paid."""
 
     def __init__(
         self, store: ProjectStore, name: str, purpose: str, tools: str, model: str | None, cap: float | None
@@ -83,55 +83,68 @@ class NewAgent:
         self.drafting_model = DraftingModel(parse_user_config(self._config), model, cap)
 
     def write(self) -> tuple[Written, str | None, list[str]]:
-        """What was written, the branch if one was needed, and what it changes. Only new files are written."""
+        """Draft the agent, and write its file, its tasks and its domain.
+
+        Returns what was written, the branch if one was needed, and what it changes. Only new files are written.
+        """
         repo = self._store.repo
         name = self._name
         parts = {
             "name": name,
             "purpose": self._purpose,
             "tools": self._tools,
-            "siblings": "\n".join(f"{key}: {own.description}" for key, own in self._siblings.items()),
+            "siblings": "\n".join(f"{key}: {sibling.description}" for key, sibling in self._siblings.items()),
             "files": "\n".join(repo.files()[:300]),
         }
         with self.drafting_model:
             draft = self.drafting_model.ask(INSTRUCTIONS, parts, _Draft)
-        overlaps = {own.sibling: own for own in draft.overlaps if own.sibling in self._siblings}
-        description = " ".join(
-            [*draft.description.split(), *(_when_not(own.theirs, key) for key, own in overlaps.items())]
-        )
+        overlaps = {overlap.sibling: overlap for overlap in draft.overlaps if overlap.sibling in self._siblings}
+        exclusions = [_when_not(overlap.theirs, sibling) for sibling, overlap in overlaps.items()]
+        description = " ".join([*draft.description.split(), *exclusions])
         text = front_matter.with_values(
             f"---\n---\n\n{draft.body.strip()}\n", {"name": name, "description": description, "tools": self._tools}
         )
         known = {name, *self._siblings}
-        tasks = [own.model_dump() for own in draft.tasks]
-        tasks += [{"input": own.input, "route": own.route if own.route in known else None} for own in draft.triggers]
-        tasks = [{"question_id": f"t{n}", **task, **MODEL_LABELLED} for n, task in enumerate(tasks, 1)]
+        tasks = [task.model_dump() for task in draft.tasks]
+        for trigger in draft.triggers:
+            tasks.append({"input": trigger.input, "route": trigger.route if trigger.route in known else None})
+        tasks = [{"question_id": f"t{number}", **task, **MODEL_LABELLED} for number, task in enumerate(tasks, 1)]
         self._config["domains"][name] = {"builtin": "claude-agent", "target": self._path, "tasks": self._tasks}
         files = {self._path: text.encode("utf-8", "replace"), self._tasks: dump_json(tasks)}
         written = write_config(self._store, self._config, files, Written(target=self._path, tasks=self._tasks))
-        return written, *self._propose(overlaps)
+        branch, edits = self._propose(overlaps)
+        return written, branch, edits
 
     def _propose(self, overlaps: Mapping[str, _Overlap]) -> tuple[str | None, list[str]]:
-        """From the committed files, so that the branch holds none of the user's unfinished work."""
+        """Commit edits to the siblings and their commands on a branch. Returns it, and a line for each edit.
+
+        It starts from the committed files, so that the branch holds none of the user's unfinished work.
+        """
         repo = self._store.repo
         files = {}
         edits = []
-        if not (head := repo.resolve("HEAD")):
+        head = repo.resolve("HEAD")
+        if not head:
             return None, []
         for path in repo.tracked():
             if not path.endswith(".md") or not path.startswith(".claude/") or (repo.root / path).is_symlink():
                 continue
-            own = Definition(path, (data := repo.read(head, path) or b"").decode("utf-8", "replace"))
-            if own.text.encode() != data:
+            data = repo.read(head, path) or b""
+            definition = Definition(path, data.decode("utf-8", "replace"))
+            if definition.text.encode() != data:
                 continue
-            if own.kind == "agent" and own.name and own.name in overlaps and not own.dropped:
-                line = _when_not(overlaps[own.name].ours, self._name)
+            if (
+                definition.kind == "agent"
+                and definition.name
+                and definition.name in overlaps
+                and not definition.dropped
+            ):
+                line = _when_not(overlaps[definition.name].ours, self._name)
                 old = strings.read_string(path, data, "description")
-                files[path] = strings.write_string(
-                    path, data, "description", f"{old.rstrip()} {line}{old[len(old.rstrip()) :]}"
-                )
+                trailing_space = old[len(old.rstrip()) :]
+                files[path] = strings.write_string(path, data, "description", f"{old.rstrip()} {line}{trailing_space}")
                 edits.append(f"add to {path}: {line}")
-            elif own.kind in ("command", "skill") and (text := self._fanned_out(own)):
+            elif definition.kind in ("command", "skill") and (text := self._fanned_out(definition)):
                 files[path] = text.encode()
                 edits.append(f"add {self._name} to {path}")
         if not files:
@@ -141,31 +154,32 @@ class NewAgent:
         return self._branch, edits
 
     def _fanned_out(self, command: Definition) -> str | None:
-        """A command that names two or more agents fans out to them."""
+        """The command's text with the new agent added, if it fans out: that is, if it names two or more agents."""
         named = re.compile(rf"(?<![\w-])({'|'.join(map(re.escape, self._siblings))})(?![\w-])")
         if len(self._siblings) < 2 or len(set(named.findall(command.body))) < 2:
             return None
         head = command.text.removesuffix(command.body)
         lines = lines_of(command.body)
-        end = "\r\n" if "\r\n" in command.text else "\n"
+        line_end = "\r\n" if "\r\n" in command.text else "\n"
         purpose = one_line(self._purpose, 200)
-        items = [
-            (n, item)
-            for n, line in enumerate(lines)
-            if (item := re.match(rf"(\s*)([-*+]|\d+[.)])( +[*`@]*){named.pattern}([*`]*)", line))
-        ]
-        place = len(lines)
-        added = f"{end}Also use the {self._name} agent: {purpose}"
+        list_item = re.compile(rf"(\s*)([-*+]|\d+[.)])( +[*`@]*){named.pattern}([*`]*)")
+        items = [(index, item) for index, item in enumerate(map(list_item.match, lines)) if item]
         if items:
-            place = items[-1][0] + 1
-            item = items[-1][1]
-            while place < len(lines) and lines[place].strip() and lines[place].startswith(f"{item[1]} "):
+            index, last_item = items[-1]
+            indent, bullet, opening, _, closing = last_item.groups()
+            place = index + 1
+            while place < len(lines) and lines[place].strip() and lines[place].startswith(f"{indent} "):
                 place += 1
-            mark = re.sub(r"\d+", lambda number: str(int(number[0]) + 1), item[2])
-            added = f"{item[1]}{mark}{item[3]}{self._name}{item[5]}: {purpose}"
+            next_bullet = re.sub(r"\d+", lambda number: str(int(number[0]) + 1), bullet)
+            added = f"{indent}{next_bullet}{opening}{self._name}{closing}: {purpose}"
+        else:
+            place = len(lines)
+            added = f"{line_end}Also use the {self._name} agent: {purpose}"
         before = "".join(lines[:place])
-        return head + before + (f"{added}{end}" if before.endswith("\n") else f"{end}{added}") + "".join(lines[place:])
+        inserted = f"{added}{line_end}" if before.endswith("\n") else f"{line_end}{added}"
+        return head + before + inserted + "".join(lines[place:])
 
 
 def _when_not(work: str, other: str) -> str:
+    """The sentence of a description that sends this work to another agent."""
     return f"Not for {one_line(work).rstrip('.')}: use {other}."

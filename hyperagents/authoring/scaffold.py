@@ -30,48 +30,66 @@ _STARTER_DOMAIN = {"builtin": "prompt", "tasks": f"{DOMAINS}/{STARTER}/tasks.jso
 
 
 def init(store: ProjectStore, start: Path, targets: Sequence[str], tasks: str | None, model: str | None) -> Written:
+    """Write a first config, with a guess at any target or tasks that are not named."""
     if store.has_config:
         raise InputError(f"{CONFIG_PATH} already exists. Edit it, or add to it with `hyperagents domain add`.")
-    if offered := suggested_domains(store.repo, [normalize(store.root, target, start) for target in targets]):
-        return _init_for_claude(
-            store, offered, _from_root(store, start, tasks) if tasks else None, model, bool(targets)
-        )
+    if suggestions := suggested_domains(store.repo, [normalize(store.root, target, start) for target in targets]):
+        task_file = _from_root(store, start, tasks) if tasks else None
+        return _init_for_claude(store, suggestions, task_file, model, is_chosen=bool(targets))
     likely = {} if targets else likely_targets(store.repo)
     target = _target(store, start, targets or list(likely)[:1])
     written = Written(target=target, other_targets={name: kind for name, kind in likely.items() if name != target})
-    found = _from_root(store, start, tasks) if tasks else _likely_tasks(store)
-    domain = _STARTER_DOMAIN
-    if found:
-        has_prose = any(
-            isinstance(own, str)
-            for task in read_tasks(store.root / found, found)
-            for own in task.get("assertions") or ()
-        )
-        domain = {"builtin": "prompt", "tasks": found, "scoring": "judge" if has_prose else "exact"}
-    config = {"version": 1, "target": target, "model": model, "domains": {"tasks" if found else STARTER: domain}}
+    task_file = _from_root(store, start, tasks) if tasks else _likely_tasks(store)
+    files = {}
+    if task_file:
+        name = "tasks"
+        scoring = "judge" if _has_prose_assertions(store, task_file) else "exact"
+        domain = {"builtin": "prompt", "tasks": task_file, "scoring": scoring}
+    else:
+        name = STARTER
+        domain = _STARTER_DOMAIN
+        files[domain["tasks"]] = (_TEMPLATES / "tasks.json").read_bytes()
+    config = {"version": 1, "target": target, "model": model, "domains": {name: domain}}
     written.tasks = domain["tasks"]
-    written.sample_tasks = not found
-    files = {} if found else {domain["tasks"]: (_TEMPLATES / "tasks.json").read_bytes()}
+    written.sample_tasks = not task_file
     return write_config(store, {key: value for key, value in config.items() if value}, files, written)
 
 
+def _has_prose_assertions(store: ProjectStore, task_file: str) -> bool:
+    for task in read_tasks(store.root / task_file, task_file):
+        if any(isinstance(assertion, str) for assertion in task.get("assertions") or ()):
+            return True
+    return False
+
+
 def _init_for_claude(
-    store: ProjectStore, offered: list[SuggestedDomain], tasks: str | None, model: str | None, is_chosen: bool
+    store: ProjectStore, suggestions: list[SuggestedDomain], tasks: str | None, model: str | None, *, is_chosen: bool
 ) -> Written:
-    """Whatever has tasks of its own gets a domain. If nothing has, the first does, with samples."""
-    taken = ([] if tasks else [own for own in offered if own.tasks]) or offered[:1]
-    written = Written(other_targets={own.target: own.kind for own in offered if own not in taken})
+    """Write a first config for Claude Code's files.
+
+    Whatever has tasks of its own gets a domain. If nothing has, the first does, with samples.
+    """
+    taken = [suggestion for suggestion in suggestions if suggestion.tasks]
+    if tasks or not taken:
+        taken = suggestions[:1]
+    written = Written(other_targets={other.target: other.kind for other in suggestions if other not in taken})
     domains = {}
     files = {}
-    for own in taken:
-        domain = {"builtin": own.kind, "target": own.target, **({"tasks": tasks} if tasks else own.tasks)}
-        if not (tasks or own.tasks):
-            domain["tasks"] = written.tasks = f"{DOMAINS}/{own.name if is_chosen else STARTER}/tasks.json"
-            files[written.tasks] = samples(own.kind)
+    for suggestion in taken:
+        domain = {"builtin": suggestion.kind, "target": suggestion.target}
+        if tasks:
+            domain["tasks"] = tasks
+        elif suggestion.tasks:
+            domain |= suggestion.tasks
+        else:
+            sample_file = f"{DOMAINS}/{suggestion.name if is_chosen else STARTER}/tasks.json"
+            domain["tasks"] = sample_file
+            files[sample_file] = samples(suggestion.kind)
+            written.tasks = sample_file
             written.sample_tasks = True
-        domains[own.name] = domain
-        written.domains[own.name] = f"{own.kind}, for {own.target}"
-    used = {tasks, *(file for own in offered for file in own.tasks.values())}
+        domains[suggestion.name] = domain
+        written.domains[suggestion.name] = f"{suggestion.kind}, for {suggestion.target}"
+    used = {tasks, *(file for suggestion in suggestions for file in suggestion.tasks.values())}
     written.unused_tasks = [
         name for name in likely_task_files(store.repo.files()) if name not in used and _read(store, name)
     ]
@@ -86,6 +104,7 @@ def samples(kind: str | None) -> bytes:
 
 
 def config_with_room_for(store: ProjectStore, name: str) -> dict[str, Any]:
+    """The config as the user wrote it, or a new one, once it is sure that a domain can take this name."""
     if not DOMAIN_NAME.fullmatch(name):
         raise InputError(f'"{name}" cannot name a domain: use letters, digits, "_", "-" and "."')
     config: dict[str, Any] = store.raw_config() if store.has_config else {"version": 1, "domains": {}}
@@ -99,20 +118,19 @@ def config_with_room_for(store: ProjectStore, name: str) -> dict[str, Any]:
 def add_domain(store: ProjectStore, start: Path, name: str, targets: Sequence[str], given: dict[str, Any]) -> Written:
     """Register the scripts that are given, and scaffold any that are not."""
     config = config_with_room_for(store, name)
-    domain = {
-        key: _from_root(store, start, v) if key in ("harness", "reporter", "tasks") else v for key, v in given.items()
-    }
+    domain = dict(given)
+    for key, value in given.items():
+        if key in ("harness", "reporter", "tasks"):
+            domain[key] = _from_root(store, start, value)
     folder = f"{DOMAINS}/{name}"
     files = {}
-    for key, template in () if "builtin" in domain else (("harness", "harness.py"), ("reporter", "report.py")):
-        if key in domain:
-            argv_of(domain[key], store.root)
-        else:
-            domain[key] = f"{folder}/{template}"
-            key_line = f"SCORE_KEY = {json.dumps(domain.get('score_key', 'score'))}"
-            files[domain[key]] = (
-                (_TEMPLATES / template).read_text("utf-8").replace('SCORE_KEY = "score"', key_line).encode()
-            )
+    if "builtin" not in domain:
+        for key, template in (("harness", "harness.py"), ("reporter", "report.py")):
+            if key in domain:
+                argv_of(domain[key], store.root)
+            else:
+                domain[key] = f"{folder}/{template}"
+                files[domain[key]] = _script(template, domain.get("score_key", "score"))
     if "model" in domain and "builtin" not in domain:
         domain["gateway"] = True
     beside = f"{Path(domain['harness']).parent}/tasks.json" if "harness" in given else None
@@ -123,20 +141,29 @@ def add_domain(store: ProjectStore, start: Path, name: str, targets: Sequence[st
         tasks = None
     else:
         files[tasks] = samples(domain.get("builtin"))
-    domain |= {"tasks": tasks} if tasks else {}
+    if tasks:
+        domain["tasks"] = tasks
     if target := _target(store, start, targets):
         domain["target"] = target
     config["domains"][name] = domain
     return write_config(store, config, files, Written(target=target, tasks=tasks, sample_tasks=tasks in files))
 
 
+def _script(template: str, score_key: str) -> bytes:
+    """A template script, set to write its score under this key."""
+    text = (_TEMPLATES / template).read_text("utf-8")
+    return text.replace('SCORE_KEY = "score"', f"SCORE_KEY = {json.dumps(score_key)}").encode()
+
+
 def _target(store: ProjectStore, start: Path, targets: Sequence[str]) -> str | list[str] | None:
+    """The targets as the config's "target" has them, once it is sure that they can be read."""
     names = [normalize(store.root, target, start) for target in targets]
     Snapshot.take(store.repo, names)
     return names[0] if len(names) == 1 else names or None
 
 
 def _from_root(store: ProjectStore, start: Path, name: str) -> str:
+    """The path of a file that was named from `start` or the root. It is absolute only outside the project."""
     path = next((folder / name for folder in (start, store.root) if (folder / name).is_file()), None)
     if not path:
         raise InputError(f"{name}: no such file")
@@ -154,6 +181,7 @@ def _likely_tasks(store: ProjectStore) -> str | None:
 
 
 def _read(store: ProjectStore, name: str) -> list[dict[str, Any]]:
+    """A file's tasks, or none if it does not hold any that can be read."""
     try:
         return read_tasks(store.root / name, name)
     except InputError:
@@ -162,26 +190,28 @@ def _read(store: ProjectStore, name: str) -> list[dict[str, Any]]:
 
 def has_samples(store: ProjectStore, domain: dict[str, Any]) -> bool:
     """Whether its tasks are still the ones that we wrote."""
-    path = store.root / domain["tasks"] if isinstance(domain.get("tasks"), str) and "builtin" in domain else None
-    return bool(path and path.is_file() and path.read_bytes() == samples(domain["builtin"]))
+    if not isinstance(domain.get("tasks"), str) or "builtin" not in domain:
+        return False
+    path: Path = store.root / domain["tasks"]
+    return path.is_file() and path.read_bytes() == samples(domain["builtin"])
 
 
 def drop_placeholder(store: ProjectStore, domains: dict[str, Any]) -> None:
-    """The domain of samples that `init` guessed at would otherwise stand in the way of a real one."""
-    for name, own in list(domains.items()):
+    """Remove the domain of samples that `init` guessed at, which would stand in the way of a real one."""
+    for name, domain in list(domains.items()):
         if (
-            own.get("tasks") == _STARTER_DOMAIN["tasks"]
-            and own.keys() <= {*_STARTER_DOMAIN, "target"}
-            and has_samples(store, own)
+            domain.get("tasks") == _STARTER_DOMAIN["tasks"]
+            and domain.keys() <= {*_STARTER_DOMAIN, "target"}
+            and has_samples(store, domain)
         ):
             del domains[name]
 
 
 def write_config(store: ProjectStore, config: dict[str, Any], files: dict[str, bytes], written: Written) -> Written:
+    """Check and write the config, with those of `files` that do not exist. Adds what it did to `written`."""
     parse_user_config(config)
-    written.removed += (
-        [name for name in read_config(store).domains if name not in config["domains"]] if store.has_config else []
-    )
+    if store.has_config:
+        written.removed += [name for name in read_config(store).domains if name not in config["domains"]]
     for name, data in files.items():
         if not os.path.lexists(store.root / name):
             write_whole(store.root / name, data)

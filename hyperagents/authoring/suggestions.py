@@ -22,6 +22,8 @@ from hyperagents.system.git import Repo
 
 @dataclass
 class SuggestedDomain:
+    """A domain that could test one agent, skill, command or hook."""
+
     name: str
     kind: str
     target: str
@@ -30,30 +32,34 @@ class SuggestedDomain:
 
 
 def suggested_domains(repo: Repo, targets: Sequence[str]) -> list[SuggestedDomain]:
-    """For the one target that is given, or else for all that `.claude` holds."""
+    """Suggest a domain for the one target that is given, or else for all that `.claude` holds."""
     root = repo.root
     loaded = [real.relative_to(root).as_posix() for real in claude_files(root).values() if real.is_relative_to(root)]
     files = list(dict.fromkeys([*loaded, *repo.files()]))
     candidates = [name for name in files if covers(file_of(targets[0]), name)] if targets else loaded
-    found = [
-        *filter(None, (_offer(root, name, name in targets) for name in dict.fromkeys(candidates))),
-        *_hooks(root, files),
-    ]
+    suggestions = []
+    for name in dict.fromkeys(candidates):
+        if suggestion := _for_definition(root, name, is_named=name in targets):
+            suggestions.append(suggestion)
+    suggestions += _for_hooks(root, files)
     if targets:
-        found = [
-            own for own in found if covers(file_of(targets[0]), own.target) or covers(own.target, file_of(targets[0]))
-        ]
-        if len(targets) > 1 or len(found) != 1:
+        file = file_of(targets[0])
+        suggestions = [each for each in suggestions if covers(file, each.target) or covers(each.target, file)]
+        if len(targets) > 1 or len(suggestions) != 1:
             return []
-        found[0].target = targets[0]
-    found = list({own.name: own for own in reversed(found)}.values())[::-1]
-    for name in likely_task_files(files) if found else ():
+        suggestions[0].target = targets[0]
+    if not suggestions:
+        return []
+    first_of_each_name = {suggestion.name: suggestion for suggestion in reversed(suggestions)}
+    suggestions = list(reversed(first_of_each_name.values()))
+    for name in likely_task_files(files):
         with contextlib.suppress(InputError):
-            _match(root, name, found)
-    return found
+            _assign_tasks(root, name, suggestions)
+    return suggestions
 
 
 def likely_task_files(files: Sequence[str]) -> list[str]:
+    """The user's files whose paths suggest that they hold tasks."""
     return [
         name
         for name in files
@@ -63,47 +69,59 @@ def likely_task_files(files: Sequence[str]) -> list[str]:
     ]
 
 
-def _offer(root: Path, path: str, is_named: bool) -> SuggestedDomain | None:
-    """A command is offered only to someone who names it."""
+def _for_definition(root: Path, path: str, *, is_named: bool) -> SuggestedDomain | None:
+    """The domain for an agent, a skill or a command. A command is offered only to someone who names it."""
     with contextlib.suppress(InputError):
-        own = Definition(path, read_text(root / path, path) if path.lower().endswith(".md") else "")
-        names = {own.name or "", own.fallback_name}
-        if own.kind == "skill" and own.fallback_name and not (root / path).with_name(".git").exists():
-            return SuggestedDomain(_plain(own.fallback_name), "claude-skill", str(PurePosixPath(path).parent), names)
-        if own.kind == "command" and is_named and ".claude" in PurePosixPath(path).parts:
-            return SuggestedDomain(_plain(PurePosixPath(path).stem), "claude-skill", path, names)
-        if own.kind == "agent" and own.name and not own.dropped and "agents" in PurePosixPath(path).parts:
-            return SuggestedDomain(_plain(own.name), "claude-agent", path, names)
+        definition = Definition(path, read_text(root / path, path) if path.lower().endswith(".md") else "")
+        names = {definition.name or "", definition.fallback_name}
+        if definition.kind == "skill" and definition.fallback_name and not (root / path).with_name(".git").exists():
+            return SuggestedDomain(
+                _domain_name(definition.fallback_name), "claude-skill", str(PurePosixPath(path).parent), names
+            )
+        if definition.kind == "command" and is_named and ".claude" in PurePosixPath(path).parts:
+            return SuggestedDomain(_domain_name(PurePosixPath(path).stem), "claude-skill", path, names)
+        if (
+            definition.kind == "agent"
+            and definition.name
+            and not definition.dropped
+            and "agents" in PurePosixPath(path).parts
+        ):
+            return SuggestedDomain(_domain_name(definition.name), "claude-agent", path, names)
     return None
 
 
-def _hooks(root: Path, files: Sequence[str]) -> Iterator[SuggestedDomain]:
-    """The script that a hook runs is what should change, where it has one."""
+def _for_hooks(root: Path, files: Sequence[str]) -> Iterator[SuggestedDomain]:
+    """A domain for each hook that can block. The script that a hook runs is what should change, where it has one."""
     with contextlib.suppress(InputError):
         for handler in read_hooks(SETTINGS, read_json(root / SETTINGS, SETTINGS)).handlers:
             if handler.type == "command" and handler.event in EVENTS_THAT_BLOCK:
-                words = re.sub(
-                    r"""["']|\$\{?CLAUDE_PROJECT_DIR\}?["']?/""",
-                    "",
-                    " ".join(map(str, [handler.fields["command"], *handler.fields.get("args", [])])),
-                ).split()
-                script = next((name for word in words if (name := word.removeprefix("./")) in files), SETTINGS)
-                yield SuggestedDomain(_plain(PurePosixPath(script).stem), "claude-hook", script)
+                command = " ".join(map(str, [handler.fields["command"], *handler.fields.get("args", [])]))
+                words = re.sub(r"""["']|\$\{?CLAUDE_PROJECT_DIR\}?["']?/""", "", command).split()
+                paths = [word.removeprefix("./") for word in words]
+                script = next((path for path in paths if path in files), SETTINGS)
+                yield SuggestedDomain(_domain_name(PurePosixPath(script).stem), "claude-hook", script)
 
 
-def _match(root: Path, name: str, found: Sequence[SuggestedDomain]) -> None:
+def _assign_tasks(root: Path, name: str, suggestions: Sequence[SuggestedDomain]) -> None:
+    """Give a task file to each suggestion that it names or, if it names nothing, that it lies beside."""
     tasks = read_tasks(root / name, name)
-    said = evals.target_of(load(root / name, name))
+    named_target = evals.target_of(load(root / name, name))
     path = PurePosixPath(name)
     are_calls = all(task.get("expected") in ("block", "allow") for task in tasks)
-    if are_calls and len(hooks := [own for own in found if own.kind == "claude-hook"]) == 1:
+    hooks = [suggestion for suggestion in suggestions if suggestion.kind == "claude-hook"]
+    if are_calls and len(hooks) == 1:
         hooks[0].tasks.setdefault("tasks", name)
         return
-    for own in found:
-        beside = name.startswith(f"{own.target}/") or own.name in (*path.parts, path.stem)
-        if said in own.names if said else beside or (len(found) == 1 and path.stem == "evals"):
-            own.tasks.setdefault("triggers" if all(map(is_trigger, tasks)) else "tasks", name)
+    key = "triggers" if all(map(is_trigger, tasks)) else "tasks"
+    for suggestion in suggestions:
+        if named_target:
+            belongs = named_target in suggestion.names
+        else:
+            is_beside = name.startswith(f"{suggestion.target}/") or suggestion.name in (*path.parts, path.stem)
+            belongs = is_beside or (len(suggestions) == 1 and path.stem == "evals")
+        if belongs:
+            suggestion.tasks.setdefault(key, name)
 
 
-def _plain(name: str) -> str:
+def _domain_name(name: str) -> str:
     return re.sub(r"[^\w-]+", "-", name).strip("-") or "agent"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Literal
 from pydantic import Field
 
 from hyperagents.authoring.drafting_model import DraftingModel, ReplyModel
-from hyperagents.authoring.tasks.writer import Json, TaskWriter
+from hyperagents.authoring.tasks.writer import TaskData, TaskWriter
 from hyperagents.builtin.claude.subjects import roster
 from hyperagents.builtin.scoring import problem
 from hyperagents.errors import InputError
@@ -80,7 +81,10 @@ class _Drafts(ReplyModel):
 
 
 class Drafter:
-    """Each batch is written as it arrives, so a failure loses nothing that was paid for."""
+    """Has a model write tasks or oracles for one domain.
+
+    Each batch is written as it arrives, so a failure loses nothing that was paid for.
+    """
 
     def __init__(self, writer: TaskWriter, drafting_model: DraftingModel) -> None:
         self._writer = writer
@@ -99,14 +103,16 @@ class Drafter:
             self.subject = domain.telling_names()[0]
             self._is_subagent = bool(domain.agent_files())
             self._siblings = {
-                name: own.description for name, own in roster(writer.store.root).items() if name != self.subject
+                name: agent.description for name, agent in roster(writer.store.root).items() if name != self.subject
             }
-            self._about |= {"name": self.subject, "siblings": "\n".join(f"{k}: {v}" for k, v in self._siblings.items())}
-        elif (scoring := self._domain.scoring or "exact") != "judge":
+            self._about["name"] = self.subject
+            self._about["siblings"] = "\n".join(f"{name}: {about}" for name, about in self._siblings.items())
+        elif self._domain.scoring != "judge":
+            scoring = self._domain.scoring or "exact"
             self._about["scoring"] = (
                 f"`expected` is matched against the reply in code, as: {scoring}. Give no assertions."
             )
-        self.added: list[Json] = []
+        self.added: list[TaskData] = []
         self.dropped: list[str] = []
 
     @property
@@ -115,102 +121,120 @@ class Drafter:
         return max(BATCH, ENOUGH - sum(not is_trigger(task) for task in self._writer.tasks))
 
     def grow(self, count: int) -> Iterator[None]:
-        routing = ROUTING * (self._is_for_agent and not any(map(is_trigger, self._writer.tasks)))
+        """Draft up to `count` new tasks, and triggers too if an agent has none. Yields after each batch."""
+        needs_triggers = self._is_for_agent and not any(map(is_trigger, self._writer.tasks))
         with self._tree() as tree:
-            for _ in range(2 * -(-count // BATCH)):
-                if (left := count - sum(not is_trigger(task) for task in self.added)) <= 0:
+            for _ in range(2 * math.ceil(count / BATCH)):
+                left = count - sum(not is_trigger(task) for task in self.added)
+                if left <= 0:
                     break
                 shown = self._open_tasks()[-SHOWN:]
-                wanted = f"{min(left, BATCH)} tasks" + f", and {routing} more that are triggers or near misses" * bool(
-                    routing
-                )
+                wanted = f"{min(left, BATCH)} tasks"
+                if needs_triggers:
+                    wanted += f", and {ROUTING} more that are triggers or near misses"
                 existing = "\n".join(
-                    f"{n}. {' '.join(task_input(task).split())[:300]}" for n, task in enumerate(shown, 1)
+                    f"{number}. {' '.join(task_input(task).split())[:300]}" for number, task in enumerate(shown, 1)
                 )
                 parts = {"existing": existing, "answer_forms": self._answer_forms(shown), "wanted": f"{wanted}. {_NEW}"}
                 drafts = self._drafting_model.ask(_GROW, self._about | parts, _Drafts, tree)
-                tasks = self._sound([task for own in drafts.tasks if (task := self._task(own, shown))])
+                drafted = [self._task(draft, shown) for draft in drafts.tasks]
+                tasks = self._sound([task for task in drafted if task])
                 others = [task for task in tasks if not is_trigger(task)]
                 self.added += self._writer.add([*filter(is_trigger, tasks), *others[:left]], "grown")
-                routing = 0
+                needs_triggers = False
                 yield
 
     def label(self, mined: Sequence[Delegation]) -> Iterator[None]:
+        """Draft an oracle for each delegation, and add it as a task. Yields after each batch."""
         with self._tree() as tree:
-            for batch in (mined[start : start + BATCH] for start in range(0, len(mined), BATCH)):
-                parts = {
-                    f"{key}_{n}": text
-                    for n, own in enumerate(batch, 1)
-                    for key, text in (("task", own.task), ("report", own.report[:3000]))
-                }
-                oracles = {
-                    own.source: own
-                    for own in self._drafting_model.ask(_LABEL, self._about | parts, _Oracles, tree).oracles
-                }
-                self.dropped += [
-                    f"{own.task[:60]!r}: it got no oracle" for n, own in enumerate(batch, 1) if n not in oracles
-                ]
-                tasks = [
-                    {"input": own.task} | self._oracle(oracles[n]) for n, own in enumerate(batch, 1) if n in oracles
-                ]
+            for start in range(0, len(mined), BATCH):
+                batch = mined[start : start + BATCH]
+                parts = {}
+                for number, delegation in enumerate(batch, 1):
+                    parts[f"task_{number}"] = delegation.task
+                    parts[f"report_{number}"] = delegation.report[:3000]
+                reply = self._drafting_model.ask(_LABEL, self._about | parts, _Oracles, tree)
+                oracles = {oracle.source: oracle for oracle in reply.oracles}
+                tasks = []
+                for number, delegation in enumerate(batch, 1):
+                    if number in oracles:
+                        tasks.append({"input": delegation.task} | self._oracle(oracles[number]))
+                    else:
+                        self.dropped.append(f"{delegation.task[:60]!r}: it got no oracle")
                 self.added += self._writer.add(self._sound(tasks), "mined")
                 yield
 
-    def _answer_forms(self, tasks: Sequence[Json]) -> str:
-        """Where `expected` is matched in code, a right answer in another form would be scored as wrong."""
+    def _answer_forms(self, tasks: Sequence[TaskData]) -> str:
+        """Some existing answers, for the model to follow.
+
+        Where `expected` is matched in code, a right answer in another form would be scored as wrong.
+        """
         answers = dict.fromkeys(as_text(task["expected"])[:100] for task in tasks if task.get("expected") is not None)
         return "\n".join(list(answers)[:ANSWERS_SHOWN]) if "scoring" in self._about else ""
 
-    def _task(self, own: _Drafted, shown: Sequence[Json]) -> Json | None:
-        task: Json = {"input": own.input.strip(), "kind": own.kind}
-        source = shown[own.source - 1] if 0 < own.source <= len(shown) else None
-        task |= {GROWN_FROM: source.get(GROWN_FROM) or origin_of(source)} if source else {}
-        if own.kind in ("trigger", "near-miss"):
+    def _task(self, draft: _Drafted, shown: Sequence[TaskData]) -> TaskData | None:
+        """The task for a draft, or none if it is of no use to this domain."""
+        task: TaskData = {"input": draft.input.strip(), "kind": draft.kind}
+        source = shown[draft.source - 1] if 0 < draft.source <= len(shown) else None
+        if source:
+            task[GROWN_FROM] = source.get(GROWN_FROM) or origin_of(source)
+        if draft.kind in ("trigger", "near-miss"):
             if not self._is_for_agent:
                 return None
-            is_named = own.kind == "near-miss" and own.route in self._siblings and self._is_subagent
-            return task | ({"route": own.route} if is_named else {"should_trigger": own.kind == "trigger"})
-        if own.kind == "rephrased":
+            if draft.kind == "near-miss" and draft.route in self._siblings and self._is_subagent:
+                return task | {"route": draft.route}
+            return task | {"should_trigger": draft.kind == "trigger"}
+        if draft.kind == "rephrased":
+            if not source:
+                return None
             kept = ("expected", "assertions", "evidence", "files", "outcome", "scoring", "tolerance")
-            return source and task | {key: source[key] for key in kept if key in source}
-        outcome = {"no-match": "no match", "blocked": "blocked"}.get(own.kind) if self._is_for_agent else None
-        return task | self._oracle(own) | ({"outcome": outcome} if outcome else {})
+            return task | {key: source[key] for key in kept if key in source}
+        task |= self._oracle(draft)
+        outcome = {"no-match": "no match", "blocked": "blocked"}.get(draft.kind)
+        if outcome and self._is_for_agent:
+            task["outcome"] = outcome
+        return task
 
-    def _oracle(self, own: _Oracle) -> Json:
-        oracle = own.model_dump(
-            include={"expected", "evidence"} | ({"assertions"} if "scoring" not in self._about else set())
-        )
-        return {key: value for key, value in oracle.items() if value}
+    def _oracle(self, oracle: _Oracle) -> TaskData:
+        """The keys that an oracle adds to its task. Assertions are kept only where a judge will read them."""
+        keys = {"expected", "evidence"}
+        if "scoring" not in self._about:
+            keys.add("assertions")
+        return {key: value for key, value in oracle.model_dump(include=keys).items() if value}
 
-    def _sound(self, tasks: Sequence[Json]) -> list[Json]:
+    def _sound(self, tasks: Sequence[TaskData]) -> list[TaskData]:
+        """The tasks whose oracles hold, marked as a model's work. The others are noted in `dropped`."""
         sound = []
         for task in tasks:
             why = next(iter(stale(task, self._writer.store.repo, self._is_for_agent)), None)
             if "scoring" in self._about:
                 why = why or problem(task.get("scoring") or self._domain.scoring or "exact", task.get("expected"), 0)
-            self.dropped += [f"{task['input'][:60]!r}: {why}"] * bool(why)
-            sound += [task | MODEL_LABELLED] * (not why)
+            if why:
+                self.dropped.append(f"{task['input'][:60]!r}: {why}")
+            else:
+                sound.append(task | MODEL_LABELLED)
         return sound
 
-    def _open_tasks(self) -> list[Json]:
+    def _open_tasks(self) -> list[TaskData]:
         """Execution tasks, less any that the user has put in a split: a copy of one could cross to another."""
         by_file = isinstance(self._domain.tasks, dict)
-        return [
-            own
-            for own in self._writer.tasks
-            if not (
-                is_trigger(own) or own.get("split") or own.get("must_pass") or (by_file and "labelled_by" not in own)
-            )
-        ]
+        open_tasks = []
+        for task in self._writer.tasks:
+            is_placed = task.get("split") or task.get("must_pass") or (by_file and "labelled_by" not in task)
+            if not is_trigger(task) and not is_placed:
+                open_tasks.append(task)
+        return open_tasks
 
     @contextlib.contextmanager
     def _tree(self) -> Iterator[Path | None]:
         """What the agent would see: committed files, and no answers."""
         repo = self._writer.store.repo
-        if not (self._is_for_agent and (head := repo.resolve("HEAD"))):
+        head = repo.resolve("HEAD") if self._is_for_agent else None
+        if not head:
             yield None
             return
-        with tempfile.TemporaryDirectory(prefix="hyperagents-") as made:
-            (checkout := Path(made, "checkout")).mkdir()
+        with tempfile.TemporaryDirectory(prefix="hyperagents-") as scratch:
+            checkout = Path(scratch, "checkout")
+            checkout.mkdir()
             repo.export(head, checkout)
-            yield project_copy.build(checkout, Path(made, "project"), repo.root, self._writer.files, []).tree
+            yield project_copy.build(checkout, Path(scratch, "project"), repo.root, self._writer.files, []).tree

@@ -26,28 +26,39 @@ _HARVEST = "-m hyperagents tasks harvest"
 
 
 def mine(store: ProjectStore, agent: str, source: Path | None, present: Collection[str], most: int) -> list[Delegation]:
-    """Those that ask something new, apart from case, spacing and punctuation."""
+    """The agent's delegations that ask something new, apart from case, spacing and punctuation."""
     root = store.root
     seen = {words_of(text) for text in present}
-    found = list[Delegation]()
-    folders = [source] if source else transcripts.folders_for(root)
-    every = (own for folder in folders for own in transcripts.delegations(folder, agent))
-    ours = (own for own in every if source or Path(own.folder).is_relative_to(root))
+    mined = list[Delegation]()
     names = store.repo.authors()
-    for own in itertools.chain(_harvested(store, agent), ours):
-        if len(found) == most:
+    for delegation in itertools.chain(_harvested(store, agent), _in_transcripts(root, agent, source)):
+        if len(mined) == most:
             break
-        if (words := words_of(task := redact(own.task, root, names))) not in seen:
+        task = redact(delegation.task, root, names)
+        words = words_of(task)
+        if words not in seen:
             seen.add(words)
-            found.append(Delegation(task, redact(own.report, root, names)))
-    return found
+            mined.append(Delegation(task, redact(delegation.report, root, names)))
+    return mined
+
+
+def _in_transcripts(root: Path, agent: str, source: Path | None) -> Iterator[Delegation]:
+    """The delegations in `source`, or else those of sessions that ran in the project."""
+    if source:
+        yield from transcripts.delegations(source, agent)
+        return
+    for folder in transcripts.folders_for(root):
+        for delegation in transcripts.delegations(folder, agent):
+            if Path(delegation.folder).is_relative_to(root):
+                yield delegation
 
 
 def install_hook(store: ProjectStore) -> bool:
-    """False if it was there already."""
+    """Add the harvesting hook to the local settings. False if it was there already."""
     path = store.root / LOCAL_SETTINGS
     settings = read_json(path, LOCAL_SETTINGS) if path.exists() else {}
-    if any(_HARVEST in str(own.fields.get("command")) for own in read_hooks(LOCAL_SETTINGS, settings).handlers):
+    hooks = read_hooks(LOCAL_SETTINGS, settings)
+    if any(_HARVEST in str(installed.fields.get("command")) for installed in hooks.handlers):
         return False
     # An exit status of 2 would keep the subagent from stopping.
     handler = {"type": "command", "command": f"{shlex.quote(sys.executable)} {_HARVEST} || true", "timeout": 30}
@@ -57,16 +68,20 @@ def install_hook(store: ProjectStore) -> bool:
 
 
 def harvest(store: ProjectStore, event: dict[str, str]) -> None:
-    """`event` is a SubagentStop hook's input. Claude Code deletes old transcripts, and these stay."""
-    if own := transcripts.of_subagent(Path(event["agent_transcript_path"])):
-        names = store.repo.authors()
-        task, report = (
-            redact(text, store.root, names) for text in (own.task, event.get("last_assistant_message") or own.report)
-        )
-        _harvest_file(store).parent.mkdir(exist_ok=True)
-        row = {"version": 1, "agent": event["agent_type"], "task": task, "report": report[: transcripts.TEXT_CHARS]}
-        with _harvest_file(store).open("ab", buffering=0) as file:  # in one write, since subagents end together
-            file.write(b"\n" + json.dumps(row).encode())
+    """Keep the delegation that has just ended, since Claude Code deletes old transcripts.
+
+    `event` is a SubagentStop hook's input.
+    """
+    delegation = transcripts.of_subagent(Path(event["agent_transcript_path"]))
+    if not delegation:
+        return
+    names = store.repo.authors()
+    task = redact(delegation.task, store.root, names)
+    report = redact(event.get("last_assistant_message") or delegation.report, store.root, names)
+    _harvest_file(store).parent.mkdir(exist_ok=True)
+    row = {"version": 1, "agent": event["agent_type"], "task": task, "report": report[: transcripts.TEXT_CHARS]}
+    with _harvest_file(store).open("ab", buffering=0) as file:  # in one write, since subagents end together
+        file.write(b"\n" + json.dumps(row).encode())
 
 
 def _harvest_file(store: ProjectStore) -> Path:
@@ -74,8 +89,10 @@ def _harvest_file(store: ProjectStore) -> Path:
 
 
 def _harvested(store: ProjectStore, agent: str) -> Iterator[Delegation]:
+    """The agent's delegations that the hook has kept, the newest first."""
     with contextlib.suppress(FileNotFoundError), _harvest_file(store).open("rb") as file:
         for line in reversed(collections.deque(file, _KEPT)):
             with contextlib.suppress(ValueError):
-                if (row := json.loads(line))["agent"] == agent:
+                row = json.loads(line)
+                if row["agent"] == agent:
                     yield Delegation(row["task"], row["report"])

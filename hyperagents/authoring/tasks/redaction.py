@@ -30,10 +30,15 @@ _PATTERNS = {
 
 
 def redact(text: str, root: Path, names: Iterable[str]) -> str:
-    """Paths in the project become relative. A name is found only if it is one of `names`."""
-    text = Secrets().mask(re.sub(rf"{re.escape(str(root))}(/|(?![\w-]))", lambda found: "" if found[1] else ".", text))
+    """Replace secrets and personal details with stand-ins.
+
+    Paths in the project become relative. A name is found only if it is one of `names`.
+    """
+    text = re.sub(rf"{re.escape(str(root))}(/|(?![\w-]))", lambda match: "" if match[1] else ".", text)
+    text = Secrets().mask(text)
     for pattern, stand_in in _PATTERNS.items():
         text = re.sub(pattern, stand_in, text)
-    for name in (name for name in names if " " in name):
-        text = re.sub(rf"\b{re.escape(name)}\b", "[name]", text, flags=re.IGNORECASE)
+    for name in names:
+        if " " in name:
+            text = re.sub(rf"\b{re.escape(name)}\b", "[name]", text, flags=re.IGNORECASE)
     return text

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hyperagents.authoring.scaffold import DOMAINS, drop_placeholder, has_samples, write_config
-from hyperagents.authoring.suggestions import suggested_domains
+from hyperagents.authoring.suggestions import SuggestedDomain, suggested_domains
 from hyperagents.engine.configuration import parse_user_config
 from hyperagents.errors import InputError
 from hyperagents.evaluation.clusters import words_of
@@ -24,7 +24,7 @@ from hyperagents.store.files import write_whole
 from hyperagents.store.project import ProjectStore
 from hyperagents.store.snapshot import Snapshot, normalize
 
-Json = dict[str, Any]
+TaskData = dict[str, Any]  # a task as it is in its file, with any keys of the user's
 _NOT_ASKED = {
     "question_id",
     "input",
@@ -39,19 +39,19 @@ _NOT_ASKED = {
 }
 
 
-def _question(task: Json) -> tuple[str, ...]:
-    """The same words with other files, or another context, ask something else."""
-    return *words_of(task_input(task)), digest_of(
-        {key: value for key, value in task.items() if value and key not in _NOT_ASKED}
-    )
+def _question(task: TaskData) -> tuple[str, ...]:
+    """What a task asks, to tell copies by. The same words with other files, or another context, ask something else."""
+    context = {key: value for key, value in task.items() if value and key not in _NOT_ASKED}
+    return *words_of(task_input(task)), digest_of(context)
 
 
 class TaskWriter:
+    """Adds tasks to one domain, in files of our own."""
+
     def __init__(self, store: ProjectStore, name: str | None, start: Path) -> None:
         """`name` is a domain, an agent, a skill or a file. It may be left out where there is only one."""
         self.store = store
-        exists = store.has_config
-        self._raw: Json = store.raw_config() if exists else {"version": 1, "domains": {}}
+        self._raw: dict[str, Any] = store.raw_config() if store.has_config else {"version": 1, "domains": {}}
         self.config: Config = parse_user_config(self._raw)
         self.name, self._domain = self._find(name, start)
         if has_samples(store, self._domain):
@@ -65,85 +65,96 @@ class TaskWriter:
     @property
     def snapshot(self) -> Snapshot:
         root = self.store.root
-        return Snapshot.take(self.store.repo, [normalize(root, own) for own in listed(self.written.target)])
+        return Snapshot.take(self.store.repo, [normalize(root, target) for target in listed(self.written.target)])
 
     @property
     def files(self) -> list[str]:
+        """The paths of all the domain's task files."""
         has_files = self._domain.get("tasks") or not self._domain.get("builtin")
         usual = DomainConfig.model_validate(self._domain).task_files.values() if has_files else []
         return list(dict.fromkeys([*usual, *listed(self._domain.get("triggers")), *self._domain.get("more_tasks", [])]))
 
     @property
-    def tasks(self) -> list[Json]:
+    def tasks(self) -> list[TaskData]:
         return [task for file in self.files for task in read_tasks(self.store.root / file, file)]
 
-    def add(self, tasks: Sequence[Json], kind: str) -> list[Json]:
+    def add(self, tasks: Sequence[TaskData], kind: str) -> list[TaskData]:
         """Writes those that ask something new to the domain's file for this kind, and returns them."""
         present = self.tasks
         name = f"{DOMAINS}/{self.name}/{kind}.json"
-        asked = set(map(_question, present))
-        ids = {str(own["question_id"]) for own in present}
+        questions = set(map(_question, present))
+        ids = {str(task["question_id"]) for task in present}
         new = []
         for task in tasks:
-            if (words := _question(task)) not in asked:
-                asked.add(words)
-                is_taken = "question_id" not in task or str(task["question_id"]) in ids
-                new.append(
-                    {"question_id": None}
-                    | task
-                    | ({"question_id": f"{kind}-{digest_of(words)[:8]}"} if is_taken else {})
-                )
+            question = _question(task)
+            if question in questions:
+                continue
+            questions.add(question)
+            entry = {"question_id": None} | task  # so that the id comes first in the file
+            if "question_id" not in task or str(task["question_id"]) in ids:
+                entry["question_id"] = f"{kind}-{digest_of(question)[:8]}"
+            new.append(entry)
         if new:
             path = self.store.root / name
-            write_whole(
-                path, dump_json(checked_tasks([*(read_tasks(path, name) if path.exists() else []), *new], name))
-            )
+            earlier = read_tasks(path, name) if path.exists() else []
+            write_whole(path, dump_json(checked_tasks([*earlier, *new], name)))
             if name not in self.files:
-                is_first = self._domain.get("builtin") and not self._domain.get("tasks")
-                self._domain |= (
-                    {"tasks": name} if is_first else {"more_tasks": [*self._domain.get("more_tasks", []), name]}
-                )
+                self._list_file(name)
             drop_placeholder(self.store, self._raw["domains"])
             self._raw["domains"][self.name] = self._domain
             self.written = write_config(self.store, self._raw, {}, replace(self.written, files=[name], tasks=name))
         return new
 
     def score_by_judge(self) -> None:
+        """Have a judge score a `prompt` domain, unless the user chose its scoring."""
         if self._domain.get("builtin") == "prompt":
             self._domain.setdefault("scoring", "judge")
 
-    def _find(self, name: str | None, start: Path) -> tuple[str, Json]:
-        store = self.store
+    def _list_file(self, name: str) -> None:
+        """Add a task file to the domain's config."""
+        if self._domain.get("builtin") and not self._domain.get("tasks"):
+            self._domain["tasks"] = name
+        else:
+            self._domain["more_tasks"] = [*self._domain.get("more_tasks", []), name]
+
+    def _find(self, name: str | None, start: Path) -> tuple[str, dict[str, Any]]:
+        """The name and config of the domain that `name` stands for, which may be a new one."""
         domains = self._raw["domains"]
         if name in domains or (not name and len(domains) == 1):
-            return (own := name or next(iter(domains))), domains[own]
-        is_path = name and any((folder / file_of(name)).exists() for folder in (start, store.root))
-        offered = suggested_domains(store.repo, [])
-        chosen = [own for own in offered if not name or name in (own.name, *own.names)]
-        target = normalize(store.root, name, start) if name and is_path and not chosen else None
-        chosen = suggested_domains(store.repo, [target]) if target else chosen
-        if not target and len(chosen) != 1:
-            known = list(dict.fromkeys([*domains, *(own.name for own in offered)]))
-            near = difflib.get_close_matches(name or "", known, n=10, cutoff=0)
-            lead = (
-                f'"{name}" is not a domain, an agent, a skill or a file'
-                if name
-                else "name a domain, an agent, a skill or a file"
-            )
-            raise InputError(f"{lead}.{' The nearest: ' * bool(near)}{', '.join(near)}")
-        target = target or chosen[0].target
-        for key, own in domains.items():
-            if target in listed(own.get("target") or self.config.target):
-                return key, own
-        key = (
-            chosen[0].name if chosen else "-".join(filter(str.isalnum, words_of(Path(file_of(target)).stem))) or "tasks"
-        )
+            key = name or next(iter(domains))
+            return key, domains[key]
+        target, suggestion = self._find_target(name, start)
+        for key, domain in domains.items():
+            if target in listed(domain.get("target") or self.config.target):
+                return key, domain
+        if suggestion:
+            key = suggestion.name
+            domain = {"builtin": suggestion.kind, "target": target, **suggestion.tasks}
+        else:
+            key = "-".join(filter(str.isalnum, words_of(Path(file_of(target)).stem))) or "tasks"
+            domain = {"builtin": "prompt", "target": target}
         if key in domains:
             raise InputError(
                 f'{CONFIG_PATH} has a domain "{key}" for another target. Add one with `hyperagents domain add`'
             )
-        return key, {
-            "builtin": chosen[0].kind if chosen else "prompt",
-            "target": target,
-            **(chosen[0].tasks if chosen else {}),
-        }
+        return key, domain
+
+    def _find_target(self, name: str | None, start: Path) -> tuple[str, SuggestedDomain | None]:
+        """The target of the agent, skill or file that `name` stands for, and any domain that is suggested for it."""
+        store = self.store
+        is_path = name and any((folder / file_of(name)).exists() for folder in (start, store.root))
+        suggestions = suggested_domains(store.repo, [])
+        matching = [each for each in suggestions if not name or name in (each.name, *each.names)]
+        target = normalize(store.root, name, start) if name and is_path and not matching else None
+        if target:
+            return target, next(iter(suggested_domains(store.repo, [target])), None)
+        if len(matching) == 1:
+            return matching[0].target, matching[0]
+        if name:
+            message = f'"{name}" is not a domain, an agent, a skill or a file.'
+        else:
+            message = "name a domain, an agent, a skill or a file."
+        known = list(dict.fromkeys([*self._raw["domains"], *(suggestion.name for suggestion in suggestions)]))
+        if nearest := difflib.get_close_matches(name or "", known, n=10, cutoff=0):
+            message += f" The nearest: {', '.join(nearest)}"
+        raise InputError(message)

@@ -10,16 +10,22 @@ from pathlib import Path
 
 
 def answer(prompt: str, task: dict[str, object]) -> str:
-    """If the model cannot be reached, let the error rise: an outage must not look like a wrong answer."""
+    """Answer one task with the prompt.
+
+    If the model cannot be reached, let the error rise: an outage must not look like a wrong answer.
+    """
     if "HYPERAGENTS_MODEL" in os.environ:  # the domain has "gateway": true
         return ask_model(prompt, str(task["input"]))
     # With no model, this answers with the line of the prompt that shares the most words with the input.
-    asked = set(str(task["input"]).lower().split())
-    return max(prompt.splitlines() or [""], key=lambda line: len(asked & set(line.lower().split())))
+    input_words = set(str(task["input"]).lower().split())
+    return max(prompt.splitlines() or [""], key=lambda line: len(input_words & set(line.lower().split())))
 
 
 def ask_model(system: str, message: str) -> str:
-    """The Anthropic SDK reads the same two variables, so `anthropic.Anthropic()` works here too."""
+    """Send one message to the domain's model, and return its reply.
+
+    The Anthropic SDK reads the same two variables, so `anthropic.Anthropic()` works here too.
+    """
     body = {
         "model": os.environ["HYPERAGENTS_MODEL"],
         "max_tokens": 8192,  # thinking counts too
@@ -33,7 +39,10 @@ def ask_model(system: str, message: str) -> str:
 
 
 def read_prompt(agent_path: Path) -> str:
-    """`agent_path` is the variant's private copy. A string target's text comes in a file of its own."""
+    """Read the prompt that is being tested.
+
+    `agent_path` is the variant's private copy. A string target's text comes in a file of its own.
+    """
     path = Path(os.environ.get("HYPERAGENTS_TARGET_TEXT", agent_path))
     files = sorted(path.rglob("*.md")) if path.is_dir() else [path]
     return "\n\n".join(file.read_text(encoding="utf-8") for file in files)
