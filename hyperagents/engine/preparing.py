@@ -11,6 +11,7 @@ from hyperagents.engine.roles import models_by_role
 from hyperagents.errors import InputError
 from hyperagents.evaluation import splits
 from hyperagents.evaluation.registry import CALLBACK, kind_of
+from hyperagents.formats.tasks import encoding_warnings
 from hyperagents.spec.config import CONFIG_PATH, Config, listed, plugin_settings
 from hyperagents.spec.options import Options
 from hyperagents.spec.targets import file_of, key_of
@@ -25,6 +26,8 @@ def prepare_context(store: ProjectStore, config: Config) -> RunContext:
     snapshot = Snapshot.take(store.repo, listed(config.target))
     listings = {name: splits.load(store.root, domain) for name, domain in config.domains.items()}
     warnings = [warning for listing in listings.values() for warning in listing.warnings]
+    task_files = [file for domain in config.domains.values() for file in domain.task_files.values()]
+    warnings += encoding_warnings(store.root, [CONFIG_PATH, *task_files])
     context = RunContext(store, config, snapshot, splits.resolve(listings), {}, warnings)
     context = replace(context, fingerprints=fingerprints.take(store.root, _fixed_files(context)))
     for name, domain in context.domains.items():

@@ -2,16 +2,33 @@
 
 from __future__ import annotations
 
-import contextlib
+import codecs
 import json
 import math
-import re
 import stat
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import charset_normalizer
+
 from hyperagents.errors import InputError
 from hyperagents.util import limits
+
+# With more code pages, or UTF-16 that has no byte order mark, short Windows-1252 files are taken for one of those.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+# Only a file's start, which is a header or a key, has to look like text. The tasks after it may be any jumble of
+# signs, and by their looks valid UTF-8 would lose to Windows-1252.
+_SAMPLE_BYTES = 12
+_MOST_MESS = 0.6
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """A file's text, and how it was encoded."""
+
+    text: str
+    encoding: str  # the codec that writes it back, with any byte order mark
 
 
 def read_bytes(path: Path, name: str, most: int = limits.FILE_BYTES) -> bytes:
@@ -36,18 +53,31 @@ def read_text(path: Path, name: str) -> str:
         raise InputError(f"{name}: byte {error.start} is not UTF-8. Save the file as UTF-8.") from None
 
 
-def encoding_of(data: bytes, name: str) -> str:
-    """Unicode of any width, or else Windows' Western code page, in which accents come a few at a time."""
-    for encoding in (json.detect_encoding(data), *["cp1252"] * (not re.search(rb"[\x80-\xff]{4}|\0", data))):
-        with contextlib.suppress(UnicodeDecodeError):
-            data.decode(encoding)
-            if encoding != "cp1252" or not re.search(rb"[\xc2\xc3][\x80-\xbf]|\xe2\x80", data):  # not damaged UTF-8
-                return encoding
-    raise InputError(f"{name}: it is not UTF-8, and its encoding cannot be told. Save the file as UTF-8.")
+def decode(data: bytes, name: str) -> Decoded:
+    """Decode UTF-8, UTF-16, UTF-32 or Windows-1252."""
+    match = charset_normalizer.from_bytes(
+        data,
+        cp_isolation=_ENCODINGS,
+        steps=1,
+        chunk_size=_SAMPLE_BYTES,
+        threshold=_MOST_MESS,
+        preemptive_behaviour=False,  # a task may quote `charset=...`
+    ).best()
+    if match is None:
+        raise InputError(f"{name}: it is not UTF-8, and its encoding cannot be told. Save the file as UTF-8.")
+    if match.encoding in ("ascii", "utf_8"):
+        return Decoded(str(match), "utf-8-sig" if match.bom else "utf-8")
+    return Decoded(str(match), codecs.lookup(match.encoding).name)
 
 
-def to_text(data: bytes, name: str) -> str:
-    return data.decode(encoding_of(data, name))
+def to_text(data: bytes, name: str, warnings: list[str] | None = None) -> str:
+    """Decode a file. Any encoding but UTF-8 is named in `warnings`, since one code page looks much like another."""
+    decoded = decode(data, name)
+    if warnings is not None and not decoded.encoding.startswith("utf-8"):
+        warning = f"{name} is not UTF-8, and was read as {decoded.encoding}. If letters look wrong, save it as UTF-8."
+        if warning not in warnings:
+            warnings.append(warning)
+    return decoded.text
 
 
 def read_json(path: Path, name: str, most: int = limits.FILE_BYTES) -> Any:

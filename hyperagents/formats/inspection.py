@@ -19,12 +19,14 @@ def inspect(path: Path, name: str) -> dict[str, Any]:
     is_plugin_case = path.name == "prompt.md" and (path.parent / "graders").is_dir()
     if path.suffix.lower() == ".md" and not is_plugin_case:
         return _definition(path, name)
-    data = load(path, name)
+    warnings: list[str] = []
+    data = load(path, name, warnings)
     if is_hook_file(path.name, data):
         hooks = read_hooks(name, data)
         handlers = [handler.as_json() for handler in hooks.handlers]
-        return {"kind": "hooks", "warnings": hooks.warnings, "handlers": handlers, "other_keys": list(hooks.others)}
-    return _tasks(path, name, data)
+        warnings += hooks.warnings
+        return {"kind": "hooks", "warnings": warnings, "handlers": handlers, "other_keys": list(hooks.others)}
+    return _tasks(path, name, data, warnings)
 
 
 def skill_file(folder: Path) -> Path | None:
@@ -55,10 +57,10 @@ def _definition(path: Path, name: str) -> dict[str, Any]:
     }
 
 
-def _tasks(path: Path, name: str, data: object) -> dict[str, Any]:
+def _tasks(path: Path, name: str, data: object, reading_warnings: list[str]) -> dict[str, Any]:
     """Describe a list of tasks."""
     items = []
-    warnings = []
+    warnings = list(reading_warnings)
     for task in checked_tasks(evals.as_task_list(data, name), name):
         files = attached(task, path, Path.cwd())
         warnings += [

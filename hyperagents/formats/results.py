@@ -12,7 +12,7 @@ from typing import Any
 
 from hyperagents.errors import InputError
 from hyperagents.formats.evals import plain_key
-from hyperagents.formats.files import encoding_of, read_bytes, read_json
+from hyperagents.formats.files import Decoded, decode, read_bytes, read_json
 from hyperagents.formats.tables import SEPARATORS
 from hyperagents.util import limits
 
@@ -58,12 +58,10 @@ class Report:
 def read_predictions(path: Path) -> Predictions:
     data = read_bytes(path, PREDICTIONS, limits.TABLE_BYTES)
     try:
-        encoding = encoding_of(data, PREDICTIONS)
-        text = data.decode(encoding)
+        decoded = decode(data, PREDICTIONS)
     except InputError:  # a model's answer may have been cut inside a character
-        encoding = "utf-8"
-        text = data.decode(encoding, "surrogateescape").removeprefix("\ufeff")
-    lines = list(io.StringIO(text, newline=""))
+        decoded = Decoded(data.decode("utf-8-sig", "surrogateescape"), "utf-8")
+    lines = list(io.StringIO(decoded.text, newline=""))
     header_index, separator = _find_header(lines)
     title = "".join(lines[:header_index]).encode("utf-8", "surrogateescape")
     records = _records(lines[header_index:], separator)
@@ -78,7 +76,7 @@ def read_predictions(path: Path) -> Predictions:
         if identifier in rows:
             raise InputError(f'{PREDICTIONS} has two rows for "{identifier}"')
         rows[identifier] = row
-    return Predictions(title + header, rows, encoding)
+    return Predictions(title + header, rows, decoded.encoding)
 
 
 def _find_header(lines: list[str]) -> tuple[int, str]:

@@ -17,7 +17,7 @@ from hyperagents.spec.tasks import as_text
 from hyperagents.util import limits
 
 Json = dict[str, Any]
-Load = Callable[[Path, str], Any]
+Load = Callable[[Path, str, list[str] | None], Any]
 CASE_FILES = ("prompt.md", "case.yaml")
 _FILE = "file://"
 _VARIABLE = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
@@ -35,7 +35,7 @@ def _is_promptfoo_test(test: object) -> bool:
     return isinstance(test, dict) and "vars" in test and test.keys().isdisjoint(("question_id", *PROMPTS))
 
 
-def from_promptfoo(data: Any, folder: Path, name: str, load: Load) -> list[Json]:
+def from_promptfoo(data: Any, folder: Path, name: str, load: Load, warnings: list[str] | None) -> list[Json]:
     """Turn promptfoo's tests into tasks.
 
     A prompt that is written in the file is filled in. One in a file of its own is taken to be the target.
@@ -49,7 +49,7 @@ def from_promptfoo(data: Any, folder: Path, name: str, load: Load) -> list[Json]
     tests = []
     for entry in _each(config.get("tests")):
         if isinstance(entry, str) and (file := entry.removeprefix(_FILE)):
-            tests += _each(load(folder / file, file))
+            tests += _each(load(folder / file, file, warnings))
         else:
             tests.append(entry)
     tasks = []
@@ -61,7 +61,7 @@ def from_promptfoo(data: Any, folder: Path, name: str, load: Load) -> list[Json]
         checks = [*_each(shared.get("assert")), *_each(test.get("assert"))]
         combinations = [variables] if options.get("disableVarExpansion") else _expanded(variables)
         for values in combinations:
-            tasks.append(_task(template, values, checks, folder, f"{name}: test {number}"))
+            tasks.append(_task(template, values, checks, folder, f"{name}: test {number}", warnings))
             if len(tasks) > limits.TASKS:
                 raise InputError(f"{name}: its tests come to more than {limits.TASKS:,} tasks")
     return tasks
@@ -76,9 +76,11 @@ def _expanded(variables: Json) -> Iterator[Json]:
     return (dict(zip(variables, chosen, strict=True)) for chosen in itertools.product(*choices))
 
 
-def _task(template: str | None, variables: Json, checks: list[Any], folder: Path, name: str) -> Json:
+def _task(
+    template: str | None, variables: Json, checks: list[Any], folder: Path, name: str, warnings: list[str] | None
+) -> Json:
     """The task for one test, with one value for each of its variables."""
-    values = {key: _loaded(value, folder) for key, value in variables.items()}
+    values = {key: _loaded(value, folder, warnings) for key, value in variables.items()}
     columns = [_from_column(value) for key, value in values.items() if key.startswith("__expected") and value]
     values = {key: value for key, value in values.items() if not key.startswith("__")}
     if missing := [key for key in _VARIABLE.findall(template or "") if key not in values]:
@@ -91,29 +93,29 @@ def _task(template: str | None, variables: Json, checks: list[Any], folder: Path
     for entry in (*checks, *columns):
         check = _object(entry, name)
         if "value" in check:
-            check = check | {"value": _filled(_loaded(check["value"], folder), values)}
+            check = check | {"value": _filled(_loaded(check["value"], folder, warnings), values)}
         assertions.append(check)
     return {"input": _filled(template, values) if template else listing, "assertions": assertions, "vars": values}
 
 
-def from_cases(folder: Path, name: str) -> list[Json]:
+def from_cases(folder: Path, name: str, warnings: list[str] | None) -> list[Json]:
     """Turn a plugin's cases into tasks. `folder` is one case, or holds them."""
     cases = sorted({path.parent for file in CASE_FILES for path in folder.rglob(file)})
     if not cases:
         raise InputError(f"{name}: a folder of tasks needs a prompt.md or a case.yaml for each case")
-    return [_case_task(case, folder, f"{name}: {case.name}") for case in cases]
+    return [_case_task(case, folder, f"{name}: {case.name}", warnings) for case in cases]
 
 
-def _case_task(case: Path, folder: Path, where: str) -> Json:
+def _case_task(case: Path, folder: Path, where: str, warnings: list[str] | None) -> Json:
     config: Json = {}
     if (case / "case.yaml").is_file():
-        config = _object(parse_yaml(_text(case / "case.yaml"), where) or {}, where)
+        config = _object(parse_yaml(_text(case / "case.yaml", warnings), where) or {}, where)
     prompt = None
     if (case / "prompt.md").is_file():
-        _, prompt = _fields_and_body(case / "prompt.md")
+        _, prompt = _fields_and_body(case / "prompt.md", warnings)
     graders = [_object(grader, where) for grader in _each(config.get("graders"))]
     for path in sorted(case.glob("graders/*.md")):
-        fields, body = _fields_and_body(path)
+        fields, body = _fields_and_body(path, warnings)
         graders.append({"criteria": body} | fields)
     return {
         "id": case.relative_to(folder).as_posix().strip(".") or case.name,
@@ -143,20 +145,20 @@ def _assertion(grader: Json) -> object:
     return {"type": f"plugin {kind}"}
 
 
-def _fields_and_body(path: Path) -> tuple[Json, str]:
-    text = _text(path)
+def _fields_and_body(path: Path, warnings: list[str] | None) -> tuple[Json, str]:
+    text = _text(path, warnings)
     fields = {field.name: field.text.strip() for field in front_matter.fields_of(text)}
     return fields, text[front_matter.body_start(text) :].strip()
 
 
-def _text(path: Path) -> str:
-    return to_text(read_bytes(path, str(path)), str(path))
+def _text(path: Path, warnings: list[str] | None) -> str:
+    return to_text(read_bytes(path, str(path)), str(path), warnings)
 
 
-def _loaded(value: object, folder: Path) -> object:
+def _loaded(value: object, folder: Path, warnings: list[str] | None) -> object:
     """The value, or the text of the file that it names with `file://`."""
     if isinstance(value, str) and value.startswith(_FILE):
-        return _text(folder / value.removeprefix(_FILE))
+        return _text(folder / value.removeprefix(_FILE), warnings)
     return value
 
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -19,26 +21,38 @@ TASK_SUFFIXES = (".json", ".jsonl", ".yaml", ".yml", ".csv", ".tsv", ".xlsx")
 _OUR_KEYS = ("question_id", "input", "expected", "split", "must_pass")
 
 
-def read_tasks(path: Path, name: str) -> list[dict[str, Any]]:
-    return checked_tasks(as_task_list(load(path, name), name), name)
+def read_tasks(path: Path, name: str, warnings: list[str] | None = None) -> list[dict[str, Any]]:
+    """Read and check a file's tasks. Each file that is not UTF-8 is named in `warnings`."""
+    return checked_tasks(as_task_list(load(path, name, warnings), name), name)
 
 
-def load(path: Path, name: str) -> Any:
+def encoding_warnings(root: Path, names: Iterable[str]) -> list[str]:
+    """A warning for each of these files, and each that they include, that is read as anything but UTF-8."""
+    warnings: list[str] = []
+    for name in dict.fromkeys(names):
+        of_file: list[str] = []
+        with contextlib.suppress(InputError):  # it may be absent, or in a format that only a plug-in reads
+            load(root / name, name, of_file)
+            warnings += of_file
+    return warnings
+
+
+def load(path: Path, name: str, warnings: list[str] | None = None) -> Any:
     """Parse a file or a folder of cases, without checking that it holds tasks.
 
     The format is told from the content. The name's ending settles only what that leaves open.
     """
     if path.is_dir():
-        return suites.from_cases(path, name)
+        return suites.from_cases(path, name, warnings)
     if path.name in suites.CASE_FILES:
-        return suites.from_cases(path.parent, name)
-    data = _parsed(path, name)
+        return suites.from_cases(path.parent, name, warnings)
+    data = _parsed(path, name, warnings)
     if suites.is_promptfoo(data):
-        return suites.from_promptfoo(data, path.parent, name, _parsed)
+        return suites.from_promptfoo(data, path.parent, name, _parsed, warnings)
     return data
 
 
-def _parsed(path: Path, name: str) -> Any:
+def _parsed(path: Path, name: str, warnings: list[str] | None) -> Any:
     """Parse a workbook, YAML, JSON, JSON Lines or a table of text."""
     data = read_bytes(path, name, limits.TABLE_BYTES)
     suffix = path.suffix.lower()
@@ -46,7 +60,7 @@ def _parsed(path: Path, name: str) -> Any:
         return tables.from_workbook(data, name)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{name}: it is an old or a locked workbook. Save it as a plain .xlsx")
-    text = to_text(data, name)
+    text = to_text(data, name, warnings)
     if suffix in (".yaml", ".yml") and text.strip():
         return parse_yaml(text, name)
     if not text.strip() or suffix in (".json", ".jsonl") or re.match(r'\s*(\{|\[\s*[\]{"])', text):

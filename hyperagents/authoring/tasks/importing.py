@@ -13,10 +13,10 @@ from hyperagents.judging.assertions import assertion_from
 
 
 def import_tasks(writer: TaskWriter, path: Path, name: str) -> tuple[list[TaskData], list[str]]:
-    """Add a file's tasks to the writer's domain. Returns those that were added, and notes on what was left out."""
+    """Add a file's tasks to the writer's domain. Returns those that were added, and notes for the user."""
     root = writer.store.root
     notes: list[str] = []
-    in_file = read_tasks(path, name)
+    in_file = read_tasks(path, name, warnings=notes)
     others = _other_names(writer)
     tasks = [task for task in in_file if str(task.get("agent") or task.get("skill")) not in others]
     if len(tasks) < len(in_file):
