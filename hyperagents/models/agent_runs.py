@@ -20,21 +20,24 @@ Run = TypeVar("Run", AgentResult, Transcript)
 
 
 def by_login(meter: Meter) -> bool:
+    """Whether the meter's model is paid for by a Claude Code login, so that its calls do not pass through us."""
     return isinstance(meter.model, ClaudeCodeModel)
 
 
 def run_agent(name: str, request: AgentRequest, processes: ProcessManager, meter: Meter) -> AgentResult:
-    """Raises `Unscored` unless the meter's model gave it an answer."""
+    """Run the named agent on the meter's model. Raises `Unscored` unless the model gave it an answer."""
     if by_login(meter) and name != CLAUDE_CODE:
         raise Unscored("contract", f"a Claude Code login cannot pay for the agent {name}. It needs an API key")
     return _metered(partial(AGENT_CLIS.get(name).run, request, processes), processes, [meter])
 
 
 def run_claude_code(request: ClaudeRequest, processes: ProcessManager, *meters: Meter) -> Transcript:
-    """As `run_agent`, with all of Claude Code's options, and one meter for each model that the run should use."""
+    """Run as `run_agent` does, with all of Claude Code's options, and one meter for each model that it should use."""
 
     def run(access: GatewayAccess | None) -> Transcript:
-        return start(request, processes, access.variables, access.is_waiting) if access else start(request, processes)
+        if access:
+            return start(request, processes, access.variables, access.is_waiting)
+        return start(request, processes)
 
     transcript = _metered(run, processes, meters)
     if other := transcript.wrong_model(meter.model.name for meter in meters):
@@ -43,6 +46,7 @@ def run_claude_code(request: ClaudeRequest, processes: ProcessManager, *meters: 
 
 
 def _metered(run: Callable[[GatewayAccess | None], Run], processes: ProcessManager, meters: Sequence[Meter]) -> Run:
+    """Call `run` with a gateway to the meters, or with none on a login. Count its cost, and raise its failure."""
     if by_login(meters[0]):
         with meters[0].unmetered() as report:
             result = run(None)

@@ -30,34 +30,37 @@ def has_api_key() -> bool:
 
 
 def on_shared_server(choice: Choice, shared: ModelChoice) -> Choice:
-    """For a role that names no model and no way to one. A key goes only to the server that it was named with."""
+    """The choice with the shared server and key, if it names no model and no way to one.
+
+    A key goes only to the server that it was named with.
+    """
     if choice.model or choice.api or choice.base_url or choice.api_key_env:
         return choice
     return choice.model_copy(update=shared.model_dump(include={"api", "base_url", "api_key_env"}))
 
 
 def with_shared_model(choice: Choice, shared: ModelChoice) -> Choice:
-    """Unless it names its own. Its own server, key and effort stay."""
+    """The choice with the shared model, unless it names one. Its own server, key and effort stay."""
     if choice.model:
         return choice
-    usual = {"model": shared.model, "effort": choice.effort or shared.effort}
-    return on_shared_server(choice, shared).model_copy(update=usual)
+    inherited = {"model": shared.model, "effort": choice.effort or shared.effort}
+    return on_shared_server(choice, shared).model_copy(update=inherited)
 
 
 def resolved(choice: Choice, shared: ModelChoice, role: str) -> Choice:
-    """With the role's own model, else the config's, else the default. A key pays for it, or else a login."""
+    """The choice with the role's own model, else the config's, else the default. A key pays for it, or else a login."""
     choice = with_shared_model(choice, shared)
     name = choice.model
-    direct = choice.api or choice.base_url or choice.api_key_env or has_api_key()
-    if (not name or is_claude(name)) and not direct and login.exists():
+    has_server_or_key = choice.api or choice.base_url or choice.api_key_env or has_api_key()
+    if (not name or is_claude(name)) and not has_server_or_key and login.exists():
         choice = choice.model_copy(update={"api": "claude-code"})
     if name or choice.by_login or has_api_key():
         return choice.model_copy(update={"model": ALIASES.get(name or "", name) or DEFAULT_MODEL})
-    if os.environ.get(OPENAI_KEY) and not direct:
+    if os.environ.get(OPENAI_KEY) and not has_server_or_key:
         return choice.model_copy(update={"model": DEFAULT_OPENAI_MODEL})
-    command = ""
+    script_hint = ""
     if role == "the proposer":
-        command = '\n  - set "proposer": {"command": "path/to/script"}, to write the edits yourself'
+        script_hint = '\n  - set "proposer": {"command": "path/to/script"}, to write the edits yourself'
     raise InputError(
         f"{role} has no model. Do one of these, in the environment or in {CONFIG_PATH}:\n"
         f"  - set ANTHROPIC_API_KEY, to use {DEFAULT_MODEL}\n"
@@ -66,12 +69,12 @@ def resolved(choice: Choice, shared: ModelChoice, role: str) -> Choice:
         '  - set "model" and "base_url", to use any server that speaks the Messages API\n'
         '  - set "model", "base_url" and "api": "openai", to use Ollama, vLLM or the like\n'
         f'  - set "model": "{SMOLLM3}", to try the tool on this machine, with no key\n'
-        f'  - set "model": "local", for a far smaller model, which writes no edits{command}'
+        f'  - set "model": "local", for a far smaller model, which writes no edits{script_hint}'
     )
 
 
 def payer(choice: ModelChoice) -> str:
-    """Who is billed."""
+    """Who is billed, in words."""
     if is_local(choice.model or ""):
         return "nobody"
     if goes_to_openai(choice):
@@ -85,7 +88,7 @@ def payer(choice: ModelChoice) -> str:
 
 
 def runs_one_at_a_time(choice: ModelChoice) -> bool:
-    """One call to llama.cpp takes every core."""
+    """Whether it can take only one call at a time. One call to llama.cpp takes every core."""
     return is_local(choice.model or "") and not is_smollm2(choice.model or "")
 
 
@@ -96,6 +99,8 @@ def speaks_messages(choice: ModelChoice) -> bool:
 
 @dataclass
 class Endpoint:
+    """A model, with what all the jobs that call it share: its throttle, and what is known of its server."""
+
     model: Model
     throttle: Throttle = field(default_factory=Throttle)
     speaks_messages: bool = True
@@ -120,13 +125,15 @@ class Catalog:
             return self._endpoints[key]
 
 
-def _if_proxied(choice: ModelChoice) -> str:
+def _proxy_hint(choice: ModelChoice) -> str:
+    """A hint to end an error with, for an OpenAI model that may be behind the user's Messages proxy."""
     if choice.api_key_env == OPENAI_KEY and os.environ.get("ANTHROPIC_BASE_URL"):
         return '. If the server at ANTHROPIC_BASE_URL has this model, give it "api": "messages"'
     return ""
 
 
 def _connect(name: str, choice: ModelChoice) -> Model:
+    """Make the client for a model. Raises `InputError` if its server, key or login is missing."""
     if is_local(name):
         return LocalModel(name)
     require_server(choice)
@@ -137,7 +144,7 @@ def _connect(name: str, choice: ModelChoice) -> Model:
         return ClaudeCodeModel(name)
     key = os.environ.get(choice.api_key_env or "", "").strip()
     if choice.api_key_env and not key:
-        raise InputError(f"{name} needs a key in {choice.api_key_env}, which is not set{_if_proxied(choice)}")
+        raise InputError(f"{name} needs a key in {choice.api_key_env}, which is not set{_proxy_hint(choice)}")
     if choice.api == "openai":
         from hyperagents.models.chat import ChatModel
 

@@ -20,7 +20,7 @@ _UNKNOWN_PARAMETER = re.compile(r"unsupported|not supported|unrecognized|unknown
 
 
 class ChatModel:
-    """It learns what this server refuses, and keeps to that in later calls."""
+    """A Chat Completions server as a `Model`. It learns what the server refuses, and keeps to that in later calls."""
 
     def __init__(self, name: str, base_url: str, api_key: str | None, *, use_proxy: bool = True) -> None:
         self.name = name
@@ -45,7 +45,7 @@ class ChatModel:
         return self.send(chat_format.to_chat(request), timeout)
 
     def send(self, body: Body, timeout: float) -> Body:
-        """A Chat Completions request in, and a Messages reply out."""
+        """Send a Chat Completions request, and return a Messages reply."""
         tried: list[Body] = []
         while True:
             tried.append(self._adapted(body))
@@ -61,6 +61,7 @@ class ChatModel:
         return reply
 
     def _adapted(self, body: Body) -> Body:
+        """The request, changed to suit what has been learned of this server."""
         adapted = {"model": self.name, **body}
         adapted[self._limit_name] = adapted.pop(_OLD_LIMIT)
         if self._tools_bar_reasoning and body.get("tools"):
@@ -72,6 +73,7 @@ class ChatModel:
         return adapted
 
     def _learn_from(self, complaint: str, sent: Body) -> None:
+        """Note which parameter a rejection complains of, so that the next request avoids it."""
         limit_name = _NEW_LIMIT if _NEW_LIMIT in sent else _OLD_LIMIT
         if limit_name in complaint and _UNKNOWN_PARAMETER.search(complaint):
             self._limit_name = _OLD_LIMIT if limit_name == _NEW_LIMIT else _NEW_LIMIT
@@ -96,7 +98,10 @@ class ChatModel:
             raise exchange.garbled() from None
 
     def _require_no_error(self, completion: Body, headers: httpx2.Headers) -> None:
-        """A failure after the model has begun comes with a status of 200, and perhaps with the start of a text."""
+        """Raise the error that a completion holds, if any.
+
+        A failure after the model has begun comes with a status of 200, and perhaps with the start of a text.
+        """
         choice = (completion.get("choices") or [{}])[0]
         error = completion.get("error") or choice.get("error")
         if not error and choice.get("finish_reason") != "error":
@@ -108,12 +113,13 @@ class ChatModel:
         raise fault
 
     def _reply(self, completion: Body) -> Body:
+        """The completion as a Messages reply. Notes its tool calls' signatures, and how its thinking is marked."""
         reply: Body = chat_format.from_chat(completion) | {"model": self.name}
         message = completion["choices"][0]["message"]
-        uses: list[Body] = [block for block in reply["content"] if block["type"] == "tool_use"]
-        for use, call in zip(uses, message.get("tool_calls") or [], strict=True):
+        tool_uses: list[Body] = [block for block in reply["content"] if block["type"] == "tool_use"]
+        for tool_use, call in zip(tool_uses, message.get("tool_calls") or [], strict=True):
             if "extra_content" in call:
-                self._signatures[use["id"]] = call["extra_content"]
+                self._signatures[tool_use["id"]] = call["extra_content"]
         written = text_of(message.get("content"))
         if written != text_of(reply["content"]) and "</think>" in written and "<think>" not in written:
             self._thinks_untagged = True

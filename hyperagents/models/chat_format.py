@@ -17,6 +17,7 @@ _ATTRIBUTION = "x-anthropic-billing-header:"  # Claude Code sends this as the fi
 
 
 def to_chat(request: Body) -> Body:
+    """Translate a Messages request. Raises `Unscored` if it is not valid, or has no translation."""
     try:
         return _request(request)
     except (KeyError, TypeError, AttributeError) as error:
@@ -25,7 +26,9 @@ def to_chat(request: Body) -> Body:
 
 def _request(request: Body) -> Body:
     body = {name: request[name] for name in _SAME_NAMES if name in request}
-    body["messages"] = [turn for message in _with_system_turns_folded(request["messages"]) for turn in _turns(message)]
+    body["messages"] = []
+    for message in _with_system_turns_folded(request["messages"]):
+        body["messages"].extend(_turns(message))
     instructions = [block for block in _blocks(request.get("system")) if not block["text"].startswith(_ATTRIBUTION)]
     if system := _joined(instructions):
         body["messages"].insert(0, {"role": "system", "content": system})
@@ -34,8 +37,8 @@ def _request(request: Body) -> Body:
         body["stop"] = request["stop_sequences"]
     if effort := output.get("effort"):
         body["reasoning_effort"] = effort
-    if form := output.get("format"):
-        schema = {"name": "reply", "schema": form["schema"], "strict": True}
+    if output_format := output.get("format"):
+        schema = {"name": "reply", "schema": output_format["schema"], "strict": True}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
     if request.get("tools"):
         body["tools"] = [{"type": "function", "function": _function(tool)} for tool in request["tools"]]
@@ -48,15 +51,20 @@ def _request(request: Body) -> Body:
 
 
 def _blocks(content: str | list[Body] | None) -> list[Body]:
+    """A `system` or `content` value as a list of blocks."""
     return [{"type": "text", "text": content}] if isinstance(content, str) else list(content or [])
 
 
 def _joined(blocks: list[Body]) -> str:
+    """The text blocks as one text."""
     return "\n\n".join(block["text"] for block in blocks if block["type"] == "text")
 
 
 def _with_system_turns_folded(messages: list[Body]) -> list[Body]:
-    """Many chat templates refuse a system turn after the first, or two user turns in a row. So these are joined."""
+    """The messages with system turns made user turns, and user turns in a row joined.
+
+    Many chat templates refuse a system turn after the first, or two user turns in a row.
+    """
     folded: list[Body] = []
     for message in messages:
         role = "user" if message["role"] == "system" else message["role"]
@@ -68,13 +76,17 @@ def _with_system_turns_folded(messages: list[Body]) -> list[Body]:
 
 
 def _function(tool: Body) -> Body:
+    """Translate a tool's definition."""
     if "input_schema" not in tool:
         raise Unscored("crash", f"an OpenAI-compatible server has no tool of the type {tool.get('type')}")
     return {"name": tool["name"], "description": tool.get("description", ""), "parameters": tool["input_schema"]}
 
 
 def _turns(message: Body) -> Iterator[Body]:
-    """Each tool result is a turn of its own, and comes first. Such a turn holds only text, so its images follow it."""
+    """Translate one message, which may become several turns.
+
+    Each tool result is a turn of its own, and comes first. Such a turn holds only text, so its images follow it.
+    """
     parts = []
     calls = []
     for block in message["content"]:
@@ -97,7 +109,9 @@ def _turns(message: Body) -> Iterator[Body]:
     if parts or calls:
         is_text = all(part["type"] == "text" for part in parts)
         turn = {"role": message["role"], "content": _joined(parts) if is_text else parts}
-        yield turn | ({"tool_calls": calls} if calls else {})
+        if calls:
+            turn["tool_calls"] = calls
+        yield turn
 
 
 def _image(block: Body) -> Body:
@@ -107,7 +121,10 @@ def _image(block: Body) -> Body:
 
 
 def from_chat(completion: Body) -> Body:
-    """Raises `LookupError`, `TypeError` or `AttributeError` if it is not a completion."""
+    """Translate a completion into a Messages reply.
+
+    Raises `LookupError`, `TypeError` or `AttributeError` if it is not a completion.
+    """
     choice = completion["choices"][0]
     message = choice["message"]
     content = [_tool_use(call) for call in message.get("tool_calls") or []]
@@ -139,7 +156,10 @@ def _tool_use(call: Body) -> Body:
 
 
 def usage_of(completion: Body) -> Body | None:
-    """OpenAI counts reasoning within `completion_tokens`. xAI and Gemini count it only in the total, and bill it."""
+    """A completion's token counts, as the Messages API would put them.
+
+    OpenAI counts reasoning within `completion_tokens`. xAI and Gemini count it only in the total, and bill it.
+    """
     usage = completion.get("usage") or {}
     if "prompt_tokens" not in usage:
         return None

@@ -16,6 +16,8 @@ _LEAST_TOKENS = 4096  # Claude Code takes a reply that is cut off for an error, 
 
 
 class ClaudeCodeModel:
+    """A `Model` that starts Claude Code for each call. It takes only text."""
+
     def __init__(self, name: str) -> None:
         self.name = name
 
@@ -23,15 +25,12 @@ class ClaudeCodeModel:
         self._processes = processes
 
     def complete(self, request: Body, timeout: float) -> Body:
-        blocks = (
-            block for turn in request["messages"] if isinstance(turn["content"], list) for block in turn["content"]
-        )
-        if request.get("tools") or any(block.get("type") != "text" for block in blocks):
+        if request.get("tools") or not all(_is_text(turn["content"]) for turn in request["messages"]):
             raise Unscored("contract", "a Claude Code login can answer only text. Tools and images need an API key")
         output = request.get("output_config") or {}
         schema = (output.get("format") or {}).get("schema")
         with tempfile.TemporaryDirectory(prefix=self._processes.scratch_prefix) as folder:
-            asked = AgentRequest(
+            agent_request = AgentRequest(
                 prompt=_as_one_turn(request["messages"]),
                 folder=Path(folder),
                 model=self.name,
@@ -41,7 +40,7 @@ class ClaudeCodeModel:
                 system=text_of(request.get("system")),
                 schema=schema,
             )
-            result = AGENT_CLIS.get(CLAUDE_CODE).run(asked, self._processes, None)
+            result = AGENT_CLIS.get(CLAUDE_CODE).run(agent_request, self._processes, None)
         if failure := result.failure:
             raise Outage(str(failure), crowded=True) if failure.kind == "outage" else failure
         return {
@@ -56,7 +55,12 @@ class ClaudeCodeModel:
         }
 
 
+def _is_text(content: str | list[Body]) -> bool:
+    return not isinstance(content, list) or all(block.get("type") == "text" for block in content)
+
+
 def _as_one_turn(messages: list[Body]) -> str:
+    """A conversation as the one prompt that Claude Code is given."""
     if len(messages) == 1:
         return text_of(messages[0]["content"])
     turns = "\n\n".join(f"<{turn['role']}>\n{text_of(turn['content'])}\n</{turn['role']}>" for turn in messages)

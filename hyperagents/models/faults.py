@@ -49,11 +49,12 @@ class Rejected(Fault):
 
 
 def fault_of(model: str, status: int, body: object, headers: Mapping[str, str]) -> Fault:
-    """`body` is the reply's: text, or JSON."""
+    """What an error reply means for the run. `body` is the reply's: text, or JSON."""
     error = body.get("error", body) if isinstance(body, dict) else body
     if status == 200:
         status = _status_within(error)
-    message = f"{model} answered {status}: {error.get('message', error) if isinstance(error, dict) else error}"
+    detail = error.get("message", error) if isinstance(error, dict) else error
+    message = f"{model} answered {status}: {detail}"
     if any(words in str(body) for words in _SPEND_LIMITS):
         return Fault("blocked", message)
     if status == 413 or (status in (400, 403, 422, 451, 500) and is_declined(str(body))):
@@ -66,6 +67,7 @@ def fault_of(model: str, status: int, body: object, headers: Mapping[str, str]) 
 
 
 def _status_within(error: object) -> int:
+    """The HTTP status that an error stands for, when it came in a reply whose status was 200."""
     if not isinstance(error, dict):
         return 500
     if re.fullmatch(r"[45]\d\d", str(error.get("code"))):
@@ -74,6 +76,7 @@ def _status_within(error: object) -> int:
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:
+    """How many seconds the provider asks us to wait, or 0."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         with contextlib.suppress(KeyError, ValueError):
             return max(0.0, float(headers[name]) * unit)

@@ -35,19 +35,21 @@ _REPLIES = {
 
 
 class Gateway(ThreadingTCPServer):
+    """The server that a job's script calls in place of a provider. It keeps each failure that the script is sent."""
+
     request_queue_size = 128
 
-    def __init__(self, meter: Meter, hidden: Secrets, others: Sequence[Meter]) -> None:
+    def __init__(self, meter: Meter, user_secrets: Secrets, others: Sequence[Meter]) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.meter = meter
-        self.secrets = hidden
-        self.others = {own.model.name: own for own in others}  # for a request that asks for one by name
+        self.secrets = user_secrets
+        self.others = {other.model.name: other for other in others}  # for a request that asks for one by name
         self.key = f"hyperagents-{secrets.token_urlsafe(24)}"
         self.failures: list[Unscored] = []
         self.handlers: list[threading.Thread] = []
 
     def process_request(self, request: Any, client_address: Any) -> None:
-        """In a daemon, so that an interrupt need not wait for the model."""
+        """Handle a request in a daemon thread, so that an interrupt need not wait for the model."""
         handler = threading.Thread(target=self.process_request_thread, args=(request, client_address), daemon=True)
         self.handlers = [*filter(threading.Thread.is_alive, self.handlers), handler]
         handler.start()
@@ -56,16 +58,16 @@ class Gateway(ThreadingTCPServer):
         return self.others.get(model) or self.others.get(model.removeprefix(OPENAI_PREFIX)) or self.meter
 
     def forgive_rejections(self) -> None:
-        """For a client that has asked again in another way, and been answered."""
+        """Forget the rejected requests, for a client that has asked again in another way, and been answered."""
         self.failures = [failure for failure in self.failures if not isinstance(failure, Rejected)]
 
     @property
     def variables(self) -> dict[str, str | None]:
         """The script's environment: this endpoint and its key, in place of the user's own."""
-        direct = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy") or os.environ.get("NO_PROXY")]))
+        unproxied = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy") or os.environ.get("NO_PROXY")]))
         return dict.fromkeys(self.secrets.key_holders) | {
-            "no_proxy": direct,
-            "NO_PROXY": direct,
+            "no_proxy": unproxied,
+            "NO_PROXY": unproxied,
             "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{self.server_address[1]}",
             "ANTHROPIC_API_KEY": self.key,
             "ANTHROPIC_CUSTOM_HEADERS": None,
@@ -74,13 +76,13 @@ class Gateway(ThreadingTCPServer):
 
 
 @contextlib.contextmanager
-def serve(meter: Meter, hidden: Secrets, others: Sequence[Meter] = ()) -> Iterator[Gateway]:
-    """On the way out, waits for calls in flight, so that each is counted.
+def serve(meter: Meter, user_secrets: Secrets, others: Sequence[Meter] = ()) -> Iterator[Gateway]:
+    """Run a gateway for the length of a `with` block.
 
-    Then raises any failure that reached the script: one that swallows an error would otherwise turn an outage into
-    wrong answers.
+    On the way out, it waits for calls in flight, so that each is counted. Then it raises any failure that reached the
+    script: one that swallows an error would otherwise turn an outage into wrong answers.
     """
-    gateway = Gateway(meter, hidden, others)
+    gateway = Gateway(meter, user_secrets, others)
     closing = threading.Event()
 
     def listen() -> None:
@@ -104,6 +106,8 @@ def serve(meter: Meter, hidden: Secrets, others: Sequence[Meter] = ()) -> Iterat
 
 
 class _Handler(BaseHTTPRequestHandler):
+    """Answers one request to the gateway."""
+
     server: Gateway
     timeout = 30
     _streaming = False  # whether the headers of a stream have gone
@@ -120,12 +124,12 @@ class _Handler(BaseHTTPRequestHandler):
             return self._error(401, "authentication_error", "use the key in ANTHROPIC_API_KEY")
         if self.path.partition("?")[0] != "/v1/messages":
             return self._error(404, "not_found_error", "the gateway serves only POST /v1/messages")
-        if doomed := [failure for failure in self.server.failures if failure.kind not in ("crash", "declined")]:
-            return self._refuse(doomed[0])  # the evaluation will be made again, so nothing more is bought for this one
+        fatal = [failure for failure in self.server.failures if failure.kind not in ("crash", "declined")]
+        if fatal:
+            return self._refuse(fatal[0])  # the evaluation will be made again, so nothing more is bought for this one
+        forwarded = {name: self.headers[name] for name in _FORWARDED if self.headers[name]}
         try:
-            request = _parsed(data) | {
-                "headers": {name: self.headers[name] for name in _FORWARDED if self.headers[name]}
-            }
+            request = _parsed(data) | {"headers": forwarded}
         except ValueError as error:
             return self._refuse(Unscored("crash", f"the harness sent a bad request: {error}"))
         try:
@@ -144,6 +148,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def _is_ours(self) -> bool:
+        """Whether the request has this gateway's key."""
         offered = self.headers.get("x-api-key", ""), self.headers.get("authorization", "").removeprefix("Bearer ")
         return any(secrets.compare_digest(key.encode(), self.server.key.encode()) for key in offered)
 
@@ -157,7 +162,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     @contextlib.contextmanager
     def _pinging(self) -> Iterator[None]:
-        """A reply is passed on only when it is whole, so that a broken one can be asked for again unseen."""
+        """Keep a stream alive with pings while the model writes.
+
+        A reply is passed on only when it is whole, so that a broken one can be asked for again unseen.
+        """
         done = threading.Event()
 
         def ping() -> None:
@@ -173,6 +181,7 @@ class _Handler(BaseHTTPRequestHandler):
             pinger.join()
 
     def _refuse(self, failure: Unscored) -> None:
+        """Send the failure to the script, and keep it for `serve` to raise."""
         if self._is_ours():
             self.server.failures.append(failure)
         if isinstance(failure, Rejected) and isinstance(failure.body, dict) and not self._streaming:
@@ -184,9 +193,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _error(self, status: int, kind: str, message: str) -> None:
         error = {"type": "error", "error": {"type": kind, "message": message}}
-        self._send(
-            status, "application/json", streams.encode([error]) if self._streaming else json.dumps(error).encode()
-        )
+        body = streams.encode([error]) if self._streaming else json.dumps(error).encode()
+        self._send(status, "application/json", body)
 
     def _send(self, status: int, content_type: str, body: bytes) -> None:
         with contextlib.suppress(OSError):  # the script may be gone
@@ -202,12 +210,14 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _parsed(data: bytes) -> Body:
+    """The Messages request in a body. Raises `ValueError` if it lacks what the meter and the models read."""
     request = json.loads(data)
     if not isinstance(request, dict) or type(request.get("max_tokens")) is not int or request["max_tokens"] < 1:
         raise ValueError('"max_tokens" must be a positive whole number')
     try:
         text_of(request.get("system"))
-        if not [(message["role"], text_of(message["content"])) for message in request["messages"]]:
+        turns = [(message["role"], text_of(message["content"])) for message in request["messages"]]
+        if not turns:
             raise ValueError('"messages" is empty')
     except (KeyError, TypeError, AttributeError):
         raise ValueError('"messages" must be a list of {"role", "content"}') from None

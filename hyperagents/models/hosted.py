@@ -21,6 +21,8 @@ _NOT_IN_BODY = ("model", "max_tokens", "messages", "headers")
 
 
 class HostedModel:
+    """A Messages server as a `Model`. A long reply is streamed, and put together here."""
+
     def __init__(self, name: str, base_url: str | None, api_key: str | None) -> None:
         self.name = name
         # The SDK adds the user's custom headers, which may hold a proxy's key, to calls to any server.
@@ -33,7 +35,8 @@ class HostedModel:
 
     def complete(self, request: Body, timeout: float) -> Body:
         extra = {key: value for key, value in request.items() if key not in _NOT_IN_BODY}
-        extra |= {"stream": True} if request["max_tokens"] > _LONGEST_UNSTREAMED else {}
+        if request["max_tokens"] > _LONGEST_UNSTREAMED:
+            extra["stream"] = True
         exchange = Exchange(self.name, self._client.base_url, timeout)
         broken = None
         streamed = False
@@ -60,6 +63,7 @@ class HostedModel:
         return reply
 
     def _from_stream(self, exchange: Exchange, broken: Unscored | None) -> Body:
+        """The reply in a stream. If it is not whole, raises a failure that says what was billed all the same."""
         try:
             events = list(streams.parse(bytes(exchange.received)))
             reply = streams.assemble(events)
@@ -68,7 +72,7 @@ class HostedModel:
             raise exchange.garbled() from None
         if reply["stop_reason"] and not errors:
             return reply
-        failure = fault_of(self.name, 200, errors[0], {}) if errors else broken or exchange.garbled()
+        failure = fault_of(self.name, 200, errors[0], {}) if errors else (broken or exchange.garbled())
         if isinstance(failure, Fault) and reply.get("usage"):  # no token is shorter than a byte
             written = len(json.dumps(reply["content"], ensure_ascii=False).encode("utf-8", "replace"))
             failure.usage = reply["usage"] | {"output_tokens": written}

@@ -15,7 +15,9 @@ from hyperagents.util.extras import require_extra
 
 DEFAULT_CHECKPOINT = "HuggingFaceTB/SmolLM2-360M-Instruct"
 SMOLLM3 = "local:HuggingFaceTB/SmolLM3-3B"
-_INT8, _GGUF = "int8", "q4_0.gguf"  # the ends of converted copies' names
+# The ends of converted copies' names.
+_INT8 = "int8"
+_GGUF = "q4_0.gguf"
 
 
 def is_local(name: str) -> bool:
@@ -42,10 +44,14 @@ def require_installed(name: str) -> None:
 
 
 class Runtime(Protocol):
+    """A loaded model, on CTranslate2 or on llama.cpp."""
+
     def complete(self, request: Body, timeout: float) -> Body: ...
 
 
 class LocalModel:
+    """The embedded model as a `Model`. It is downloaded, converted and loaded on first use."""
+
     def __init__(self, name: str) -> None:
         require_installed(name)
         if _is_gguf(name) and not _gguf_file(name).is_file():
@@ -67,7 +73,8 @@ class LocalModel:
 
 
 def _load(name: str) -> Runtime:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Start the runtime that suits the model, converting its checkpoint first if need be."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else (os.cpu_count() or 1)
     checkpoint = _checkpoint(name)
     is_converted = _is_gguf(name) or checkpoint.cached(_GGUF).exists()
     if is_smollm2(name) or (not is_converted and checkpoint.family() == "llama"):
@@ -83,7 +90,8 @@ def _load(name: str) -> Runtime:
             f"{checkpoint.source} is of the family {checkpoint.family()}, and only SmolLM2, SmolLM3 and Granite "
             "checkpoints can be converted. Name a GGUF file of it, as local:path/to/model.gguf"
         )
-    return LlamaCpp(name, _gguf_file(name) if _is_gguf(name) else checkpoint.converted(_GGUF, to_gguf.convert), cores)
+    file = _gguf_file(name) if _is_gguf(name) else checkpoint.converted(_GGUF, to_gguf.convert)
+    return LlamaCpp(name, file, cores)
 
 
 def _checkpoint(name: str) -> ModelCheckpoint:

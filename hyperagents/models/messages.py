@@ -15,7 +15,10 @@ _OPEN_STRING = re.compile(r'\s*(?:```\w*\s*)?[{\[](?:[^"]|"(?:[^"\\]|\\.)*+")*+"
 
 
 class Model(Protocol):
-    """Safe to call from many threads. It never retries: it raises `Unscored`, and its meter decides."""
+    """Something that answers Messages requests.
+
+    It is safe to call from many threads. It never retries: it raises `Unscored`, and its meter decides.
+    """
 
     name: str
 
@@ -42,7 +45,7 @@ def cached_system(text: str) -> list[Body]:
 
 
 def object_of(**properties: Body) -> Body:
-    """A JSON schema, in the strict form that structured output needs."""
+    """The JSON schema of an object with these properties, in the strict form that structured output needs."""
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
@@ -62,7 +65,10 @@ def answer_of(reply: Body) -> str:
 
 
 def json_in(text: str) -> Any:
-    """A server without structured output may put words around the object. Raises `ValueError`."""
+    """The first JSON object in a reply. Raises `ValueError` if there is none.
+
+    A server without structured output may put words around the object.
+    """
     text = without_thinking(text)
     opening = re.search(r'\{\s*["}]', text)
     if not opening:

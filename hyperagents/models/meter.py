@@ -31,29 +31,34 @@ MORE_ROOM = (8192, 32_000)  # the limits that are tried in turn, for a reply tha
 
 
 class Account(Protocol):
+    """What a meter's calls are charged to."""
+
     def hold(self, usd: float) -> None:
         """Set aside the most that a call can cost, or raise `Unscored`."""
 
-    def settle(self, held: float, usd: float) -> None: ...
+    def settle(self, held: float, usd: float) -> None:
+        """Release what was held for a call, and charge what it did cost."""
 
 
 class Allowance:
-    """For a few calls outside any run. They need no budget, but a loop of them must still be stopped."""
+    """An account for a few calls outside any run. They need no budget, but a loop of them must still be stopped."""
 
     def __init__(self, usd: float) -> None:
-        self._most = usd
-        self._usd = 0.0
+        self._cap_usd = usd
+        self._spent_usd = 0.0
 
     def hold(self, usd: float) -> None:
-        if self._usd + usd > self._most:
-            raise Unscored("budget", f"it could cost over ${self._most:g}")
+        if self._spent_usd + usd > self._cap_usd:
+            raise Unscored("budget", f"it could cost over ${self._cap_usd:g}")
 
     def settle(self, held: float, usd: float) -> None:
-        self._usd += usd
+        self._spent_usd += usd
 
 
 @dataclass(frozen=True)
 class Waiting:
+    """How long a meter waits, and the event that ends its waiting early."""
+
     timeout: float  # seconds for one call
     patience: float  # seconds of waiting between its tries
     cancelled: threading.Event
@@ -61,6 +66,8 @@ class Waiting:
 
 @dataclass
 class _Call:
+    """The state of one call, across all its tries."""
+
     given_up: Callable[[], bool]
     timeout: float
     stalled: float = 0.0  # seconds spent on a provider that sent nothing
@@ -74,6 +81,8 @@ def ended_in_thinking(reply: Body) -> bool:
 
 
 class Meter:
+    """One job's way to a model. `cost` is what the job has spent on it, and `warnings` are for the user."""
+
     def __init__(
         self, endpoint: Endpoint, effort: Effort | None, pricing: Pricing, account: Account, waiting: Waiting
     ) -> None:
@@ -95,7 +104,9 @@ class Meter:
         return self._waits > 0
 
     def complete(self, request: Body, given_up: Callable[[], bool] = lambda: False) -> Body:
-        """A reply whose thinking took all its tokens says nothing of the prompt, so it is asked for with more room.
+        """The model's reply to a request. Raises `Unscored` if there is none.
+
+        A reply whose thinking took all its tokens says nothing of the prompt, so it is asked for with more room.
 
         `given_up` says that the caller has left. If it left because of a delay, that is an outage.
         """
@@ -118,7 +129,10 @@ class Meter:
         return reply
 
     def complete_as_json(self, request: Body, schema: Body) -> Body:
-        """For our own questions, whose `max_tokens` is only generous: it is lowered for a model that has less room."""
+        """Ask for a reply that fits a JSON schema.
+
+        It is for our own questions, whose `max_tokens` is only generous: it is lowered for a model that has less room.
+        """
         while True:
             try:
                 return self._with_schema(request, schema)
@@ -128,7 +142,10 @@ class Meter:
                 request = request | {"max_tokens": request["max_tokens"] // 2}
 
     def _with_schema(self, request: Body, schema: Body) -> Body:
-        """The request must describe the reply in words too, since some servers take no schema."""
+        """Ask with the schema, or without it if this server refuses schemas.
+
+        The request must describe the reply in words too, since some servers take no schema.
+        """
         if self._endpoint.takes_schemas:
             try:
                 return self.complete(request | {"output_config": {"format": {"type": "json_schema", "schema": schema}}})
@@ -140,7 +157,10 @@ class Meter:
         return reply
 
     def _with_effort(self, request: Body) -> Body:
-        """Claude Code asks for an effort unbidden, which most other models refuse. They get only a configured one."""
+        """The request with the effort that this model should be asked for.
+
+        Claude Code asks for an effort unbidden, which most other models refuse. They get only a configured one.
+        """
         output = dict(request.get("output_config") or {})
         if self._effort:
             output["effort"] = self._effort
@@ -149,6 +169,7 @@ class Meter:
         return request | {"output_config": output}
 
     def _despite_outages(self, request: Body, given_up: Callable[[], bool] = lambda: False) -> Body:
+        """Make a call, and repeat it after each outage until the patience has run out."""
         request = self._with_effort(request)
         call = _Call(given_up, self._waiting.timeout)
         waited = 0.0
@@ -181,7 +202,7 @@ class Meter:
 
     @contextlib.contextmanager
     def unmetered(self) -> Iterator[Callable[[Cost], None]]:
-        """For calls that do not pass through us. Their cost is reported after, or is else unknown."""
+        """Count calls that do not pass through us. Their cost is reported after, or is else unknown."""
         costs: list[Cost] = []
         self._account.hold(0.0)
         try:
@@ -193,23 +214,28 @@ class Meter:
                 self.priced = bool(costs)
 
     def _answer(self, request: Body, call: _Call) -> Body:
-        """A timeout is the request's own only if it happens twice, and the model does answer a tiny one."""
-        again = False  # a connection that died while the machine slept looks like a slow model
+        """Make a call, and tell a slow request from a provider that is down.
+
+        A timeout is the request's own only if it happens twice, and the model does answer a tiny one.
+        """
+        is_second_try = False  # a connection that died while the machine slept looks like a slow model
         while True:
             try:
                 return self._try(request, call)
             except Unscored as error:
                 if error.kind != "timeout":
                     raise
-                with self._held_up(probe := _Call(lambda: False, min(call.timeout, _PROBE_SECONDS))):
+                probe = _Call(given_up=lambda: False, timeout=min(call.timeout, _PROBE_SECONDS))
+                with self._held_up(probe):
                     if not self._is_up(probe):
                         call.stalled += call.timeout + probe.timeout
                         raise Outage(f"{error}, nor does it answer anything else") from None
-                if again or call.given_up():
+                if is_second_try or call.given_up():
                     raise
-                again = True
+                is_second_try = True
 
     def _is_up(self, probe: _Call) -> bool:
+        """Whether the provider responds to a tiny request, if only to reject it."""
         try:
             self._try(_PROBE, probe)
         except Unscored as error:
@@ -219,13 +245,16 @@ class Meter:
         return True
 
     def _try(self, request: Body, call: _Call) -> Body:
-        held = usd = self._pricing.bound(request)  # a call that we lose sight of may still be billed in full
+        """Make one call: hold the most that it can cost, send it, and settle what it did cost."""
+        held = self._pricing.bound(request)
+        usd = held  # a call that we lose sight of may still be billed in full
         usage: Body = {}
         with self._held_up(call):
             self._account.hold(held)
         try:
             reply = self._send(request, call)
-            if usage := reply.get("usage") or {}:
+            usage = reply.get("usage") or {}
+            if usage:
                 usd = self._pricing.of(usage)
             return reply
         except Unscored as error:
@@ -242,6 +271,7 @@ class Meter:
                 self.cost += Cost(usd=usd, assumed_usd=0.0 if usage else usd, input_tokens=read, output_tokens=written)
 
     def _send(self, request: Body, call: _Call) -> Body:
+        """Wait for the throttle, call the model, and tell the throttle how it went."""
         with self._held_up(call):
             self._require_wanted(call)
             while (began := self._throttle.enter(_TICK)) is None:
@@ -249,16 +279,18 @@ class Meter:
                 self._require_wanted(call)
         reply = None
         try:
-            return (reply := self.model.complete(request, call.timeout))
+            reply = self.model.complete(request, call.timeout)
+            return reply
         except Outage as outage:
             if outage.crowded:
                 self._throttle.ease(began, outage.retry_after)
             raise
         finally:
-            self._throttle.leave(reply is not None)
+            self._throttle.leave(answered=reply is not None)
 
     @contextlib.contextmanager
     def _held_up(self, call: _Call) -> Iterator[None]:
+        """Mark the time in a `with` block as waiting, which `is_waiting` reports."""
         began = time.monotonic()
         with self._lock:
             self._waits += 1
@@ -271,12 +303,14 @@ class Meter:
                 call.delay = call.delay or "the call had to wait its turn"
 
     def _sleep(self, seconds: float, call: _Call) -> None:
+        """Wait, but raise as soon as the call is no longer wanted."""
         deadline = time.monotonic() + seconds
         while (left := deadline - time.monotonic()) > 0:
             self._waiting.cancelled.wait(min(left, _TICK))
             self._require_wanted(call)
 
     def _require_wanted(self, call: _Call) -> None:
+        """Raise if the run was interrupted, or if the caller has given up on a delayed call."""
         if self._waiting.cancelled.is_set():
             raise Unscored("cancelled", "the run was interrupted")
         if call.delay and call.given_up():

@@ -17,7 +17,7 @@ def is_claude(name: str) -> bool:
 
 
 def is_openai(name: str) -> bool:
-    """`gpt-oss` is not: it is an open model, which others serve."""
+    """Whether OpenAI serves it. `gpt-oss` does not count: it is an open model, which others serve."""
     return bool(re.match(rf"{OPENAI_PREFIX}|(ft:)?(gpt-\d|chatgpt-|o\d(-|$))", name))
 
 

@@ -18,10 +18,15 @@ _RECENT = {
     "claude-sonnet-5-6": Price(input=2, output=10, cache_read=0.1),
     "claude-opus-5-6": Price(input=4, output=20, cache_read=0.2),
 }
-_CACHE_READ, _CACHE_WRITE, _CACHE_WRITE_HOUR = 0.1, 1.25, 2.0  # times the input price
+# Multiples of the input price.
+_CACHE_READ = 0.1
+_CACHE_WRITE = 1.25
+_CACHE_WRITE_HOUR = 2.0
+
 _HIDDEN_TOKENS = 1000  # what a provider may add to a request, such as its tool instructions
 _FETCHED_TOKENS = 200_000  # allowed for where the provider fetches input that the request only names
-_SEARCH_USD, _SEARCHES = 0.01, 20  # a web search's price, and how many are allowed for without `max_uses`
+_SEARCH_USD = 0.01  # for one web search
+_SEARCHES = 20  # allowed for where a request has no `max_uses`
 _FETCHES = re.compile(r'"type": "(url|file|web_search_\d+|web_fetch_\d+|code_execution_\d+)"')
 
 
@@ -30,9 +35,9 @@ class Pricing:
 
     def __init__(self, choice: ModelChoice, overrides: Mapping[str, Price]) -> None:
         self._model = routed(choice).model or ""
-        self._own = overrides.get(choice.model or "") or overrides.get(self._model)
+        self._override = overrides.get(choice.model or "") or overrides.get(self._model)
         if is_local(self._model):
-            self._own = Price(input=0, output=0)
+            self._override = Price(input=0, output=0)
         self._provider: dict[str, Any] = {"provider_id": "openai" if goes_to_openai(choice) else "anthropic"}
         if choice.api == "openai":  # an open model's name says nothing of its price: that depends on whose server it is
             self._provider = {"provider_api_url": choice.base_url}
@@ -53,23 +58,31 @@ class Pricing:
     def bound(self, request: Body) -> float:
         """The most that a call can cost. No token is shorter than a byte, and no input is dearer than a cache write."""
         text = json.dumps(request, ensure_ascii=False)
-        tokens = len(text.encode("utf-8", "replace")) + _HIDDEN_TOKENS + _FETCHED_TOKENS * bool(_FETCHES.search(text))
-        written = {"cache_creation_input_tokens": tokens}
-        hour = {"cache_creation": {"ephemeral_1h_input_tokens": tokens * ('"1h"' in text)}}
-        searching = [tool for tool in request.get("tools") or [] if str(tool.get("type")).startswith("web_search")]
-        searches = sum(tool.get("max_uses") or _SEARCHES for tool in searching)
+        tokens = len(text.encode("utf-8", "replace")) + _HIDDEN_TOKENS
+        if _FETCHES.search(text):
+            tokens += _FETCHED_TOKENS
+        cache_write: Body = {"cache_creation_input_tokens": tokens}
+        if '"1h"' in text:
+            cache_write["cache_creation"] = {"ephemeral_1h_input_tokens": tokens}
+        search_tools = [tool for tool in request.get("tools") or [] if str(tool.get("type")).startswith("web_search")]
+        searches = sum(tool.get("max_uses") or _SEARCHES for tool in search_tools)
         output = {"output_tokens": request["max_tokens"], "server_tool_use": {"web_search_requests": searches}}
-        return max(self.of({**written, **hour, **output}), self.of({"input_tokens": tokens, **output}))
+        return max(self.of({**cache_write, **output}), self.of({"input_tokens": tokens, **output}))
 
     def _priced(self, usage: Body) -> float | None:
-        fresh, written, read, output = (
-            usage.get(f"{kind}_tokens") or 0 for kind in ("input", "cache_creation_input", "cache_read_input", "output")
-        )
+        """Dollars for the tokens in `usage`, or none if the model's price is unknown."""
+        fresh = usage.get("input_tokens") or 0
+        written = usage.get("cache_creation_input_tokens") or 0
+        read = usage.get("cache_read_input_tokens") or 0
+        output = usage.get("output_tokens") or 0
         for_hour = (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0
         written += for_hour * (_CACHE_WRITE_HOUR / _CACHE_WRITE - 1)
-        if not self._own and (listed := self._from_library(fresh, round(written), read, output)) is not None:
-            return listed
-        if not (price := self._own or _RECENT.get(self._model)):
+        if not self._override:
+            listed = self._from_library(fresh, round(written), read, output)
+            if listed is not None:
+                return listed
+        price = self._override or _RECENT.get(self._model)
+        if not price:
             return None
         read_price = price.input * _CACHE_READ if price.cache_read is None else price.cache_read
         write_price = price.input * _CACHE_WRITE if price.cache_write is None else price.cache_write

@@ -14,7 +14,10 @@ _OPENAI_URL = "https://api.openai.com/v1"
 
 
 def goes_to_openai(choice: ModelChoice) -> bool:
-    """A key of another name may be for another provider, so it is never sent to OpenAI on the strength of a name."""
+    """Whether the model's name alone sends it to OpenAI.
+
+    A key of another name may be for another provider, so it is never sent to OpenAI on the strength of a name.
+    """
     is_unplaced = not choice.base_url and choice.api != "messages" and choice.api_key_env in (None, OPENAI_KEY)
     return is_unplaced and is_openai(choice.model or "")
 
@@ -40,7 +43,10 @@ def _openai_url() -> str:
 
 
 def require_server(choice: ModelChoice) -> None:
-    """Anthropic is never sent a prompt for a model that is not Claude, nor OpenAI's key."""
+    """Raise `InputError` unless the choice leads to a server that should get its prompts and its key.
+
+    Anthropic is never sent a prompt for a model that is not Claude, nor OpenAI's key.
+    """
     name = choice.model or ""
     if is_local(name) or choice.base_url or choice.by_login or os.environ.get("ANTHROPIC_BASE_URL"):
         return

@@ -8,8 +8,6 @@ from collections.abc import Iterable, Iterator
 
 from hyperagents.models.messages import Body
 
-_ENDING = ("stop_reason", "stop_sequence", "stop_details")
-
 
 def parse(data: bytes) -> Iterator[Body]:
     """The whole events. Only CR and LF end a line: the text may hold other line separators."""
@@ -19,6 +17,7 @@ def parse(data: bytes) -> Iterator[Body]:
 
 
 def encode(events: Iterable[Body]) -> bytes:
+    """The events as a stream's bytes."""
     return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events).encode()
 
 
@@ -26,7 +25,7 @@ def assemble(events: Iterable[Body]) -> Body:
     """The reply, as far as the events go. It has a `stop_reason` only if they reached their end."""
     reply: Body = {}
     blocks: dict[int, Body] = {}
-    inputs: dict[int, str] = {}
+    tool_inputs: dict[int, str] = {}
     for event in events:
         match event:
             case {"type": "message_start", "message": dict(message)}:
@@ -34,25 +33,27 @@ def assemble(events: Iterable[Body]) -> Body:
             case {"type": "content_block_start", "index": int(index), "content_block": dict(block)}:
                 blocks[index] = dict(block)
             case {"index": int(index), "delta": {"partial_json": str(part)}}:
-                inputs[index] = inputs.get(index, "") + part
+                tool_inputs[index] = tool_inputs.get(index, "") + part
             case {"index": int(index), "delta": {"citation": citation}}:
                 blocks[index]["citations"] = [*(blocks[index].get("citations") or []), citation]
             case {"index": int(index), "delta": dict(delta)}:
                 for key in delta.keys() - {"type"}:
-                    adds = isinstance(delta[key], str) and key != "signature"
-                    blocks[index][key] = (blocks[index].get(key) or "") + delta[key] if adds else delta[key]
+                    if isinstance(delta[key], str) and key != "signature":
+                        blocks[index][key] = (blocks[index].get(key) or "") + delta[key]
+                    else:
+                        blocks[index][key] = delta[key]
             case {"type": "message_delta", "delta": dict(delta)}:
                 usage = {key: value for key, value in (event.get("usage") or {}).items() if value is not None}
                 reply |= delta | {"usage": (reply.get("usage") or {}) | usage}
             case {"type": "message_stop"}:
-                for index, text in inputs.items():
+                for index, text in tool_inputs.items():
                     blocks[index]["input"] = tool_input(text)
                 return reply | {"content": list(blocks.values())}
     return reply | {"content": list(blocks.values()), "stop_reason": None}
 
 
 def tool_input(text: str) -> Body:
-    """Empty if it was cut off by the token limit."""
+    """A tool call's input, from its JSON. It is empty if it was cut off by the token limit."""
     try:
         value = json.loads(text)
     except ValueError:
@@ -61,7 +62,10 @@ def tool_input(text: str) -> Body:
 
 
 def events_of(reply: Body) -> Iterator[Body]:
-    ending = {key: reply.get(key) for key in _ENDING if key in reply or key != "stop_details"}
+    """The events in which a server would stream a whole reply."""
+    ending = {"stop_reason": reply.get("stop_reason"), "stop_sequence": reply.get("stop_sequence")}
+    if "stop_details" in reply:
+        ending["stop_details"] = reply["stop_details"]
     yield {"type": "message_start", "message": {**reply, "content": [], **dict.fromkeys(ending)}}
     for index, block in enumerate(reply["content"]):
         texts = {key: block[key] for key in ("text", "thinking", "signature") if isinstance(block.get(key), str)}
@@ -71,7 +75,8 @@ def events_of(reply: Body) -> Iterator[Body]:
             empty["input"] = {}
             deltas.append({"type": "input_json_delta", "partial_json": json.dumps(block["input"])})
         yield {"type": "content_block_start", "index": index, "content_block": block | empty}
-        yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
+        for delta in deltas:
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
         yield {"type": "content_block_stop", "index": index}
     yield {"type": "message_delta", "delta": ending, "usage": reply.get("usage") or {"output_tokens": 0}}
     yield {"type": "message_stop"}

@@ -6,26 +6,32 @@ import math
 import threading
 import time
 
-FIRST_WAIT, LONGEST_WAIT = 0.25, 30.0  # seconds. The second is also the ceiling on a provider's `retry-after`.
-_EASING = 0.6
+FIRST_WAIT = 0.25  # seconds
+LONGEST_WAIT = 30.0  # seconds. It is also the ceiling on a provider's `retry-after`.
+_EASING = 0.6  # the share of the calls at a time that is left after a "too many"
 
 
 def backoff(failures: int) -> float:
+    """Seconds to wait after so many failures in a row. It doubles with each, up to `LONGEST_WAIT`."""
     return min(LONGEST_WAIT, FIRST_WAIT * 2.0 ** min(failures - 1, 30))
 
 
 class Throttle:
-    """Each "too many" from the provider lowers the calls allowed at a time. Each round of answers adds one back."""
+    """A limit on the calls to one model at a time.
+
+    Each "too many" from the provider lowers the calls allowed at a time. Each round of answers adds one back.
+    """
 
     def __init__(self, most: float = math.inf) -> None:
         self._most = most
         self._changed = threading.Condition()
         self._allowed = math.inf
         self._calls = 0
-        self._eased_at = self._not_before = -math.inf
+        self._eased_at = -math.inf
+        self._not_before = -math.inf
 
     def enter(self, seconds: float) -> float | None:
-        """The time at which a call may begin, or none if it still may not after `seconds`."""
+        """Wait for room, and return the time at which the call begins, or none if there is no room after `seconds`."""
         with self._changed:
             if not self._changed.wait_for(self._has_room, seconds):
                 return None
@@ -33,13 +39,18 @@ class Throttle:
             return time.monotonic()
 
     def leave(self, answered: bool) -> None:
+        """End a call that `enter` let in."""
         with self._changed:
             self._calls -= 1
-            self._allowed += answered / self._allowed
+            if answered:
+                self._allowed += 1 / self._allowed
             self._changed.notify_all()
 
     def ease(self, began: float, retry_after: float) -> None:
-        """Called before `leave`. Calls that were in flight together count as one complaint."""
+        """Allow fewer calls, after a "too many". It is called before `leave`.
+
+        Calls that were in flight together count as one complaint.
+        """
         with self._changed:
             now = time.monotonic()
             self._not_before = max(self._not_before, now + min(retry_after, LONGEST_WAIT))

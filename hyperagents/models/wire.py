@@ -27,6 +27,7 @@ class Exchange:
         self._answered = False
 
     def read(self, response: httpx2.Response) -> None:
+        """Read the reply into `received`, within the limits on its size and its time."""
         self._answered = response.is_success
         for chunk in response.iter_bytes():
             self.received += chunk
@@ -36,19 +37,21 @@ class Exchange:
                 raise httpx2.ReadTimeout("it is still writing")
 
     def body(self) -> object:
-        """JSON if it is JSON, and else text."""
+        """What was received: JSON if it is JSON, and else text."""
         try:
             return json.loads(self.received)
         except (ValueError, RecursionError):
             return self.received.decode("utf-8", "replace")
 
     def broken(self, cause: BaseException | None) -> Unscored:
+        """The failure to raise for an error of the connection."""
         if isinstance(cause, httpx2.ReadTimeout):
             return Unscored("timeout", f"{self._model} did not answer within {self._timeout:g} s")
         if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
             return Outage(f"could not reach {self._url}: {cause}")
-        worked = self._answered or time.monotonic() - self._began > _AT_ONCE
-        return Outage(f"the connection to {self._url} broke: {cause}", billed=worked)
+        may_have_worked = self._answered or time.monotonic() - self._began > _AT_ONCE
+        return Outage(f"the connection to {self._url} broke: {cause}", billed=may_have_worked)
 
     def garbled(self) -> Outage:
+        """The failure to raise for a reply that cannot be read."""
         return Outage(f'{self._url} did not send a whole reply in the form that "api" names', billed=True)

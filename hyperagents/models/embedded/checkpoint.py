@@ -20,6 +20,8 @@ _FILES = [_CONFIG, "tokenizer.json", "tokenizer_config.json", "chat_template.jin
 
 @dataclass(frozen=True)
 class ModelCheckpoint:
+    """A model's original files, which are downloaded only when they are needed."""
+
     source: str  # a Hugging Face id, or a folder
 
     def family(self) -> str:
@@ -37,7 +39,10 @@ class ModelCheckpoint:
         return cache / f"{Path(self.source).name}-{tag}-{suffix}"
 
     def converted(self, suffix: str, convert: Callable[[Path, Path], None]) -> Path:
-        """`convert` is called with the checkpoint's folder and a destination, once on each machine."""
+        """The path of its converted copy, which is made once on each machine.
+
+        `convert` is called with the checkpoint's folder and a destination.
+        """
         destination = self.cached(suffix)
         destination.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{destination}.lock"):
@@ -53,6 +58,7 @@ class ModelCheckpoint:
         return destination
 
     def _download(self, patterns: list[str]) -> Path:
+        """The folder that has its files with these patterns."""
         from huggingface_hub import hf_hub_download, snapshot_download
 
         if Path(self.source).is_dir():

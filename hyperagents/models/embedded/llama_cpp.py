@@ -21,7 +21,10 @@ _BRIEF_SPINNING = {"GOMP_SPINCOUNT": "3000"}
 
 
 class LlamaCpp:
-    """It answers one call at a time, greedily, with thinking off. Its port is on loopback, behind a random key."""
+    """A llama.cpp server with one model loaded.
+
+    It answers one call at a time, greedily, with thinking off. Its port is on loopback, behind a random key.
+    """
 
     def __init__(self, name: str, file: Path, cores: int) -> None:
         key = secrets.token_urlsafe(24)
@@ -37,7 +40,8 @@ class LlamaCpp:
         body["chat_template_kwargs"] = {"enable_thinking": False}
         body["id_slot"] = self._slots.choose(text_of(request.get("system")))
         reply = self._chat.send(body, timeout + len(str(body)) / _SLOWEST_READING)
-        if "text" in (first := reply["content"][0]):  # llama.cpp repeats the line end that follows the empty thinking
+        first = reply["content"][0]
+        if "text" in first:  # llama.cpp repeats the line end that follows the empty thinking
             first["text"] = first["text"].removeprefix("\n")
         return reply
 
@@ -52,7 +56,7 @@ class Slots:
         self._prompts: dict[int, str | None] = dict.fromkeys(range(count))  # the least recently used first
 
     def choose(self, prompt: str) -> int:
-        """Its own slot, or else an idle one that holds a close relative, or else the one that has been idle longest."""
+        """The prompt's own slot, or else an idle one that holds a close relative, or else the one idle longest."""
         idle = list(self._prompts)[:-1]
         same = [slot for slot, held in self._prompts.items() if held == prompt]
         related = [slot for slot in idle if _share_most(prompt, self._prompts[slot] or "")]
@@ -63,6 +67,7 @@ class Slots:
 
 
 def _share_most(first: str, second: str) -> bool:
+    """Whether the first text starts with over half of the second."""
     return bool(second) and first.startswith(second[: len(second) // 2 + 1])
 
 

@@ -18,6 +18,8 @@ _END = "<|im_end|>"
 
 
 class SmolLM2:
+    """A converted SmolLM2 checkpoint, loaded. It keeps what it has read of each system prompt."""
+
     def __init__(self, name: str, folder: Path, cores: int) -> None:
         self.name = name
         self._folder = folder
@@ -32,7 +34,9 @@ class SmolLM2:
             raise Unscored("crash", "SmolLM2 cannot use tools")
         system = text_of(request.get("system"))
         prefix = self._turn("system", system) if system else []
-        turns = [token for m in request["messages"] for token in self._turn(m["role"], text_of(m["content"]))]
+        turns = []
+        for message in request["messages"]:
+            turns += self._turn(message["role"], text_of(message["content"]))
         turns += [_START, *self._tokens("assistant\n")]
         room = CONTEXT_TOKENS - len(prefix) - len(turns)
         if room < 1:
@@ -41,14 +45,21 @@ class SmolLM2:
         stops = request.get("stop_sequences") or []
         ids = self._generate(system, prefix, turns, limit, stops, timeout)
         text = self._tokenizer.decode(ids)
-        stop = min((s for s in stops if s in text), key=text.index, default=None)
+        stop = min((sequence for sequence in stops if sequence in text), key=text.index, default=None)
+        if stop:
+            text = text.partition(stop)[0]
+            stop_reason = "stop_sequence"
+        elif len(ids) >= limit:
+            stop_reason = "max_tokens"
+        else:
+            stop_reason = "end_turn"
         return {
             "id": f"msg_{uuid.uuid4().hex}",
             "type": "message",
             "role": "assistant",
             "model": self.name,
-            "content": [{"type": "text", "text": text.partition(stop)[0] if stop else text}],
-            "stop_reason": "stop_sequence" if stop else "max_tokens" if len(ids) >= limit else "end_turn",
+            "content": [{"type": "text", "text": text}],
+            "stop_reason": stop_reason,
             "stop_sequence": stop,
             "usage": {"input_tokens": len(prefix) + len(turns), "output_tokens": len(ids)},
         }
@@ -56,13 +67,14 @@ class SmolLM2:
     def _generate(
         self, system: str, prefix: list[str], turns: list[str], limit: int, stops: list[str], timeout: float
     ) -> list[int]:
+        """The ids of the tokens that the model writes after the prefix and the turns."""
         ids: list[int] = []
         times: list[float] = []  # from the first token, so that waiting for a core is not the task's fault
 
         def should_stop(step: Any) -> bool:
             ids.append(step.token_id)
             times.append(time.monotonic())
-            return times[-1] - times[0] > timeout or any(s in self._tokenizer.decode(ids) for s in stops)
+            return times[-1] - times[0] > timeout or any(stop in self._tokenizer.decode(ids) for stop in stops)
 
         (result,) = self._generator_for(system, len(prefix)).generate_batch(
             [turns],
@@ -77,7 +89,10 @@ class SmolLM2:
         return list(result.sequences_ids[0])
 
     def _generator_for(self, system: str, tokens: int) -> Any:
-        """CTranslate2 never evicts a cached system prompt, so a full cache is emptied by loading anew."""
+        """The generator, with room in its cache for this system prompt.
+
+        CTranslate2 never evicts a cached system prompt, so a full cache is emptied by loading anew.
+        """
         with self._lock:
             if system not in self._systems and sum(self._systems.values()) + tokens > CACHED_TOKENS:
                 self._load()
@@ -94,6 +109,7 @@ class SmolLM2:
         )
 
     def _turn(self, role: str, text: str) -> list[str]:
+        """The tokens of one turn, in the model's chat template."""
         return [_START, *self._tokens(f"{role}\n{text}"), _END, *self._tokens("\n")]
 
     def _tokens(self, text: str) -> list[str]:

@@ -15,6 +15,7 @@ from hyperagents.models.embedded.weights import Weights
 
 
 def convert(source: Path, destination: Path) -> None:
+    """Write the checkpoint in the folder `source`, with its tokenizer, to the new folder `destination`."""
     config = json.loads((source / "config.json").read_bytes())
     if config.get("rope_scaling") or not (source / "model.safetensors").exists():
         raise InputError(f"{source}: of Llama's kind, only SmolLM2 can be converted. Name a GGUF file of this model")
@@ -39,16 +40,17 @@ def convert(source: Path, destination: Path) -> None:
     decoder.projection.weight = weights[f"{head}.weight"]
     decoder.layer_norm.gamma = weights["model.norm.weight"]
     for number, layer in enumerate(decoder.layer):
-        at = f"model.layers.{number}"
+        prefix = f"model.layers.{number}"
         attention = layer.self_attention
         feed_forward = layer.ffn
-        attention.layer_norm.gamma = weights[f"{at}.input_layernorm.weight"]
-        attention.linear[0].weight = np.concatenate([weights[f"{at}.self_attn.{part}_proj.weight"] for part in "qkv"])
-        attention.linear[1].weight = weights[f"{at}.self_attn.o_proj.weight"]
-        feed_forward.layer_norm.gamma = weights[f"{at}.post_attention_layernorm.weight"]
-        feed_forward.linear_0.weight = weights[f"{at}.mlp.gate_proj.weight"]
-        feed_forward.linear_0_noact.weight = weights[f"{at}.mlp.up_proj.weight"]
-        feed_forward.linear_1.weight = weights[f"{at}.mlp.down_proj.weight"]
+        attention.layer_norm.gamma = weights[f"{prefix}.input_layernorm.weight"]
+        projections = [weights[f"{prefix}.self_attn.{part}_proj.weight"] for part in "qkv"]
+        attention.linear[0].weight = np.concatenate(projections)
+        attention.linear[1].weight = weights[f"{prefix}.self_attn.o_proj.weight"]
+        feed_forward.layer_norm.gamma = weights[f"{prefix}.post_attention_layernorm.weight"]
+        feed_forward.linear_0.weight = weights[f"{prefix}.mlp.gate_proj.weight"]
+        feed_forward.linear_0_noact.weight = weights[f"{prefix}.mlp.up_proj.weight"]
+        feed_forward.linear_1.weight = weights[f"{prefix}.mlp.down_proj.weight"]
     spec.register_vocabulary(vocabulary)
     spec.config.bos_token = vocabulary[config["bos_token_id"]]
     spec.config.eos_token = vocabulary[config["eos_token_id"]]

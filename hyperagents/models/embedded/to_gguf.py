@@ -32,6 +32,7 @@ _TEMPLATE_CHANGES = {
 
 
 def convert(source: Path, destination: Path) -> None:
+    """Write the checkpoint in the folder `source` to the file `destination`."""
     config = json.loads((source / "config.json").read_bytes())
     architecture, word_splitter = FAMILIES[config["model_type"]]
     writer = gguf.GGUFWriter(destination, gguf.MODEL_ARCH_NAMES[architecture])
@@ -55,6 +56,7 @@ def convert(source: Path, destination: Path) -> None:
 
 
 def _tensors(source: Path, config: dict[str, Any]) -> Iterator[tuple[str, NDArray[np.float32]]]:
+    """Each tensor with its name, in the layout that llama.cpp needs."""
     for file in sorted(source.glob("model*.safetensors")):
         weights = Weights(file)
         for name in weights.names:
@@ -67,7 +69,10 @@ def _tensors(source: Path, config: dict[str, Any]) -> Iterator[tuple[str, NDArra
 
 
 def _interleaved(matrix: NDArray[np.float32], heads: int) -> NDArray[np.float32]:
-    """llama.cpp rotates neighbouring rows of a head together. The checkpoint pairs each with one half a head away."""
+    """The matrix with the two halves of each head's rows interleaved.
+
+    llama.cpp rotates neighbouring rows of a head together. The checkpoint pairs each with one half a head away.
+    """
     return matrix.reshape(heads, 2, -1, matrix.shape[1]).swapaxes(1, 2).reshape(matrix.shape)
 
 
