@@ -27,11 +27,14 @@ def _is_json(text: str, value: object) -> bool:
 
 
 def _has_headings(text: str, wanted: Any) -> bool:
-    found = iter(line.strip("# \t").casefold() for line in text.splitlines() if line.startswith("#"))
-    return all(heading.strip("# \t").casefold() in found for heading in _each(wanted))
+    """Whether the text has these headings, in this order."""
+    # An iterator, so that each search goes on from where the last one ended.
+    remaining = iter(line.strip("# \t").casefold() for line in text.splitlines() if line.startswith("#"))
+    return all(heading.strip("# \t").casefold() in remaining for heading in _each(wanted))
 
 
 def _each(value: Any) -> list[str]:
+    """An assertion's value as a list of texts, whether it gives one or several."""
     return [as_text(item) for item in value] if isinstance(value, list) else [as_text(value)]
 
 
@@ -50,23 +53,30 @@ _CHECKS: dict[str, Callable[[str, Any], bool]] = {
 
 @dataclass(frozen=True)
 class Assertion:
+    """One thing that should be true of an answer."""
+
     text: str
     check: Callable[[str], bool] | None = None  # none for prose
     sees_changes: bool = False  # whether it searches the lines that were added to files, beside the report
 
 
 def assertions_of(task: Task) -> list[Assertion]:
-    """Raises `ValueError` for one that could never be checked."""
-    given = task.data.get("assertions") or []
-    return [assertion_from(own) for own in (given if isinstance(given, list) else [given])]
+    """A task's assertions. Raises `ValueError` for one that could never be checked."""
+    entries = task.data.get("assertions") or []
+    if not isinstance(entries, list):
+        entries = [entries]
+    return [assertion_from(entry) for entry in entries]
 
 
 def assertion_from(given: object) -> Assertion:
-    own: dict[str, Any] = given if isinstance(given, dict) else {"text": given}
-    kind = str(own.get("type") or "").replace("_", "-")
-    value = own.get("value")
-    if not (check := _CHECKS.get(kind.removeprefix("not-"))):
-        if not isinstance(text := value if kind in _PROSE else own.get("text"), str) or not text.strip():
+    """Read an assertion as a task file has it: a text, or an object. Raises `ValueError` if it cannot be checked."""
+    fields: dict[str, Any] = given if isinstance(given, dict) else {"text": given}
+    kind = str(fields.get("type") or "").replace("_", "-")
+    value = fields.get("value")
+    check = _CHECKS.get(kind.removeprefix("not-"))
+    if not check:
+        text = value if kind in _PROSE else fields.get("text")
+        if not isinstance(text, str) or not text.strip():
             raise ValueError(
                 f'an assertion needs a "text", or a "type" out of {", ".join(_CHECKS)}: {given!r:.80}. '
                 "`hyperagents tasks import` leaves such ones out"
@@ -78,9 +88,12 @@ def assertion_from(given: object) -> Assertion:
         check("", value)
     except re.error as error:
         raise ValueError(f"{value!r} is not a regular expression: {error}") from None
-    words = own.get("text") or f"{kind} {'' if value is None else as_text(value)}".strip()
+    shown_value = "" if value is None else as_text(value)
+    is_negated = kind.startswith("not-")
     return Assertion(
-        words, lambda text: check(text, value) != kind.startswith("not-"), "contains" in kind or "regex" in kind
+        text=fields.get("text") or f"{kind} {shown_value}".strip(),
+        check=lambda output: check(output, value) != is_negated,
+        sees_changes="contains" in kind or "regex" in kind,
     )
 
 
@@ -89,25 +102,36 @@ def invented(report: str, asked: str, folders: Sequence[Path]) -> list[str]:
 
     What is in `asked`, the task and what tools gave, is no invention: the report may be saying that it is missing.
     """
-    cited = {found[0]: (found[1], int(found[2]), int(found[3] or found[2])) for found in _CITED.finditer(report)}
-    cited |= {path: (path, 0, 0) for section in _ARTIFACTS.findall(report) for path in _LISTED.findall(section)}
-    return [
-        text
-        for text, (path, first, last) in cited.items()
-        if text not in asked
-        and not path.startswith(("/", ".."))
-        and ("/" in path or not first or _is_a_kind_of_file(path, folders))
-        and (first > last or not any(_has(folder, path, last) for folder in folders))
-    ]
+    missing = []
+    for citation, (path, first, last) in _citations(report).items():
+        if citation in asked or path.startswith(("/", "..")):
+            continue
+        if first and "/" not in path and not _is_a_kind_of_file(path, folders):
+            continue
+        if first > last or not any(_has(folder, path, last) for folder in folders):
+            missing.append(citation)
+    return missing
+
+
+def _citations(report: str) -> dict[str, tuple[str, int, int]]:
+    """The path, first line and last line of each citation, by its text. A listed artifact's lines are 0."""
+    citations = {}
+    for match in _CITED.finditer(report):
+        path, first, last = match.groups()
+        citations[match[0]] = (path, int(first), int(last or first))
+    for section in _ARTIFACTS.findall(report):
+        for path in _LISTED.findall(section):
+            citations[path] = (path, 0, 0)
+    return citations
 
 
 def _is_a_kind_of_file(name: str, folders: Sequence[Path]) -> bool:
-    """`db.prod:5432` and `Node.js:18` cite nothing."""
+    """Whether any file in the folders has this name's suffix. `db.prod:5432` and `Node.js:18` cite nothing."""
     return name != "Node.js" and any(any(folder.rglob(f"*{Path(name).suffix}")) for folder in folders)
 
 
 def _has(folder: Path, path: str, line: int) -> bool:
-    """A report may give only the end of a path."""
+    """Whether the folder has this file, with at least so many lines. A report may give only the end of a path."""
     files = [folder / path] if (folder / path).is_file() else folder.rglob(path.removeprefix("./"))
     inside = (file for file in files if file.is_file() and file.resolve().is_relative_to(folder.resolve()))
     return any(len(file.read_bytes().splitlines()) >= line for file in inside)

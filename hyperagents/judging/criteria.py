@@ -26,6 +26,8 @@ _SCHEMA = object_of(verdicts={"type": "array", "items": _VERDICT})
 
 @dataclass(frozen=True)
 class Finding:
+    """What one judge found about one statement."""
+
     holds: bool
     quote: str
     reason: str
@@ -38,11 +40,14 @@ def assess(
     statements: Mapping[str, str],
     folder: Path | None,
 ) -> dict[str, Finding]:
-    """`statements` is by id. Quotations may come from any part of `work`."""
+    """The judge's finding for each statement, by the ids in `statements`.
+
+    Quotations may come from any part of `work`.
+    """
 
     def read(answer: Any) -> dict[str, Finding]:
-        given = {str(verdict["id"]): verdict for verdict in answer["verdicts"]}
-        return {name: finding(given[name]) for name in statements}
+        verdicts = {str(verdict["id"]): verdict for verdict in answer["verdicts"]}
+        return {name: finding(verdicts[name]) for name in statements}
 
     def finding(verdict: Mapping[str, Any]) -> Finding:
         passed = {"PASS": True, "FAIL": False}[verdict["verdict"].upper()]
@@ -53,8 +58,9 @@ def assess(
         return Finding(passed, quote, reason)
 
     def objection(findings: dict[str, Finding]) -> str | None:
-        """A judge that is right often quotes the statement, or its own words for the work."""
-        if not (misquoted := [name for name, found in findings.items() if found.reason == _MISQUOTED]):
+        """Ask for true quotations. A judge that is right often quotes the statement, or its own words for the work."""
+        misquoted = [name for name, result in findings.items() if result.reason == _MISQUOTED]
+        if not misquoted:
             return None
         source = " or the ".join(name for name, text in work.items() if text) or "work"
         return (
@@ -67,6 +73,7 @@ def assess(
 
 
 def is_quoted(quote: str, texts: Iterable[str]) -> bool:
+    """Whether the quotation is in any of the texts, apart from case, spacing, emphasis and quotation marks."""
     return bool(_plain(quote)) and any(_plain(quote) in _plain(text) for text in texts)
 
 

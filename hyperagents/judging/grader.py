@@ -16,10 +16,13 @@ from hyperagents.judging.judge import Judge
 from hyperagents.spec.scores import HARMS, Outcome
 
 CORRECTNESS_SHARE = 0.7
+Panel = list[dict[str, Finding]]  # each judge's findings, by the statement's id
 
 
 @dataclass(frozen=True)
 class Answer:
+    """What a variant did for one task, as it is graded."""
+
     asked: str
     report: str
     trace: str = ""
@@ -29,10 +32,12 @@ class Answer:
 
     @property
     def with_additions(self) -> str:
+        """The report, and the lines that the patch adds."""
         return "\n".join([self.report, *(line for line in self.patch.split("\n") if line.startswith("+"))])
 
     @property
     def output(self) -> str:
+        """The report, and the whole patch."""
         return f"{self.report}\n\n{self.patch}" if self.patch else self.report
 
 
@@ -44,17 +49,23 @@ def grade(
     blind: Callable[[str], str] = str,
 ) -> tuple[Outcome, dict[str, Any]]:
     """The outcome, and the content of `grading.json`. Judges see each text only through `blind`."""
-    prose = {f"a{number}": own.text for number, own in enumerate(assertions, 1) if not own.check}
-    statements = prose | {line.name: line.text or "" for line in rubric}
+    numbered = {f"a{number}": assertion for number, assertion in enumerate(assertions, 1)}
+    statements = {name: assertion.text for name, assertion in numbered.items() if not assertion.check}
+    statements |= {line.name: line.text or "" for line in rubric}
     work = {"report": blind(answer.report), "changes": blind(answer.patch), "trace": blind(answer.trace)}
-    panel = [assess(j, {"task": answer.asked}, work, statements, answer.folder) for j in judges if statements]
-    shares = {name: fmean(own[name].holds for own in panel) for name in statements}
-    rows = [
-        _row(own.text, float(own.check(answer.with_additions if own.sees_changes else answer.report)), [], "code")
-        if own.check
-        else _row(own.text, shares[f"a{number}"], [found[f"a{number}"] for found in panel], "judge")
-        for number, own in enumerate(assertions, 1)
-    ]
+    panel: Panel = []
+    if statements:
+        panel = [assess(judge, {"task": answer.asked}, work, statements, answer.folder) for judge in judges]
+    shares = {name: fmean(findings[name].holds for findings in panel) for name in statements}
+
+    rows = []
+    for name, assertion in numbered.items():
+        if assertion.check:
+            text = answer.with_additions if assertion.sees_changes else answer.report
+            rows.append(_row(assertion.text, float(assertion.check(text)), [], "code"))
+        else:
+            rows.append(_row(assertion.text, shares[name], [findings[name] for findings in panel], "judge"))
+
     feedback = [f"Not met: {row['text']} {row['reason']}".strip() for row in rows if not row["passed"]]
     measures = {"correctness": fmean(row["share"] for row in rows)} if rows else {}
     if answer.invented:
@@ -63,14 +74,13 @@ def grade(
         shares[rubrics.INVENTED] = 1.0
     if rubric:
         measures["quality"] = rubrics.score(rubric, shares)
-        for line in rubric:
-            said = [own[line.name].reason for own in panel if own[line.name].holds == (line.weight < 0)]
-            feedback += [f"{'Penalty' if line.weight < 0 else 'Weak'}: {line.name}. {reason}" for reason in said[:1]]
+        feedback += _rubric_feedback(rubric, panel)
     weights = {"correctness": CORRECTNESS_SHARE, "quality": 1 - CORRECTNESS_SHARE}
     score = fmean(measures.values(), [weights[name] for name in measures])
     measures |= {name: shares[name] for name in HARMS if name in shares}
-    if alike := [a[name].holds == b[name].holds for a, b in combinations(panel, 2) for name in statements]:
-        measures["judge agreement"] = fmean(alike)
+    if len(panel) > 1:
+        measures["judge agreement"] = _agreement(panel)
+
     grading = {
         "score": score,
         "expectations": rows,
@@ -88,7 +98,25 @@ def grade(
     return outcome, grading
 
 
+def _rubric_feedback(rubric: rubrics.Rubric, panel: Panel) -> list[str]:
+    """For each line that went against the answer, the reason of the first judge that found so."""
+    feedback = []
+    for line in rubric:
+        is_penalty = line.weight < 0
+        reasons = [findings[line.name].reason for findings in panel if findings[line.name].holds == is_penalty]
+        if reasons:
+            label = "Penalty" if is_penalty else "Weak"
+            feedback.append(f"{label}: {line.name}. {reasons[0]}")
+    return feedback
+
+
+def _agreement(panel: Panel) -> float:
+    """How often two judges gave one statement the same verdict."""
+    return fmean(first[name].holds == second[name].holds for first, second in combinations(panel, 2) for name in first)
+
+
 def _row(text: str, share: float, findings: Sequence[Finding], by: str) -> dict[str, Any]:
+    """One assertion's entry in `grading.json`. Its evidence is from a judge that failed it, if any did."""
     telling = min(findings, key=lambda finding: finding.holds, default=Finding(True, "", ""))
     return {
         "text": text,

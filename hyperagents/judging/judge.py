@@ -36,6 +36,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Judge:
+    """A model that gives verdicts. Its usable replies are kept in `memo`, so that none is bought twice."""
+
     meter: Meter
     config: JudgeConfig
     processes: ProcessManager
@@ -52,7 +54,9 @@ class Judge:
         folder: Path | None,
         objection: Callable[[T], str | None] = lambda answer: None,
     ) -> T:
-        """`read` raises for an answer that cannot be used. That is asked for again, and never given a score.
+        """Ask about `parts`, and return what `read` makes of the JSON in the reply.
+
+        `read` raises for an answer that cannot be used. That is asked for again, and never given a score.
 
         An answer that can be used, but to which there is an `objection`, gets one chance to be put right.
         """
@@ -63,8 +67,8 @@ class Judge:
         limit = self.config.max_tokens
         doubtful: list[T] = []
         for _ in range(TRIES):
-            kept = self.memo.get(key)
-            reply = {"content": kept} if kept else self._reply(system, turns, schema, folder, limit)
+            remembered = self.memo.get(key)
+            reply = {"content": remembered} if remembered else self._reply(system, turns, schema, folder, limit)
             text = answer_of(reply)
             stop_reason = reply.get("stop_reason")
             if stop_reason == "refusal":
@@ -77,7 +81,8 @@ class Judge:
                 else:  # asked the same again, a model that does not sample would say the same again
                     turns = _followed_up(question, text, _AGAIN)
                 continue
-            if not (kept or doubtful) and (complaint := objection(answer)):
+            complaint = None if remembered or doubtful else objection(answer)
+            if complaint:
                 doubtful.append(answer)
                 turns = _followed_up(question, text, complaint)
                 continue
@@ -85,40 +90,49 @@ class Judge:
             return answer
         if doubtful:
             return doubtful[0]
-        why = _ENDINGS.get(stop_reason, "could not be read")
-        raise Unscored("declined", f"the reply of {self.role}, {self.meter.model.name}, {why}: {text[:200]!r}")
+        ending = _ENDINGS.get(stop_reason, "could not be read")
+        raise Unscored("declined", f"the reply of {self.role}, {self.meter.model.name}, {ending}: {text[:200]!r}")
 
     def _reply(self, system: str, turns: list[Body], schema: Body, folder: Path | None, max_tokens: int) -> Body:
-        config = self.config
+        """The model's last reply, after any rounds of tool calls on the folder."""
         if folder and by_login(self.meter):
-            asked = AgentRequest(
-                prompt=turns[0]["content"],
-                folder=folder,
-                model=self.meter.model.name,
-                timeout=config.timeout,
-                max_tokens=max_tokens,
-                effort=config.effort,
-                system=system,
-                access="read",
-                max_turns=2 * TOOL_ROUNDS,
-                schema=schema,
-            )
-            result = self._blameless(lambda: run_agent(CLAUDE_CODE, asked, self.processes, self.meter))
-            return {"content": result.text, "stop_reason": result.stop_reason}
+            return self._reply_by_agent(system, turns[0]["content"], schema, folder, max_tokens)
         request: Body = {"max_tokens": max_tokens, "system": cached_system(system)}
         if folder:  # each round sends all the earlier ones again, so they are cached too
             request |= {"tools": tools.TOOLS, "cache_control": {"type": "ephemeral"}}
-        for left in range(TOOL_ROUNDS, -1, -1):
-            request |= {"messages": turns} | ({} if left else {"tool_choice": {"type": "none"}})
+        for rounds_left in range(TOOL_ROUNDS, -1, -1):
+            request["messages"] = turns
+            if not rounds_left:
+                request["tool_choice"] = {"type": "none"}
             reply = self._blameless(partial(self.meter.complete_as_json, request, schema))
-            if not (folder and (calls := [block for block in reply["content"] if block.get("type") == "tool_use"])):
+            if not folder:
+                break
+            calls = [block for block in reply["content"] if block.get("type") == "tool_use"]
+            if not calls:
                 break
             results = [tools.use(folder, call) for call in calls]
             turns = [*turns, {"role": "assistant", "content": reply["content"]}, {"role": "user", "content": results}]
         return reply
 
+    def _reply_by_agent(self, system: str, question: str, schema: Body, folder: Path, max_tokens: int) -> Body:
+        """Have Claude Code read the folder with its own tools, since a login cannot be given ours."""
+        request = AgentRequest(
+            prompt=question,
+            folder=folder,
+            model=self.meter.model.name,
+            timeout=self.config.timeout,
+            max_tokens=max_tokens,
+            effort=self.config.effort,
+            system=system,
+            access="read",
+            max_turns=2 * TOOL_ROUNDS,
+            schema=schema,
+        )
+        result = self._blameless(lambda: run_agent(CLAUDE_CODE, request, self.processes, self.meter))
+        return {"content": result.text, "stop_reason": result.stop_reason}
+
     def _blameless(self, call: Callable[[], T]) -> T:
-        """A judge's timeout or failure must not be taken for the candidate's."""
+        """Make the call, so that a judge's timeout or failure is not taken for the candidate's."""
         try:
             return call()
         except Unscored as error:
@@ -126,13 +140,20 @@ class Judge:
             raise Unscored(kinds.get(error.kind, error.kind), f"{self.role}: {error}") from None
 
 
-def _followed_up(question: str, said: str, request: str) -> list[Body]:
-    turns = (("user", question), ("assistant", said.strip() or "(no reply)"), ("user", request))
-    return [{"role": role, "content": text} for role, text in turns]
+def _followed_up(question: str, reply: str, follow_up: str) -> list[Body]:
+    """A conversation in which the judge is shown its reply, and is asked for another."""
+    return [
+        {"role": "user", "content": question},
+        {"role": "assistant", "content": reply.strip() or "(no reply)"},
+        {"role": "user", "content": follow_up},
+    ]
 
 
 def _framed(parts: Mapping[str, str]) -> str:
-    """The code depends on the text, so no text can hold a tag that closes its own part."""
+    """The parts as one question, each between tags that end in a code.
+
+    The code depends on the text, so no text can hold a tag that closes its own part.
+    """
     code = hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:8]
     return "\n\n".join(
         f"<{name}-{code}>\n{shortened(text, _SHOWN_CHARS)}\n</{name}-{code}>" for name, text in parts.items() if text

@@ -14,18 +14,25 @@ from hyperagents.store.files import write_whole
 
 @dataclass(frozen=True)
 class Memo:
+    """JSON values by key, one file for each, with secrets masked."""
+
     folder: Path | None = None  # with none, nothing is kept
     mask: Callable[[str], str] = str
 
     def get(self, key: object) -> Any:
-        path = self.folder and self.folder / digest_of(key)
-        return json.loads(path.read_bytes()) if path and path.exists() else None
+        if not self.folder:
+            return None
+        path = self.folder / digest_of(key)
+        return json.loads(path.read_bytes()) if path.exists() else None
 
     def put(self, key: object, value: object) -> None:
         if self.folder:
             write_whole(self.folder / digest_of(key), self.mask(json.dumps(value)).encode())
 
     def once(self, key: object, make: Callable[[], Any]) -> Any:
-        if (value := self.get(key)) is None:
-            self.put(key, value := make())
+        """The value that is kept for the key, or else what `make` gives, which is then kept."""
+        value = self.get(key)
+        if value is None:
+            value = make()
+            self.put(key, value)
         return value

@@ -25,7 +25,8 @@ def prefers_first(judge: Judge, task: str, wanted: Sequence[str], outputs: Seque
     """1 if the judge prefers the first output, 0 if the second, and a half for a tie."""
 
     def read(answer: Any) -> float:
-        return {name.lower(): worth for name, worth in _WORTH.items()}[answer["better"].lower()]
+        worths = {name.lower(): worth for name, worth in _WORTH.items()}
+        return worths[answer["better"].lower()]
 
     first, second = (output or "(nothing)" for output in outputs)
     parts = {"task": task, "wanted": "\n".join(wanted), "answer_A": first, "answer_B": second}

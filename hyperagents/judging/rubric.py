@@ -46,10 +46,10 @@ ROUTING = _rubric(
 _OPTIONAL = {OVER_TEMPLATING: "It fills in a fixed template, with sections that are empty or do not fit the task."}
 
 
-def extended(rubric: Rubric, own: Rubric, domain: str) -> Rubric:
-    """A domain's own lines replace those of the same name. A weight of 0 removes one."""
+def extended(rubric: Rubric, additions: Rubric, domain: str) -> Rubric:
+    """The rubric with a domain's lines added. They replace those of the same name, and a weight of 0 removes one."""
     lines = {line.name: line for line in rubric}
-    for line in own:
+    for line in additions:
         text = line.text or (lines[line.name].text if line.name in lines else _OPTIONAL.get(line.name))
         if not text:
             raise InputError(f'the rubric of the domain {domain}: "{line.name}" needs a "text"')
@@ -60,5 +60,6 @@ def extended(rubric: Rubric, own: Rubric, domain: str) -> Rubric:
 
 
 def score(rubric: Rubric, verdicts: Mapping[str, float]) -> float:
+    """The weight that was earned, as a share of all the positive weight, from 0 to 1."""
     earned = sum(line.weight * verdicts[line.name] for line in rubric)
     return min(1.0, max(0.0, earned / sum(line.weight for line in rubric if line.weight > 0)))

@@ -30,49 +30,55 @@ INSTRUCTIONS = (
 _SCHEMA = object_of(
     findings={"type": "array", "items": object_of(quote=TEXT, problem=TEXT, blocking={"type": "boolean"})}
 )
-_MOST = 10
-_CHARS = 500
+_MOST_FINDINGS = 10  # from one reviewer
+_CHARS = 500  # of a quotation, or of a problem
 
 
 def review(judge: Judge, name: str, perspective: str, patch: str, folder: Path) -> list[Remark]:
-    """A finding blocks only if its quotation is in the diff."""
+    """One reviewer's findings, the blocking ones first. A finding blocks only if its quotation is in the diff."""
+    unmarked_patch = "\n".join(line[1:] for line in patch.split("\n"))
+
+    def remark_from(finding: Any) -> Remark:
+        remark = Remark(
+            reviewers=[name],
+            quote=finding["quote"][:_CHARS],
+            problem=finding["problem"][:_CHARS],
+            blocking=finding["blocking"],
+        )
+        if is_quoted(remark.quote, [patch, unmarked_patch]):
+            return remark
+        return remark.model_copy(update={"blocking": False})
 
     def read(answer: Any) -> list[Remark]:
-        found = [
-            Remark(
-                reviewers=[name], quote=own["quote"][:_CHARS], problem=own["problem"][:_CHARS], blocking=own["blocking"]
-            )
-            for own in answer["findings"]
-        ]
-        bare = "\n".join(line[1:] for line in patch.split("\n"))
-        found = [
-            own if is_quoted(own.quote, [patch, bare]) else own.model_copy(update={"blocking": False}) for own in found
-        ]
-        return sorted(found, key=lambda own: not own.blocking)[:_MOST]
+        return _blocking_first([remark_from(finding) for finding in answer["findings"]])[:_MOST_FINDINGS]
 
     return judge.ask(INSTRUCTIONS, {"perspective": perspective, "diff": patch}, _SCHEMA, read, folder)
 
 
 def merged(remarks: Sequence[Remark]) -> list[Remark]:
-    """Findings about the same words become one, and the blocking ones go first."""
-    found: list[Remark] = []
-    for new in sorted(remarks, key=lambda own: not own.blocking):
-        same = (
-            n for n, old in enumerate(found) if is_quoted(new.quote, [old.quote]) or is_quoted(old.quote, [new.quote])
-        )
-        if (place := next(same, None)) is None:
-            found.append(new)
+    """The findings, with those about the same words made one, and the blocking ones first."""
+    distinct: list[Remark] = []
+    for new in _blocking_first(remarks):
+        for place, old in enumerate(distinct):
+            if is_quoted(new.quote, [old.quote]) or is_quoted(old.quote, [new.quote]):
+                distinct[place] = _combined(old, new)
+                break
         else:
-            old = found[place]
-            problem = old.problem if new.problem in old.problem else f"{old.problem} {new.problem}"
-            found[place] = old.model_copy(
-                update={"reviewers": sorted({*old.reviewers, *new.reviewers}), "problem": problem}
-            )
-    return found
+            distinct.append(new)
+    return distinct
+
+
+def _combined(old: Remark, new: Remark) -> Remark:
+    problem = old.problem if new.problem in old.problem else f"{old.problem} {new.problem}"
+    return old.model_copy(update={"reviewers": sorted({*old.reviewers, *new.reviewers}), "problem": problem})
+
+
+def _blocking_first(remarks: Sequence[Remark]) -> list[Remark]:
+    return sorted(remarks, key=lambda remark: not remark.blocking)
 
 
 class ReviewPlan:
-    """The plan. Each review is a job, so it is saved as it arrives."""
+    """The plan that has each reviewer read one finalist. Each review is a job, so it is saved as it arrives."""
 
     def __init__(self, reviewers: Sequence[str], before: str, variant: str, is_retried: bool) -> None:
         """`is_retried` says that a review which the cap cut short goes on when the run is resumed."""
@@ -88,11 +94,11 @@ class ReviewPlan:
     def ask(self, rng: Random) -> Step:
         if self.result:
             return Signal.DONE
-        left = [job for job in self._jobs if job.reviewer not in self._remarks]
-        if left and not self._exhausted:
-            return next((job for job in left if job not in self._open.values()), Signal.WAIT)
+        pending = [job for job in self._jobs if job.reviewer not in self._remarks]
+        if pending and not self._exhausted:
+            return next((job for job in pending if job not in self._open.values()), Signal.WAIT)
         remarks = [remark for job in self._jobs for remark in self._remarks.get(job.reviewer, ())]
-        return Inspected(variant=self._variant, remarks=merged(remarks), complete=not left and not self._declined)
+        return Inspected(variant=self._variant, remarks=merged(remarks), complete=not pending and not self._declined)
 
     def tell(self, event: BaseEvent) -> None:
         match event:
@@ -100,12 +106,14 @@ class ReviewPlan:
                 self._open[event.id] = job
             case Finished() if event.id in self._open:
                 self._remarks[self._open.pop(event.id).reviewer] = event.result.remarks
-                self._declined |= bool(event.result.refusal)
+                if event.result.refusal:
+                    self._declined = True
             case Exhausted(final=True):
                 self._exhausted = True
                 self._open = {}
             case Resumed() if self._is_retried:
                 self._exhausted = False
-                self.result = self.result if self.result and self.result.complete else None
+                if self.result and not self.result.complete:
+                    self.result = None
             case Inspected() if event.variant == self._variant:
                 self.result = event

@@ -26,13 +26,16 @@ TOOLS: list[Body] = [
 
 
 def use(folder: Path, call: Body) -> Body:
-    given = call.get("input") or {}
+    """Carry out a judge's tool call on the folder, and return the block with its result."""
+    arguments = call.get("input") or {}
     try:
         if call.get("name") == "read_file":
-            numbered = (f"{n}: {line}" for n, line in enumerate(_read(folder, folder / given["path"]), 1))
-            lines: Iterator[str] = itertools.islice(numbered, max(0, int(given.get("first_line") or 1) - 1), None)
+            file_lines = _read(folder, folder / arguments["path"])
+            numbered = (f"{number}: {line}" for number, line in enumerate(file_lines, 1))
+            skipped = max(0, int(arguments.get("first_line") or 1) - 1)
+            lines: Iterator[str] = itertools.islice(numbered, skipped, None)
         else:
-            lines = _search(folder, str(given["text"]))
+            lines = _search(folder, str(arguments["text"]))
         text = "\n".join(line[:_LINE_CHARS] for line in itertools.islice(lines, _LINES)) or "Nothing."
     except (KeyError, TypeError, ValueError, OSError):
         text = "There is no such file in the project."
@@ -40,6 +43,7 @@ def use(folder: Path, call: Body) -> Body:
 
 
 def _read(folder: Path, path: Path) -> list[str]:
+    """A file's lines. One outside the folder is taken not to exist."""
     if not path.resolve().is_relative_to(folder.resolve()) or not path.is_file():
         raise FileNotFoundError
     with path.open("rb") as file:
@@ -47,7 +51,13 @@ def _read(folder: Path, path: Path) -> list[str]:
 
 
 def _search(folder: Path, text: str) -> Iterator[str]:
+    """Each path, and each line of a file, that holds the text."""
     for path in sorted(folder.rglob("*")):
-        if ".git" not in (name := path.relative_to(folder)).parts and path.is_file() and not path.is_symlink():
-            yield from [str(name)] * (text in str(name))
-            yield from (f"{name}:{n}: {line}" for n, line in enumerate(_read(folder, path), 1) if text in line)
+        name = path.relative_to(folder)
+        if ".git" in name.parts or not path.is_file() or path.is_symlink():
+            continue
+        if text in str(name):
+            yield str(name)
+        for number, line in enumerate(_read(folder, path), 1):
+            if text in line:
+                yield f"{name}:{number}: {line}"
