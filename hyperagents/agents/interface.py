@@ -14,6 +14,8 @@ from hyperagents.system.process import ProcessManager
 
 @dataclass(frozen=True)
 class AgentRequest:
+    """One piece of work for an agent, with its limits."""
+
     prompt: str
     folder: Path  # where it works
     model: str
@@ -36,6 +38,8 @@ class GatewayAccess:
 
 @dataclass(frozen=True)
 class AgentResult:
+    """What an agent said, did and cost."""
+
     text: str
     stop_reason: str = "end_turn"  # as the Messages API would put it
     unfinished: str | None = None  # why there is no answer, where that is the prompt's own doing
@@ -46,8 +50,10 @@ class AgentResult:
 
 
 class AgentCLI(Protocol):
+    """A command-line agent. A plug-in adds one under the entry point `hyperagents.agents`."""
+
     def version(self) -> str:
-        """Changes when the program is updated. Raises `InputError` if it is not installed."""
+        """A text that changes when the program is updated. Raises `InputError` if it is not installed."""
 
     def run(self, request: AgentRequest, processes: ProcessManager, gateway: GatewayAccess | None) -> AgentResult:
         """Start the program through `processes`. Without a gateway, the user's own login pays."""

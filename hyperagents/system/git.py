@@ -26,21 +26,29 @@ _KEPT_VARIABLES = ("GIT_EXEC_PATH", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "G
 _NAME = "hyperagents"
 OUR_EMAIL = "hyperagents@localhost"
 _IDENTITY = {
-    f"GIT_{who}_{what}": value
-    for who in ("AUTHOR", "COMMITTER")
-    for what, value in (("NAME", _NAME), ("EMAIL", OUR_EMAIL))
+    "GIT_AUTHOR_NAME": _NAME,
+    "GIT_AUTHOR_EMAIL": OUR_EMAIL,
+    "GIT_COMMITTER_NAME": _NAME,
+    "GIT_COMMITTER_EMAIL": OUR_EMAIL,
 }
 
 
 def _encoded(message: str) -> bytes:
+    """A commit message as bytes that git will take."""
     return message.replace("\0", "").encode("utf-8", "replace")
 
 
 class GitError(HyperagentsError):
-    pass
+    """A git command failed."""
+
+
+def _each_after(flag: str, values: Sequence[str]) -> list[str]:
+    """The flag and the first value, the flag and the second, and so on."""
+    return [word for value in values for word in (flag, value)]
 
 
 def _git(folder: Path, arguments: Sequence[str], stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+    """Run git in the folder, with no hooks and few of the user's `GIT_` variables, and return its output."""
     try:
         from git import Git
     except ImportError as error:
@@ -49,8 +57,9 @@ def _git(folder: Path, arguments: Sequence[str], stdin: bytes = b"", env: Mappin
     variables = {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", **(env or {})}
     # GitPython can add to the inherited environment but not take from it, hence `env -u`.
     inherited = [name for name in os.environ if name.startswith("GIT_") and name not in (*_KEPT_VARIABLES, *variables)]
-    command = ["env", *(word for name in inherited for word in ("-u", name)), "git"] if inherited else ["git"]
-    command += [*(word for setting in _SETTINGS for word in ("-c", setting)), *arguments]
+    command = ["git", *_each_after("-c", _SETTINGS), *arguments]
+    if inherited:
+        command = ["env", *_each_after("-u", inherited), *command]
     with tempfile.TemporaryFile() as source:
         source.write(stdin)
         source.seek(0)
@@ -70,6 +79,8 @@ def _git(folder: Path, arguments: Sequence[str], stdin: bytes = b"", env: Mappin
 
 
 class Repo:
+    """A git repository, named by the root of its working tree."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self._modes: dict[str, str] = {}
@@ -77,6 +88,7 @@ class Repo:
 
     @classmethod
     def find(cls, folder: Path) -> Repo:
+        """The repository that the folder is in. Raises `InputError` if there is none."""
         try:
             return cls(Path(cls(folder)._line("rev-parse", "--show-toplevel")).resolve())
         except GitError as error:
@@ -110,6 +122,7 @@ class Repo:
         return any((folder / mark).exists() for mark in marks)
 
     def resolve(self, revision: str) -> str | None:
+        """The id of the commit that a revision names, or none."""
         try:
             return self._line("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
         except GitError:
@@ -120,6 +133,7 @@ class Repo:
         return sorted(set(self._paths("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", folder)))
 
     def files_at(self, commit: str, paths: Sequence[str]) -> list[str]:
+        """The files that a commit has at or under these paths."""
         return self._paths("ls-tree", "-r", "-z", "--name-only", commit, "--", *paths)
 
     def tracked(self) -> dict[str, str]:
@@ -146,30 +160,32 @@ class Repo:
 
     def log(self, old: str | None, new: str) -> list[tuple[str, str, str]]:
         """The id, the committer's address and the message of each commit that `new` has and `old` lacks."""
-        rows = self._paths(
-            "log", "-z", "--no-show-signature", "--format=%H%n%ce%n%B", new, *([f"^{old}"] if old else [])
-        )
-        return [(commit, email, message) for commit, email, message in (row.split("\n", 2) for row in rows)]
+        revisions = [new, f"^{old}"] if old else [new]
+        commits = []
+        for row in self._paths("log", "-z", "--no-show-signature", "--format=%H%n%ce%n%B", *revisions):
+            commit, email, message = row.split("\n", 2)
+            commits.append((commit, email, message))
+        return commits
 
     def last_commit(self, paths: Sequence[str]) -> str:
+        """The id of the last commit that changed any of these paths."""
         return self._line("rev-list", "-1", "HEAD", "--", *paths)
 
     def once_had(self, path: str) -> bool:
+        """Whether a recent commit deleted this file."""
         return path in self._deleted
 
     @cached_property
     def _deleted(self) -> set[str]:
-        """In the last 500 commits that deleted anything."""
+        """The files that were deleted in the last 500 commits that deleted anything."""
         arguments = "-z", "--format=", "--name-only", "--no-renames", "--diff-filter=D", "--no-show-signature", "-500"
         return set(self._paths("log", *arguments)) if self.resolve("HEAD") else set()
 
     def authors(self) -> set[str]:
-        """Of the last 500 commits."""
-        return (
-            set(self._paths("log", "-z", "--format=%an", "--no-show-signature", "-500"))
-            if self.resolve("HEAD")
-            else set()
-        )
+        """The names of the authors of the last 500 commits."""
+        if not self.resolve("HEAD"):
+            return set()
+        return set(self._paths("log", "-z", "--format=%an", "--no-show-signature", "-500"))
 
     def is_committed(self, paths: Sequence[str]) -> bool:
         """Whether HEAD, the index and the disk all agree on these files."""
@@ -184,14 +200,16 @@ class Repo:
         if parent and tree == self._line("rev-parse", f"{parent}^{{tree}}"):
             return parent
         dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"@{int(at)} +0000")
-        text = _encoded(message)
-        return self._line("commit-tree", tree, *(["-p", parent] if parent else []), stdin=text, env=_IDENTITY | dates)
+        parents = ["-p", parent] if parent else []
+        return self._line("commit-tree", tree, *parents, stdin=_encoded(message), env=_IDENTITY | dates)
 
     def commit_to_branch(self, name: str, parent: str, files: Mapping[str, bytes], message: str, at: float) -> str:
         """As `commit` and `create_branch`, in far fewer processes. The parent must already hold these files."""
         text = _encoded(message)
-        who = f"{_NAME} <{OUR_EMAIL}>"
-        stream = f"commit refs/heads/{name}\nmark :1\ncommitter {who} {int(at)} +0000\ndata {len(text)}\n".encode()
+        committer = f"{_NAME} <{OUR_EMAIL}>"
+        stream = (
+            f"commit refs/heads/{name}\nmark :1\ncommitter {committer} {int(at)} +0000\ndata {len(text)}\n".encode()
+        )
         stream += text + f"\nfrom {parent}\n".encode()
         for path, data in files.items():
             if path not in self._modes:
@@ -203,14 +221,17 @@ class Repo:
         return self._line("fast-import", "--quiet", stdin=stream + b"\nget-mark :1\n")
 
     def patch(self, before: Mapping[str, bytes], after: Mapping[str, bytes]) -> bytes:
+        """The change from one set of files to another, as a patch that `git apply` takes."""
         trees = self._tree(None, before), self._tree(None, after)
         return _git(self.root, ["diff-tree", "--patch", "--binary", "--no-ext-diff", "--no-textconv", *trees])
 
     def export(self, commit: str, folder: Path) -> None:
+        """Write a commit's files into the folder."""
         with self._scratch_index(commit) as env:
             self._line("checkout-index", "--all", "--force", f"--prefix={folder}/", env=env)
 
     def create_branch(self, name: str, commit: str) -> None:
+        """Make a branch at the commit, unless it is there already. One that is elsewhere is an error."""
         if self.resolve(f"refs/heads/{name}") != commit:
             self._line("update-ref", f"refs/heads/{name}", commit, "")
 
@@ -221,6 +242,7 @@ class Repo:
             lock.unlink(missing_ok=True)
 
     def delete_branch(self, name: str, commit: str) -> None:
+        """Delete a branch, which must still be at the commit."""
         self._line("update-ref", "-d", f"refs/heads/{name}", commit)
 
     def idle_branches(self, prefix: str) -> dict[str, str]:
@@ -234,7 +256,8 @@ class Repo:
     def commit_paths(self, paths: Sequence[str], message: str) -> str:
         """Commit these files as they are on disk to the user's branch. Whatever else is staged stays staged."""
         try:
-            self._line("config", "user.name"), self._line("config", "user.email")
+            self._line("config", "user.name")  # each raises if the user has not set it
+            self._line("config", "user.email")
             identity = {}
         except GitError:
             identity = _IDENTITY
@@ -243,26 +266,31 @@ class Repo:
         return self._line("rev-parse", "HEAD")
 
     def _tree(self, parent: str | None, files: Mapping[str, bytes]) -> str:
+        """The id of a tree that is the parent's, with these files written."""
         with self._scratch_index(parent) as env:
             staged = self._paths("ls-files", "-z", "--stage", "--", *files, env=env)
             modes = {entry.split("\t", 1)[1]: entry[:6] for entry in staged}
             entries = b""
             for path, data in files.items():
                 blob = self._line("hash-object", "-w", "--stdin", f"--path={path}", stdin=data)
-                runs = modes[path] == "100755" if path in modes else os.access(self.root / path, os.X_OK)
-                entries += os.fsencode(f"{'100755' if runs else '100644'} {blob}\t{path}\0")
+                is_executable = (modes[path] == "100755") if path in modes else os.access(self.root / path, os.X_OK)
+                mode = "100755" if is_executable else "100644"
+                entries += os.fsencode(f"{mode} {blob}\t{path}\0")
             self._line("update-index", "--add", "--replace", "-z", "--index-info", stdin=entries, env=env)
             return self._line("write-tree", env=env)
 
     @contextlib.contextmanager
     def _scratch_index(self, commit: str | None) -> Iterator[dict[str, str]]:
+        """The variables that point git at a temporary index, which holds the commit."""
         with tempfile.TemporaryDirectory(prefix="hyperagents-") as scratch:
             env = {"GIT_INDEX_FILE": f"{scratch}/index"}
             self._line("read-tree", "--no-recurse-submodules", commit or "--empty", env=env)
             yield env
 
     def _line(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        """Run git, and return its output as text, without the last line end."""
         return os.fsdecode(_git(self.root, arguments, stdin, env)).removesuffix("\n")
 
     def _paths(self, *arguments: str, env: Mapping[str, str] | None = None) -> list[str]:
+        """Run a git command that has `-z`, and return the entries that it lists."""
         return self._line(*arguments, env=env).split("\0")[:-1]

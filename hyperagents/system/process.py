@@ -32,6 +32,8 @@ _GIT_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"
 
 @dataclass(frozen=True)
 class Exit:
+    """How a program ended."""
+
     code: int
     output: str  # the end of stdout and stderr together, with secrets masked
     timed_out: bool
@@ -48,12 +50,12 @@ def argv_of(command: str | Sequence[str], folder: Path) -> list[str]:
     if not isinstance(command, str) and "/" not in program and shutil.which(program):
         return [program, *arguments]
     if not path.is_file():
-        spaced = ". A command with arguments is written as a list" if " " in program else ""
-        raise InputError(f"{program}: no such script{spaced}")
+        hint = ". A command with arguments is written as a list" if " " in program else ""
+        raise InputError(f"{program}: no such script{hint}")
     with path.open("rb") as file:
-        first = file.readline(256)
-    if first.startswith(b"#!") and first[2:].strip():
-        return [*os.fsdecode(first[2:]).strip().split(None, 1), str(path), *arguments]
+        first_line = file.readline(256)
+    if first_line.startswith(b"#!") and first_line[2:].strip():
+        return [*os.fsdecode(first_line[2:]).strip().split(None, 1), str(path), *arguments]
     if path.suffix == ".sh":
         return [shutil.which("bash") or "sh", str(path), *arguments]
     if path.suffix == ".py":
@@ -64,7 +66,7 @@ def argv_of(command: str | Sequence[str], folder: Path) -> list[str]:
 
 
 def ask(argv: Sequence[str], env: Mapping[str, str | None] | None = None) -> Exit:
-    """A quick question to a program, outside any run."""
+    """Run a program for a quick answer, outside any run. One that cannot be started exits with 127."""
     try:
         return ProcessManager(Secrets()).run(argv, Path("/"), _QUESTION_SECONDS, env)
     except Unscored as error:
@@ -72,7 +74,7 @@ def ask(argv: Sequence[str], env: Mapping[str, str | None] | None = None) -> Exi
 
 
 def start_detached(argv: Sequence[str], cwd: Path, log: Path, lock: int) -> int:
-    """The id of a process that outlives this one, and holds the file descriptor `lock` while it lives."""
+    """Start a process that outlives this one, and return its id. It holds the file descriptor `lock` while it lives."""
     with log.open("wb") as output:
         child = subprocess.Popen(
             argv,
@@ -88,6 +90,7 @@ def start_detached(argv: Sequence[str], cwd: Path, log: Path, lock: int) -> int:
 
 
 def interrupt(pid: int) -> None:
+    """Ask a process to stop, if it is still there."""
     with contextlib.suppress(ProcessLookupError):
         os.kill(pid, signal.SIGTERM)
 
@@ -103,8 +106,8 @@ class ProcessManager:
         self._register = register
         self._lock = threading.Lock()
         self._numbers = itertools.count()
-        self._running: dict[subprocess.Popen[bytes], float] = {}
-        self._used = False
+        self._running: dict[subprocess.Popen[bytes], float] = {}  # each with its start time
+        self._has_started_any = False
         self.scratch_prefix = f"hyperagents-{self._tag}-"  # of temporary folders, so that a dead run's can be found
 
     def run(
@@ -155,9 +158,10 @@ class ProcessManager:
         return Exit(child.wait(), self.secrets.mask(tail.decode("utf-8", "replace")), timed_out)
 
     def cancel(self) -> None:
+        """Kill all the run's programs, and refuse to start more."""
         with self._lock:
             self.cancelled.set()
-            if self._used:
+            if self._has_started_any:
                 end_orphans(f"{self._tag}.", {child.pid: began for child, began in self._running.items()})
             for child in self._running:
                 _signal_group(child, signal.SIGKILL)
@@ -166,9 +170,19 @@ class ProcessManager:
 
     def end_orphans(self) -> None:
         """End what an earlier process of this run left going."""
-        rows = self._register.read_bytes().split(b"\n")[:-1] if self._register and self._register.exists() else []
-        pairs = [pair for row in rows if len(pair := row.split()) == 2 and all(map(bytes.isdigit, pair))]
-        end_orphans(f"{self._tag}.", {int(pid): int(began) / 1000 for pid, began in pairs})
+        end_orphans(f"{self._tag}.", self._registered())
+
+    def _registered(self) -> dict[int, float]:
+        """The start time of each process in the register, by its pid. Damaged rows are passed over."""
+        if not self._register or not self._register.exists():
+            return {}
+        start_times = {}
+        for row in self._register.read_bytes().split(b"\n")[:-1]:
+            fields = row.split()
+            if len(fields) == 2 and all(field.isdigit() for field in fields):
+                pid, milliseconds = fields
+                start_times[int(pid)] = int(milliseconds) / 1000
+        return start_times
 
     def _start(
         self, argv: Sequence[str], cwd: Path, environment: dict[str, str], source: IO[bytes], sink: IO[bytes] | None
@@ -190,7 +204,7 @@ class ProcessManager:
             except OSError as error:
                 raise Unscored("crash", f"could not start {argv[0]}: {error.strerror}") from None
             self._running[child] = time.time()
-            self._used = True
+            self._has_started_any = True
             if self._register:
                 with self._register.open("a") as register:
                     register.write(f"{child.pid} {round(1000 * self._running[child])}\n")
@@ -198,16 +212,19 @@ class ProcessManager:
 
 
 def _ends_within(child: subprocess.Popen[bytes], seconds: float, excused: Callable[[], bool]) -> bool:
+    """Wait for the child, and say whether it ended in time. Excused or suspended time is not counted."""
     waiter = threading.Thread(target=child.wait, daemon=True)  # `wait(timeout)` polls, up to 50 ms late
     waiter.start()
     while seconds > 0 and waiter.is_alive():
         began = time.monotonic()
         waiter.join(min(seconds, _TICK))
-        seconds -= 0 if excused() else min(time.monotonic() - began, 3 * _TICK)
+        if not excused():
+            seconds -= min(time.monotonic() - began, 3 * _TICK)
     return not waiter.is_alive()
 
 
 def _keep_tail(pipe: IO[bytes], tail: bytearray) -> None:
+    """Read the pipe to its end, and keep only its last bytes in `tail`."""
     with pipe:
         while chunk := pipe.read(OUTPUT_BYTES):
             tail += chunk
@@ -220,6 +237,7 @@ def _signal_group(child: subprocess.Popen[bytes], number: int) -> None:
 
 
 def _terminate(child: subprocess.Popen[bytes]) -> None:
+    """Ask the child's group to stop, and give the child a moment to do so."""
     _signal_group(child, signal.SIGTERM)
     deadline = time.monotonic() + _GRACE_SECONDS
     while child.poll() is None and time.monotonic() < deadline:

@@ -24,15 +24,17 @@ _KEPT = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TERM", "USER", "VIRTUAL_EN
 
 
 def require_sandbox(domain: str) -> None:
-    if why := _problem(shutil.which("bwrap")):
+    """Raise `InputError` unless bubblewrap works on this machine."""
+    if problem := _problem(shutil.which("bwrap")):
         raise InputError(
-            f"the domain {domain} runs code that a model wrote, and there is no sandbox: {why}. "
+            f"the domain {domain} runs code that a model wrote, and there is no sandbox: {problem}. "
             "Give --no-sandbox to run that code with all your own rights."
         )
 
 
 @functools.cache
 def _problem(bwrap: str | None) -> str | None:
+    """Why there can be no sandbox, or none if there can."""
     if not bwrap:
         return "install bubblewrap" if sys.platform == "linux" else "it needs bubblewrap, which runs only on Linux"
     done = ask([bwrap, *_ISOLATED, "true"])
@@ -41,17 +43,25 @@ def _problem(bwrap: str | None) -> str | None:
 
 @dataclass(frozen=True)
 class Sandbox:
+    """Wraps commands in bubblewrap. If it is not `enabled`, it only cleans their environment."""
+
     hidden: Sequence[Path] = ()  # the user's repository, which has the answers, and other jobs' files
     enabled: bool = True
 
     def prefix(self, folder: Path, home: Path, variables: Mapping[str, str], shown: Sequence[Path] = ()) -> list[str]:
         """What goes before a command. `folder` and `home` can be written, and `shown` read, wherever they are."""
         (home / ".claude").mkdir(parents=True, exist_ok=True)
-        kept = {name: os.environ[name] for name in _KEPT if name in os.environ}
-        own = {"HOME": str(home), "PYTHONDONTWRITEBYTECODE": "1", INSIDE: str(int(self.enabled))}
-        clean = ["env", "-i", *(f"{name}={value}" for name, value in {**kept, **own, **variables}.items())]
+        inherited = {name: os.environ[name] for name in _KEPT if name in os.environ}
+        fixed = {"HOME": str(home), "PYTHONDONTWRITEBYTECODE": "1", INSIDE: str(int(self.enabled))}
+        environment = {**inherited, **fixed, **variables}
+        clean_env = ["env", "-i", *(f"{name}={value}" for name, value in environment.items())]
         if not self.enabled:
-            return clean
+            return clean_env
+        mounts = self._mounts(folder, home, shown)
+        return [shutil.which("bwrap") or "bwrap", *_ISOLATED, "--cap-drop", "ALL", "--clearenv", *mounts, *clean_env]
+
+    def _mounts(self, folder: Path, home: Path, shown: Sequence[Path]) -> list[str]:
+        """Bubblewrap's arguments that hide, show and open paths. A folder is mounted before what is inside it."""
         private = [*(Path.home() / name for name in _PRIVATE), Path(os.environ.get("CLAUDE_CONFIG_DIR") or "/run")]
         hidden = sorted({path.resolve() for path in (*map(Path, _SHARED), *private, *self.hidden) if path.exists()})
         readable = {path for path in (*_programs(), *shown) if path.exists() and path.resolve() not in hidden}
@@ -61,12 +71,11 @@ class Sandbox:
         # Programs outside the sandbox, Claude Code and its git, obey what is in these.
         obeyed = (folder / name for name in (".git/config", ".git/hooks"))
         mounts |= {path: ["--ro-bind", path, path] for path in obeyed if path.exists()}
-        words = [str(word) for path in sorted(mounts) for word in mounts[path]]
-        return [shutil.which("bwrap") or "bwrap", *_ISOLATED, "--cap-drop", "ALL", "--clearenv", *words, *clean]
+        return [str(word) for path in sorted(mounts) for word in mounts[path]]
 
 
 def _programs() -> Iterator[Path]:
-    """A virtual environment is often inside the repository."""
+    """The folders that programs need in order to run. A virtual environment is often inside the repository."""
     yield from (Path(sys.prefix), Path(sys.base_prefix))
     for folder in map(Path, os.get_exec_path()):
         if folder.is_absolute():

@@ -11,6 +11,10 @@ from hyperagents.errors import InputError
 
 
 def require_extra(extra: str, user: str, modules: Iterable[str]) -> None:
+    """Raise `InputError`, with the command that installs the extra, if any of its modules is missing.
+
+    `user` says in words what needs it.
+    """
     if not all(map(importlib.util.find_spec, modules)):
         raise InputError(f'{user} needs the "{extra}" extra. Install it with: pip install "{_requirement(extra)}"')
 
@@ -23,6 +27,7 @@ def _requirement(extra: str) -> str:
         origin = {}
     if "url" not in origin:
         return f"PATH/TO/YOUR/CLONE[{extra}]"
-    # Older versions of pip refuse a git URL with no host.
-    url = f"git+{origin['url']}".replace("file:///", "file://localhost/") if "vcs_info" in origin else origin["url"]
+    url = origin["url"]
+    if "vcs_info" in origin:
+        url = f"git+{url}".replace("file:///", "file://localhost/")  # older versions of pip refuse one with no host
     return f"hyperagents[{extra}] @ {url}"

@@ -22,7 +22,7 @@ class Registry(Generic[T]):
         self._loaded: dict[str, T] = {}
 
     def names(self) -> list[str]:
-        return list(self._places())
+        return list(self._import_paths())
 
     def get(self, name: str) -> T:
         if name not in self._loaded:
@@ -30,22 +30,23 @@ class Registry(Generic[T]):
         return self._loaded[name]
 
     def _load(self, name: str) -> T:
-        place = self.built_in.get(name) or self._places().get(name)
-        if not place:
+        import_path = self.built_in.get(name) or self._import_paths().get(name)
+        if not import_path:
             raise InputError(
                 f'there is no {self._noun} "{name}". Choose from {", ".join(self.names())}, or install the plug-in '
                 "that adds it"
             )
         try:
-            made: T = pkgutil.resolve_name(place)()
+            instance: T = pkgutil.resolve_name(import_path)()
         except Exception as error:  # whatever a plug-in's import raises
-            raise InputError(f'the {self._noun} "{name}" could not be loaded from {place}: {error!r}') from error
-        return made
+            raise InputError(f'the {self._noun} "{name}" could not be loaded from {import_path}: {error!r}') from error
+        return instance
 
-    def _places(self) -> dict[str, str]:
+    def _import_paths(self) -> dict[str, str]:
+        """The `"module:Class"` of each name, with those of installed plug-ins."""
         from importlib.metadata import entry_points  # late, because it is slow to import
 
-        places = dict(self.built_in)
+        paths = dict(self.built_in)
         for point in entry_points(group=self._group):
-            places.setdefault(point.name, f"{point.module}:{point.attr}")
-        return places
+            paths.setdefault(point.name, f"{point.module}:{point.attr}")
+        return paths

@@ -8,26 +8,33 @@ import re
 def escape_controls(text: str) -> str:
     """Text from a task, a model or a script, unable to move the cursor or to hide what follows it."""
     controls = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
-    return re.sub(controls, lambda found: found[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
+    return re.sub(controls, lambda match: match[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
 
 
 def one_line(text: str, chars: int = 100) -> str:
-    line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    """The text as one printable line, of at most `chars` characters."""
+    line = " ".join("".join(char if char.isprintable() else " " for char in text).split())
     return line if len(line) <= chars else line[: chars - 3] + "..."
 
 
 def shortened(text: str, chars: int) -> str:
-    """Its start and its end, for a model to read."""
+    """A long text's start and end, for a model to read."""
+    if len(text) <= chars:
+        return text
     half = chars // 2
-    return text if len(text) <= chars else f"{text[:half]}\n[{len(text) - 2 * half} characters cut]\n{text[-half:]}"
+    return f"{text[:half]}\n[{len(text) - 2 * half} characters cut]\n{text[-half:]}"
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    """A number with its noun, such as "1 task" or "2 tasks"."""
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def figure(value: float | None) -> str:
-    return "" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    """A number to three significant digits, or as a whole number from 100 up."""
+    if value is None:
+        return ""
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def dollars(usd: float) -> str:
@@ -35,10 +42,9 @@ def dollars(usd: float) -> str:
 
 
 def duration(seconds: float) -> str:
-    return (
-        f"{seconds / 3600:.1f} h"
-        if seconds > 5400
-        else f"{seconds / 60:.0f} min"
-        if seconds > 90
-        else f"{seconds:.0f} s"
-    )
+    """A time in hours, minutes or seconds, whichever suits it."""
+    if seconds > 5400:
+        return f"{seconds / 3600:.1f} h"
+    if seconds > 90:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds:.0f} s"

@@ -14,6 +14,8 @@ _TOOLS = {"none": (), "read": READING, "edit": (*READING, "Edit")}
 
 
 class ClaudeCode:
+    """The built-in `AgentCLI`."""
+
     def version(self) -> str:
         return program.stamp()
 
@@ -23,8 +25,10 @@ class ClaudeCode:
         else:
             transcript = start(_translated(request), processes)
         failure = transcript.failure
-        if not failure and (other := transcript.wrong_model([request.model])):
-            failure = Unscored("blocked", f"{other} answered in place of {request.model}")
+        if not failure:
+            other = transcript.wrong_model([request.model])
+            if other:
+                failure = Unscored("blocked", f"{other} answered in place of {request.model}")
         return AgentResult(
             text=transcript.text,
             stop_reason=transcript.stop_reason,
@@ -37,6 +41,7 @@ class ClaudeCode:
 
 
 def _translated(request: AgentRequest) -> ClaudeRequest:
+    """The request in Claude Code's own terms."""
     arguments = []
     if request.schema:
         arguments += ["--json-schema", json.dumps(request.schema)]

@@ -28,7 +28,7 @@ _SETTINGS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRe
 
 
 def variables(*, keep_login: bool) -> dict[str, str | None]:
-    """Those of the user's that Claude Code must not inherit, each set to none."""
+    """The user's environment variables that Claude Code must not inherit, each set to none."""
     inherited = (name for name in os.environ if name.startswith(_OURS_TO_SET))
     return {name: None for name in inherited if not (keep_login and _FOR_A_LOGIN.fullmatch(name))}
 
@@ -37,26 +37,35 @@ def settings() -> dict[str, Any]:
     """The part of the user's settings that says who is called, and how to sign in. The rest is never loaded."""
     folder = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
     with contextlib.suppress(OSError, ValueError, AttributeError):  # Claude Code too does without a broken file
-        every = json.loads((folder / "settings.json").read_bytes())
-        kept = {key: value for key, value in every.items() if key in _SETTINGS}
+        user_settings = json.loads((folder / "settings.json").read_bytes())
+        kept = {key: value for key, value in user_settings.items() if key in _SETTINGS}
         env = {
             name: value
-            for name, value in every.get("env", {}).items()
+            for name, value in user_settings.get("env", {}).items()
             if _FOR_A_LOGIN.fullmatch(name) or _FOR_A_PROVIDER.fullmatch(name)
         }
-        return kept | ({"env": env} if env else {})
+        if env:
+            kept["env"] = env
+        return kept
     return {}
 
 
 def needs_home() -> bool:
-    """A token is enough by itself. Any other login, and a cloud provider's, is kept in the user's home folder."""
-    named: Mapping[str, str] = settings().get("env", {}) | dict(os.environ)
-    return not os.environ.get(TOKEN) or any(name.startswith("CLAUDE_CODE_USE_") for name in named)
+    """Whether Claude Code needs the user's home folder to sign in.
+
+    A token is enough by itself. Any other login, and a cloud provider's, is kept in the user's home folder.
+    """
+    environment: Mapping[str, str] = settings().get("env", {}) | dict(os.environ)
+    return not os.environ.get(TOKEN) or any(name.startswith("CLAUDE_CODE_USE_") for name in environment)
 
 
 def exists() -> bool:
-    """Asked with the variables and the settings that a run will have. We never read the login itself."""
-    if not (claude := program.find()):
+    """Whether Claude Code says that it is logged in.
+
+    It is asked with the variables and the settings that a run will have. We never read the login itself.
+    """
+    claude = program.find()
+    if not claude:
         return False
     if os.environ.get(TOKEN):
         return True
@@ -64,6 +73,7 @@ def exists() -> bool:
         json.dump(settings(), file)
         file.flush()
         argv = [claude, "--setting-sources", "", "--settings", file.name, "auth", "status"]
-        said = ask(argv, variables(keep_login=True) | {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}).output
-        return bool(json.JSONDecoder().raw_decode(said, said.index("{"))[0]["loggedIn"])
+        output = ask(argv, variables(keep_login=True) | {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}).output
+        status, _ = json.JSONDecoder().raw_decode(output, output.index("{"))
+        return bool(status["loggedIn"])
     return False

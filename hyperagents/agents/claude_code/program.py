@@ -10,21 +10,25 @@ from hyperagents.errors import InputError
 
 
 def find() -> str | None:
-    """The user's own, or else the one in the `claude-agent-sdk` package."""
-    if own := shutil.which("claude"):
-        return own
+    """The path of the user's Claude Code, or else of the one in the `claude-agent-sdk` package."""
+    if installed := shutil.which("claude"):
+        return installed
     package = importlib.util.find_spec("claude_agent_sdk")
-    bundled = Path(package.origin).parent / "_bundled" / "claude" if package and package.origin else None
-    return str(bundled) if bundled and bundled.is_file() else None
+    if not package or not package.origin:
+        return None
+    bundled = Path(package.origin).parent / "_bundled" / "claude"
+    return str(bundled) if bundled.is_file() else None
 
 
 def require() -> str:
-    if not (program := find()):
+    """The path of Claude Code. Raises `InputError` if there is none."""
+    program = find()
+    if not program:
         raise InputError("Claude Code was not found. Install it, so that `claude` is on PATH.")
     return program
 
 
 def stamp() -> str:
-    """Changes when Claude Code is updated."""
+    """A text that changes when Claude Code is updated."""
     path = Path(require()).resolve()
     return f"{path} {path.stat().st_size}"

@@ -21,10 +21,13 @@ _TOKENS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 @dataclass(frozen=True)
 class Transcript:
+    """The events of one run, as Claude Code wrote them, and what can be read from them."""
+
     events: list[Json]
 
     @classmethod
     def read(cls, lines: Iterable[bytes]) -> Transcript:
+        """Read one event from each line. Lines that hold no JSON object are passed over."""
         events = []
         for line in lines:
             with contextlib.suppress(ValueError):
@@ -32,15 +35,16 @@ class Transcript:
         return cls([event for event in events if isinstance(event, dict)])
 
     def of(self, kind: str) -> list[Json]:
+        """The events of this type or subtype."""
         return [event for event in self.events if kind in (event.get("type"), event.get("subtype"))]
 
     @property
     def result(self) -> Json:
-        """There may be several, and the last one counts."""
+        """The event that ends the run. There may be several, and the last one counts."""
         return next(reversed(self.of("result")), {})
 
     def loaded(self, kind: str) -> set[str]:
-        """`agents`, or `slash_commands`, which has the skills too."""
+        """The names that Claude Code loaded of one kind: `agents`, or `slash_commands`, which has the skills too."""
         return {name for event in self.of("init") for name in event.get(kind) or []}
 
     @property
@@ -52,7 +56,7 @@ class Transcript:
 
     def calls(self, *tools: str) -> list[Json]:
         """The inputs of the parent's calls of these tools."""
-        return [given for name, given in self.tool_calls if name in tools]
+        return [tool_input for name, tool_input in self.tool_calls if name in tools]
 
     @property
     def text(self) -> str:
@@ -64,8 +68,10 @@ class Transcript:
 
     @property
     def stop_reason(self) -> str:
-        """As the Messages API would put it."""
-        return "refusal" if self.refused else "max_tokens" if self.unfinished else "end_turn"
+        """Why it stopped, as the Messages API would put it."""
+        if self.refused:
+            return "refusal"
+        return "max_tokens" if self.unfinished else "end_turn"
 
     @property
     def unfinished(self) -> str | None:
@@ -82,16 +88,18 @@ class Transcript:
 
     @property
     def failure(self) -> Unscored | None:
+        """What went wrong, if anything did that is not the prompt's own doing."""
         limits = [event.get("rate_limit_info") or {} for event in self.of("rate_limit_event")]
-        broken = [event for event in self.of("task_notification") if event.get("status") == "failed"]
-        if not broken and (self.unfinished or not self.result.get("is_error")):
+        failed_tasks = [event for event in self.of("task_notification") if event.get("status") == "failed"]
+        if not failed_tasks and (self.unfinished or not self.result.get("is_error")):
             return None
-        if reached := [limit for limit in limits if limit.get("status") == "rejected"]:
-            at = reached[-1].get("resetsAt")
-            when = time.strftime(" It resets at %H:%M %Z on %Y-%m-%d.", time.localtime(at)) if at else ""
+        reached = [limit for limit in limits if limit.get("status") == "rejected"]
+        if reached:
+            resets_at = reached[-1].get("resetsAt")
+            when = time.strftime(" It resets at %H:%M %Z on %Y-%m-%d.", time.localtime(resets_at)) if resets_at else ""
             return Unscored("blocked", f"your Claude subscription has reached its usage limit.{when}")
-        said = str(broken[0].get("summary")) if broken else self.text or str(self.result.get("errors"))
-        kind: FailureKind = "outage" if broken or self._error in ("rate_limit", "server_error") else "crash"
+        said = str(failed_tasks[0].get("summary")) if failed_tasks else (self.text or str(self.result.get("errors")))
+        kind: FailureKind = "outage" if failed_tasks or self._error in ("rate_limit", "server_error") else "crash"
         if self._error in _NEEDS_A_PERSON or re.search("usage limits|hit your .*limit|spend.limit|log ?in", said):
             kind = "blocked"
         elif is_declined(said):
@@ -100,26 +108,28 @@ class Transcript:
             kind = "outage"
         return Unscored(kind, f"Claude Code said: {said}")
 
-    def wrong_model(self, asked: Iterable[str]) -> str | None:
-        """A server that is not Anthropic's may call its model anything."""
-        names = {_undated(name) for name in asked}
+    def wrong_model(self, requested: Iterable[str]) -> str | None:
+        """The name of a Claude model that answered though it was not requested, if any did."""
+        names = {_undated(name) for name in requested}
         served = [event["message"].get("model") or "" for event in self.of("assistant")]
         served += [event.get("fallback_model") or "" for event in self.of("model_fallback")]
-        strangers = (name for name in served if name.startswith("claude-") and _undated(name) not in names)
-        return next(strangers, None) if all(name.startswith("claude-") for name in names) else None
+        if not all(name.startswith("claude-") for name in names):
+            return None  # a server that is not Anthropic's may call its model anything
+        return next((name for name in served if name.startswith("claude-") and _undated(name) not in names), None)
 
     @property
     def cost(self) -> Cost:
-        """Subagents included. The dollars are Claude Code's own estimate, at API prices."""
-        used = (self.result.get("modelUsage") or {}).values()
+        """What the run cost, subagents included. The dollars are Claude Code's own estimate, at API prices."""
+        usages = (self.result.get("modelUsage") or {}).values()
         return Cost(
             usd=self.result.get("total_cost_usd") or 0.0,
-            input_tokens=sum(own.get(kind) or 0 for own in used for kind in _TOKENS),
-            output_tokens=sum(own.get("outputTokens") or 0 for own in used),
+            input_tokens=sum(usage.get(kind) or 0 for usage in usages for kind in _TOKENS),
+            output_tokens=sum(usage.get("outputTokens") or 0 for usage in usages),
         )
 
     @property
     def parent_tokens(self) -> int:
+        """All the tokens that the parent read and wrote, without its subagents'."""
         usage = self.result.get("usage") or {}
         return sum(count for name, count in usage.items() if name.endswith("_tokens") and isinstance(count, int))
 
@@ -127,15 +137,19 @@ class Transcript:
         """Each tool call with the start of its result."""
         lines = []
         for event in self.events:
-            for block in _blocks(event) if bool(event.get("parent_tool_use_id")) == of_subagent else ():
+            if bool(event.get("parent_tool_use_id")) != of_subagent:
+                continue
+            for block in _blocks(event):
                 if block.get("type") == "tool_use":
                     lines.append(f"{block.get('name')} {_short(block.get('input'))}")
                 elif block.get("type") == "tool_result":
-                    lines.append(f"  {'failed' if block.get('is_error') else 'gave'}: {_short(block.get('content'))}")
+                    ending = "failed" if block.get("is_error") else "gave"
+                    lines.append(f"  {ending}: {_short(block.get('content'))}")
         return "\n".join(lines)
 
     @property
     def _error(self) -> str | None:
+        """Claude Code's name for the last error that it met."""
         return next((event["error"] for event in reversed(self.of("assistant")) if event.get("error")), None)
 
 
@@ -146,9 +160,11 @@ def _blocks(event: Json) -> list[Json]:
 
 
 def _short(value: object) -> str:
+    """The start of a value, as one line."""
     text = " ".join((value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)).split())
     return text if len(text) <= _STEP_CHARS else f"{text[:_STEP_CHARS]}..."
 
 
 def _undated(model: str) -> str:
+    """A model's name without its date, or a suffix such as `[1m]`."""
     return re.sub(r"(-\d{8})?(\[\w+\])?$", "", model)
