@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterable, Iterator
+
+import httpx2
 
 from hyperagents.models.messages import Body
 
 
 def parse(data: bytes) -> Iterator[Body]:
-    """The whole events. Only CR and LF end a line: the text may hold other line separators."""
-    for block in re.split(rb"\r?\n\r?\n", data)[:-1]:
-        if lines := [line[5:] for line in block.splitlines() if line.startswith(b"data:")]:
-            yield json.loads(b"\n".join(lines))
+    """The whole events in a stream that `Exchange` has read, within its limits on size and time."""
+    # `EventSource` reads only a response, which must have a request. This one is never sent.
+    response = httpx2.Response(
+        200, headers={"content-type": "text/event-stream"}, content=data, request=httpx2.Request("POST", "/")
+    )
+    for event in httpx2.EventSource(response, max_event_size=None):
+        if event.data:
+            yield json.loads(event.data)
 
 
 def encode(events: Iterable[Body]) -> bytes:
