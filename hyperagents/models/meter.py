@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import random
 import re
 import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, cast
+
+import tenacity
 
 from hyperagents.errors import Unscored
 from hyperagents.models.catalog import Endpoint
@@ -78,6 +79,17 @@ def ended_in_thinking(reply: Body) -> bool:
     """Whether it met its token limit before it had begun an answer."""
     has_begun = answer_of(reply).strip() or any(block.get("type") == "tool_use" for block in reply["content"])
     return reply.get("stop_reason") == "max_tokens" and not has_begun
+
+
+def _last_outage(state: tenacity.RetryCallState) -> Outage:
+    assert state.outcome
+    return cast(Outage, state.outcome.exception())
+
+
+def _seconds_to_wait(state: tenacity.RetryCallState) -> float:
+    """The backoff, with jitter so that jobs do not return together, or longer if the provider asked for longer."""
+    requested = min(_last_outage(state).retry_after, LONGEST_WAIT)
+    return max(requested, backoff(state.attempt_number) * random.uniform(0.75, 1.25))
 
 
 class Meter:
@@ -172,19 +184,22 @@ class Meter:
         """Make a call, and repeat it after each outage until the patience has run out."""
         request = self._with_effort(request)
         call = _Call(given_up, self._waiting.timeout)
-        waited = 0.0
-        for tries in itertools.count(1):
-            try:
-                reply = self._answer(request, call)
-                break
-            except Outage as outage:
-                if waited + call.stalled >= self._waiting.patience:
-                    raise Unscored("blocked", f"{outage} (tried {tries} times)") from None
-                call.delay = str(outage)
-                wait = max(min(outage.retry_after, LONGEST_WAIT), backoff(tries) * random.uniform(0.75, 1.25))
-                waited += wait
-                with self._held_up(call):
-                    self._sleep(wait, call)
+
+        def note_delay(state: tenacity.RetryCallState) -> None:
+            call.delay = str(_last_outage(state))
+
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(Outage),
+            stop=lambda state: state.idle_for + call.stalled >= self._waiting.patience,
+            wait=_seconds_to_wait,
+            before_sleep=note_delay,
+            sleep=lambda seconds: self._sleep(seconds, call),
+        )
+        try:
+            reply = retrying(self._answer, request, call)
+        except tenacity.RetryError as error:
+            last = error.last_attempt
+            raise Unscored("blocked", f"{last.exception()} (tried {last.attempt_number} times)") from None
         self._require_wanted(call)
         if warning := reply.pop("warning", None):
             self.warnings.append(warning)
@@ -305,9 +320,10 @@ class Meter:
     def _sleep(self, seconds: float, call: _Call) -> None:
         """Wait, but raise as soon as the call is no longer wanted."""
         deadline = time.monotonic() + seconds
-        while (left := deadline - time.monotonic()) > 0:
-            self._waiting.cancelled.wait(min(left, _TICK))
-            self._require_wanted(call)
+        with self._held_up(call):
+            while (left := deadline - time.monotonic()) > 0:
+                self._waiting.cancelled.wait(min(left, _TICK))
+                self._require_wanted(call)
 
     def _require_wanted(self, call: _Call) -> None:
         """Raise if the run was interrupted, or if the caller has given up on a delayed call."""
