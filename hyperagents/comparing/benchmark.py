@@ -19,6 +19,8 @@ _FIGURES = ("pass_rate", "tokens", "time_seconds")
 
 
 class TaskRun(Record):
+    """One run of one task in one cell."""
+
     configuration: str  # the cell's name
     domain: str
     question_id: str
@@ -30,6 +32,8 @@ class TaskRun(Record):
 
 
 class Distribution(Record):
+    """The mean and spread of one figure over a cell's runs."""
+
     mean: float
     stddev: float
     min: float
@@ -37,6 +41,8 @@ class Distribution(Record):
 
 
 class CellSummary(Record):
+    """One cell's figures, over all its runs."""
+
     pass_rate: Distribution | None
     tokens: Distribution | None
     time_seconds: Distribution | None
@@ -44,12 +50,16 @@ class CellSummary(Record):
 
 
 class Delta(Record):
+    """One cell's means, less another's."""
+
     pass_rate: float | None
     tokens: float | None
     time_seconds: float | None
 
 
 class Benchmark(Record):
+    """The whole of `benchmark.json`."""
+
     version: int = FORMAT
     run_id: str
     date: str
@@ -64,6 +74,7 @@ class Benchmark(Record):
 
 
 def tokens_of(run: Outcome) -> float | None:
+    """The tokens that a run used: the parent's, where those are reported."""
     return run.measures.get("parent tokens", run.measures.get("tokens"))
 
 
@@ -91,6 +102,7 @@ def task_runs(matrix: Matrix, splits: Mapping[str, Splits], tracker: TrialTracke
 
 
 def benchmark(started: RunStarted, compared: Compared, runs: list[TaskRun]) -> Benchmark:
+    """The contents of `benchmark.json` for a finished comparison."""
     assert started.matrix
     summaries = {cell.name: _summary(cell, runs) for cell in compared.figures.cells}
     incumbent, *rivals = summaries
@@ -112,8 +124,8 @@ def benchmark(started: RunStarted, compared: Compared, runs: list[TaskRun]) -> B
 
 
 def _summary(cell: CellFigures, runs: Sequence[TaskRun]) -> CellSummary:
-    its_runs = [run for run in runs if run.configuration == cell.name]
-    figures = {name: _distribution(getattr(run, name) for run in its_runs) for name in _FIGURES}
+    cell_runs = [run for run in runs if run.configuration == cell.name]
+    figures = {name: _distribution(getattr(run, name) for run in cell_runs) for name in _FIGURES}
     quality = 1000 * cell.fitness / cell.tokens if cell.fitness is not None and cell.tokens else None
     return CellSummary(**figures, quality_per_1k_tokens=quality)
 
@@ -122,7 +134,9 @@ def _distribution(values: Iterable[float | None]) -> Distribution | None:
     known = [value for value in values if value is not None]
     if not known:
         return None
-    return Distribution(mean=fmean(known), stddev=stdev(known) if known[1:] else 0.0, min=min(known), max=max(known))
+    return Distribution(
+        mean=fmean(known), stddev=stdev(known) if len(known) > 1 else 0.0, min=min(known), max=max(known)
+    )
 
 
 def _delta(cell: CellSummary, other: CellSummary) -> Delta:

@@ -16,7 +16,8 @@ from hyperagents.spec.scores import Gain
 LEAST_RUNS = 3
 LEAST_JUDGES = 2
 _TIERS = ("haiku", "sonnet", "opus", "fable", "mythos")
-_SAME_DOLLARS, _SAME_SECONDS = 0.05, 0.25  # a smaller share of difference is taken for noise
+_SAME_DOLLARS = 0.05  # a smaller share of difference is taken for noise
+_SAME_SECONDS = 0.25  # likewise
 _ERRORS = 3.0  # and so is one of fewer standard errors
 _TIE = 1e-9
 
@@ -40,7 +41,7 @@ class Rival:
 
 
 def holm(p_values: Mapping[str, float], level: float) -> set[str]:
-    """Those that pass, with at most `level` risk that any of them does so by chance."""
+    """The Holm-Bonferroni method: the tests that pass, with at most `level` risk that any does so by chance."""
     passed: set[str] = set()
     for name in sorted(p_values, key=p_values.__getitem__):
         if p_values[name] > level / (len(p_values) - len(passed)):
@@ -50,7 +51,7 @@ def holm(p_values: Mapping[str, float], level: float) -> set[str]:
 
 
 def too_little(runs: int, judges: int | None) -> str | None:
-    """`judges` is none where none has a say."""
+    """Why there is too little evidence to decide, if there is. `judges` is none where none has a say."""
     if runs < LEAST_RUNS:
         return f"A decision takes {LEAST_RUNS} runs of each task, and this has {runs}."
     if judges is not None and judges < LEAST_JUDGES:
@@ -59,11 +60,12 @@ def too_little(runs: int, judges: int | None) -> str | None:
 
 
 def decide(incumbent: Rival, rivals: Sequence[Rival], margin: float, level: float) -> Choice:
+    """Choose a cell. A rival qualifies if it is proven better by `margin`, or is cheaper and holds the quality."""
     gains = {rival.name: rival.gain for rival in rivals if rival.gain}
     proven = holm({name: gain.p for name, gain in gains.items()}, level)
-    fit = []
+    qualified = []
     reasons = {}
-    is_open = False
+    is_open = False  # whether more runs might let a rival qualify
     for rival in rivals:
         gain = gains[rival.name]
         is_cheaper = not rival.is_new_version and dearer(rival, incumbent) < 0
@@ -89,43 +91,38 @@ def decide(incumbent: Rival, rivals: Sequence[Rival], margin: float, level: floa
             qualifies = False
             why = f"ties: {measured}, where a change takes {margin:+g}"
         objections = [*rival.vetoes, *rival.doubts] if qualifies else []
-        is_open |= bool(objections and not rival.vetoes)
+        if objections and not rival.vetoes:
+            is_open = True
         reasons[rival.name] = " ".join([f"{rival.name} {why}.", *objections])
-        fit += [rival] * (qualifies and not objections)
-    if not fit:
+        if qualifies and not objections:
+            qualified.append(rival)
+    if not qualified:
         return Choice(
             outcome="inconclusive" if is_open else "keep", cell=incumbent.name, reasons=list(reasons.values())
         )
-    best = max(fit, key=lambda own: own.fitness)
-    close = sorted(
-        (own for own in fit if own is best or own.fitness > best.fitness - margin + _TIE), key=lambda own: -own.fitness
-    )
+    best = max(qualified, key=lambda rival: rival.fitness)
+    close = [rival for rival in qualified if rival is best or rival.fitness > best.fitness - margin + _TIE]
+    close.sort(key=lambda rival: -rival.fitness)
     chosen = min(close, key=cmp_to_key(dearer))
-    if above := [own.name for own in rivals if own.fitness > chosen.fitness + margin + _TIE and not own.vetoes]:
+    if above := [rival.name for rival in rivals if rival.fitness > chosen.fitness + margin + _TIE and not rival.vetoes]:
         lead = f"{chosen.name} qualifies, but {above[0]} may be much better."
         return Choice(outcome="inconclusive", cell=incumbent.name, reasons=[lead, *reasons.values()])
     first = [reasons.pop(chosen.name)]
-    first += [f"It is the cheapest of those within {margin:g} of the best, {best.name}."] * (chosen is not best)
+    if chosen is not best:
+        first.append(f"It is the cheapest of those within {margin:g} of the best, {best.name}.")
     return Choice(outcome="adopt", cell=chosen.name, reasons=[*first, *reasons.values()])
 
 
 def dearer(a: Rival, b: Rival) -> int:
     """1 if `a` costs more, -1 if less. By measured dollars, or else the model's tier, then effort, then time."""
-    efforts = [None if own.effort is None else get_args(Effort).index(own.effort) for own in (a, b)]
+    usd_noise = max(_SAME_DOLLARS * max(a.usd or 0, b.usd or 0), _ERRORS * math.hypot(a.usd_error, b.usd_error))
+    time_noise = max(_SAME_SECONDS * max(a.seconds, b.seconds), _ERRORS * math.hypot(a.seconds_error, b.seconds_error))
     measures: list[tuple[float | None, float | None, float]] = [
-        (
-            a.usd,
-            b.usd,
-            max(_SAME_DOLLARS * max(a.usd or 0, b.usd or 0), _ERRORS * math.hypot(a.usd_error, b.usd_error)),
-        ),
+        (a.usd, b.usd, usd_noise),
         (_tier(a.model), _tier(b.model), 0.0),
         (_size(a.model), _size(b.model), 0.0),
-        (efforts[0], efforts[1], 0.0),
-        (
-            a.seconds,
-            b.seconds,
-            max(_SAME_SECONDS * max(a.seconds, b.seconds), _ERRORS * math.hypot(a.seconds_error, b.seconds_error)),
-        ),
+        (_effort_rank(a.effort), _effort_rank(b.effort), 0.0),
+        (a.seconds, b.seconds, time_noise),
     ]
     for first, second, noise in measures:
         if first is not None and second is not None and abs(first - second) > noise:
@@ -133,11 +130,19 @@ def dearer(a: Rival, b: Rival) -> int:
     return 0
 
 
+def _effort_rank(effort: str | None) -> int | None:
+    return None if effort is None else get_args(Effort).index(effort)
+
+
 def _tier(model: str | None) -> int | None:
+    """The place of a Claude model's family, from the cheapest up."""
     return next((place for place, name in enumerate(_TIERS) if name in (model or "")), None)
 
 
 def _size(model: str | None) -> float | None:
-    """An open model's name gives its parameters, as in `8b` or `135M`."""
-    found = re.search(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([mb])(?![a-z])", (model or "").lower())
-    return float(found[1]) * (1000 if found[2] == "b" else 1) if found else None
+    """An open model's parameters in millions, if its name gives them, as in `8b` or `135M`."""
+    match = re.search(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([mb])(?![a-z])", (model or "").lower())
+    if not match:
+        return None
+    number = float(match[1])
+    return number * 1000 if match[2] == "b" else number

@@ -10,6 +10,8 @@ from hyperagents.spec.plan import Signal, Step
 
 
 class FixedCandidate:
+    """A plan that proposes one given variant, and names it the finalist at once."""
+
     def __init__(self, variant: str) -> None:
         self._steps: list[Step] = [
             Proposed(generation=1, parent=0, variant=variant, operator=COMBINE, summary="the hunks that you chose"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from random import Random
 from statistics import fmean, variance
 
@@ -24,14 +25,16 @@ WORKERS_PER_CHILD = 4
 
 
 class Generational(Strategy):
+    """An evolutionary search over an archive of whole variants, in which each child has one parent."""
+
     def __init__(self, context: SearchContext) -> None:
         super().__init__(context)
-        self._evidence = TrialTracker(context.batch_limits, SEARCH)
+        self._tracker = TrialTracker(context.batch_limits, SEARCH)
         self._select = {name: shuffled(keys, context.options.seed) for name, keys in context.select.items()}
 
     def tell(self, event: BaseEvent) -> None:
         super().tell(event)
-        self._evidence.tell(event)
+        self._tracker.tell(event)
 
     def ask(self, rng: Random) -> Step:
         if self.ended:
@@ -39,61 +42,71 @@ class Generational(Strategy):
         if proposed := self.arrival():
             return proposed
         for entry in self.archive.at("running") + self.archive.at("evaluated"):
-            if failure := self._evidence.failures.get(entry.variant or ""):
+            if failure := self._tracker.failures.get(entry.variant or ""):
                 return Dropped(generation=entry.generation, stage="invalid", reason=f"no score in {failure}")
         running = self.archive.at("running")
         for entry in running:
             if step := self._advance(entry):
                 return step
         if ending := self._ending():
-            return ending if not running and not self.awaited and self._evidence.idle else Signal.WAIT
+            is_idle = not running and not self.awaited and self._tracker.idle
+            return ending if is_idle else Signal.WAIT
         room = max(1, self.context.options.workers // WORKERS_PER_CHILD) - len(running) - len(self.awaited)
         return self._propose(rng) if room > 0 and self.archive.ranked else Signal.WAIT
 
     def _advance(self, entry: Entry) -> Step | None:
-        wants = self._wants(entry)
+        """The next step in a variant's evaluation, or none while it waits for results."""
+        requests = self._requests(entry)
         if entry.generation and not self.context.options.skip_staged:
-            staged = self._wants(entry, staged=True)
-            if not self._evidence.has(staged):
-                wants = staged
-            elif staged != wants and (dropped := self._staged_drop(entry, staged)):
+            staged = self._requests(entry, staged=True)
+            if not self._tracker.has(staged):
+                requests = staged
+            elif staged != requests and (dropped := self._staged_drop(entry, staged)):
                 return dropped
-        if self._evidence.has(wants):
-            return Evaluated(generation=entry.generation, standing=self._evidence.standing(wants, "select"))
+        if self._tracker.has(requests):
+            return Evaluated(generation=entry.generation, standing=self._tracker.standing(requests, "select"))
         if self.exhausted:
             return Dropped(generation=entry.generation, stage="budget", reason="the budget ran out")
-        return self._evidence.next_trial(wants)
+        return self._tracker.next_trial(requests)
 
-    def _wants(self, entry: Entry, staged: bool = False) -> list[TrialRequest]:
-        """The staged sample is the start of `select`, so that a survivor pays for no task twice."""
+    def _requests(self, entry: Entry, *, staged: bool = False) -> list[TrialRequest]:
+        """The runs of a full evaluation or, with `staged`, of the staged sample.
+
+        The staged sample is the start of `select`, so that a survivor pays for no task twice.
+        """
         assert entry.variant
         if staged and any(self.context.staged[name] < len(keys) for name, keys in self._select.items()):
             return [
-                TrialRequest(entry.variant, n, keys, "staged", count=self.context.staged[n])
-                for n, keys in self._select.items()
+                TrialRequest(entry.variant, name, keys, "staged", count=self.context.staged[name])
+                for name, keys in self._select.items()
             ]
         return [TrialRequest(entry.variant, name, keys, "full") for name, keys in self._select.items()]
 
     def _staged_drop(self, entry: Entry, staged: list[TrialRequest]) -> Dropped | None:
+        """Drop a child whose mean paired difference from its parent is too many standard errors below 0."""
         parent = self.archive.entries[entry.parent or 0].variant
         assert parent
         gains = []
-        for want in staged:
-            new, old = (self._evidence.results(variant, want.domain) for variant in (want.variant, parent))
-            pairs = [(old[key], new[key]) for key in want.tasks[: want.count]]
+        for request in staged:
+            new = self._tracker.results(request.variant, request.domain)
+            old = self._tracker.results(parent, request.domain)
+            pairs = [(old[key], new[key]) for key in request.tasks[: request.count]]
             gains.append([after.score - before.score for before, after in pairs if all_scored(before, after)] or [0.0])
         gain = fmean(map(fmean, gains))
-        error = math.sqrt(sum(variance(own) / len(own) for own in gains if len(own) > 1)) / len(gains)
+        error = math.sqrt(sum(variance(in_domain) / len(in_domain) for in_domain in gains if len(in_domain) > 1)) / len(
+            gains
+        )
         if gain >= -STAGED_ERRORS * error - 1e-9:
             return None
         return Dropped(
             generation=entry.generation,
             stage="staged",
             reason=f"{-gain:.2f} below its parent on the staged sample",
-            standing=self._evidence.standing(staged, "staged"),
+            standing=self._tracker.standing(staged, "staged"),
         )
 
     def _ending(self) -> SearchEnded | None:
+        """The end of the search, if any reason to stop holds."""
         options = self.context.options
         ranked = self.archive.ranked
         if ranked and ranked[0].fitness >= PERFECT:
@@ -107,7 +120,7 @@ class Generational(Strategy):
         return None
 
     def _finalists(self) -> list[int]:
-        """The best first, except that one under which a domain fell goes last."""
+        """The generations worth a verdict: the best first, except that one under which a domain fell goes last."""
         baseline = self.archive.entries[0]
         worthy = [
             entry for entry in self.archive.ranked if self.worth_a_verdict(entry, entry.fitness - baseline.fitness)
@@ -115,6 +128,7 @@ class Generational(Strategy):
         return [entry.generation for entry in sorted(worthy, key=self.falls)[:MAX_FINALISTS]]
 
     def _propose(self, rng: Random) -> Step:
+        """Choose a parent, run it on `learn` tasks until it has enough failures to show, then ask for a child."""
         entries = self.archive.at("evaluated")
         children = Counter(proposal.parent for proposal in self.asked.values())
         parents = [Parent(entry.fitness, children[entry.generation], self._scores(entry)) for entry in entries]
@@ -125,26 +139,33 @@ class Generational(Strategy):
         step = math.ceil(LEARN_SAMPLE / len(orders))
         count = step * (children[parent.generation] + 1)
         while True:
-            wants = [TrialRequest(parent.variant, name, keys, "learn", count=count) for name, keys in orders.items()]
-            if not self._evidence.has(wants):
-                return self._evidence.next_trial(wants) or Signal.WAIT
-            results = [
-                ExampleRef(domain=name, task=key, outcome=found[key])
-                for name, keys in orders.items()
-                for found in [self._evidence.results(parent.variant, name)]
-                for key in keys
-                if key in found and not found[key].left_out
-            ]
+            requests = [TrialRequest(parent.variant, name, keys, "learn", count=count) for name, keys in orders.items()]
+            if not self._tracker.has(requests):
+                return self._tracker.next_trial(requests) or Signal.WAIT
+            results = self._examples(parent.variant, orders)
             enough = sum(example.outcome.score < PERFECT for example in results) >= MIN_FAILURES
             if enough or count >= max(map(len, orders.values())):
                 return self.proposal(parent, results, {name: len(keys) for name, keys in self._select.items()}, rng)
             count += step
 
+    def _examples(self, variant: str, tasks: Mapping[str, Sequence[str]]) -> list[ExampleRef]:
+        """The variant's results on those of these tasks that it has a score for."""
+        examples = []
+        for name, keys in tasks.items():
+            outcomes = self._tracker.results(variant, name)
+            for key in keys:
+                if key in outcomes and not outcomes[key].left_out:
+                    examples.append(ExampleRef(domain=name, task=key, outcome=outcomes[key]))
+        return examples
+
     def _scores(self, entry: Entry) -> list[float]:
-        results = {name: self._evidence.results(entry.variant or "", name) for name in self._select}
+        """The variant's score on each `select` task."""
+        results = {name: self._tracker.results(entry.variant or "", name) for name in self._select}
         return [results[name][key].score for name, keys in self._select.items() for key in keys]
 
 
 class GenerationalKind(StrategyKind):
+    """The `generational` strategy, as the registry offers it."""
+
     def build(self, context: SearchContext) -> Generational:
         return Generational(context)

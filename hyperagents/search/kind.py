@@ -17,7 +17,7 @@ LEARN_SAMPLE = 10  # more `learn` tasks are run on a parent for each child, so t
 
 @dataclass(frozen=True)
 class SplitSizes:
-    """Tasks, over all domains."""
+    """How many tasks the splits hold, over all domains."""
 
     select: int
     learn_only: int  # those in `learn` and not in `select`
@@ -25,12 +25,16 @@ class SplitSizes:
 
 @dataclass(frozen=True)
 class SearchEstimate:
+    """How much a strategy expects to run."""
+
     proposal_runs: int  # the task runs for one proposal that goes on to a full evaluation
     closing_runs: int = 0  # at the end of the search
     most_proposals: int = DEFAULT_GENERATIONS  # where the user gives a cap and no number
 
 
 class StrategyKind(ABC):
+    """The interface that a strategy implements, whether it is built in or a plug-in."""
+
     goals: ClassVar[frozenset[Goal]] = frozenset({"better"})
     settings: ClassVar[type[BaseModel] | None] = None  # the model of its object in the config's "settings"
     fills_cap: ClassVar[bool] = False  # whether, under a cap, it decides for itself how many proposals to make
@@ -41,4 +45,4 @@ class StrategyKind(ABC):
 
     @abstractmethod
     def build(self, context: SearchContext) -> Plan:
-        """The plan must evaluate the baseline as generation 0, and end with `SearchEnded`."""
+        """Make the search's plan. It must evaluate the baseline as generation 0, and end with `SearchEnded`."""

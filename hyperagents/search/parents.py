@@ -12,6 +12,8 @@ from hyperagents.spec.options import ParentSelection
 
 @dataclass(frozen=True)
 class Parent:
+    """What parent selection knows of one evaluated variant."""
+
     fitness: float
     children: int
     scores: Sequence[float]  # on each `select` task, in the same order for every parent
@@ -24,10 +26,10 @@ def weights(method: ParentSelection, parents: Sequence[Parent]) -> list[float]:
         case "random":
             return [1.0] * len(parents)
         case "latest":
-            return [float(place == places[-1]) for place in places]
+            return [1.0 if place == places[-1] else 0.0 for place in places]
         case "best":
             best = max(places, key=lambda place: parents[place].fitness)
-            return [float(place == best) for place in places]
+            return [1.0 if place == best else 0.0 for place in places]
         case "pareto":
             return _tasks_led(parents)
     middle = fmean(sorted(parent.fitness for parent in parents)[-3:])
@@ -40,15 +42,18 @@ def weights(method: ParentSelection, parents: Sequence[Parent]) -> list[float]:
 
 
 def _tasks_led(parents: Sequence[Parent]) -> list[float]:
-    """For each parent that no other dominates, the number of tasks on which none beats it."""
+    """For each parent on the Pareto front, the number of tasks on which none beats it. The others get 0."""
     tops = [max(column) for column in zip(*(parent.scores for parent in parents), strict=True)]
+    counts = []
+    for parent in parents:
+        if any(_dominates(other, parent) for other in parents):
+            counts.append(0.0)
+        else:
+            counts.append(float(sum(score == top for score, top in zip(parent.scores, tops, strict=True))))
+    return counts
 
-    def dominates(a: Parent, b: Parent) -> bool:
-        return a.scores != b.scores and all(x >= y for x, y in zip(a.scores, b.scores, strict=True))
 
-    return [
-        0.0
-        if any(dominates(other, parent) for other in parents)
-        else float(sum(score == top for score, top in zip(parent.scores, tops, strict=True)))
-        for parent in parents
-    ]
+def _dominates(first: Parent, second: Parent) -> bool:
+    """Whether the first is as good on every task, and better on some."""
+    pairs = zip(first.scores, second.scores, strict=True)
+    return first.scores != second.scores and all(ours >= theirs for ours, theirs in pairs)

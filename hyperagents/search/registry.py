@@ -23,7 +23,10 @@ STRATEGIES: Registry[StrategyKind] = Registry(
 
 
 def with_strategy(options: Options) -> Options:
-    """Choosing how parents are selected chooses the strategy too. Raises `InputError` if the options conflict."""
+    """The options with their strategy settled. Raises `InputError` if they conflict.
+
+    Choosing how parents are selected chooses the strategy too.
+    """
     if "parent_selection" in options.model_fields_set:
         if "strategy" in options.model_fields_set and options.strategy != GENERATIONAL:
             raise InputError("--parent-selection belongs to the generational strategy")
@@ -35,7 +38,7 @@ def with_strategy(options: Options) -> Options:
 
 
 def block_warnings(strategy: str) -> list[str]:
-    """For a run whose scores came in blocks, and not one for each task."""
+    """What to tell the user of a run whose scores came in blocks, and not one for each task."""
     if strategy == "pooled":
         return ["A metric is not a mean over tasks, so results could not be pooled: the search was generational."]
     return []

@@ -15,6 +15,7 @@ from hyperagents.spec.events import BaseEvent, Cause, Exhausted, Finished, Propo
 from hyperagents.spec.jobs import COMBINE, ExampleRef, ProposalJob
 from hyperagents.spec.options import Options
 from hyperagents.spec.variant import Variant
+from hyperagents.util.text import count
 
 PERFECT = 1 - 1e-9
 MAX_FINALISTS = 3
@@ -30,7 +31,7 @@ class VariantStore(Protocol):
     def load(self, digest: str) -> Variant: ...
 
     def offer(self, variant: Variant) -> str | None:
-        """Its digest, or none if the guard refuses it."""
+        """Store the variant and return its digest, or none if the guard refuses it."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,10 @@ class SearchContext:
 
 
 class Strategy:
-    """A strategy adds `ask`, and decides what to evaluate and where to propose from."""
+    """The base of the built-in strategies: it keeps the archive, and tracks the proposals in flight.
+
+    A subclass adds `ask`, and decides what to evaluate and where to propose from.
+    """
 
     def __init__(self, context: SearchContext) -> None:
         self.context = context
@@ -75,7 +79,8 @@ class Strategy:
                 self.awaited.add(event.id)
             case Finished(result=result) if event.id in self.awaited:
                 self.awaited.remove(event.id)
-                self._memory = self._memory if result.memory is None else result.memory
+                if result.memory is not None:
+                    self._memory = result.memory
                 proposal = self.asked[event.id]
                 self._answered[proposal.generation] = Proposed(
                     generation=proposal.generation,
@@ -104,18 +109,20 @@ class Strategy:
     def proposal(
         self, parent: Entry, results: Sequence[ExampleRef], then_runs: dict[str, int], rng: Random
     ) -> ProposalJob:
-        """`results` are the parent's, on `learn` tasks alone."""
+        """The job that asks for a child of `parent`. `results` are the parent's, on `learn` tasks alone."""
         assert parent.variant
         failures = [example for example in results if example.outcome.score < PERFECT]
         passes = [example for example in results if example.outcome.score >= PERFECT]
         weights = self.context.operators if self.context.options.goal == "better" else {}
+        operators = sorted(self.context.operators, key=lambda name: rng.expovariate(weights.get(name, 1)))
+        shown_failures = rng.sample(failures, min(len(failures), FAILURES_SHOWN))
+        shown_passes = rng.sample(passes, min(len(passes), PASSES_SHOWN))
         return ProposalJob(
             generation=len(self.asked) + 1,
             parent=parent.generation,
             variant=parent.variant,
-            operators=sorted(self.context.operators, key=lambda name: rng.expovariate(weights.get(name, 1))),
-            examples=rng.sample(failures, min(len(failures), FAILURES_SHOWN))
-            + rng.sample(passes, min(len(passes), PASSES_SHOWN)),
+            operators=operators,
+            examples=shown_failures + shown_passes,
             tried=[*self.context.tried, *self._history()][-HISTORY_SHOWN:],
             memory=self._memory,
             seen=self._seen(),
@@ -124,12 +131,12 @@ class Strategy:
         )
 
     def end(self, cause: Cause, finalists: Sequence[int] = ()) -> SearchEnded:
+        """The event that ends the search, with the cause in words."""
+        perfect = "a variant has a perfect score" if self.asked else "there is no headroom: the baseline is perfect"
         reasons = {
             "budget": "its share of the budget is spent",
-            "perfect": "a variant has a perfect score"
-            if self.asked
-            else "there is no headroom: the baseline is perfect",
-            "generations": f"it made the {len(self.asked)} proposal{'s' * (len(self.asked) != 1)} allowed",
+            "perfect": perfect,
+            "generations": f"it made the {count(len(self.asked), 'proposal')} allowed",
             "stall": f"{self.context.options.stall} proposals in a row brought nothing",
         }
         return SearchEnded(
@@ -145,7 +152,10 @@ class Strategy:
         return entry.fitness - parent.fitness if entry.stage == parent.stage == "evaluated" else None
 
     def worth_a_verdict(self, entry: Entry, gain: float) -> bool:
-        """Sealed tasks are not spent on a variant that the search itself does not believe in."""
+        """Whether a variant with this estimated gain may be a finalist.
+
+        Sealed tasks are not spent on a variant that the search itself does not believe in.
+        """
         margin = self.context.bar.min_gain / 2
         if self.context.options.goal == "cheaper":
             return gain >= -margin - 1e-9 and self.chars(entry) < self.chars(self.archive.entries[0])
@@ -159,6 +169,7 @@ class Strategy:
         return max(drops) > self.context.bar.max_domain_drop + 1e-9
 
     def chars(self, entry: Entry) -> int:
+        """The length of the variant's text."""
         return self.context.variants.load(entry.variant or "").chars
 
     @cached_property
@@ -169,14 +180,23 @@ class Strategy:
         return CHEAPER_TRADE * self.context.bar.min_gain / max(1, self.chars(self.archive.entries[0]))
 
     def _seen(self) -> list[str]:
+        """The variants that must not be proposed again."""
         return [*(entry.variant for entry in self.archive.entries.values() if entry.variant), *self.context.rejected]
 
     def _history(self) -> list[str]:
-        over = [e for e in self.archive.entries.values() if e.operator not in ("", COMBINE) and e.stage != "running"]
-        return [self._account_of(entry) for entry in over[-HISTORY_SHOWN:]]
+        """One line for each of the latest proposals that have ended, to show to the proposer."""
+        ended = [
+            other
+            for other in self.archive.entries.values()
+            if other.operator not in ("", COMBINE) and other.stage != "running"
+        ]
+        return [self._account_of(entry) for entry in ended[-HISTORY_SHOWN:]]
 
     def _account_of(self, entry: Entry) -> str:
+        """What a proposal tried and how it went, in one line."""
         if (change := self.change_by(entry)) is not None:
             return f"{entry.summary}: fitness changed by about {change:+.2f}"
         fate = "refused" if entry.stage == "refused" else "dropped"
-        return f"{entry.summary or 'a proposal'}: {fate}{entry.reason and ', '}{entry.reason}"
+        if entry.reason:
+            fate += f", {entry.reason}"
+        return f"{entry.summary or 'a proposal'}: {fate}"

@@ -10,6 +10,8 @@ from hyperagents.spec.scores import Scores
 
 @dataclass
 class Entry:
+    """One generation: the baseline or a proposal, and how far it got."""
+
     generation: int
     variant: str | None  # none if the proposal was refused
     parent: int | None = None
@@ -28,6 +30,8 @@ class Entry:
 
 
 class Archive:
+    """A run's entries by generation. The baseline is generation 0."""
+
     def __init__(self, baseline: str, commit: str | None = None) -> None:
         self.entries = {0: Entry(0, baseline, commit=commit)}
 
@@ -35,13 +39,13 @@ class Archive:
         match event:
             case Proposed():
                 self.entries[event.generation] = Entry(
-                    event.generation,
-                    event.variant,
-                    event.parent,
-                    event.operator,
-                    event.summary,
-                    "running" if event.variant else "refused",
-                    event.refusal or "",
+                    generation=event.generation,
+                    variant=event.variant,
+                    parent=event.parent,
+                    operator=event.operator,
+                    summary=event.summary,
+                    stage="running" if event.variant else "refused",
+                    reason=event.refusal or "",
                 )
             case Dropped():
                 entry = self.entries[event.generation]
@@ -57,9 +61,13 @@ class Archive:
                 self.entries[generation].branch = event.branch
 
     def at(self, stage: str) -> list[Entry]:
+        """The entries at this stage, the earliest first."""
         return [entry for _, entry in sorted(self.entries.items()) if entry.stage == stage]
 
     @property
     def ranked(self) -> list[Entry]:
-        """Best first, and of equals the earliest. A staged score is on other tasks, so it is never ranked."""
+        """The fully evaluated entries, the best first, and of equals the earliest.
+
+        A staged score is on other tasks, so it is never ranked.
+        """
         return sorted(self.at("evaluated"), key=lambda entry: -round(entry.fitness, 9))

@@ -12,7 +12,7 @@ Dispatch = Literal["direct", "delegated", "inline", "explore"]
 
 
 class Cell(Record):
-    """What runs. An unset model or effort is the domain's own."""
+    """What runs: a variant, and how it is run. An unset model or effort is the domain's own."""
 
     variant: str
     model: str | None = None
@@ -23,11 +23,13 @@ class Cell(Record):
 
     @property
     def key(self) -> str:
-        """For a cell that is only a variant, that variant."""
+        """The name that the cell's results are kept under. For a cell that is only a variant, that variant."""
         return " ".join(str(value) for _, value in self if value is not None)
 
 
 class Entrant(Record):
+    """A cell in a comparison, with the names that it is shown by."""
+
     name: str
     version: str
     model: str | None
@@ -48,10 +50,12 @@ class Matrix(Record):
         return len(self.entrants) * self.repeats * sum(map(len, self.tasks.values()))
 
     def named(self, name: str) -> Entrant:
-        return next(own for own in self.entrants if own.name == name)
+        return next(entrant for entrant in self.entrants if entrant.name == name)
 
 
 class Choice(Record):
+    """What a comparison decided: the cell to use, and why."""
+
     outcome: Literal["adopt", "keep", "inconclusive"]
     cell: str
     reasons: list[str]

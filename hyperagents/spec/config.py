@@ -22,6 +22,8 @@ _SPLITS_BY_ROLE = (
     ("test", "sealed", "holdout"),
 )
 _SPLIT_ORDER = {name: place for place, names in enumerate(_SPLITS_BY_ROLE) for name in names}
+_SELECT = _SPLIT_ORDER["select"]
+_SEALED = _SPLIT_ORDER["sealed"]
 SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".ts", ".rb")
 INPUT = "{input}"
 DEFAULT_MAX_TOKENS = 1024
@@ -36,18 +38,31 @@ CodeCheck = Literal["tests", "lint", "types", "complexity"]
 
 
 def listed(value: str | list[str] | None) -> list[str]:
+    """A setting that may be one string or several, as a list."""
     return [value] if isinstance(value, str) else list(value or [])
 
 
+def _with_lower_case_keys(data: dict[str, Any]) -> dict[str, Any]:
+    """Letter case makes no key another. A key stays as it is where its lower-case form is given too."""
+    lowered = {}
+    for key, value in data.items():
+        plain = key.strip().lower()
+        lowered[key if plain in data else plain] = value
+    return lowered
+
+
 class _Section(BaseModel):
+    """The base of every object in the config. It refuses an unknown key, and suggests the nearest."""
+
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
-        if isinstance(data, dict):  # letter case makes no key another
-            data = {own if (own := key.strip().lower()) not in data else key: value for key, value in data.items()}
-        for key in data if isinstance(data, dict) else ():
+        if not isinstance(data, dict):
+            return data
+        data = _with_lower_case_keys(data)
+        for key in data:
             if key not in cls.model_fields:
                 (nearest,) = difflib.get_close_matches(key.lower(), cls.model_fields, n=1, cutoff=0)
                 raise ValueError(f'unknown key "{key}". Did you mean "{nearest}"?')
@@ -55,6 +70,8 @@ class _Section(BaseModel):
 
 
 class ModelChoice(_Section):
+    """Which model to call, and how to reach it."""
+
     model: Text | None = None
     effort: Effort | None = None
     api: Literal["messages", "openai", "claude-code"] | None = None
@@ -74,6 +91,7 @@ class ModelChoice(_Section):
 
     @property
     def by_login(self) -> bool:
+        """Whether calls go through the user's Claude Code login, and not an API key."""
         return self.api == "claude-code"
 
 
@@ -95,12 +113,16 @@ class Criterion(_Section):
 
 
 class JudgeConfig(ModelChoice):
+    """The model that judges outputs, and how many opinions are asked of it."""
+
     count: int | None = Field(default=None, ge=1, le=9)
     timeout: float = Field(default=300.0, gt=0, le=86_400)
     max_tokens: int = Field(default=4000, ge=1)
 
 
 class Reviewer(ModelChoice):
+    """One member of the review team, who reads a finalist's change from one perspective."""
+
     name: Text
     perspective: Text
 
@@ -110,12 +132,14 @@ class Reviewer(ModelChoice):
 
 
 class TeamFile(_Section):
+    """The file that the bar's `review` names."""
+
     version: Literal[1] = 1
     reviewers: list[Reviewer] = Field(min_length=1)
 
     @model_validator(mode="after")
     def _distinct(self) -> Self:
-        if len({own.name for own in self.reviewers}) < len(self.reviewers):
+        if len({reviewer.name for reviewer in self.reviewers}) < len(self.reviewers):
             raise ValueError("two reviewers have the same name")
         return self
 
@@ -171,24 +195,29 @@ class DomainConfig(ModelChoice):
             raise ValueError('"score_range" needs two different ends: the worst score, then the best')
         if len(set(self.split_names)) < len(self.split_names):
             raise ValueError('"splits" names a split twice')
-        if isinstance(self.tasks, dict) and (missing := [s for s in self.split_names if s not in self.tasks]):
-            raise ValueError(f'"tasks" has no file for the split "{missing[0]}"')
-        places = [_SPLIT_ORDER.get(name.lower()) for name in self.tasks] if isinstance(self.tasks, dict) else []
-        if not self.splits and 2 in places and None in places[places.index(2) :]:
-            raise ValueError(
-                '"tasks" leaves it unclear which split is to be sealed. List them in "splits", that one last'
-            )
+        if isinstance(self.tasks, dict):
+            if missing := [name for name in self.split_names if name not in self.tasks]:
+                raise ValueError(f'"tasks" has no file for the split "{missing[0]}"')
+            places = [_SPLIT_ORDER.get(name.lower()) for name in self.tasks]
+            if not self.splits and _SEALED in places and None in places[places.index(_SEALED) :]:
+                raise ValueError(
+                    '"tasks" leaves it unclear which split is to be sealed. List them in "splits", that one last'
+                )
         if INPUT not in self.input_template:
             raise ValueError(f'"input_template" must hold {INPUT}, where each task\'s input goes')
         return self
 
     def harness_folder(self) -> PurePosixPath | None:
-        """In an argument list, the harness is the last argument that looks like a script."""
+        """The folder of the harness. In an argument list, that is the last argument that looks like a script."""
         if isinstance(self.harness, str):
             return PurePosixPath(self.harness).parent
         paths = [PurePosixPath(argument) for argument in self.harness or [] if not argument.startswith("-")]
         scripts = [path for path in paths if path.suffix in SCRIPT_SUFFIXES]
-        return next((path.parent for path in reversed(scripts or [p for p in paths[:1] if p.parent.name])), None)
+        if scripts:
+            return scripts[-1].parent
+        if paths and paths[0].parent.name:
+            return paths[0].parent
+        return None
 
     @property
     def kind_name(self) -> str:
@@ -196,9 +225,10 @@ class DomainConfig(ModelChoice):
 
     @property
     def split_names(self) -> list[str]:
+        """The domain's splits in order, with the one to be sealed last."""
         if self.splits or not isinstance(self.tasks, dict):
             return self.splits or DEFAULT_SPLITS
-        return sorted(self.tasks, key=lambda name: _SPLIT_ORDER.get(name.lower(), 1))
+        return sorted(self.tasks, key=lambda name: _SPLIT_ORDER.get(name.lower(), _SELECT))
 
     @property
     def task_files(self) -> dict[str | None, str]:
@@ -211,11 +241,14 @@ class DomainConfig(ModelChoice):
         return {None: str(self.tasks or f"{self.harness_folder()}/tasks.json"), **more}
 
     def staged_size(self, available: int) -> int:
+        """How many of the available tasks are in the staged sample."""
         share = self.staged_eval_fraction and math.ceil(round(self.staged_eval_fraction * available, 6))
         return min(available, int(self.staged_eval_samples or share or 10))
 
 
 class ProposerConfig(ModelChoice):
+    """What proposes changes: a model or the user's command, and its limits."""
+
     command: Command | None = None
     operators: Annotated[list[Text], Field(min_length=1)] | None = None
     instructions: Text | None = None
@@ -234,6 +267,8 @@ class ProposerConfig(ModelChoice):
 
 
 class Bar(_Section):
+    """What a finalist must clear to be promoted."""
+
     min_gain: float = Field(default=0.05, ge=0, le=1)
     alpha: float = Field(default=0.05, gt=0, le=0.5)
     max_domain_drop: float = Field(default=0.05, ge=0, le=1)
@@ -251,15 +286,20 @@ class Bar(_Section):
 
     @property
     def check_argv(self) -> list[str]:
-        """Unlike a script, the check may be a line such as `make check`. One with shell syntax goes to `sh`."""
+        """The check as an argument list.
+
+        Unlike a script, the check may be a line such as `make check`. One with shell syntax goes to `sh`.
+        """
         if not isinstance(self.check, str):
             return self.check or []
-        return (
-            ["sh", "-c", self.check] if re.search(r"[|&;<>$*`\n]|^(\w+=|! )", self.check) else shlex.split(self.check)
-        )
+        if re.search(r"[|&;<>$*`\n]|^(\w+=|! )", self.check):
+            return ["sh", "-c", self.check]
+        return shlex.split(self.check)
 
 
 class Config(_Section):
+    """The whole of `.hyperagents/config.json`."""
+
     version: Literal[1] = 1
     target: OneOrMore | None = None
     objective: Text | None = None
@@ -298,13 +338,17 @@ Section = TypeVar("Section", bound=BaseModel)
 
 
 def parse_config(data: object, source: str = CONFIG_PATH) -> Config:
-    """Checks its form alone, so that a stored config can be read without the plug-ins that it names."""
+    """Read a config from JSON data, or raise `InputError`.
+
+    It checks the form alone, so that a stored config can be read without the plug-ins that it names.
+    """
     if not isinstance(data, dict):
         raise InputError(f'{source}: expected an object with a "domains" key')
     return parse_section(Config, data, source)
 
 
 def parse_section(kind: type[Section], data: object, source: str) -> Section:
+    """Read `data` as a `kind`, or raise an `InputError` with a line for each key at fault."""
     try:
         return kind.model_validate(data)
     except ValidationError as error:
@@ -313,18 +357,19 @@ def parse_section(kind: type[Section], data: object, source: str) -> Section:
             # A union reports once for each member, under a made-up key such as `list[str]`.
             keys = [str(key) for key in problem["loc"] if not re.search(r"\[|^constrained-|^str$", str(key))]
             problems.setdefault(".".join(keys), _describe(problem))
-        lines = [f"{source}: {f'{key}: ' if key else ''}{message}" for key, message in problems.items()]
+        lines = [f"{source}: {key}: {message}" if key else f"{source}: {message}" for key, message in problems.items()]
         raise InputError("\n".join(lines)) from None
 
 
 def plugin_settings(kind: type[BaseModel] | None, name: str, config: Config) -> BaseModel | None:
-    """Those of an operator or a strategy, if it takes any."""
+    """The settings of an operator or a strategy, if it takes any."""
     if not kind:
         return None
     return parse_section(kind, (config.settings or {}).get(name, {}), f"{CONFIG_PATH}: settings.{name}")
 
 
 def _describe(problem: Mapping[str, Any]) -> str:
+    """One of pydantic's validation errors, in the user's terms."""
     if problem["type"] == "missing":
         return "is required"
     if problem["type"] == "value_error":

@@ -6,6 +6,8 @@ from hyperagents.spec.records import Record
 
 
 class _Counts(Record):
+    """The fields that `Cost` and `Spent` share."""
+
     task_runs: int = 0
     proposals: int = 0
     unpriced: int = 0  # task runs and proposals whose cost nobody reported, and which `usd` leaves out
@@ -19,6 +21,8 @@ class _Counts(Record):
 
 
 class Cost(_Counts):
+    """The dollars, task runs and tokens of some work. Costs can be added."""
+
     usd: float = 0.0
 
     def __add__(self, other: Cost) -> Cost:
@@ -32,7 +36,7 @@ class Cost(_Counts):
 
     @property
     def usd_a_run(self) -> float:
-        """For the costs of trials alone. It is 0 until one is known."""
+        """The usual price of one task run, for the costs of trials alone. It is 0 until one is known."""
         return self.usual_usd / self.task_runs if self.task_runs else self.saved_usd / max(1, self.cached)
 
 

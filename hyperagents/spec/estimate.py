@@ -8,7 +8,7 @@ from hyperagents.spec.records import Record
 
 
 class Estimate(Record):
-    """In task runs."""
+    """The size of each part of a run, in task runs."""
 
     baseline: int
     proposal: int  # one that goes on to a full evaluation
@@ -18,4 +18,5 @@ class Estimate(Record):
 
     @property
     def least(self) -> int:
+        """The task runs of the smallest search that could reach a verdict."""
         return self.baseline + self.proposal + self.verdict

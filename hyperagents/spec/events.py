@@ -24,6 +24,8 @@ Cause = Literal["generations", "budget", "perfect", "stall"]
 
 
 class BaseEvent(Record):
+    """One line of a journal or of the ledger."""
+
     at: float = 0.0  # seconds since the epoch, set by the journal
 
 
@@ -50,6 +52,8 @@ class RepoState(Record):
 
 
 class RunStarted(BaseEvent):
+    """A journal's first event. It holds all that is needed to resume the run."""
+
     event: Literal["run_started"] = "run_started"
     run_id: str
     command: RunCommand
@@ -80,6 +84,8 @@ class RunStarted(BaseEvent):
 
 
 class Resumed(BaseEvent):
+    """A new process has taken the run up again."""
+
     event: Literal["resumed"] = "resumed"
     options: Options
     warnings: list[str]
@@ -113,6 +119,8 @@ class Failed(BaseEvent):
 
 
 class Finished(BaseEvent):
+    """A job has its result."""
+
     event: Literal["finished"] = "finished"
     id: int
     result: JobResult
@@ -141,6 +149,8 @@ class Decision(BaseEvent):
 
 
 class Proposed(Decision):
+    """A new generation: a proposal that has come back, or a mix that the search made."""
+
     event: Literal["proposed"] = "proposed"
     generation: int
     parent: int
@@ -180,6 +190,8 @@ class Sized(Decision):
 
 
 class Dropped(Decision):
+    """A generation goes no further, and has no full evaluation."""
+
     event: Literal["dropped"] = "dropped"
     generation: int
     stage: Literal["staged", "invalid", "budget", "pooled"]  # `pooled`: its hunks go on without it
@@ -188,16 +200,21 @@ class Dropped(Decision):
 
     @property
     def joins_pool(self) -> bool:
+        """Whether its hunks go on in a pooled search."""
         return self.stage == "pooled"
 
 
 class Evaluated(Decision):
+    """A generation has been scored in full."""
+
     event: Literal["evaluated"] = "evaluated"
     generation: int
     standing: Scores
 
 
 class SearchEnded(Decision):
+    """The search is over, and names its finalists."""
+
     event: Literal["search_ended"] = "search_ended"
     cause: Cause
     reason: str
@@ -208,6 +225,8 @@ class SearchEnded(Decision):
 
 
 class Screened(Decision):
+    """A variant has been through the gates and the `check` command."""
+
     event: Literal["screened"] = "screened"
     variant: str
     failures: list[str]
@@ -215,11 +234,15 @@ class Screened(Decision):
 
 
 class Judged(Decision):
+    """The verdict is in."""
+
     event: Literal["judged"] = "judged"
     verdict: Verdict
 
 
 class Inspected(Decision):
+    """The review team has read a variant."""
+
     event: Literal["inspected"] = "inspected"
     variant: str
     remarks: list[Remark]
@@ -227,6 +250,8 @@ class Inspected(Decision):
 
 
 class Compared(Decision):
+    """A comparison has its decision and its figures."""
+
     event: Literal["compared"] = "compared"
     choice: Choice
     figures: Figures
@@ -243,6 +268,8 @@ class Claimed(BaseEvent):
 
 
 class Committed(BaseEvent):
+    """A variant has been recorded as a commit on a branch."""
+
     event: Literal["committed"] = "committed"
     generation: int | None  # none for the promotion
     branch: str
@@ -262,6 +289,8 @@ class RepoChanges(BaseEvent):
 
 
 class Ended(BaseEvent):
+    """The run's process has stopped, for good or until it is resumed."""
+
     event: Literal["ended"] = "ended"
     status: Literal["finished", "paused", "failed", "interrupted"]
     reason: str = ""

@@ -21,6 +21,8 @@ class Preference(Record):
 
 
 class PlannedCell(Record):
+    """A cell as it is shown before it has results."""
+
     name: str
     version: str
     model: str | None
@@ -33,6 +35,8 @@ class PlannedCell(Record):
 
 
 class CellFigures(PlannedCell):
+    """One cell's results."""
+
     domains: dict[str, float] = Field(default_factory=dict)
     split: str | None = None
     tasks: int = 0
@@ -54,7 +58,7 @@ class Agreement(Record):
 
 
 class IdleAssertion(Record):
-    """One that passes, or fails, in every run of every cell. It tells no cells apart."""
+    """An assertion that passes, or fails, in every run of every cell. It tells no cells apart."""
 
     domain: str
     question_id: str
@@ -63,6 +67,8 @@ class IdleAssertion(Record):
 
 
 class Figures(Record):
+    """All the results of a comparison."""
+
     cells: list[CellFigures]
     judges: int | None = None
     level: float | None = None

@@ -17,11 +17,15 @@ COMBINE = "combine"  # the operator of a mix that the search made itself
 
 
 class Failure(Record):
+    """Why a job gave no result."""
+
     kind: FailureKind
     message: str
 
 
 class Trial(Record):
+    """A job that runs one cell on some tasks of one domain."""
+
     kind: Literal["trial"] = "trial"
     cell: Cell
     domain: str
@@ -34,12 +38,16 @@ class Trial(Record):
 
 
 class ExampleRef(Record):
+    """A task, by its key, and its outcome, to be shown to the proposer."""
+
     domain: str
     task: str
     outcome: Outcome
 
 
 class ProposalJob(Record):
+    """A job that asks for a changed version of a parent."""
+
     kind: Literal["proposal"] = "proposal"
     generation: int
     parent: int
@@ -93,6 +101,8 @@ class Inspection(Record):
 
 
 class Remark(Record):
+    """A problem that reviewers found in a change, with the words that it is about."""
+
     reviewers: list[str]
     quote: str
     problem: str
@@ -103,6 +113,8 @@ Job = Annotated[Trial | ProposalJob | CheckJob | Probe | Judgement | Inspection,
 
 
 class JobResult(Record):
+    """What any job returns. Each kind of job fills in its own fields."""
+
     cost: Cost = Cost()
     seconds: float = 0.0
     failure: Failure | None = None

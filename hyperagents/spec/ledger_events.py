@@ -11,7 +11,10 @@ from hyperagents.spec.scores import Pair
 
 
 class SealedUsed(BaseEvent):
-    """Written before the verdict's first job, so that abandoning a run does not undo the use."""
+    """A finalist is about to be tested on sealed tasks.
+
+    Written before the verdict's first job, so that abandoning a run does not undo the use.
+    """
 
     event: Literal["sealed_used"] = "sealed_used"
     run_id: str
@@ -22,6 +25,8 @@ class SealedUsed(BaseEvent):
 
 
 class SealedScored(BaseEvent):
+    """A verdict's results, kept so that a later test of the same finalist can pool them."""
+
     event: Literal["sealed_scored"] = "sealed_scored"
     run_id: str
     pairs: list[Pair]
@@ -31,6 +36,8 @@ Decided = Literal["accepted", "rejected", "reverted", "noted", "opened"]  # `ope
 
 
 class Reviewed(BaseEvent):
+    """What the user did with a run's result."""
+
     event: Literal["reviewed"] = "reviewed"
     run_id: str
     decision: Decided
@@ -42,7 +49,10 @@ class Reviewed(BaseEvent):
 
 
 class Learned(BaseEvent):
-    """Written when a search ends, before any sealed task is run, so it can hold nothing of them."""
+    """What a search tried, and the proposer's notes, for later runs on the same targets.
+
+    Written when a search ends, before any sealed task is run, so it can hold nothing of them.
+    """
 
     event: Literal["learned"] = "learned"
     run_id: str

@@ -16,6 +16,8 @@ ADJUSTABLE = ("workers", "patience", "cluster", "no_sandbox")  # the options tha
 
 
 class Options(Record):
+    """A run's caps, its workers and its way of searching, as flags or arguments set them."""
+
     generations: int | None = Field(default=None, ge=0)  # by default 20 or, for `pooled`, what a cap allows
     stall: int = 10
     max_cost_usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)

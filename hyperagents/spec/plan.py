@@ -11,6 +11,8 @@ from hyperagents.spec.jobs import Job
 
 
 class Signal(enum.Enum):
+    """What a plan answers when it has no step: wait for a job in flight, or stop."""
+
     WAIT = "wait"
     DONE = "done"
 
@@ -19,6 +21,8 @@ Step = Job | Decision | Signal
 
 
 class Plan(Protocol):
+    """What the runner drives: it asks for steps, and tells of the events that follow."""
+
     def ask(self, rng: Random) -> Step:
         """The next step. Asking changes nothing: the runner may be unable to take the step, and ask again."""
 
@@ -35,9 +39,11 @@ class ConcurrentPlans:
     def ask(self, rng: Random) -> Step:
         signal = Signal.DONE
         for plan in self._plans:
-            if not isinstance(step := plan.ask(rng), Signal):
+            step = plan.ask(rng)
+            if not isinstance(step, Signal):
                 return step
-            signal = step if step is Signal.WAIT else signal
+            if step is Signal.WAIT:
+                signal = Signal.WAIT
         return signal
 
     def tell(self, event: BaseEvent) -> None:

@@ -6,4 +6,6 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Record(BaseModel):
+    """An immutable model that can be stored as JSON."""
+
     model_config = ConfigDict(frozen=True, defer_build=True, validate_by_name=True, serialize_by_alias=True)

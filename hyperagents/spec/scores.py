@@ -37,12 +37,12 @@ class Outcome(Record):
 
 
 def all_scored(*runs: Outcome) -> bool:
-    """A run that is left out on one side of a comparison is left out on both."""
+    """Whether every run has a score. A run that is left out on one side of a comparison is left out on both."""
     return not any(run.left_out for run in runs)
 
 
 class Scores(Record):
-    """A variant's scores on one set of tasks. Standings on different splits are never compared."""
+    """A variant's scores on one set of tasks. Scores on different splits are never compared."""
 
     fitness: float
     domains: dict[str, float]
@@ -52,7 +52,7 @@ class Scores(Record):
     confusion: dict[str, dict[str, dict[str, int]]] = Field(default_factory=dict)  # by domain, owner and taker
 
     def with_details(self, runs: Iterable[tuple[str, Outcome]]) -> Scores:
-        """Given each run behind it, with its domain."""
+        """A copy with `measures` and `confusion`, worked out from each run behind it and that run's domain."""
         values: dict[str, dict[str, list[float]]] = {}
         confusion: dict[str, dict[str, Counter[str]]] = {}
         for domain, run in runs:
@@ -60,7 +60,7 @@ class Scores(Record):
                 values.setdefault(domain, {}).setdefault(name, []).append(value)
             if run.route:
                 confusion.setdefault(domain, {}).setdefault(run.route[0], Counter())[run.route[1]] += 1
-        measures = {domain: {name: fmean(own[name]) for name in own} for domain, own in values.items()}
+        measures = {domain: {name: fmean(by_name[name]) for name in by_name} for domain, by_name in values.items()}
         return self.model_copy(update={"measures": measures, "confusion": confusion})
 
 
@@ -98,7 +98,10 @@ class Pair(Record):
     finalist: list[Outcome]
 
     def scored(self, *, at_worst: bool = False) -> Pair | None:
-        """Without the runs that either side left out, if any remain. At worst, the finalist's alone count, as 0."""
+        """This pair without the runs that either side left out, or none if no run remains.
+
+        With `at_worst`, runs that only the finalist left out are kept, and count as 0.
+        """
         runs = zip(self.baseline, self.finalist, strict=True)
         kept = [(old, new) for old, new in runs if not old.left_out and (at_worst or not new.left_out)]
         sides = {"baseline": [old for old, _ in kept], "finalist": [new for _, new in kept]}
@@ -106,6 +109,8 @@ class Pair(Record):
 
 
 class Verdict(Record):
+    """Whether a finalist is promoted, with the reasons and the figures behind them."""
+
     outcome: Literal["promoted", "provisional", "inconclusive", "rejected"]
     reasons: list[str]
     generation: int | None = None  # the finalist

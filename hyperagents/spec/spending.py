@@ -7,6 +7,8 @@ from hyperagents.spec.events import BaseEvent, Checkpoint, Ended, Failed, Finish
 
 
 class Spending:
+    """The cost of finished and lost jobs, and the reservations of open ones."""
+
     def __init__(self) -> None:
         self.spent = Cost()
         self.open: dict[int, Cost] = {}  # by job, what it is charged if it is lost

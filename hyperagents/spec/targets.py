@@ -13,6 +13,7 @@ def file_of(target: str) -> str:
 
 
 def key_of(target: str) -> str:
+    """The key of a string inside a file, or "" for any other target."""
     return target.partition("::")[2]
 
 
@@ -22,7 +23,7 @@ def is_prose(part: str) -> bool:
 
 
 def main_file_first(parts: Iterable[str]) -> list[str]:
-    """A skill's folder has one."""
+    """The parts with `SKILL.md` first, which is the main file of a skill's folder."""
     return sorted(parts, key=lambda part: PurePosixPath(part).name.lower() != "skill.md")
 
 

@@ -12,10 +12,12 @@ from hyperagents.spec.records import Record
 from hyperagents.spec.variant import digest_of
 
 Role = Literal["learn", "select", "sealed"]
-GROWN_FROM, MODEL_LABELLED = "grown_from", {"labelled_by": "model"}  # in a task
+GROWN_FROM = "grown_from"  # the key under which a task names the one that it was grown from
+MODEL_LABELLED = {"labelled_by": "model"}  # in a task whose label a model wrote
 
 
 def as_text(value: object) -> str:
+    """A string as it is, and any other value as JSON."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
@@ -23,7 +25,8 @@ def task_input(data: dict[str, Any]) -> str:
     """What a task asks. A task with no `input` asks whatever its other keys say."""
     if data.get("input") not in (None, ""):
         return as_text(data["input"])
-    return as_text({k: v for k, v in sorted(data.items()) if k not in ("question_id", "split", "must_pass")})
+    bookkeeping = ("question_id", "split", "must_pass")
+    return as_text({key: value for key, value in sorted(data.items()) if key not in bookkeeping})
 
 
 def origin_of(data: dict[str, Any]) -> str:
@@ -32,6 +35,8 @@ def origin_of(data: dict[str, Any]) -> str:
 
 
 class Task(Record):
+    """One of the user's tasks, with the names that it is tracked by."""
+
     key: str  # from the content, because ids repeat between splits
     cluster: str  # shared by near-duplicates, in any domain
     data: dict[str, Any]  # as the user wrote it

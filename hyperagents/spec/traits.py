@@ -8,6 +8,8 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class DomainTraits:
+    """What a domain needs and does, as its kind declares."""
+
     uses_model: bool = False  # its tasks call a model, so it is given a meter
     has_judges: bool = False
     runs_scripts: bool = False  # the user's own, which may read anything in the repository or the environment

@@ -13,6 +13,7 @@ from pathlib import Path
 
 
 def digest(data: bytes) -> str:
+    """The name of some content: the first half of its SHA-256. Stored runs hold these, so it must never change."""
     return hashlib.sha256(data).hexdigest()[:32]
 
 
@@ -67,12 +68,15 @@ class Variant(Mapping[str, bytes]):
 
     @property
     def chars(self) -> int:
+        """The length of all its text."""
         return sum(map(len, self.texts.values()))
 
     def with_texts(self, texts: Mapping[str, str]) -> Variant:
+        """A copy with these parts replaced."""
         return Variant({**self, **{path: text.encode("utf-8", "surrogatepass") for path, text in texts.items()}})
 
     def dump(self) -> bytes:
+        """The stored form, which the digest is made from and `load` reads."""
         return json.dumps({path: _decode(data) for path, data in self.items()}).encode()
 
     @classmethod
@@ -82,7 +86,7 @@ class Variant(Mapping[str, bytes]):
 
 @dataclass(frozen=True)
 class Change:
-    """One run of changed lines. The hunks that a search can mix are in `search.weave`."""
+    """One run of changed lines. The hunks that a search can mix are in `search.pooled.hunk_index`."""
 
     path: str
     old: tuple[str, ...]
@@ -90,14 +94,16 @@ class Change:
 
 
 def diff(before: Variant, after: Variant) -> list[Change]:
-    """Between two variants that have the same paths."""
+    """The changed runs of lines between two variants that have the same paths."""
     changes = []
     for path in before:
         if before[path] == after[path]:
             continue
         old = lines_of(_decode(before[path]))
         new = lines_of(_decode(after[path]))
-        for kind, i, j, k, m in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        for kind, old_start, old_end, new_start, new_end in difflib.SequenceMatcher(
+            None, old, new, autojunk=False
+        ).get_opcodes():
             if kind != "equal":
-                changes.append(Change(path, tuple(old[i:j]), tuple(new[k:m])))
+                changes.append(Change(path, tuple(old[old_start:old_end]), tuple(new[new_start:new_end])))
     return changes

@@ -9,6 +9,7 @@ from hyperagents.util.text import count, dollars
 
 
 def spend(spent: Spent, *, brief: bool = False) -> str:
+    """The task runs and dollars spent, as a phrase."""
     amount = dollars(spent.usd or 0.0)
     if spent.unpriced:
         amount = f"{amount} and some unreported cost" if spent.usd else "cost not reported"
@@ -21,6 +22,7 @@ def spend(spent: Spent, *, brief: bool = False) -> str:
 
 
 def unfinished_replies(cost: Cost) -> list[str]:
+    """A note each for the replies that were cut off and those that were refused, if there were any."""
     notes = []
     if cost.cut_off:
         notes.append(f'Replies that were cut off at their "max_tokens": {cost.cut_off}.')
@@ -30,7 +32,7 @@ def unfinished_replies(cost: Cost) -> list[str]:
 
 
 def caps(options: Options) -> str:
-    """Ready to end a sentence."""
+    """The run's caps as a clause that can end a sentence, or "" if it has none."""
     amounts = []
     if options.max_cost_usd is not None:
         amounts.append(f"${options.max_cost_usd:g}")
@@ -40,4 +42,5 @@ def caps(options: Options) -> str:
 
 
 def interval(gain: Gain | None) -> str:
+    """A gain with its 95% interval."""
     return f"{gain.mean:+.3f} ({gain.low:+.3f} to {gain.high:+.3f})" if gain else ""

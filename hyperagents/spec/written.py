@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 @dataclass
 class Written:
+    """The files and domains that a set-up command wrote, for it to report."""
+
     files: list[str] = field(default_factory=list)
     target: str | list[str] | None = None
     other_targets: dict[str, str] = field(default_factory=dict)

@@ -10,12 +10,13 @@ from hyperagents.store.files import write_whole
 
 
 class Blobs:
-    """Content by digest. Any thread may write."""
+    """A folder of content, each file named by its digest. Any thread may write."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
     def put(self, data: bytes) -> str:
+        """Store the data, and return its digest."""
         name = digest(data)
         if not (self._folder / name).exists():
             write_whole(self._folder / name, data)
@@ -23,7 +24,8 @@ class Blobs:
 
     def get(self, name: str) -> bytes:
         path = self._folder / name
-        if not path.exists() or digest(data := path.read_bytes()) != name:
+        data = path.read_bytes() if path.exists() else None
+        if data is None or digest(data) != name:
             raise InputError(f"{path} is missing or damaged")
         return data
 

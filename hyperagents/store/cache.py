@@ -22,7 +22,7 @@ _SCHEMA = """
 
 
 class Cache:
-    """Reading it creates nothing."""
+    """The SQLite database of results and rates. Reading it creates nothing."""
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / FILE
@@ -31,19 +31,21 @@ class Cache:
     def outcomes(self, keys: Sequence[str], except_run: str) -> dict[str, Outcome]:
         """The latest sound result for each key that has one."""
         query = "select key, outcome from outcomes where sound and run != ? and at > ? and key in"
-        query += f" ({','.join('?' * len(keys))}) order by at"
+        placeholders = ",".join("?" for _ in keys)
+        query += f" ({placeholders}) order by at"
         with contextlib.suppress(ValueError):
             rows = self._read(query, [except_run, _oldest(), *keys])
             return {key: Outcome.model_validate(json.loads(text)) for key, text in rows}
         return {}
 
     def keep(self, run: str, outcomes: Mapping[str, Outcome]) -> None:
+        """Store a run's results. They are not served until `settle` calls them sound."""
         rows = [(key, run, time.time(), json.dumps(outcome.model_dump())) for key, outcome in outcomes.items()]
         self._write("insert or replace into outcomes values (?, ?, ?, ?, 0)", rows)
 
     def settle(self, run: str, sound: bool) -> None:
-        """A run's results are not served until they are known to be sound. Old ones go."""
-        self._write("update outcomes set sound = 1 where run = ? and not sound", [(run,)] * sound)
+        """Start serving a run's results if they are known to be sound, and otherwise delete them. Old ones go too."""
+        self._write("update outcomes set sound = 1 where run = ? and not sound", [(run,)] if sound else [])
         self._write("delete from outcomes where (run = ? and not sound) or at < ?", [(run, _oldest())])
 
     def rate(self, role: str) -> tuple[float | None, float] | None:
@@ -60,7 +62,9 @@ class Cache:
 
     def _read(self, query: str, values: Sequence[object]) -> list[Any]:
         try:
-            return self._open().execute(query, values).fetchall() if self._connection or self._path.exists() else []
+            if not self._connection and not self._path.exists():
+                return []
+            return self._open().execute(query, values).fetchall()
         except (sqlite3.Error, OSError) as error:
             self._recover(error)
             return []
@@ -80,6 +84,7 @@ class Cache:
         return self._connection
 
     def _recover(self, error: Exception) -> None:
+        """After an error, close the database, and delete it if it is corrupt."""
         self.close()
         if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
             for path in self._path.parent.glob(f"{FILE}*"):
@@ -88,4 +93,5 @@ class Cache:
 
 
 def _oldest() -> float:
+    """The time of the oldest result that may still be served."""
     return time.time() - KEPT_DAYS * 86_400

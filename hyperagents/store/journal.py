@@ -22,13 +22,16 @@ from hyperagents.store.files import write_whole
 
 # 2 added outcomes that are left out, which a reader of 1 would count as scores of 0. Every journal of 1 is one of 2.
 FORMAT = 2
-_LONG = 8 * 1024 * 1024
-_LINE = re.compile(rb"\n([^\n]*+)(?=\n)")
+_LONG = 8 * 1024 * 1024  # bytes
+_LINE = re.compile(rb"\n([^\n]*+)(?=\n)")  # a whole line, other than the first
 E = TypeVar("E", bound=BaseEvent)
 
 
 class Journal(Generic[E]):
-    """The first line gives the format. A writer must hold the file's lock; readers need none."""
+    """A file of events, one JSON object to a line.
+
+    The first line gives the format. A writer must hold the file's lock; readers need none.
+    """
 
     def __init__(self, path: Path, events: Any, version: int = FORMAT) -> None:
         self.path = path
@@ -57,11 +60,17 @@ class Journal(Generic[E]):
         return self._parsed(data, _LINE.finditer(data, max(0, data.rfind(f',"event":"{kind}",'.encode()))))
 
     def begin(self, event: E) -> None:
-        """The first event is written whole or not at all, so that a run which has a journal can be resumed."""
+        """Create the file with its first event.
+
+        That is written whole or not at all, so that a run which has a journal can be resumed.
+        """
         write_whole(self.path, self._header + _line_of(_stamped(event)))
 
     def append(self, event: E, sync: bool = True) -> E:
-        """Returns the event with its time. Without `sync`, it outlives a kill but may not outlive a power cut."""
+        """Write the event, and return it with its time.
+
+        Without `sync`, it outlives a kill but may not outlive a power cut.
+        """
         event = _stamped(event)
         with self.kept_open():
             assert self._file
@@ -96,13 +105,17 @@ class Journal(Generic[E]):
         return b"" if size else self._header
 
     def _bytes(self) -> bytes | mmap.mmap:
+        """The file's content, once its first line shows a format that this release can read."""
         data: bytes | mmap.mmap = b""
         if self.path.exists() and (size := self.path.stat().st_size):
             with self.path.open("rb") as file:  # a long journal is mapped, which is quicker than a copy
                 data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if size > _LONG else file.read()
         try:
-            if (end := data.find(b"\n")) >= 0 and (found := json.loads(data[:end])["format"]) > self._version:
-                raise InputError(f"{self.path} has format {found}: it needs a newer hyperagents")
+            header_end = data.find(b"\n")
+            if header_end >= 0:
+                version = json.loads(data[:header_end])["format"]
+                if version > self._version:
+                    raise InputError(f"{self.path} has format {version}: it needs a newer hyperagents")
         except (ValueError, KeyError, TypeError):
             raise InputError(f"{self.path}: line 1 is damaged: it does not give the format") from None
         return data
@@ -119,6 +132,7 @@ class Journal(Generic[E]):
 
 
 def _event_from(stored: Any, adapter: TypeAdapter[Any]) -> Any:
+    """A stored line as its event, or as an `UnknownEvent` if a newer release wrote it."""
     try:
         return adapter.validate_python(stored)
     except ValidationError as error:

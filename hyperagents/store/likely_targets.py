@@ -27,19 +27,30 @@ def likely_targets(repo: Repo, most: int = 12) -> dict[str, str]:
     """Targets that the user may mean, the likeliest first, each with what it seems to be."""
     files = [name for name in repo.files() if not _UNLIKELY.search(name) and is_plain_file(repo.root / name)]
     files.sort(key=lambda name: (bool(re.search(r"(^|/)(tests?|docs?)/", name)), name.count("/"), name))
-    found: dict[str, str] = {}
+    targets: dict[str, str] = {}
     for kind, pattern in _LIKELY.items():
-        found |= {name: kind for name in files if name not in found and re.search(pattern, name, re.IGNORECASE)}
+        targets |= {name: kind for name in files if name not in targets and re.search(pattern, name, re.IGNORECASE)}
     for name in (name for name in files if strings.holds_strings(name) and not is_prose(name)):
-        if len(found) >= most:
+        if len(targets) >= most:
             break
-        path = repo.root / name
-        if path.stat().st_size < 200_000 and _PROMPT_NAME.search(name + (data := path.read_bytes()).decode("latin-1")):
-            try:
-                values = strings.list_strings(name, data)
-            except InputError:
-                continue
-            for key, value in values.items():
-                if len(value.split()) >= 4 and _PROMPT_NAME.search(key) and not re.search(r"(^|\.)\d+\.", key):
-                    found[f"{name}::{key}"] = "a string"
-    return dict(list(found.items())[:most])
+        targets |= {f"{name}::{key}": "a string" for key in _prompt_keys(repo, name)}
+    return dict(list(targets.items())[:most])
+
+
+def _prompt_keys(repo: Repo, name: str) -> list[str]:
+    """The keys of the strings in this file that look like prompts."""
+    path = repo.root / name
+    if path.stat().st_size >= 200_000:
+        return []
+    data = path.read_bytes()
+    if not _PROMPT_NAME.search(name + data.decode("latin-1")):
+        return []
+    try:
+        values = strings.list_strings(name, data)
+    except InputError:
+        return []
+    return [
+        key
+        for key, value in values.items()
+        if len(value.split()) >= 4 and _PROMPT_NAME.search(key) and not re.search(r"(^|\.)\d+\.", key)
+    ]

@@ -21,12 +21,15 @@ RUNS = "runs"
 
 
 class ProjectStore:
+    """All that hyperagents keeps on disk for one repository."""
+
     def __init__(self, repo: Repo) -> None:
         self.repo = repo
         self.root = repo.root
 
     @classmethod
     def find(cls, folder: Path) -> ProjectStore:
+        """The store of the repository that this folder is in."""
         return cls(Repo.find(folder))
 
     @property
@@ -34,6 +37,7 @@ class ProjectStore:
         return (self.root / CONFIG_PATH).exists()
 
     def raw_config(self) -> Any:
+        """The config as JSON data, not yet checked."""
         if not self.has_config:
             raise InputError(f"{self.root} has no {CONFIG_PATH}. Run `hyperagents init` to write one.")
         return read_json(self.root / CONFIG_PATH, CONFIG_PATH)
@@ -47,13 +51,15 @@ class ProjectStore:
         return Cache(self.repo.shared_folder / "hyperagents")
 
     def runs(self) -> list[RunFolder]:
-        """Oldest first. `runs/` may also hold other tools' folders, and those are never touched."""
+        """Every run, oldest first. `runs/` may also hold other tools' folders, and those are never touched."""
         journals = (self.root / RUNS).glob(f"[0-9]*-[0-9]*/{JOURNAL}")
-        found = [path.parent for path in journals if (path.parent / "blobs").is_dir()]
-        return [RunFolder(path) for path in sorted(found, key=lambda path: (path.name[:15], len(path.name), path.name))]
+        folders = [path.parent for path in journals if (path.parent / "blobs").is_dir()]
+        return [
+            RunFolder(path) for path in sorted(folders, key=lambda path: (path.name[:15], len(path.name), path.name))
+        ]
 
     def new_run(self) -> RunFolder:
-        """The id is unique among all worktrees, which share their branches and their ledger."""
+        """Make a run's folder. Its id is unique among all worktrees, which share their branches and their ledger."""
         stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime())
         taken = self.repo.shared_folder / "hyperagents" / "run-ids"
         try:

@@ -19,6 +19,8 @@ JOURNAL = "journal.jsonl"
 
 
 class RunFolder:
+    """The paths under `runs/<id>/`, with the run's journal and blobs."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.id = path.name
@@ -33,7 +35,7 @@ class RunFolder:
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
-        """The operating system holds the lock, so a dead process holds nothing."""
+        """Hold the run's lock. The operating system keeps it, so a dead process holds nothing."""
         lock = FileLock(self._lock)
         try:
             lock.acquire(timeout=2)
@@ -46,10 +48,12 @@ class RunFolder:
 
     @property
     def is_live(self) -> bool:
+        """Whether a process is carrying the run out."""
         return _is_locked(self._lock)
 
     @property
     def is_launched(self) -> bool:
+        """Whether a process that was launched for the run is alive, be it running or waiting."""
         return _is_locked(self.ticket)
 
     @property
@@ -58,11 +62,12 @@ class RunFolder:
 
     @property
     def is_queued(self) -> bool:
+        """Whether its launched process is still waiting for its turn."""
         return self.is_launched and not self.ticket.stat().st_size
 
 
 def _is_locked(path: Path) -> bool:
-    """It tries a shared lock, so that two who ask at once do not see each other."""
+    """Whether a process holds this lock. It tries a shared one, so that two who ask at once do not see each other."""
     try:
         with path.open() as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -40,6 +40,8 @@ JOB_EVENTS = ("started", "held", "failed", "finished", "chosen")  # a checkpoint
 
 
 class RunState:
+    """What a run has done so far, kept up to date by `tell`."""
+
     def __init__(self, started: RunStarted) -> None:
         self.started = started
         self.id = started.run_id
@@ -66,6 +68,7 @@ class RunState:
 
     @classmethod
     def read(cls, run: RunFolder) -> RunState:
+        """The state of a stored run. One whose process died is shown as interrupted."""
         queued = run.is_queued
         has_process = run.has_process
         events = run.journal.skim("tally", JOB_EVENTS)
@@ -79,7 +82,7 @@ class RunState:
             state.status = "queued" if queued else "running"
             state.reason = ""
         elif state.status == "running":
-            reason = "its process ended before the run did" if events[1:] else "it was stopped before it began"
+            reason = "its process ended before the run did" if len(events) > 1 else "it was stopped before it began"
             state.tell(Ended(status="interrupted", reason=reason))
         return state
 
@@ -92,7 +95,8 @@ class RunState:
                 self.reason = ""
                 self.options = event.options
                 self.warnings |= dict.fromkeys(event.warnings)
-                self.compared = None if self.is_capped else self.compared
+                if self.is_capped:
+                    self.compared = None
                 self.is_capped = False
             case Exhausted():
                 self.is_capped = bool(self.started.matrix)
@@ -115,7 +119,7 @@ class RunState:
                     self.in_blocks |= any(outcome.block for outcome in event.result.outcomes.values())
             case Screened() if event.variant == self.started.baseline:
                 self.warnings |= {
-                    f"The baseline would not pass, and a finalist must: {f}": None for f in event.failures
+                    f"The baseline would not pass, and a finalist must: {failure}": None for failure in event.failures
                 }
             case Failed() if event.failure.kind == "budget":
                 self.refused_call = event.failure.message
@@ -137,6 +141,7 @@ class RunState:
                 self.promotion = event
 
     def checkpoint(self) -> Checkpoint:
+        """The event that sums up the jobs so far."""
         return Checkpoint(
             spent=self.spent,
             open=self._spending.open,
@@ -147,6 +152,7 @@ class RunState:
 
     @property
     def is_going(self) -> bool:
+        """Whether it is queued or running."""
         return self.status in GOING
 
     @property
@@ -179,12 +185,12 @@ def find_run(
     runs = store.runs()
     if name:
         name = name.removeprefix("hyperagents/promoted/")
-        like = [run for run in runs if run.id.startswith(name) or run.id.endswith(name)]
-        found = [run for run in runs if run.id == name] or like
-        if len(found) != 1:
-            latest = ", ".join(run.id for run in (found or runs)[-5:]) or "none"
-            raise InputError(f'{"several runs match" if found else "there is no run"} "{name}". The latest: {latest}')
-        return found[0], RunState.read(found[0])
+        partial_matches = [run for run in runs if run.id.startswith(name) or run.id.endswith(name)]
+        matches = [run for run in runs if run.id == name] or partial_matches
+        if len(matches) != 1:
+            latest = ", ".join(run.id for run in (matches or runs)[-5:]) or "none"
+            raise InputError(f'{"several runs match" if matches else "there is no run"} "{name}". The latest: {latest}')
+        return matches[0], RunState.read(matches[0])
     for run in reversed(runs):
         state = RunState.read(run)
         if state.started.command in commands and (state.can_resume or not unfinished):

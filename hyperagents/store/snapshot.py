@@ -48,29 +48,23 @@ class Snapshot:
 
     @classmethod
     def take(cls, repo: Repo, targets: Sequence[str]) -> Snapshot:
+        """Read the targets from disk. Raises `InputError` for one that cannot be optimized."""
         parts = {}
         hosts = {}
         for target in targets:
             name = file_of(target)
-            path = repo.root / file_of(target)
+            path = repo.root / name
             if inner := next((other for other in targets if other != target and covers(target, other)), None):
                 raise InputError(f"the target {inner} is already part of the target {target}")
             if not path.exists():
                 raise InputError(f"the target {name} does not exist")
-            if any(
-                (repo.root / above / ".git").exists()
-                for above in [PurePosixPath(name), *PurePosixPath(name).parents][:-1]
-            ):
+            if _is_in_submodule(repo, name):
                 raise InputError(f"the target {name} is in a submodule. Run hyperagents inside that repository.")
             if key := key_of(target):
                 hosts[name] = read_bytes(path, name)
                 parts[target] = strings.read_string(name, hosts[name], key).encode("utf-8", "surrogatepass")
             else:
-                files = (
-                    [f for f in files_under(repo, name) if is_plain_file(repo.root / f)] if path.is_dir() else [name]
-                )
-                if any(file.lower() == f"{name.lower()}/skill.md" for file in files):  # a skill keeps its tests inside
-                    files = [file for file in files if not file.startswith(f"{name}/evals/")]
+                files = _files_of(repo, name)
                 _require_few(name, [repo.root / file for file in files])
                 parts |= {file: read_bytes(repo.root / file, file) for file in files}
             if not any(covers(target, part) for part in Variant(parts).texts):
@@ -100,19 +94,24 @@ class Snapshot:
         for part in self.baseline:
             name = file_of(part)
             key = key_of(part)
-            if (data := source(name)) is None:
+            data = source(name)
+            if data is None:
                 raise InputError(f"{name} does not exist {where}")
             parts[part] = strings.read_string(name, data, key).encode("utf-8", "surrogatepass") if key else data
         return Variant(parts)
 
     def read_edited(self, folder: Path) -> Variant:
         """The variant in a private copy that a proposer has edited. It may have changed nothing but the targets."""
-        found = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if not path.is_dir()}
-        extra = found - {file_of(part) for part in self.baseline}
-        if added := sorted(f for f in extra if any(covers(target, f) for target in self.targets)):
+        present = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if not path.is_dir()}
+        extra = present - {file_of(part) for part in self.baseline}
+        if added := sorted(file for file in extra if any(covers(target, file) for target in self.targets)):
             raise Refused(f"it adds the file {added[0]}: only the targets' present files may change")
+
+        def edited(name: str) -> bytes | None:
+            return read_bytes(folder / name, name) if is_plain_file(folder / name) else None
+
         try:
-            variant = self.read(lambda f: read_bytes(folder / f, f) if is_plain_file(folder / f) else None, "any more")
+            variant = self.read(edited, "any more")
             files = self.files(variant)
             for name in self.hosts:
                 if strings.meaning(name, files[name]) != strings.meaning(name, (folder / name).read_bytes()):
@@ -123,12 +122,29 @@ class Snapshot:
 
 
 def files_under(repo: Repo, folder: str) -> list[str]:
-    """Those that git does not ignore, unless it ignores the whole folder, as it often does `.claude`."""
+    """A folder's files that git does not ignore, or all if it ignores the whole folder, as it often does `.claude`."""
     ignored = (path for path in (repo.root / folder).rglob("*") if path.is_file() or path.is_symlink())
     return repo.files(folder) or sorted(path.relative_to(repo.root).as_posix() for path in ignored)
 
 
+def _is_in_submodule(repo: Repo, name: str) -> bool:
+    path = PurePosixPath(name)
+    below_root = [path, *path.parents][:-1]
+    return any((repo.root / folder / ".git").exists() for folder in below_root)
+
+
+def _files_of(repo: Repo, target: str) -> list[str]:
+    """The files that make up a target that is a file or a folder."""
+    if not (repo.root / target).is_dir():
+        return [target]
+    files = [file for file in files_under(repo, target) if is_plain_file(repo.root / file)]
+    if any(file.lower() == f"{target.lower()}/skill.md" for file in files):  # a skill keeps its tests inside
+        return [file for file in files if not file.startswith(f"{target}/evals/")]
+    return files
+
+
 def _require_few(target: str, files: Sequence[Path]) -> None:
+    """Raise `InputError` if the target has too many files, or they are too large."""
     if len(files) > limits.TARGET_FILES:
         raise InputError(f"the target {target} has {len(files):,} files, and the limit is {limits.TARGET_FILES:,}")
     if len(files) > 1 and sum(file.stat().st_size for file in files) > limits.FILE_BYTES:

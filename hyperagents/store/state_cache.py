@@ -14,6 +14,8 @@ _REST = 30  # times as long as a reading took, before a live run's journal is re
 
 @dataclass(frozen=True)
 class _Stamp:
+    """What can be seen of a run without reading it. While this stays the same, so does its state."""
+
     size: int
     is_live: bool
     is_launched: bool
@@ -28,11 +30,14 @@ class _Reading:
 
 
 class RunStateCache:
+    """The last state read of each run. Any thread may ask."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._readings: dict[str, _Reading] = {}
 
     def read(self, run: RunFolder) -> RunState:
+        """The run's state. That of a live run may be a little out of date."""
         with self._lock:
             stamp = _Stamp(run.journal.path.stat().st_size, run.is_live, run.is_launched, run.is_queued)
             began = time.monotonic()

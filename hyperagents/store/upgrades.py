@@ -83,7 +83,10 @@ def scored_version(started: RunStarted, events: Iterable[BaseEvent]) -> ScoredVe
 
 
 def require_resumable(events: Iterable[BaseEvent], journal: Path) -> None:
-    """Showing a run can pass over what it does not know. Going on with one cannot."""
+    """Raise `InputError` if only a newer release could resume this run.
+
+    Showing a run can pass over what it does not know. Going on with one cannot.
+    """
     for event in events:
         if isinstance(event, UnknownEvent):
             raise InputError(

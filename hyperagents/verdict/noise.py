@@ -24,7 +24,10 @@ NOISE_ALLOWED = 2 / 3  # the standard error that noise alone may add to the gain
 
 
 class NoisePlan:
-    """The first run is part of the baseline's evaluation. The second is bought only if the run could afford repeats."""
+    """Measures the test-retest variance of the scores, and from it how often to repeat each sealed task.
+
+    The first run is part of the baseline's evaluation. The second is bought only if the run could afford repeats.
+    """
 
     def __init__(
         self,
@@ -36,14 +39,16 @@ class NoisePlan:
         most_runs: float,
     ) -> None:
         self.result: Sized | None = None
-        self._evidence = TrialTracker(batch_limits, SEARCH)
+        self._tracker = TrialTracker(batch_limits, SEARCH)
         self._splits = splits
         self._baseline = baseline
         self._options = options
         self._bar = bar
         self._most_runs = most_runs
         self._tasks = {
-            name: shuffled([t.key for t in own.select], options.seed) for name, own in splits.items() if own.sealed
+            name: shuffled([task.key for task in domain_splits.select], options.seed)
+            for name, domain_splits in splits.items()
+            if domain_splits.sealed
         }
         self._spent = Cost()
         self._exhausted = False
@@ -52,13 +57,14 @@ class NoisePlan:
         if self.result:
             return Signal.DONE
         for repeat in range(2):
-            wants = [
-                TrialRequest(self._baseline, n, keys, "full", repeat, PROBE_TASKS) for n, keys in self._tasks.items()
+            requests = [
+                TrialRequest(self._baseline, name, keys, "full", repeat, PROBE_TASKS)
+                for name, keys in self._tasks.items()
             ]
             if self._exhausted or self._affordable() < 2:
                 return Sized(noise={}, repeats={}, kept_back=verdict_runs(self._splits))
-            if not self._evidence.has(wants):
-                return self._evidence.next_trial(wants) or Signal.WAIT
+            if not self._tracker.has(requests):
+                return self._tracker.next_trial(requests) or Signal.WAIT
         noise = {name: self._noise(name) for name in self._tasks}
         allowed = len(noise) * (NOISE_ALLOWED * max(self._bar.min_gain, 0.02)) ** 2
         needed = {name: 2 * noise[name] / len(self._splits[name].sealed) / allowed for name in noise}
@@ -66,21 +72,26 @@ class NoisePlan:
         return Sized(noise=noise, repeats=repeats, kept_back=verdict_runs(self._splits, repeats))
 
     def tell(self, event: BaseEvent) -> None:
-        self._evidence.tell(event)
+        self._tracker.tell(event)
         if isinstance(event, Finished) and event.result.outcomes and not self.result:
             self._spent += event.result.cost
-        self._exhausted |= isinstance(event, Exhausted)
-        self.result = event if isinstance(event, Sized) else self.result
+        if isinstance(event, Exhausted):
+            self._exhausted = True
+        if isinstance(event, Sized):
+            self.result = event
 
     def _affordable(self) -> int:
+        """How many repeats of the sealed tasks the verdict's share of the budget could pay for."""
         runs = self._most_runs
         cap = self._options.max_cost_usd
         if cap is not None and self._spent.usd_a_run:
             runs = min(runs, cap / self._spent.usd_a_run)
-        once = 2 * sum(len(own.sealed) for own in self._splits.values())
+        once = 2 * sum(len(domain_splits.sealed) for domain_splits in self._splits.values())
         return int(min(MOST_REPEATS, MOST_SHARE * runs / once + 1e-6)) if once else 0
 
     def _noise(self, name: str) -> float:
-        first, second = (self._evidence.results(self._baseline, name, repeat) for repeat in range(2))
+        """The variance of one task's score from run to run, in this domain."""
+        first = self._tracker.results(self._baseline, name, 0)
+        second = self._tracker.results(self._baseline, name, 1)
         keys = [key for key in self._tasks[name][:PROBE_TASKS] if all_scored(first[key], second[key])]
         return fmean([(first[key].score - second[key].score) ** 2 / 2 for key in keys] or [0.0])

@@ -20,21 +20,25 @@ EXTRA_RUNS = 2  # a side, in a domain that seems to have fallen
 
 
 def _runs_a_side(splits: Mapping[str, Splits], repeats: Mapping[str, int] | None) -> dict[str, int]:
-    return {name: (repeats or {}).get(name, 1) if own.sealed else KNOWN_RUNS for name, own in splits.items()}
+    """By domain, how many times each side runs each task."""
+    repeats = repeats or {}
+    return {name: repeats.get(name, 1) if splits[name].sealed else KNOWN_RUNS for name in splits}
 
 
 def verdict_runs(splits: Mapping[str, Splits], repeats: Mapping[str, int] | None = None) -> dict[str, int]:
     """The task runs to keep back for the verdict. With several domains, that includes a second look at any one."""
     sides = _runs_a_side(splits, repeats)
-    runs = {name: 2 * sides[name] * len(s.deciding) + GATE_RUNS * len(s.gates) for name, s in splits.items()}
-    scored = {name: len(own.deciding) for name, own in splits.items() if own.deciding}
-    if len(scored) > 1:
-        largest = max(scored, key=scored.__getitem__)
-        runs[largest] += 2 * scored[largest]
+    runs = {name: 2 * sides[name] * len(splits[name].deciding) + GATE_RUNS * len(splits[name].gates) for name in splits}
+    sizes = {name: len(splits[name].deciding) for name in splits if splits[name].deciding}
+    if len(sizes) > 1:
+        largest = max(sizes, key=sizes.__getitem__)
+        runs[largest] += 2 * sizes[largest]
     return runs
 
 
 class VerdictPlan:
+    """Runs both sides on the deciding tasks, buys extra runs where a domain seems to fall, and applies the rule."""
+
     def __init__(
         self,
         rule: Rule,
@@ -47,22 +51,27 @@ class VerdictPlan:
         self._rule = rule
         self._sides = (baseline, finalist)
         self._claim = claim
-        self._evidence = TrialTracker(batch_limits, ["verdict"])
-        self._tasks = {name: [t.key for t in s.deciding] for name, s in rule.splits.items() if s.deciding}
+        self._tracker = TrialTracker(batch_limits, ["verdict"])
+        self._tasks = {
+            name: [task.key for task in domain_splits.deciding]
+            for name, domain_splits in rule.splits.items()
+            if domain_splits.deciding
+        }
         self._planned = {name: runs for name, runs in _runs_a_side(rule.splits, repeats).items() if name in self._tasks}
         self._doubted: list[str] | None = None
-        self._exhausted = self._over = False
+        self._exhausted = False
+        self._over = False
 
     def ask(self, rng: Random) -> Step:
         if self._over:
             return Signal.DONE
-        failure = self._evidence.failures.get(self._sides[1])
-        rounds = self._rounds(
-            {name: runs + EXTRA_RUNS * (name in (self._doubted or ())) for name, runs in self._planned.items()}
-        )
-        if not failure and not self._exhausted and (trial := self._evidence.in_turn(rounds)):
+        failure = self._tracker.failures.get(self._sides[1])
+        doubted = self._doubted or []
+        runs = {name: count + EXTRA_RUNS if name in doubted else count for name, count in self._planned.items()}
+        rounds = self._rounds(runs)
+        if not failure and not self._exhausted and (trial := self._tracker.in_turn(rounds)):
             return trial
-        if not self._evidence.idle:
+        if not self._tracker.idle:
             return Signal.WAIT
         if failure:
             verdict = Verdict(outcome="rejected", reasons=[f"The finalist could not be scored in {failure}"])
@@ -71,11 +80,13 @@ class VerdictPlan:
         return Judged(verdict=verdict.model_copy(update={"generation": self._claim.generation}))
 
     def tell(self, event: BaseEvent) -> None:
-        self._evidence.tell(event)
-        self._exhausted |= isinstance(event, Exhausted) and event.final
-        self._over |= isinstance(event, Judged)
-        settled = isinstance(event, Finished) and self._doubted is None and self._evidence.idle
-        if settled and all(map(self._evidence.has, self._rounds(self._planned))):
+        self._tracker.tell(event)
+        if isinstance(event, Exhausted) and event.final:
+            self._exhausted = True
+        if isinstance(event, Judged):
+            self._over = True
+        settled = isinstance(event, Finished) and self._doubted is None and self._tracker.idle
+        if settled and all(map(self._tracker.has, self._rounds(self._planned))):
             _, are_too_many = left_out_of(self._runs())
             self._doubted = [] if are_too_many else self._rule.doubted(self._pooled(self.pairs()))
 
@@ -84,21 +95,25 @@ class VerdictPlan:
         return scored(self._runs(extra))
 
     def _runs(self, extra: int = 0) -> list[Pair]:
+        """The results so far, scored or not, with up to `extra` runs beyond those planned."""
         pairs = []
         for name, keys in self._tasks.items():
             repeats = [
-                [self._evidence.results(side, name, repeat) for side in self._sides]
+                [self._tracker.results(side, name, repeat) for side in self._sides]
                 for repeat in range(self._planned[name] + extra)
             ]
             for key in keys:
                 if both := [(old[key], new[key]) for old, new in repeats if key in old and key in new]:
-                    pairs.append(
-                        Pair(domain=name, task=key, baseline=[b for b, _ in both], finalist=[f for _, f in both])
-                    )
+                    baseline = [old for old, _ in both]
+                    finalist = [new for _, new in both]
+                    pairs.append(Pair(domain=name, task=key, baseline=baseline, finalist=finalist))
         return pairs
 
     def _judge(self) -> Verdict:
-        """The tasks' order has nothing to do with their scores, so a test on the first ones alone is still fair."""
+        """The verdict on the runs that were made, even if the budget cut them short.
+
+        The tasks' order has nothing to do with their scores, so a test on the first ones alone is still fair.
+        """
         runs = self._runs()
         pairs = self.pairs()
         planned = {name: count * len(self._tasks[name]) for name, count in self._planned.items()}
@@ -122,6 +137,7 @@ class VerdictPlan:
         return verdict.model_copy(update={"reasons": [*verdict.reasons, *notes]})
 
     def _pooled(self, pairs: Sequence[Pair]) -> list[Pair]:
+        """These pairs, with the earlier results of the same finalist added."""
         pooled = {(pair.domain, pair.task): pair for pair in pairs}
         for old in self._claim.earlier:
             if new := pooled.get((old.domain, old.task)):
@@ -130,9 +146,12 @@ class VerdictPlan:
         return list(pooled.values())
 
     def _rounds(self, runs: Mapping[str, int]) -> list[list[TrialRequest]]:
-        return [
-            [TrialRequest(side, name, keys, "verdict", repeat, final=True) for side in self._sides]
-            for repeat in range(max(runs.values()))
-            for name, keys in self._tasks.items()
-            if repeat < runs[name]
-        ]
+        """The requests in the order of running. A round is one repeat of one domain, for both sides."""
+        rounds = []
+        for repeat in range(max(runs.values())):
+            for name, keys in self._tasks.items():
+                if repeat < runs[name]:
+                    rounds.append(
+                        [TrialRequest(side, name, keys, "verdict", repeat, final=True) for side in self._sides]
+                    )
+        return rounds

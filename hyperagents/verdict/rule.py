@@ -10,6 +10,7 @@ from statistics import fmean
 from hyperagents.spec.config import Bar
 from hyperagents.spec.scores import HARMS, Gain, Outcome, Pair, Scores, Verdict
 from hyperagents.spec.tasks import MODEL_LABELLED, Splits
+from hyperagents.util.text import count
 from hyperagents.verdict.stats import Sample, estimate, more_tasks, more_tasks_for_no_worse, no_worse
 
 _TIE = 1e-9
@@ -17,6 +18,8 @@ _TIE = 1e-9
 
 @dataclass(frozen=True)
 class Veto:
+    """A reason not to promote a finalist, whatever its gain. One that is not `proven` may be noise."""
+
     proven: bool
     reason: str
     more_tasks: int | None = None
@@ -24,6 +27,12 @@ class Veto:
 
 @dataclass(frozen=True)
 class Rule:
+    """Decides whether a finalist clears the bar.
+
+    It must gain at least `min_gain` and pass a one-sided paired test or, where the goal is a cheaper prompt, pass a
+    non-inferiority test. A fall in one domain, a rise in a harm, or a growth in cost is a veto.
+    """
+
     bar: Bar
     splits: Mapping[str, Splits]
     rank: int = 1  # the finalist is the k-th to be tested on these tasks
@@ -32,6 +41,7 @@ class Rule:
 
     @property
     def level(self) -> float:
+        """The significance level of the test. It is stricter for each later finalist on the same tasks."""
         return self.bar.alpha / self.rank
 
     def doubted(self, pairs: Sequence[Pair]) -> list[str]:
@@ -40,38 +50,49 @@ class Rule:
         if not self._clears(self._estimate(samples)):
             return []
         vetoes = {name: self._vetoes(name, pairs) for name in self._domains(pairs)}
-        if any(veto.proven for own in vetoes.values() for veto in own):
+        if any(veto.proven for in_domain in vetoes.values() for veto in in_domain):
             return []
-        return [name for name, own in vetoes.items() if own]
+        return [name for name, in_domain in vetoes.items() if in_domain]
 
     def gain(self, pairs: Sequence[Pair]) -> Gain:
         return self._estimate(self._samples(pairs))
 
     def vetoes(self, pairs: Sequence[Pair], with_extra: Sequence[Pair] | None = None) -> list[Veto]:
-        found = [veto for name in self._domains(pairs) for veto in self._vetoes(name, with_extra or pairs)]
-        return [*found, *filter(None, [self._cost_growth(pairs)])]
+        """Every objection to the finalist, proven or not."""
+        vetoes = [veto for name in self._domains(pairs) for veto in self._vetoes(name, with_extra or pairs)]
+        if growth := self._cost_growth(pairs):
+            vetoes.append(growth)
+        return vetoes
 
     def judge(self, pairs: Sequence[Pair], with_extra: Sequence[Pair] | None = None) -> Verdict:
-        """Extra runs were bought because of how the first ones came out, so only the vetoes may use them."""
+        """The verdict on these runs, with its reasons. `with_extra` is the same runs, and any extra ones.
+
+        Extra runs were bought because of how the first ones came out, so only the vetoes may use them.
+        """
         samples = self._samples(pairs)
         gain = self._estimate(samples)
         vetoes = self.vetoes(pairs, with_extra)
         known = sorted({sample.domain for sample in samples if sample.known})
-        split = "sealed" if not known else "known" if len(known) == len(self._domains(pairs)) else "sealed and known"
-        found = Verdict(
+        if not known:
+            split = "sealed"
+        elif len(known) == len(self._domains(pairs)):
+            split = "known"
+        else:
+            split = "sealed and known"
+        verdict = Verdict(
             outcome="rejected",
             reasons=[],
-            baseline=_standing(samples, split, lambda sample: sample.baseline).with_details(
+            baseline=_scores(samples, split, lambda sample: sample.baseline).with_details(
                 (pair.domain, run) for pair in pairs for run in pair.baseline
             ),
-            best=_standing(samples, split, lambda sample: sample.finalist).with_details(
+            best=_scores(samples, split, lambda sample: sample.finalist).with_details(
                 (pair.domain, run) for pair in pairs for run in pair.finalist
             ),
             gain=gain,
             level=self.level,
             cumulative_risk=min(1.0, sum(self.bar.alpha / k for k in range(1, self.finalists + 1))),
         )
-        measured = f"Fitness changed by {gain.mean:+.3f} on {gain.tasks} {split} task{'s' * (gain.tasks != 1)}"
+        measured = f"Fitness changed by {gain.mean:+.3f} on {count(gain.tasks, f'{split} task')}"
         test = f"p = {gain.p:.2g}, against a level of {self.level:.2g}"
         outcome = "rejected"
         more = None
@@ -105,16 +126,20 @@ class Rule:
             if outcome == "provisional":
                 reasons += [f"New tasks were not tested in {', '.join(known)}: there are too few to seal."]
         if more:
-            reasons += [f"About {more} more {'sealed ' * (not known)}task{'s' * (more != 1)} would tell."]
-        tasks = {name: splits.by_key for name, splits in self.splits.items()}
-        if drafted := sum(MODEL_LABELLED.items() <= tasks[pair.domain][pair.task].data.items() for pair in pairs):
-            reasons += [f"Model-labelled tasks: {drafted} of the {len(pairs)}."]
+            reasons.append(f"About {count(more, 'more task' if known else 'more sealed task')} would tell.")
+        if drafted := self._model_labelled(pairs):
+            reasons.append(f"Model-labelled tasks: {drafted} of the {len(pairs)}.")
         if self.finalists > 1:
             reasons += [
                 f"{self.finalists} finalists have now met this baseline on these tasks. The risk that at least one "
-                f"passed by chance is up to {found.cumulative_risk:.1%}."
+                f"passed by chance is up to {verdict.cumulative_risk:.1%}."
             ]
-        return found.model_copy(update={"outcome": outcome, "reasons": reasons, "more_tasks": more})
+        return verdict.model_copy(update={"outcome": outcome, "reasons": reasons, "more_tasks": more})
+
+    def _model_labelled(self, pairs: Sequence[Pair]) -> int:
+        """How many of these tasks have a label that a model wrote."""
+        tasks = {name: splits.by_key for name, splits in self.splits.items()}
+        return sum(MODEL_LABELLED.items() <= tasks[pair.domain][pair.task].data.items() for pair in pairs)
 
     def _estimate(self, samples: Sequence[Sample]) -> Gain:
         return estimate(samples) if self.saved is None else no_worse(samples, self.bar.min_gain)
@@ -141,57 +166,79 @@ class Rule:
         return list(dict.fromkeys(pair.domain for pair in pairs))
 
     def _vetoes(self, domain: str, pairs: Sequence[Pair]) -> list[Veto]:
-        found = [self._fall(domain, self._samples(pairs))]
+        """The objections in one domain: that its score fell, or that a harm rose."""
+        vetoes = [self._fall(domain, self._samples(pairs))]
         for harm, words in HARMS.items():
             exposed = [
                 pair for pair in pairs if pair.domain == domain and any(harm in run.measures for run in pair.finalist)
             ]
             rises = self._samples(exposed, partial(_measure, harm))
-            found += [self._rise(rises, f"In {domain}, how often it {words} rose", self.bar.alpha)] if rises else []
-        return [veto for veto in found if veto]
+            if rises:
+                vetoes.append(self._rise(rises, f"In {domain}, how often it {words} rose", self.bar.alpha))
+        return [veto for veto in vetoes if veto]
 
     def _fall(self, domain: str, samples: Sequence[Sample]) -> Veto | None:
-        own = [replace(s, baseline=s.finalist, finalist=s.baseline) for s in samples if s.domain == domain]
-        return self._rise(own, f"The domain {domain} fell", self.bar.alpha / len({s.domain for s in samples}))
+        """A veto if the domain's score fell too far. Its level has a Bonferroni correction for the domains."""
+        swapped = [
+            replace(sample, baseline=sample.finalist, finalist=sample.baseline)
+            for sample in samples
+            if sample.domain == domain
+        ]
+        return self._rise(
+            swapped, f"The domain {domain} fell", self.bar.alpha / len({sample.domain for sample in samples})
+        )
 
     def _rise(self, samples: Sequence[Sample], what: str, level: float) -> Veto | None:
+        """A veto if the samples rose by more than `max_domain_drop`. It is proven if the test passes at `level`."""
         if fmean(sample.gain for sample in samples) <= self.bar.max_domain_drop + _TIE:
             return None
         rise = estimate(samples)
         reason = f"{what} by {rise.mean:.3f}, more than max_domain_drop, {self.bar.max_domain_drop:g}"
         if rise.p <= level:
-            return Veto(True, f"{reason} (p = {rise.p:.2g}).")
+            return Veto(proven=True, reason=f"{reason} (p = {rise.p:.2g}).")
         return Veto(
-            False, f"{reason}, though that may be noise (p = {rise.p:.2g}).", more_tasks(rise, rise.mean, level)
+            proven=False,
+            reason=f"{reason}, though that may be noise (p = {rise.p:.2g}).",
+            more_tasks=more_tasks(rise, rise.mean, level),
         )
 
     def _cost_growth(self, pairs: Sequence[Pair]) -> Veto | None:
-        unpriced = [p.domain for p in pairs if any(run.cost_usd is None for run in (*p.baseline, *p.finalist))]
-        if (allowed := self.bar.max_cost_growth) is None:
+        """A veto if a task's cost grew by more than the bar allows."""
+        unpriced = [
+            pair.domain for pair in pairs if any(run.cost_usd is None for run in (*pair.baseline, *pair.finalist))
+        ]
+        allowed = self.bar.max_cost_growth
+        if allowed is None:
             if self.saved is None or unpriced:
                 return None
             allowed = 0.0  # a shorter prompt that makes the model say more is not cheaper
         if unpriced:
-            return Veto(False, f"max_cost_growth cannot be checked: {unpriced[0]} does not report its cost.")
+            return Veto(
+                proven=False, reason=f"max_cost_growth cannot be checked: {unpriced[0]} does not report its cost."
+            )
         # As one domain, since dollars add up whichever domain spends them.
-        costs = [replace(s, domain="") for s in self._samples(pairs, lambda run: run.cost_usd or 0.0)]
-        before = sum(fmean(s.baseline) for s in costs)
-        after = sum(fmean(s.finalist) for s in costs)
+        costs = [replace(sample, domain="") for sample in self._samples(pairs, lambda run: run.cost_usd or 0.0)]
+        before = sum(fmean(sample.baseline) for sample in costs)
+        after = sum(fmean(sample.finalist) for sample in costs)
         if after <= before * (1 + allowed) * (1 + _TIE):
             return None
-        excess = estimate([replace(s, baseline=[usd * (1 + allowed) for usd in s.baseline]) for s in costs])
-        reason = f"A task's cost grew from ${before / len(costs):.4g} to ${after / len(costs):.4g}"
-        proven = excess.p <= self.bar.alpha
-        return Veto(
-            proven, f"{reason}, more than max_cost_growth allows{'' if proven else ', though that may be noise'}."
+        excess = estimate(
+            [replace(sample, baseline=[usd * (1 + allowed) for usd in sample.baseline]) for sample in costs]
         )
+        reason = f"A task's cost grew from ${before / len(costs):.4g} to ${after / len(costs):.4g}"
+        if excess.p <= self.bar.alpha:
+            return Veto(proven=True, reason=f"{reason}, more than max_cost_growth allows.")
+        return Veto(proven=False, reason=f"{reason}, more than max_cost_growth allows, though that may be noise.")
 
     def _samples(
         self, pairs: Sequence[Pair], value: Callable[[Outcome], float] = lambda run: run.score
     ) -> list[Sample]:
-        """Near-duplicates are one unit, in any domain, and so are tasks that were scored as one block."""
+        """The pairs as samples of `value`, each in its unit of independence.
+
+        Near-duplicates are one unit, in any domain, and so are tasks that were scored as one block.
+        """
         tasks = {name: splits.by_key for name, splits in self.splits.items()}
-        leaders: dict[str, str] = {}
+        leaders: dict[str, str] = {}  # a union-find forest of clusters and blocks
 
         def leader(name: str) -> str:
             while leaders.setdefault(name, name) != name:
@@ -218,13 +265,17 @@ def _measure(name: str, run: Outcome) -> float:
 
 
 def _without_known_gains(samples: Sequence[Sample]) -> list[Sample]:
-    """A gain on known tasks proves nothing of new ones. A loss on them still counts."""
-    rose = {s.domain for s in samples if s.known}
-    rose = {name for name in rose if sum(s.gain for s in samples if s.domain == name) > 0}
-    return [replace(s, baseline=[0.0], finalist=[0.0]) if s.domain in rose else s for s in samples]
+    """The samples, with each domain that gained on known tasks counted as a tie.
+
+    A gain on known tasks proves nothing of new ones. A loss on them still counts.
+    """
+    known = {sample.domain for sample in samples if sample.known}
+    rose = {name for name in known if sum(sample.gain for sample in samples if sample.domain == name) > 0}
+    return [replace(sample, baseline=[0.0], finalist=[0.0]) if sample.domain in rose else sample for sample in samples]
 
 
-def _standing(samples: Sequence[Sample], split: str, side: Callable[[Sample], Sequence[float]]) -> Scores:
+def _scores(samples: Sequence[Sample], split: str, side: Callable[[Sample], Sequence[float]]) -> Scores:
+    """One side's mean score in each domain, and its fitness."""
     names = dict.fromkeys(sample.domain for sample in samples)
-    domains = {name: fmean(fmean(side(s)) for s in samples if s.domain == name) for name in names}
+    domains = {name: fmean(fmean(side(sample)) for sample in samples if sample.domain == name) for name in names}
     return Scores(fitness=fmean(domains.values()), domains=domains, split=split, tasks=len(samples))

@@ -38,15 +38,18 @@ class _Part:
     """What some of the units add to the estimate."""
 
     variance: float
-    freedom: float
+    freedom: float  # the degrees of freedom of `variance`
     null: NDArray[np.float64]  # their sum in each draw, were the two sides alike
 
 
 def estimate(samples: Sequence[Sample]) -> Gain:
     """The mean over domains of the mean gain, with a 95% interval and a one-sided randomization test.
 
-    The test flips the sign of each new unit's gain, and permutes the runs within each known unit. It assumes nothing
-    of the scores' distribution, so it holds for few, tied or binary scores and for domains of unequal size.
+    The test flips the sign of each new unit's gain, and permutes the runs within each known unit. It assumes nothing of
+    the scores' distribution, so it holds for few, tied or binary scores and for domains of unequal size.
+
+    Its p-value is a Monte Carlo estimate from `DRAWS` draws. The interval is Student's t, with Welch-Satterthwaite
+    degrees of freedom.
     """
     from scipy.special import stdtrit
 
@@ -54,11 +57,11 @@ def estimate(samples: Sequence[Sample]) -> Gain:
     weights = {domain: 1 / (len(sizes) * size) for domain, size in sizes.items()}
     mean = math.fsum(weights[sample.domain] * sample.gain for sample in samples)
     rng = np.random.default_rng(0)
-    parts = [
-        part(chosen, weights, rng)
-        for part, known in ((_new_units, False), (_known_units, True))
-        if (chosen := [sample for sample in samples if sample.known == known])
-    ]
+    parts = []
+    if new := [sample for sample in samples if not sample.known]:
+        parts.append(_new_units(new, weights, rng))
+    if known := [sample for sample in samples if sample.known]:
+        parts.append(_known_units(known, weights, rng))
     variance = sum(part.variance for part in parts)
     freedom = variance**2 / sum(part.variance**2 / part.freedom for part in parts)  # Satterthwaite
     margin = float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
@@ -73,7 +76,7 @@ def estimate(samples: Sequence[Sample]) -> Gain:
 
 
 def no_worse(samples: Sequence[Sample], margin: float) -> Gain:
-    """The same estimate, with the p-value for "the finalist is worse by `margin`, or more".
+    """A non-inferiority z-test: the same estimate, with the p-value for "the finalist is worse by `margin`, or more".
 
     Ties cannot show this: a loss of 5% may be one task in twenty that fails outright, and a small sample may lack it.
     So the variance is taken to be at least what such a loss would give, and half a task is given away.
@@ -84,9 +87,9 @@ def no_worse(samples: Sequence[Sample], margin: float) -> Gain:
 
 
 def more_tasks_for_no_worse(samples: Sequence[Sample], margin: float, level: float) -> int:
-    """How many more tasks that come out as these did would pass that test. It is 0 if these do."""
+    """How many more tasks that come out as these did would pass the non-inferiority test. It is 0 if these do."""
     gain = estimate(samples)
-    (least, half_task) = _floors(samples, margin)
+    least, half_task = _floors(samples, margin)
     z = NormalDist().inv_cdf(1 - level)
     room = max(gain.mean + margin, 0.001)
     error = z * max(least, _error(gain))
@@ -95,6 +98,7 @@ def more_tasks_for_no_worse(samples: Sequence[Sample], margin: float, level: flo
 
 
 def _floors(samples: Sequence[Sample], margin: float) -> tuple[float, float]:
+    """For the non-inferiority test: the least standard error, and its continuity correction of half a task."""
     sizes = Counter(sample.domain for sample in samples)
     units: dict[str, float] = defaultdict(float)
     for sample in samples:
@@ -104,11 +108,14 @@ def _floors(samples: Sequence[Sample], margin: float) -> tuple[float, float]:
 
 
 def _error(gain: Gain) -> float:
+    """The standard error that the gain's interval implies."""
     return max(gain.high - gain.mean, gain.mean - gain.low) / NormalDist().inv_cdf(0.975)
 
 
 def _new_units(samples: Sequence[Sample], weights: dict[str, float], rng: np.random.Generator) -> _Part:
-    means = {name: fmean(s.gain for s in samples if s.domain == name) for name in {s.domain for s in samples}}
+    """What sealed tasks add: a cluster-robust variance, and the null distribution of a sign-flip test."""
+    domains = {sample.domain for sample in samples}
+    means = {name: fmean(sample.gain for sample in samples if sample.domain == name) for name in domains}
     units: dict[str, NDArray[np.float64]] = defaultdict(lambda: np.zeros(3))
     for sample in samples:
         units[sample.unit] += weights[sample.domain] * np.array([sample.gain, sample.gain - means[sample.domain], 1])
@@ -124,12 +131,15 @@ def _new_units(samples: Sequence[Sample], weights: dict[str, float], rng: np.ran
 
 
 def _known_units(samples: Sequence[Sample], weights: dict[str, float], rng: np.random.Generator) -> _Part:
+    """What known tasks add: the variance between runs, and the null distribution of a stratified permutation test."""
     units: dict[tuple[str, str, int, int], NDArray[np.float64]] = {}
     for sample in samples:
         key = sample.domain, sample.unit, len(sample.baseline), len(sample.finalist)
         runs = weights[sample.domain] * np.array([*sample.baseline, *sample.finalist])
         units[key] = units[key] + runs if key in units else runs
-    variance = max(weights[s.domain] / len(s.finalist) for s in samples) ** 2  # as above, for one more run
+    variance = (
+        max(weights[sample.domain] / len(sample.finalist) for sample in samples) ** 2
+    )  # as above, for one more run
     null = np.zeros(DRAWS)
     for (_, _, cut, _), runs in sorted(units.items()):
         variance += sum(float(side.var(ddof=1)) / len(side) for side in (runs[:cut], runs[cut:]) if len(side) > 1)

@@ -44,7 +44,7 @@ def test_each_proposal_in_a_line_is_reproduced_by_hunks_that_do_not_exclude_each
     hunk_index, mix = HunkIndex(one(old)), frozenset()
     for text in later:
         mix = hunk_index.absorb(mix, one(text))
-        assert not any(hunk_index.pieces[a].excludes(hunk_index.pieces[b]) for a in mix for b in mix if a != b)
+        assert not any(hunk_index.by_id[a].excludes(hunk_index.by_id[b]) for a in mix for b in mix if a != b)
         assert hunk_index.render(mix) == one(text)
 
 
@@ -85,7 +85,7 @@ def test_editing_a_hunk_makes_a_rival_and_deleting_it_switches_it_off():
     hunk_index = HunkIndex(one("Hi.\n"))
     (first,) = hunk_index.absorb([], one("Hi.\nBe kind.\n"))
     (second,) = hunk_index.absorb([first], one("Hi.\nBe very kind.\n"))
-    assert hunk_index.pieces[first].excludes(hunk_index.pieces[second])
+    assert hunk_index.by_id[first].excludes(hunk_index.by_id[second])
     assert hunk_index.absorb([second], one("Hi.\n")) == frozenset()
 
 
@@ -111,6 +111,6 @@ def test_a_rule_never_ends_up_under_another_heading():
     hunk_index = HunkIndex(one(SECTIONS))
     (added,) = hunk_index.absorb([], one(SECTIONS + "- swear\n"))
     (removed,) = hunk_index.absorb([], one("## Always\n- greet\n"))
-    assert hunk_index.pieces[added].excludes(hunk_index.pieces[removed])
+    assert hunk_index.by_id[added].excludes(hunk_index.by_id[removed])
     heading = hunk_index.absorb([], one(SECTIONS + "## Often\n- smile\n"))
     assert hunk_index.render(heading | {added}) == one(SECTIONS + "- swear\n## Often\n- smile\n")

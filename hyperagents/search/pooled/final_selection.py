@@ -17,6 +17,8 @@ MAX_EVALUATIONS = 16
 
 @dataclass(frozen=True)
 class FinalSelection:
+    """Chooses the mixes to evaluate in full, and ranks them. It prunes hunks by backward elimination."""
+
     mixer: Mixer
     tried: Mapping[Mix, Entry]  # the mixes that have been put forward for a full evaluation
     minimal: bool  # whether a hunk that does nothing should go, as it should unless it saves text
@@ -25,34 +27,50 @@ class FinalSelection:
     def wanted(self) -> Iterator[Mix]:
         """The mixes that are worth a full evaluation, the most worthy first."""
         mixer = self.mixer
-        mixes = [mixer.pool.perfect or mixer.contenders(CAUTION)[0]] if len(self.tried) < MAX_FINALISTS else []
+        mixes = []
+        if len(self.tried) < MAX_FINALISTS:
+            mixes.append(mixer.pool.perfect or mixer.contenders(CAUTION)[0])
         if not self.tried and not any(mixes) and len(mixer.pool.domains) > 1:
             # Hunks that came together share the blame for a domain's fall. Taking them out one by one clears the rest.
             mixes = [max(filter(mixer.pool.allows, mixer.pool.prompts), key=mixer.view.gain)]
-        if (ranked := self.ranked()) and len(self.tried) < MAX_EVALUATIONS:
+        ranked = self.ranked()
+        if ranked and len(self.tried) < MAX_EVALUATIONS:
             mixes += self._neighbours(ranked[0])
         return (mix for mix in mixes if mix and mix not in self.tried and mixer.variant(mix))
 
     def _neighbours(self, best: Mix) -> list[Mix]:
-        """Fewer hunks or, where the goal is a cheaper prompt, one cut more."""
-        pool = self.mixer.pool
-        view = self.mixer.view
+        """The mixes to try after the best: with fewer hunks or, where the goal is a cheaper prompt, one cut more."""
         fell = self.falls(self.tried[best])
         if self.minimal or fell:
-            least = dict(zip(pool.hunks, view.means - 2 * view.errors, strict=True))
-            least |= {name: -math.inf for name in best if pool.rivals[name] & best}
-            doubtful = [name for name in sorted(sorted(best), key=least.__getitem__) if fell or least[name] < 0]
-            needed = set() if fell else self._needed()
-            doubtful = [name for name in doubtful if name not in needed]
-            # Many at once is the quicker way, until that has failed.
-            missed = min((len(best - mix) for mix in self.tried if mix < best), default=len(best))
-            half = min(len(doubtful), missed) // 2
-            return [best - set(doubtful[:half])] * (half > 1) + [best - {name} for name in doubtful]
-        most = dict(zip(pool.hunks, view.means + 2 * view.errors, strict=True))
-        cuts = [
-            name for name in pool.hunks if len(pool.hunk_index.pieces[name].new) < len(pool.hunk_index.pieces[name].old)
-        ]
-        cuts = [name for name in cuts if most[name] > 0 and pool.rivals[name].isdisjoint(best)]
+            return self._with_fewer_hunks(best, fell=fell)
+        return self._with_one_more_cut(best)
+
+    def _with_fewer_hunks(self, best: Mix, *, fell: bool) -> list[Mix]:
+        """The mix without each hunk that may do nothing, the most doubtful first. If a domain fell, all are suspect."""
+        pool = self.mixer.pool
+        view = self.mixer.view
+        lower_bounds = dict(zip(pool.hunks, view.means - 2 * view.errors, strict=True))
+        lower_bounds |= {name: -math.inf for name in best if pool.rivals[name] & best}
+        doubtful = sorted(sorted(best), key=lower_bounds.__getitem__)
+        if not fell:
+            needed = self._needed()
+            doubtful = [name for name in doubtful if lower_bounds[name] < 0 and name not in needed]
+        mixes = [best - {name} for name in doubtful]
+        # Many at once is the quicker way, until that has failed.
+        missed = min((len(best - mix) for mix in self.tried if mix < best), default=len(best))
+        half = min(len(doubtful), missed) // 2
+        if half > 1:
+            mixes.insert(0, best - set(doubtful[:half]))
+        return mixes
+
+    def _with_one_more_cut(self, best: Mix) -> list[Mix]:
+        """The mix with each further hunk that shortens the text and may be worth it, the most promising first."""
+        pool = self.mixer.pool
+        view = self.mixer.view
+        hunks = pool.hunk_index.by_id
+        upper_bounds = dict(zip(pool.hunks, view.means + 2 * view.errors, strict=True))
+        cuts = [name for name in pool.hunks if len(hunks[name].new) < len(hunks[name].old)]
+        cuts = [name for name in cuts if upper_bounds[name] > 0 and pool.rivals[name].isdisjoint(best)]
         return [best | {name} for name in sorted(cuts, key=lambda name: -view.means[pool.places[name]])]
 
     def _needed(self) -> set[str]:
@@ -61,7 +79,11 @@ class FinalSelection:
         return {name for mix in scores for name in mix if scores.get(mix - {name}, math.inf) < scores[mix] - 1e-9}
 
     def ranked(self) -> list[Mix]:
-        """As the model has them, except that a leaner prompt goes first if it did as well when both ran in full."""
+        """The mixes that were tried, the best first.
+
+        They are ranked as the model has them, except that a leaner prompt goes first if it did as well when both ran in
+        full.
+        """
         left = {mix: entry for mix, entry in self.tried.items() if entry.stage != "invalid"}
         order = []
         while left:
@@ -75,7 +97,9 @@ class FinalSelection:
         return order
 
     def gain(self, mix: Mix, baseline: Entry) -> float:
-        """The plain estimate is flattered by selection and the model's is shrunk, so a gain is judged by both.
+        """The estimated gain of a mix that was tried, over the baseline.
+
+        The plain estimate is flattered by selection and the model's is shrunk, so a gain is judged by both.
 
         That cuts do no harm is judged by the plain one: the model doubts every edit to a prompt that never fails.
         """

@@ -16,6 +16,8 @@ from hyperagents.spec.plan import Plan, Step
 
 
 class PooledKind(StrategyKind):
+    """Estimates and builds a pooled search."""
+
     goals = frozenset({"better", "cheaper"})
     fills_cap = True
     evaluates_whole_proposals = False
@@ -32,13 +34,16 @@ class PooledKind(StrategyKind):
 
 
 class _PooledIfPossible:
-    """Pooling needs a score for each task. Whether the scripts give one shows in the baseline's first results."""
+    """A pooled search that becomes a generational one if tasks turn out to be scored in blocks.
+
+    Pooling needs a score for each task. Whether the scripts give one shows in the baseline's first results.
+    """
 
     def __init__(self, context: SearchContext) -> None:
         from hyperagents.search.pooled.strategy import Pooled  # late, because it imports SciPy
 
         self._plan: Plan = Pooled(context)
-        self._spare: Plan | None = Generational(context)
+        self._fallback: Plan | None = Generational(context)
 
     def ask(self, rng: Random) -> Step:
         return self._plan.ask(rng)
@@ -46,9 +51,12 @@ class _PooledIfPossible:
     def tell(self, event: BaseEvent) -> None:
         match event:
             case Started(job=ProposalJob()) | Evaluated():
-                self._spare = None
-            case Finished(result=result) if self._spare and any(run.block for run in result.outcomes.values()):
-                self._plan = self._spare
-                self._spare = None
-        for plan in filter(None, (self._plan, self._spare)):
-            plan.tell(event)
+                self._fallback = None
+            case Finished(result=result) if self._fallback and any(
+                outcome.block for outcome in result.outcomes.values()
+            ):
+                self._plan = self._fallback
+                self._fallback = None
+        self._plan.tell(event)
+        if self._fallback:
+            self._fallback.tell(event)

@@ -17,53 +17,59 @@ MAX_REFUSALS = 3
 
 
 class Mixer:
+    """Picks the mixes worth running, within what the guard allows, and gives each its variant."""
+
     def __init__(self, pool: Pool, variants: VariantStore, char_price: float, max_drop: float) -> None:
         self._max_drop = max_drop
         self.pool = pool
-        self._shelf = variants
+        self._variants = variants
         self._char_price = char_price
         self.around = NOTHING  # the mix that was last thought best
         self.barred: set[Mix] = set()  # those that could not be scored
         self._offered: dict[Mix, str | None] = {}
-        self._outlook: tuple[object, PosteriorSummary] | None = None
+        self._summary: tuple[object, PosteriorSummary] | None = None
 
     @property
     def view(self) -> PosteriorSummary:
+        """What the model believes now. It is worked out again only when something has changed."""
         pool = self.pool
         moment = pool.revision, self.around, len(self.barred)
-        if not self._outlook or self._outlook[0] != moment:
-            pieces = (pool.hunk_index.pieces[name] for name in pool.hunks)
-            prices = np.array([self._char_price * (len(p.new) - len(p.old)) or HUNK_PRICE for p in pieces])
-            self._outlook = (
+        if not self._summary or self._summary[0] != moment:
+            hunks = (pool.hunk_index.by_id[name] for name in pool.hunks)
+            prices = np.array([self._char_price * (len(hunk.new) - len(hunk.old)) or HUNK_PRICE for hunk in hunks])
+            self._summary = (
                 moment,
                 PosteriorSummary(pool, self.around, prices + HARM_PRICE * self._harms(), self.barred),
             )
-        return self._outlook[1]
+        return self._summary[1]
 
     def contenders(self, caution: float = 0.0) -> list[Mix]:
         """The prompts that might be the best, the leader first. One is the best hunks together, run or not."""
         return self.view.contenders([self.allowed(self.view.best_mix(caution=caution))])
 
     def variant(self, mix: Mix) -> str | None:
-        """None if the guard refuses it, or if its text is already known as something else."""
+        """The digest of the mix's variant. None if the guard refuses it, or its text is known as another mix."""
         if mix in self.pool.prompts:
             return None if mix in self.barred else self.pool.prompts[mix].variant
         if mix not in self._offered:
-            self._offered[mix] = self._shelf.offer(self.pool.hunk_index.render(mix))
+            self._offered[mix] = self._variants.offer(self.pool.hunk_index.render(mix))
         return None if self._offered[mix] in self.pool.mixes else self._offered[mix]
 
     def allowed(self, hunks: list[str]) -> Mix:
         """As many of these, the best first, as the guard lets through."""
         for share in (1.0, 0.9, 0.75):  # most often it is only too long
-            if self.variant(mix := frozenset(hunks[: math.ceil(share * len(hunks))])):
+            mix = frozenset(hunks[: math.ceil(share * len(hunks))])
+            if self.variant(mix):
                 return mix
         mix = NOTHING
         refusals = 0
         for name in hunks:
             if self.variant(mix | {name}):
                 mix |= {name}
-            elif (refusals := refusals + 1) == MAX_REFUSALS:
-                break
+            else:
+                refusals += 1
+                if refusals == MAX_REFUSALS:
+                    break
         return mix
 
     def _harms(self) -> Array:

@@ -25,54 +25,76 @@ def is_frame(line: str) -> bool:
 
 
 def changes(old: Sequence[str], new: Sequence[str]) -> Runs:
-    """A blank line never splits a run, and goes with the text after it."""
+    """The runs of lines that differ. A blank line never splits a run, and goes with the text after it."""
     runs: Runs = []
     matcher = difflib.SequenceMatcher(lambda line: not line.strip(), old, new, autojunk=False)
-    for kind, i, j, k, m in matcher.get_opcodes():
-        if kind != "equal":
-            while i < j and k < m and old[j - 1] == new[m - 1]:
-                j = j - 1
-                m = m - 1
-            while i < j and k < m and old[i] == new[k]:
-                i = i + 1
-                k = k + 1
-            floor = runs[-1][0].stop if runs else 0
-            while (i == j or k == m) and i > floor and not old[i - 1].strip() and old[j - 1] == new[m - 1]:
-                i = i - 1
-                j = j - 1
-                k = k - 1
-                m = m - 1
-            runs += [(slice(i, j), slice(k, m))] * (i < j or k < m)
+    for kind, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        if kind == "equal":
+            continue
+        # Trim the lines that both sides share, from the end and then from the start.
+        while old_start < old_end and new_start < new_end and old[old_end - 1] == new[new_end - 1]:
+            old_end -= 1
+            new_end -= 1
+        while old_start < old_end and new_start < new_end and old[old_start] == new[new_start]:
+            old_start += 1
+            new_start += 1
+        # Slide a pure insertion or deletion up over blank lines, so that they start it.
+        floor = runs[-1][0].stop if runs else 0
+        while (
+            (old_start == old_end or new_start == new_end)
+            and old_start > floor
+            and not old[old_start - 1].strip()
+            and old[old_end - 1] == new[new_end - 1]
+        ):
+            old_start -= 1
+            old_end -= 1
+            new_start -= 1
+            new_end -= 1
+        if old_start < old_end or new_start < new_end:
+            runs.append((slice(old_start, old_end), slice(new_start, new_end)))
     return runs
 
 
 def restructures(old: Sequence[str], new: Sequence[str], runs: Runs) -> bool:
     """Whether the change moves or renumbers text, alters a frame, or wraps text in a new one."""
-    gone = {line for span, _ in runs for line in old[span] if line.strip()}
-    come = [new[span] for _, span in runs]
-    wraps = any(sum(bool(_FENCE.match(line)) for line in run) % 2 or any(map(_TAG.fullmatch, run)) for run in come)
-    moves = any(line in gone for run in come for line in run)
-    return moves or any(is_frame(line) or _NUMBERED.match(line) for line in gone) or (wraps and len(runs) > 1)
+    removed = {line for span, _ in runs for line in old[span] if line.strip()}
+    added = [new[span] for _, span in runs]
+    wraps = any(sum(bool(_FENCE.match(line)) for line in run) % 2 or any(map(_TAG.fullmatch, run)) for run in added)
+    moves = any(line in removed for run in added for line in run)
+    return moves or any(is_frame(line) or _NUMBERED.match(line) for line in removed) or (wraps and len(runs) > 1)
 
 
 def pairs(old: Sequence[str], new: Sequence[str]) -> Runs:
     """One run as separate edits: each passage that goes, with the one that takes its place."""
     if any(_TAG.fullmatch(line) or _NUMBERED.match(line) for line in new) or (old and any(map(is_frame, new))):
         return [(slice(None), slice(None))]
-    gone = _passages(old)
-    come = _passages(new)
-    none = slice(0)
+    old_passages = _passages(old)
+    new_passages = _passages(new)
 
-    def likeness(shift: int) -> float:
-        texts = ((old[span], new[come[n + shift]]) for n, span in enumerate(gone) if 0 <= n + shift < len(come))
-        return sum(difflib.SequenceMatcher(None, " ".join(a).split(), " ".join(b).split()).ratio() for a, b in texts)
+    def similarity(shift: int) -> float:
+        """How well the passages match when each old one is paired with the new one `shift` places on."""
+        return sum(
+            _shared_words(old[span], new[new_passages[place + shift]])
+            for place, span in enumerate(old_passages)
+            if 0 <= place + shift < len(new_passages)
+        )
 
-    spare = len(come) - len(gone)
-    shift = max(sorted(range(min(0, spare), max(0, spare) + 1), key=abs), key=likeness)
+    spare = len(new_passages) - len(old_passages)
+    shift = max(sorted(range(min(0, spare), max(0, spare) + 1), key=abs), key=similarity)
     return [
-        (gone[n] if 0 <= n < len(gone) else none, come[n + shift] if 0 <= n + shift < len(come) else none)
-        for n in range(min(0, -shift), max(len(gone), len(come) - shift))
+        (_passage_at(old_passages, place), _passage_at(new_passages, place + shift))
+        for place in range(min(0, -shift), max(len(old_passages), len(new_passages) - shift))
     ]
+
+
+def _shared_words(old: Sequence[str], new: Sequence[str]) -> float:
+    """From 0 to 1, how alike two passages are, word by word."""
+    return difflib.SequenceMatcher(None, " ".join(old).split(), " ".join(new).split()).ratio()
+
+
+def _passage_at(passages: Sequence[slice], place: int) -> slice:
+    """The passage at this place, or an empty one if there is none."""
+    return passages[place] if 0 <= place < len(passages) else slice(0)
 
 
 def heading_length(lines: Sequence[str]) -> int:
@@ -84,7 +106,7 @@ def heading_length(lines: Sequence[str]) -> int:
 
 
 def _passages(lines: Sequence[str]) -> list[slice]:
-    """A passage starts at a bullet, at a paragraph, or at a line that starts a sentence after one ended.
+    """Split lines into passages. Each starts at a bullet, a paragraph, or a line that starts a new sentence.
 
     Blank lines and headings go with what follows them. A fenced block stays with the line that leads to it, and an
     answer ("A: ...") with its question.
@@ -96,7 +118,8 @@ def _passages(lines: Sequence[str]) -> list[slice]:
     for number, line in enumerate(lines):
         if not line.strip():
             continue
-        field = found[0] if (found := _FIELD.match(line)) else None
+        field_match = _FIELD.match(line)
+        field = field_match[0] if field_match else None
         if last is not None and not fenced and not _FENCE.match(line) and not line[0].isspace():
             before = lines[last].rstrip()
             sentence = before.endswith((".", "!", "?")) and line[0].isupper() and not field
@@ -104,7 +127,8 @@ def _passages(lines: Sequence[str]) -> list[slice]:
             if (number - last > 1 or sentence or _BULLET.match(line)) and not is_heading(before) and not answers:
                 starts.append(last + 1)
                 label = None
-        fenced ^= bool(_FENCE.match(line))
+        if _FENCE.match(line):
+            fenced = not fenced
         last = number
         label = label or field
-    return [slice(a, b) for a, b in zip(starts, [*starts[1:], len(lines)], strict=True) if a < b]
+    return [slice(start, end) for start, end in zip(starts, [*starts[1:], len(lines)], strict=True) if start < end]

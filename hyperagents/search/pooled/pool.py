@@ -16,14 +16,16 @@ from hyperagents.spec.scores import Outcome
 
 MAX_TASKS = 300  # more tasks than this add little, and slow every step
 MAX_PROMPTS = 900  # past this, those whose results the model has forgotten are forgotten too
-SPOTLESS = 10
-Mix = frozenset[str]
-NOTHING: Mix = frozenset()
+SPOTLESS = 10  # passes, with no failure, after which a mix may be perfect
+Mix = frozenset[str]  # the ids of some hunks
+NOTHING: Mix = frozenset()  # the baseline
 TaskId = tuple[str, str]  # domain and key
 
 
 @dataclass
 class Prompt:
+    """A mix that the model knows as a whole, with its results by task number."""
+
     mix: Mix
     variant: str
     row: int  # in the model
@@ -33,38 +35,46 @@ class Prompt:
 
     @property
     def awaited(self) -> set[int]:
+        """The tasks whose results are still to come."""
         return self.asked - self.scores.keys() - self.left_out
 
 
+def _sample(tasks: Mapping[str, Sequence[str]], count: int, seed: int) -> list[TaskId]:
+    """Up to `count` random tasks of each domain."""
+    return [(name, key) for name, keys in tasks.items() for key in shuffled(keys, seed)[:count]]
+
+
 class Pool:
+    """All that a pooled search has learned. It numbers the tasks, hunks and prompts for the model."""
+
     def __init__(self, context: SearchContext) -> None:
         self.hunk_index = HunkIndex(context.variants.load(context.baseline))
         share = MAX_TASKS // (2 * len(context.select))
         seed = context.options.seed
-        learn, select = (
-            [(name, key) for name, keys in role.items() for key in shuffled(keys, seed)[: max(share, 10)]]
-            for role in (context.learn, context.select)
-        )
+        learn = _sample(context.learn, max(share, 10), seed)
+        select = _sample(context.select, max(share, 10), seed)
         self.tasks: list[TaskId] = list(dict.fromkeys(select + learn))
         self.numbers = {task: number for number, task in enumerate(self.tasks)}
-        self.learn, self.select = ({self.numbers[task] for task in role} for role in (learn, select))
+        self.learn = {self.numbers[task] for task in learn}
+        self.select = {self.numbers[task] for task in select}
         self.domains = list(context.select)
         self.model = Posterior([self.domains.index(name) for name, _ in self.tasks])
         self.weights: Array = 1 / (np.bincount(self.model.domains) * len(self.domains))[self.model.domains]
-        self.likeness = TaskSimilarity([context.texts[name][key] for name, key in self.tasks])
+        self.similarity = TaskSimilarity([context.texts[name][key] for name, key in self.tasks])
         self.hunks: list[str] = []  # in the model's order
-        self.places: dict[str, int] = {}
+        self.places: dict[str, int] = {}  # where each hunk is in `hunks`
         self.origins: dict[str, int] = {}  # the generation that each hunk came from
         self.revision = 0  # goes up with each change to the model
-        self.rivals: dict[str, set[str]] = {}
+        self.rivals: dict[str, set[str]] = {}  # for each hunk, those that may not share a mix with it
         self.prompts: dict[Mix, Prompt] = {}
         self.mixes: dict[str, Mix] = {}  # by variant. Other sets of hunks may give the same text, and are never used.
         self.latest: dict[int, Outcome] = {}  # each `learn` task's last result
         self.perfect: Mix | None = None  # the first to pass every `select` task
-        self._prompted_by: dict[str, set[int]] = {}
+        self._prompted_by: dict[str, set[int]] = {}  # for each hunk, the failures that led to it
         self.prompt(NOTHING, context.baseline)
 
     def prompt(self, mix: Mix, variant: str) -> Prompt:
+        """The prompt for this mix, which is added to the model if it is new."""
         if mix not in self.prompts:
             self.revision += 1
             self.mixes[variant] = mix
@@ -75,40 +85,44 @@ class Pool:
         """Give the model a proposal's new hunks."""
         self.revision += 1
         for name in sorted(mix - self.origins.keys()):
-            piece = self.hunk_index.pieces[name]
-            self.model.add_hunk(self.likeness.reach(f"{piece.context}\n{piece.old}\n{piece.new}", failures))
-            self.rivals[name] = {other for other in self.hunks if piece.rivals(self.hunk_index.pieces[other])}
+            hunk = self.hunk_index.by_id[name]
+            self.model.add_hunk(self.similarity.reach(f"{hunk.context}\n{hunk.old}\n{hunk.new}", failures))
+            self.rivals[name] = {other for other in self.hunks if hunk.rivals(self.hunk_index.by_id[other])}
             for other in self.rivals[name]:
                 self.rivals[other].add(name)
             self.places[name] = len(self.hunks)
             self.origins[name] = generation
             self.hunks.append(name)
             # A hunk may merely have memorised the failures that led to it, so they say nothing of its worth.
-            inherited = (task for other in piece.replaces for task in self._prompted_by.get(other, ()))
+            inherited = (task for other in hunk.replaces for task in self._prompted_by.get(other, ()))
             self._prompted_by[name] = {*failures, *inherited} - self.select
 
     def observe(self, prompt: Prompt, domain: str, outcomes: Mapping[str, Outcome]) -> None:
-        found = {
+        """Record a prompt's results, and give them to the model."""
+        by_task = {
             self.numbers[domain, key]: outcome for key, outcome in outcomes.items() if (domain, key) in self.numbers
         }
-        prompt.asked |= found.keys()
-        prompt.left_out |= {task for task, outcome in found.items() if outcome.left_out}
-        found = {task: outcome for task, outcome in found.items() if not outcome.left_out}
-        self.latest |= {task: outcome for task, outcome in found.items() if task in self.learn}
-        prompt.scores |= {task: outcome.score for task, outcome in found.items()}
+        prompt.asked |= by_task.keys()
+        prompt.left_out |= {task for task, outcome in by_task.items() if outcome.left_out}
+        scored = {task: outcome for task, outcome in by_task.items() if not outcome.left_out}
+        self.latest |= {task: outcome for task, outcome in scored.items() if task in self.learn}
+        prompt.scores |= {task: outcome.score for task, outcome in scored.items()}
         is_perfect = all(prompt.scores.get(task, 0) >= PERFECT for task in self.select - prompt.left_out)
         if prompt.mix and prompt.scores and is_perfect and not self.perfect:
             self.perfect = prompt.mix
-        if found and self.allows(prompt.mix):
+        if scored and self.allows(prompt.mix):
             self.revision += 1
-            self.model.observe(prompt.row, list(found), [outcome.score for outcome in found.values()])
+            self.model.observe(prompt.row, list(scored), [outcome.score for outcome in scored.values()])
         if len(self.prompts) > MAX_PROMPTS:
             self._forget_prompts()
 
     def vector(self, mix: Collection[str]) -> Array:
-        """A hunk that grew out of another starts from that one's effect."""
+        """The mix as an indicator vector over the model's hunks.
+
+        A hunk that grew out of another starts from that one's effect.
+        """
         vector = np.zeros(len(self.hunks))
-        names = (other for name in mix for other in (name, *self.hunk_index.pieces[name].replaces))
+        names = (other for name in mix for other in (name, *self.hunk_index.by_id[name].replaces))
         vector[[self.places[name] for name in names if name in self.places]] = 1
         return vector
 
@@ -118,12 +132,13 @@ class Pool:
         return set(range(len(self.tasks))).difference(asked, *(self._prompted_by.get(name, ()) for name in mix))
 
     def left_to_prove_perfect(self, mix: Mix) -> set[int]:
-        """If it has passed every task so far, and enough of them: the `select` tasks that it has not been run on."""
+        """The `select` tasks still to run on a mix that has passed every task so far, and enough of them."""
         scores = self.prompts[mix].scores.values() if mix in self.prompts else []
         spotless = len(scores) >= min(SPOTLESS, len(self.select) // 2) and min(scores, default=0) >= PERFECT
         return self.unspent(mix) & self.select if spotless else set()
 
     def allows(self, mix: Mix) -> bool:
+        """Whether all of the mix's hunks are in the model."""
         return mix <= self.places.keys()
 
     @property
@@ -133,14 +148,20 @@ class Pool:
     def trim(self, promise: Array, keep: Mix) -> None:
         """Make room in the model by retiring the hunks with the least promise."""
         order = np.argsort(promise + 1e6 * self.vector(keep), kind="stable")
-        self.model.retire(gone := order[: MAX_HUNKS // 4].tolist())
+        gone = order[: MAX_HUNKS // 4].tolist()
+        self.model.retire(gone)
         self.hunks = [name for place, name in enumerate(self.hunks) if place not in gone]
         self.places = {name: place for place, name in enumerate(self.hunks)}
         self.revision += 1
 
     def _forget_prompts(self) -> None:
+        """Drop the prompts that are idle and have no result left in the model, and renumber the rest."""
         prompts = list(self.prompts.values())
-        busy = [p.row for p in prompts if p.mix in (NOTHING, self.perfect) or not p.scores or p.awaited]
+        busy = [
+            prompt.row
+            for prompt in prompts
+            if prompt.mix in (NOTHING, self.perfect) or not prompt.scores or prompt.awaited
+        ]
         self.prompts = {prompts[row].mix: prompts[row] for row in self.model.forget_prompts(busy)}
         for row, prompt in enumerate(self.prompts.values()):
             prompt.row = row

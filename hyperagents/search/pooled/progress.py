@@ -20,12 +20,15 @@ IN_FLIGHT = 0.2  # of all the proposals that a search will make, the most that m
 
 
 def most_proposals(select: int) -> int:
-    """Under a cap, with this many `select` tasks."""
+    """The most proposals that a search makes under a cap, with this many `select` tasks."""
     return max(DEFAULT_GENERATIONS, PROPOSALS_PER_TASK * select)
 
 
 class SearchProgress:
-    """Attempts that were lost or failed count towards a cap and towards nothing else, so they change no choice."""
+    """Counts what a search has used, in task runs, and says when the next proposal is due.
+
+    Attempts that were lost or failed count towards a cap and towards nothing else, so they change no choice.
+    """
 
     def __init__(self, context: SearchContext) -> None:
         self._options = context.options
@@ -33,7 +36,8 @@ class SearchProgress:
         self._select = sum(map(len, context.select.values()))
         self._baseline = context.baseline
         self._spending = Spending()
-        self._trials = self._proposals = Cost()  # of finished jobs
+        self._trials = Cost()  # of finished jobs
+        self._proposals = Cost()  # likewise
         self._open: dict[int, int] = {}  # by job, its part of `_runs`
         self._runs = 0  # asked for since the first proposal, apart from the baseline's evaluation
         self._has_proposed = False
@@ -44,15 +48,17 @@ class SearchProgress:
             case Sized():
                 self._kept_back = sum(event.kept_back.values())
             case Started():
-                self._has_proposed |= isinstance(event.job, ProposalJob)
+                if isinstance(event.job, ProposalJob):
+                    self._has_proposed = True
                 self._count(event.id, event.job)
             case Failed() if event.parts:
                 self._runs -= self._open.pop(event.id)
                 for number, part in event.parts.items():
                     self._count(number, part)
             case Finished(result=result):
-                if asked := self._open.pop(event.id):
-                    self._runs += len(result.outcomes) - asked if result.outcomes else 0
+                counted_runs = self._open.pop(event.id)
+                if counted_runs and result.outcomes:
+                    self._runs += len(result.outcomes) - counted_runs
                 if result.outcomes:
                     self._trials += result.cost
                 elif result.cost.proposals:
@@ -60,7 +66,10 @@ class SearchProgress:
 
     @property
     def generations(self) -> int:
-        """Unless the user gave a number, a cap that counts everything decides it."""
+        """How many proposals the search may make.
+
+        Unless the user gave a number, a cap that counts everything decides it.
+        """
         options = self._options
         if options.generations is not None:
             return options.generations
@@ -74,13 +83,17 @@ class SearchProgress:
         options = self._options
         committed = self._spending.committed
         left = math.inf if options.max_task_runs is None else options.max_task_runs - committed("task_runs")
-        if options.max_cost_usd is not None and (usd := self._trials.usd_a_run):
+        usd = self._trials.usd_a_run
+        if options.max_cost_usd is not None and usd:
             left = min(left, (options.max_cost_usd - committed("usd")) / usd + 1e-6)
         return left - self._kept_back
 
     @property
     def runs_left(self) -> float:
-        """Before the finalist's full evaluation. With no cap, as many as fully evaluating every proposal would take."""
+        """The task runs left before the finalist's full evaluation.
+
+        With no cap, the search has as many as fully evaluating every proposal would take.
+        """
         return min(self.capped_runs - self._select, self.generations * self._select - self._runs)
 
     @property
@@ -90,6 +103,7 @@ class SearchProgress:
 
     @property
     def progress(self) -> float:
+        """The share of the search that is done, from 0 to 1."""
         used = self._runs + self._price * self._proposals.proposals
         return used / max(used + self.runs_left, used, 1e-9)
 
@@ -99,14 +113,15 @@ class SearchProgress:
 
     @property
     def can_afford_haste(self) -> bool:
+        """Whether the caps leave room to propose before the baseline is fully scored."""
         return self.capped_runs > 5 * self._select
 
     def proposal_due(self, made: int, spacing: float) -> bool:
-        """`spacing` stretches the time between proposals."""
+        """Whether another proposal is due, after `made` of them. `spacing` stretches the time between proposals."""
         if not made:
             return True
         least = min(PROPOSING * self._select, spacing * max(LEAST_RUNS, RUNS_PER_PRICE * self._price))
-        paid_for = self._price * (self.capped_runs < math.inf)
+        paid_for = self._price if self.capped_runs < math.inf else 0.0
         spread_out = PROPOSING * (self._runs + self.runs_left) / self.generations - paid_for
         # Proposals take long. With many workers, those that will be in flight are asked for that much sooner.
         lead = min(self._options.workers // 2, self.at_once - 1) * max(0.0, 1 - self.progress / PROPOSING)
@@ -122,11 +137,12 @@ class SearchProgress:
 
     @property
     def _price(self) -> float:
-        """Of a proposal, in task runs."""
+        """The price of a proposal, in task runs."""
         usd = self._trials.usd_a_run
         return round(self._proposals.usual_usd / max(1, self._proposals.proposals) / usd, 6) if usd else 0.0
 
     def _count(self, number: int, job: Job) -> None:
+        """Add a job's task runs to the search's, once however often the job is attempted."""
         if number not in self._open:
             searches = isinstance(job, Trial) and (job.cell.variant != self._baseline or job.purpose == "learn")
             self._open[number] = len(job.tasks) if isinstance(job, Trial) and searches and self._has_proposed else 0

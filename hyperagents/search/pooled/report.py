@@ -17,7 +17,9 @@ TELLING_CHANGE = 0.5  # in a task's mean score
 
 
 def hunk_effects(pool: Pool, mix: Mix) -> list[HunkEffect]:
-    """Each hunk's effect is the fitness that would be lost by taking it, alone, out of the mix.
+    """Each hunk's effect: the fitness that would be lost by taking it, alone, out of the mix.
+
+    This is a leave-one-out ablation in the model, with a 95% credible interval from Monte Carlo draws of the posterior.
 
     What the mix gains as a whole counts too, where the mix without the hunk was run. Where it was not, and hunks
     explain little of the gain, the interval allows for any effect that such a prompt might have as a whole.
@@ -25,12 +27,9 @@ def hunk_effects(pool: Pool, mix: Mix) -> list[HunkEffect]:
     model = pool.model
     vector = pool.vector(mix)
     names = sorted(mix, key=pool.places.__getitem__)
-    own = np.array([pool.vector([name]) for name in names])
+    alone = np.array([pool.vector([name]) for name in names])
     rng = np.random.default_rng(0)
-    rows = [
-        p.row if (p := pool.prompts.get(rest)) and len(p.scores) >= min(RESULTS, len(pool.select)) else None
-        for rest in (mix, NOTHING, *(mix - {name} for name in names))
-    ]
+    rows = [_row_if_run(pool, other) for other in (mix, NOTHING, *(mix - {name} for name in names))]
     bare = expit(model.logits(pool.vector(NOTHING), 0, rows[1]))
     by_hunks = expit(model.logits(vector, len(mix))) - expit(model.logits(pool.vector(NOTHING), 0))
     explained = pool.weights @ by_hunks >= pool.weights @ (expit(model.logits(vector, len(mix), rows[0])) - bare) / 2
@@ -39,7 +38,7 @@ def hunk_effects(pool: Pool, mix: Mix) -> list[HunkEffect]:
     for theta in model.draws(DRAWS):
         wholes = np.array([[model.draw_whole(row, theta, rng)] for row in rows])
         with_all = model.logits(vector, len(mix), theta=theta) + wholes[0]
-        without = model.logits(vector, len(mix) - 1, theta=theta) - own @ model.effects(theta)
+        without = model.logits(vector, len(mix) - 1, theta=theta) - alone @ model.effects(theta)
         by_task.append(expit(with_all) - expit(without + np.where(as_wholes, wholes[2:], wholes[0])))
     losses = np.array(by_task) @ pool.weights
     believed = np.mean(by_task, axis=0)
@@ -49,13 +48,13 @@ def hunk_effects(pool: Pool, mix: Mix) -> list[HunkEffect]:
     lows, highs = np.quantile(losses, [0.025, 0.975], axis=0)
     effects = []
     for name, mean, low, high, changes in zip(names, np.mean(losses, axis=0), lows, highs, agreed, strict=True):
-        piece = pool.hunk_index.pieces[name]
+        hunk = pool.hunk_index.by_id[name]
         effects.append(
             HunkEffect(
                 id=name,
-                path=piece.path,
-                old=piece.old,
-                new=piece.new,
+                path=hunk.path,
+                old=hunk.old,
+                new=hunk.new,
                 generation=pool.origins[name],
                 mean=mean,
                 low=low,
@@ -67,6 +66,14 @@ def hunk_effects(pool: Pool, mix: Mix) -> list[HunkEffect]:
     return effects
 
 
+def _row_if_run(pool: Pool, mix: Mix) -> int | None:
+    """The mix's row in the model, if it has enough results to count as run."""
+    prompt = pool.prompts.get(mix)
+    if prompt and len(prompt.scores) >= min(RESULTS, len(pool.select)):
+        return prompt.row
+    return None
+
+
 def _changes(pool: Pool, names: Sequence[str]) -> Array:
     """For each hunk and task, the mean score with the hunk minus that without. It is 0 where either was never run."""
     prompts = list(pool.prompts.values())
@@ -75,5 +82,7 @@ def _changes(pool: Pool, names: Sequence[str]) -> Array:
         scores[row, list(prompt.scores)] = list(prompt.scores.values())
         runs[row, list(prompt.scores)] = 1
     has = np.array([[name in prompt.mix for prompt in prompts] for name in names], dtype=float)
-    with_it, without = ((side @ scores) / np.maximum(side @ runs, 1) for side in (has, 1 - has))
-    return np.where((has @ runs > 0) & ((1 - has) @ runs > 0), with_it - without, 0.0)
+    lacks = 1 - has
+    with_it = (has @ scores) / np.maximum(has @ runs, 1)
+    without = (lacks @ scores) / np.maximum(lacks @ runs, 1)
+    return np.where((has @ runs > 0) & (lacks @ runs > 0), with_it - without, 0.0)

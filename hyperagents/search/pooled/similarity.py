@@ -19,12 +19,13 @@ def _words(text: str) -> set[str]:
 
 
 def _unit(vectors: Vector) -> Vector:
+    """The vectors, scaled to a length of 1."""
     result: Vector = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
     return result
 
 
 class TaskSimilarity:
-    """TF-IDF over the words that some tasks share and others lack."""
+    """The cosine similarity of TF-IDF vectors, over the words that some tasks share and others lack."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         counts = Counter(word for text in texts for word in sorted(_words(text)))
@@ -35,15 +36,17 @@ class TaskSimilarity:
         self._tasks = np.array([self._vector(text) for text in texts])
 
     def to_task(self, task: int) -> Vector:
+        """From 0 to 1 for each task: how like it is to this one."""
         result: Vector = self._tasks @ self._tasks[task]
         return result
 
     def reach(self, text: str, prompted_by: Sequence[int]) -> Vector:
         """From 0 to 1 for each task: how like it is to a hunk's text, and to the failures that led to the hunk."""
         profile = self._vector(text) + (self._tasks[list(prompted_by)].mean(axis=0) if prompted_by else 0.0)
-        likeness = self._tasks @ profile
-        others = np.delete(likeness, list(prompted_by))
-        result: Vector = np.minimum(1.0, likeness / max(1e-9, float(np.quantile(others, 0.97)) if others.size else 1.0))
+        similarity = self._tasks @ profile
+        others = np.delete(similarity, list(prompted_by))
+        scale = float(np.quantile(others, 0.97)) if others.size else 1.0
+        result: Vector = np.minimum(1.0, similarity / max(1e-9, scale))
         return result
 
     def _vector(self, text: str) -> Vector:

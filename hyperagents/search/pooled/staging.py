@@ -12,25 +12,29 @@ from hyperagents.spec.scores import Outcome
 
 WRECKED_ODDS = 0.08  # before any result
 WRECK = math.exp(-4)  # what a wreck does to the odds of passing a task
-CLEARED = 0.12
-CONDEMNED = 6.0
+CLEARED = 0.12  # the test stops when the odds of a wreck fall to this
+CONDEMNED = 6.0  # or rise to this
 MAX_BLOCKS = 3
 
 
 @dataclass
 class Staging:
-    """A sequential test of "wrecked" against "about as good as its parent"."""
+    """A sequential test of "wrecked" against "about as good as its parent".
+
+    It is Wald's sequential probability ratio test, started from prior odds and cut short after `MAX_BLOCKS`.
+    """
 
     mix: Mix
     parent: Mix
     prompted_by: list[int]
-    wants: list[TrialRequest] = field(default_factory=list)
+    requests: list[TrialRequest] = field(default_factory=list)
     results: list[tuple[str, Mapping[str, Outcome]]] = field(default_factory=list)
     blocks: int = 0
     _surplus: float = 0.0  # its scores, less those expected of its parent
     _log_odds: float = math.log(WRECKED_ODDS)
 
     def weigh(self, score: float, expected: float) -> None:
+        """Add one result's log likelihood ratio. `expected` is what the parent would score on that task."""
         self._surplus += score - expected
         usual = min(max(expected, 0.02), 0.95)
         wrecked = max(usual * WRECK / (usual * WRECK + 1 - usual), 0.02)
@@ -38,9 +42,10 @@ class Staging:
 
     @property
     def undecided(self) -> bool:
+        """Whether another block should be run."""
         return not self.blocks or (self.blocks < MAX_BLOCKS and CLEARED < math.exp(min(self._log_odds, 9)) < CONDEMNED)
 
     @property
     def wrecked(self) -> bool:
-        """One that loses some tasks and wins as many is no wreck."""
+        """Whether the proposal is taken for a wreck. One that loses some tasks and wins as many is not."""
         return self._log_odds > 0 and self._surplus < 0

@@ -18,13 +18,16 @@ EXPLORE_FLOOR = 0.02
 
 
 def chance(logits: Array, variances: Array | float = 0.0) -> Array:
-    """The expected score, where the logit is uncertain."""
+    """The expected score where the logit is uncertain, by the probit approximation to the logistic-normal integral."""
     result: Array = expit(logits / np.sqrt(1 + np.pi * variances / 8))
     return result
 
 
 class PosteriorSummary:
-    """Values are logits, averaged over tasks by how much each task's score would move. `slope` makes them fitness."""
+    """The model's estimates of hunks and mixes at one moment.
+
+    Values are logits, averaged over tasks by how much each task's score would move. `slope` makes them fitness.
+    """
 
     def __init__(self, pool: Pool, around: Mix, prices: Array, barred: Collection[Mix]) -> None:
         """`around` is the mix that was last thought best. `prices` is what each hunk must add, in fitness."""
@@ -37,13 +40,14 @@ class PosteriorSummary:
         weights = pool.weights * (0.75 * now * (1 - now) + 0.25 * then * (1 - then) + 1e-3)
         self.slope = float(weights.sum())
         self._loadings = self._model.hunk_loadings(weights / self.slope)
-        self._own = self._loadings @ self._model.mean
+        self._hunk_values = self._loadings @ self._model.mean
         self._prices = prices / self.slope
-        grown = [place for place, name in enumerate(pool.hunks) if pool.hunk_index.pieces[name].replaces]
+        grown = [place for place, name in enumerate(pool.hunks) if pool.hunk_index.by_id[name].replaces]
         full = self._loadings.copy()
         for place in grown:
             full[place] = pool.vector([pool.hunks[place]]) @ self._loadings
-        self.means, self.errors = full @ self._model.mean - self._prices, np.sqrt(self._model.variances(full))
+        self.means = full @ self._model.mean - self._prices  # of each hunk's value, less its price
+        self.errors = np.sqrt(self._model.variances(full))
 
     def scores(self, mix: Mix) -> Array:
         """The expected score on each task."""
@@ -55,6 +59,7 @@ class PosteriorSummary:
         return self._scores[mix]
 
     def gain(self, mix: Mix) -> float:
+        """The mix's expected fitness, less the baseline's."""
         return float(self._pool.weights @ (self.scores(mix) - self.scores(frozenset())))
 
     @property
@@ -66,9 +71,12 @@ class PosteriorSummary:
     def best_mix(
         self, rng: np.random.Generator | None = None, boldness: float = 1.0, caution: float = 0.0
     ) -> list[str]:
-        """The hunks worth having, the best first. With `rng`, as one draw from the posterior would have it."""
+        """The hunks worth having, the best first.
+
+        With `rng`, it is Thompson sampling: the choice is made as one draw from the posterior would have it.
+        """
         pool = self._pool
-        (crowding, doubt) = self._model.crowding()
+        crowding, doubt = self._model.crowding()
         values = self.means - caution * self.errors
         if rng:
             values = values + boldness * self.errors * rng.standard_normal(len(values))
@@ -83,16 +91,16 @@ class PosteriorSummary:
         return chosen
 
     def value(self, mix: Mix) -> tuple[float, float]:
-        """Its expected value, less its hunks' prices, and the variance of its effect as a whole."""
+        """The mix's expected value, less its hunks' prices, and the variance of its effect as a whole."""
         price = sum(self._prices[self._pool.places[name]] for name in sorted(mix))
         if prompt := self._pool.prompts.get(mix):
-            return self._known[0][prompt.row] - price, self._known[1][prompt.row]
+            return self._prompt_values[0][prompt.row] - price, self._prompt_values[1][prompt.row]
         crowding = self._model.crowding()[0] * len(mix) * (len(mix) - 1) / 2
-        return float(self._pool.vector(mix) @ self._own) + crowding - price, self._model.spread.whole
+        return float(self._pool.vector(mix) @ self._hunk_values) + crowding - price, self._model.spread.whole
 
     def contenders(self, fresh: Sequence[Mix]) -> list[Mix]:
         """The prompts that might be the best, the leader first."""
-        values, doubts = self._known
+        values, doubts = self._prompt_values
         prompts = list(self._pool.prompts.values())
         upper = values - self._model.mixes @ self._prices + 1.5 * np.sqrt(doubts)
         order = [*np.argsort(-values, kind="stable")[:CONTENDERS], *np.argsort(-upper, kind="stable")[:CONTENDERS]]
@@ -101,12 +109,17 @@ class PosteriorSummary:
         return sorted(usable, key=lambda mix: -self.value(mix)[0])
 
     def race(self, mixes: Sequence[Mix], block: int, new_mix_runs: float) -> tuple[Mix, float] | None:
-        """The contender whose next block is likeliest to change the leader, and what that is worth in fitness."""
+        """The contender whose next block is likeliest to change the leader, and what that is worth in fitness.
+
+        This is the knowledge gradient: the expected value of the information from a few more blocks, for their cost.
+        """
         pool = self._pool
-        values, own = np.array([self.value(mix) for mix in mixes]).T
+        values, whole_variances = np.array([self.value(mix) for mix in mixes]).T
         for place, mix in enumerate(mixes):  # runs that are on their way will tell some of it
             if prompt := pool.prompts.get(mix):
-                own[place] = 1 / (1 / own[place] + (len(prompt.asked) - len(prompt.scores)) * self.slope)
+                whole_variances[place] = 1 / (
+                    1 / whole_variances[place] + (len(prompt.asked) - len(prompt.scores)) * self.slope
+                )
         rows = [pool.prompts[mix].row if mix in pool.prompts else None for mix in mixes]
         shared = self._model.contrasts(
             self._loadings, np.array([pool.vector(mix) for mix in mixes]), np.array(list(map(len, mixes))), rows
@@ -114,16 +127,17 @@ class PosteriorSummary:
         noise = 1 / (LOOK_AHEAD * block * max(self.slope, 0.1))
         gaps = values[0] - values
         gaps[0] = gaps[1:].min() if len(mixes) > 1 else 0.0
-        doubts = own + shared / 2
+        doubts = whole_variances + shared / 2
         if len(mixes) > 1:
-            doubts[0] = own[0] + shared[1] / 2
+            doubts[0] = whole_variances[0] + shared[1] / 2
         moves = doubts / np.sqrt(doubts + noise)
         z = -gaps / moves
         worth = self.slope * moves * (z * ndtr(z) + np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi))
-        worth /= [1 + new_mix_runs / block * (row is None) for row in rows]
-        return next(
-            ((mixes[n], float(worth[n])) for n in np.argsort(-worth, kind="stable") if pool.unspent(mixes[n])), None
-        )
+        worth /= [1 + new_mix_runs / block if row is None else 1.0 for row in rows]
+        for place in np.argsort(-worth, kind="stable"):
+            if pool.unspent(mixes[place]):
+                return mixes[place], float(worth[place])
+        return None
 
     def telling_tasks(self, mix: Mix, among: Collection[int], count: int, rng: np.random.Generator) -> list[int]:
         """A random sample that favours tasks that could go either way, and those that doubtful hunks bear on."""
@@ -139,5 +153,5 @@ class PosteriorSummary:
         return [int(task) for task in tasks[np.argsort(keys)[:count]]]
 
     @cached_property
-    def _known(self) -> tuple[Array, Array]:
-        return self._model.prompt_values(self._own)
+    def _prompt_values(self) -> tuple[Array, Array]:
+        return self._model.prompt_values(self._hunk_values)
