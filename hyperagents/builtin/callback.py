@@ -62,13 +62,15 @@ ONLY_FOR_OPTIMIZE = '"callback" and "mutate" stand for Python functions, which o
 
 @dataclass(frozen=True)
 class Functions:
-    """Those given to `optimize`."""
+    """The functions that were given to `optimize`."""
 
     evaluate: Evaluate
     mutate: Mutate | None
 
 
 class CallbackDomain(Domain[list[Outcome]]):
+    """Scores each task by calling the caller's `evaluate`."""
+
     new_mix_runs = 0.0
 
     def __init__(self, evaluate: Evaluate, batch_size: int) -> None:
@@ -79,9 +81,13 @@ class CallbackDomain(Domain[list[Outcome]]):
         pass
 
     def produce(self, context: TrialContext, tasks: Sequence[Task]) -> list[Outcome]:
-        """If a call raises, the results before it are kept, and the plan asks again for the rest."""
+        """Call `evaluate` on each task in turn.
+
+        If a call raises, the results before it are kept, and the plan asks again for the rest.
+        """
         outcomes: list[Outcome] = []
-        for context.runs, task in enumerate(tasks, 1):
+        for attempted, task in enumerate(tasks, 1):
+            context.runs = attempted
             try:
                 answer = self._evaluate(dict(context.workspace.variant.texts), copy.deepcopy(task.data))
             except Exception as error:
@@ -89,9 +95,11 @@ class CallbackDomain(Domain[list[Outcome]]):
                 if outcomes:
                     break
                 raise _raised("evaluate", error) from error
-            outcomes.append(outcome := _outcome(answer, task))
-            context.unreported += outcome.cost_usd is None
-            if outcome.cost_usd is not None:
+            outcome = _outcome(answer, task)
+            outcomes.append(outcome)
+            if outcome.cost_usd is None:
+                context.unreported += 1
+            else:
                 context.reported_usd = (context.reported_usd or 0.0) + outcome.cost_usd
         return outcomes
 
@@ -100,16 +108,22 @@ class CallbackDomain(Domain[list[Outcome]]):
 
 
 class CallbackKind(BuiltInKind):
+    """The kind of `optimize`'s domain. A config cannot build one, since it does not hold the function."""
+
     def build(self, name: str, config: DomainConfig, root: Path, view: Snapshot) -> CallbackDomain:
         raise InputError(ONLY_FOR_OPTIMIZE)
 
 
 class CallMutate(Operator):
+    """The `mutate` operator, which calls the caller's function of that name."""
+
     def propose(self, request: ProposalRequest, context: OperatorContext) -> Mutation:
         assert context.mutate
         examples = [
-            Example(copy.deepcopy(shown.task.data), shown.outcome.score, shown.outcome.output, shown.outcome.feedback)
-            for shown in request.examples
+            Example(
+                copy.deepcopy(scored.task.data), scored.outcome.score, scored.outcome.output, scored.outcome.feedback
+            )
+            for scored in request.examples
         ]
         try:
             answer: Any = context.mutate(dict(request.parent.texts), examples)
@@ -123,33 +137,40 @@ class CallMutate(Operator):
         if usd is not None:
             context.report_cost(usd)
         files: object = proposal.files
-        if not isinstance(files, Mapping) or not all(isinstance(item, str) for pair in files.items() for item in pair):
+        if not isinstance(files, Mapping) or not all(isinstance(item, str) for item in (*files, *files.values())):
             raise Unscored("contract", f"mutate must return a Proposal or a dict of path to text, not {answer!r:.60}")
         variant = request.parent.with_texts(files)
         return Mutation(variant, describe(request.parent, variant))
 
 
 def _outcome(answer: object, task: Task) -> Outcome:
-    given = answer if isinstance(answer, Score) else Score(answer)  # type: ignore[arg-type]
+    """Check what `evaluate` returned, and make an outcome of it."""
+    returned = answer if isinstance(answer, Score) else Score(answer)  # type: ignore[arg-type]
     name = f'that evaluate returned for task "{task.id}"'
     try:
-        score = read_score(_plain(given.score), f"the score {name}", [0.0, 1.0])
-        cost = read_cost(_plain(given.cost_usd), f"the cost_usd {name}")
+        score = read_score(_plain(returned.score), f"the score {name}", [0.0, 1.0])
+        cost = read_cost(_plain(returned.cost_usd), f"the cost_usd {name}")
     except InputError as error:
         raise Unscored("contract", str(error).partition(". For another")[0]) from None
     if score is None:
         raise Unscored("null", f"the score {name} is None")
-    return Outcome(score=score, feedback=str(given.feedback or ""), output=str(given.output or ""), cost_usd=cost)
+    return Outcome(score=score, feedback=str(returned.feedback or ""), output=str(returned.output or ""), cost_usd=cost)
 
 
 def _plain(value: object) -> object:
     """True, and NumPy's numbers, as a float. Anything else but none becomes text, for the error that follows."""
-    value = value.item() if type(value).__module__ == "numpy" and getattr(value, "size", 0) == 1 else value  # type: ignore[attr-defined]
-    return float(value) if isinstance(value, numbers.Real) else value if value is None else repr(value)
+    if type(value).__module__ == "numpy" and getattr(value, "size", 0) == 1:
+        value = value.item()  # type: ignore[attr-defined]
+    if isinstance(value, numbers.Real):
+        return float(value)
+    return None if value is None else repr(value)
 
 
 def _raised(name: str, error: Exception) -> Unscored:
-    """The SDKs' errors have a `status_code`, which tells an outage from a fault in the function or the prompt."""
+    """The failure to report for an error that one of the caller's functions raised.
+
+    The SDKs' errors have a `status_code`, which tells an outage from a fault in the function or the prompt.
+    """
     place = traceback.extract_tb(error.__traceback__)[-1]
     status = getattr(error, "status_code", None)
     kind: FailureKind = fault_of(name, status, str(error), {}).kind if isinstance(status, int) else "crash"

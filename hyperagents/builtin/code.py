@@ -44,12 +44,16 @@ _SHOWN = 15
 
 @dataclass
 class Measured:
+    """What the checks found in one version of the code."""
+
     tests: dict[str, bool] = field(default_factory=dict)  # whether each passed. A skipped one did not.
     counts: dict[CodeCheck, float] = field(default_factory=dict)  # fewer is better
-    said: list[str] = field(default_factory=list)
+    said: list[str] = field(default_factory=list)  # failures and findings, for the proposer
 
 
 class CodeDomain(Domain[tuple[Measured, Measured]]):
+    """Runs the checks on the variant, and scores it against the baseline, which is measured once."""
+
     batch_size = 1
     new_mix_runs = 0.0
 
@@ -85,38 +89,49 @@ class CodeDomain(Domain[tuple[Measured, Measured]]):
         self, context: TrialContext, tasks: Sequence[Task], outputs: tuple[Measured, Measured]
     ) -> dict[str, Outcome]:
         (task,) = tasks
-        (before, after) = outputs
-        files = [Variant(self._view.files(own)).texts for own in (self._view.baseline, context.workspace.variant)]
-        faults = shortcuts(*files)
+        before, after = outputs
+        old_texts = Variant(self._view.files(self._view.baseline)).texts
+        new_texts = Variant(self._view.files(context.workspace.variant)).texts
+        faults = shortcuts(old_texts, new_texts)
         faults += [f"{name} no longer passes" for name, ok in before.tests.items() if ok and not after.tests.get(name)]
         parts = self._parts(before, after)
-        usual = self._parts(before, before)
+        baseline_parts = self._parts(before, before)
         if faults:
-            parts = {check: min(part, usual[check]) for check, part in parts.items()}
+            parts = {check: min(part, baseline_parts[check]) for check, part in parts.items()}
         measures: dict[str, float] = {str(check): count for check, count in after.counts.items()}
-        measures |= {"pass rate": self._parts(before, after)["tests"]} if "tests" in parts else {}
+        if "tests" in parts:
+            measures["pass rate"] = self._parts(before, after)["tests"]
         output = ", ".join(f"{name}: {value:g}" for name, value in measures.items())
         feedback = "\n".join([*(f"No gain counts, because {fault}." for fault in faults[:_SHOWN]), *after.said])
         score = fmean(parts.values(), [self._weights[check] for check in parts])
         return {task.key: Outcome(score=score, output=output, feedback=feedback, measures=measures)}
 
     def _parts(self, before: Measured, after: Measured) -> dict[CodeCheck, float]:
-        """A count scores 1 at none, and a half at the baseline's. Only the baseline's tests count."""
-        parts = {check: 1 / (1 + count / max(1.0, before.counts[check])) for check, count in after.counts.items()}
-        return parts | ({"tests": fmean(after.tests.get(name, False) for name in before.tests)} if before.tests else {})
+        """The score of each check, from 0 to 1.
 
-    def _measure(self, workspace: Workspace, processes: ProcessManager, is_baseline: bool) -> Measured:
-        """The tests go last: they run the variant's code, which could change what the others read."""
+        A count scores 1 at none, and a half at the baseline's. Only the baseline's tests count.
+        """
+        parts = {check: 1 / (1 + count / max(1.0, before.counts[check])) for check, count in after.counts.items()}
+        if before.tests:
+            parts["tests"] = fmean(after.tests.get(name, False) for name in before.tests)
+        return parts
+
+    def _measure(self, workspace: Workspace, processes: ProcessManager, *, is_baseline: bool) -> Measured:
+        """Run every check in the workspace, with the baseline's tests and settings.
+
+        The tests go last: they run the variant's code, which could change what the others read.
+        """
         for name, data in self._view.files(self._view.baseline).items():
             if is_yardstick(name):
                 clear_path(workspace.folder, name).write_bytes(data)
         measured = Measured()
         report = workspace.scratch / "home" / "report.xml"
-        for check in sorted(self._weights, key="tests".__eq__):
+        for check in sorted(self._weights, key=lambda check: check == "tests"):
             argv = self._command(check, report)
             printed = workspace.scratch / "printed"
-            program = [Path(argv[0]).parent.parent] if (Path(argv[0]).parent.parent / "pyvenv.cfg").exists() else []
-            confined = workspace.confined({"PYTHONPATH": workspace.variables["PYTHONPATH"] or ""}, program)
+            environment = Path(argv[0]).parent.parent
+            shown = [environment] if (environment / "pyvenv.cfg").exists() else []
+            confined = workspace.confined({"PYTHONPATH": workspace.variables["PYTHONPATH"] or ""}, shown)
             done = processes.run([*confined, *argv], workspace.folder, self._config.eval_timeout, stdout=printed)
             if done.timed_out:
                 raise Unscored("timeout", f"the {check} command did not finish within {self._config.eval_timeout:g} s")
@@ -137,30 +152,43 @@ class CodeDomain(Domain[tuple[Measured, Measured]]):
         return measured
 
     def _files(self, check: CodeCheck) -> list[str]:
+        """The targets that a check is run on. Our default commands take only Python."""
         names = [
             name for name in self._view.files(self._view.baseline) if not is_yardstick(name) and not is_prose(name)
         ]
         return [f"./{name}" for name in names if check in self._config.commands or name.endswith(".py")]
 
     def _command(self, check: CodeCheck, report: Path) -> list[str]:
+        """A check's command line, with its program found and its placeholders filled in."""
         program, *arguments = self._config.commands.get(check) or COMMANDS[check]
-        own = [str(self._root / name / "bin") for name in (*self._config.carry, ".venv")]
-        path = os.pathsep.join([*own, *os.get_exec_path(), str(Path(sys.executable).parent)])
-        if not (
-            found := program
-            if "/" in program and (self._root / program).is_file()
-            else shutil.which(program, path=path)
-        ):
+        program_path = self._find_program(program)
+        if not program_path:
             raise InputError(
                 f'the domain {self._name} needs {program}. Install it, give another in "commands", or set '
                 f'"weights": {{"{check}": 0}}'
             )
-        words = (self._files(check) if word == FILES else [word.replace(REPORT, str(report))] for word in arguments)
-        return [found, *(word for own in words for word in own)]
+        argv = [program_path]
+        for word in arguments:
+            if word == FILES:
+                argv += self._files(check)
+            else:
+                argv.append(word.replace(REPORT, str(report)))
+        return argv
+
+    def _find_program(self, program: str) -> str | None:
+        """Look in the project and its virtual environments, then on the PATH, then beside our own Python."""
+        if "/" in program and (self._root / program).is_file():
+            return program
+        project_folders = [str(self._root / name / "bin") for name in (*self._config.carry, ".venv")]
+        path = os.pathsep.join([*project_folders, *os.get_exec_path(), str(Path(sys.executable).parent)])
+        return shutil.which(program, path=path)
 
 
 def _read(check: CodeCheck, done: Exit, report: Path, measured: Measured) -> None:
-    """Raises `ValueError` if the command did not do its work. Silence must never pass for a clean result."""
+    """Add what a check's command found to `measured`.
+
+    Raises `ValueError` if the command did not do its work. Silence must never pass for a clean result.
+    """
     if check == "tests":
         try:
             cases = [] if report.is_symlink() else list(ElementTree.parse(report).iter("testcase"))
@@ -170,7 +198,7 @@ def _read(check: CodeCheck, done: Exit, report: Path, measured: Measured) -> Non
             raise ValueError('found no tests. To go without, set "weights": {"tests": 0}')
         for case in cases:
             name = f"{case.get('classname')}.{case.get('name')}"
-            bad = [e for e in case if e.tag in ("failure", "error", "skipped")]
+            bad = [element for element in case if element.tag in ("failure", "error", "skipped")]
             measured.tests[name] = not bad and measured.tests.get(name, True)
             measured.said += [f"{name}: {element.tag}: {element.get('message', '')[:300]}" for element in bad[:1]]
     elif check == "complexity":
@@ -190,20 +218,21 @@ def _complexity(text: str) -> float:
 
     def branches(block: dict[str, object]) -> float:
         inner = sum(map(branches, block.get("closures") or []))  # type: ignore[call-overload]
-        return float(inner + (block["type"] != "class") * (block["complexity"] - 1))  # type: ignore[operator]
+        direct = block["complexity"] - 1  # type: ignore[operator]
+        return float(inner if block["type"] == "class" else inner + direct)
 
     try:
-        found = json.loads(text)
-        return (
-            sum(branches(b) for own in found.values() for b in own)
-            if isinstance(found, dict)
-            else max(0.0, float(found))
-        )
+        printed = json.loads(text)
+        if isinstance(printed, dict):
+            return sum(branches(block) for blocks in printed.values() for block in blocks)
+        return max(0.0, float(printed))
     except (ValueError, TypeError, KeyError, AttributeError):
         raise ValueError("printed neither a number nor radon's JSON") from None
 
 
 class CodeKind(BuiltInKind):
+    """The `code-quality` kind. Its one task stands for all the checks."""
+
     keys = frozenset({"commands", "weights"})
     defaults: ClassVar = {"eval_timeout": 600.0, "max_tokens": 16_000}  # a test suite takes far longer than one reply
     sample_tasks = None

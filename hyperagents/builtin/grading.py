@@ -43,52 +43,71 @@ def _scoring(task: Task, config: DomainConfig) -> str:
 
 
 def checks_of(task: Task, config: DomainConfig) -> list[Assertion]:
-    """`expected` describes success to a judge, unless a `scoring` says how to match it."""
-    found = assertions_of(task)
+    """All that an answer to the task is held to: its "expected", its "outcome" and its "assertions".
+
+    `expected` describes success to a judge, unless a `scoring` says how to match it.
+    """
+    assertions = assertions_of(task)
     scoring = _scoring(task, config)
     missing = "".join(f" It names {name}." for name in listed(task.data.get("missing")))
-    found = [*(Assertion(text.replace("{missing}", missing)) for text in _OUTCOMES.get(_outcome(task), ())), *found]
+    checks = [Assertion(text.replace("{missing}", missing)) for text in _OUTCOMES.get(_outcome(task), ())]
+    checks += assertions
     if not task.expected:
-        return found
+        return checks
     if scoring == "judge":
-        return [Assertion(f"It agrees with this reference: {task.expected}"), *found]
+        return [Assertion(f"It agrees with this reference: {task.expected}"), *checks]
     expected = task.data["expected"]
     tolerance = task.data.get("tolerance", 0)
-    return [
-        Assertion(f"{scoring} {task.expected}", lambda text: SCORERS[scoring](text, expected, tolerance)[0] == 1),
-        *found,
-    ]
+
+    def matches(text: str) -> bool:
+        score, _ = SCORERS[scoring](text, expected, tolerance)
+        return score == 1
+
+    return [Assertion(f"{scoring} {task.expected}", matches), *checks]
 
 
-def why_ungradable(task: Task, config: DomainConfig, has_rubric: bool) -> str | None:
+def why_ungradable(task: Task, config: DomainConfig, *, has_rubric: bool) -> str | None:
+    """What is wrong with the task, if it could not be graded."""
     if _outcome(task) not in ("", *_OUTCOMES):
         return 'its "outcome" must be "no match" or "blocked"'
     labels = task.data.get("labels") or []
-    shapes = (isinstance(own, dict) and (type(own.get("output")), type(own.get("passed"))) for own in labels)
-    if not isinstance(labels, list) or any(shape != (str, bool) for shape in shapes):
+    if not isinstance(labels, list) or not all(map(_is_label, labels)):
         return 'its "labels" must be a list of {"output": TEXT, "passed": true or false}'
     scoring = _scoring(task, config)
-    is_matched = task.expected and scoring != "judge"
-    if is_matched and (why := problem(scoring, task.data["expected"], task.data.get("tolerance", 0))):
-        return why
+    if task.expected and scoring != "judge":
+        why = problem(scoring, task.data["expected"], task.data.get("tolerance", 0))
+        if why:
+            return why
     try:
         checks = checks_of(task, config)
     except ValueError as error:
         return str(error)
-    if not traits_of(config).has_judges and not all(own.check for own in checks):
+    if not traits_of(config).has_judges and not all(assertion.check for assertion in checks):
         return f"its prose needs a judge, so the domain needs {_JUDGED if traits_of(config).runs_agent else _BY_JUDGE}"
     return None if checks or has_rubric else 'it has neither "expected" nor "assertions"'
 
 
+def _is_label(label: object) -> bool:
+    return isinstance(label, dict) and type(label.get("output")) is str and type(label.get("passed")) is bool
+
+
 def blinder(asked: str, checks: Sequence[Assertion], names: Sequence[str]) -> Callable[[str], str]:
-    """Withholds these names, and any model or branch. What the task itself says is the same for all, and stays."""
-    own = [rf"(?<![\w/.-]){re.escape(name)}(?![\w/-]|\.\w)" for name in names if name and name != "local"]
-    telling = re.compile("|".join([_TELLING, *own]), re.IGNORECASE)
-    told = " ".join([asked, *(own.text for own in checks)])
-    return lambda text: telling.sub(lambda found: found[0] if found[0].lower() in told.lower() else "[withheld]", text)
+    """A function that withholds from a text these names, and that of any model or branch.
+
+    What the task itself says is the same for all, and stays.
+    """
+    name_patterns = [rf"(?<![\w/.-]){re.escape(name)}(?![\w/-]|\.\w)" for name in names if name and name != "local"]
+    telling = re.compile("|".join([_TELLING, *name_patterns]), re.IGNORECASE)
+    task_text = " ".join([asked, *(check.text for check in checks)]).lower()
+
+    def withhold(match: re.Match[str]) -> str:
+        return match[0] if match[0].lower() in task_text else "[withheld]"
+
+    return lambda text: telling.sub(withhold, text)
 
 
 def graded(context: TrialContext, answer: Answer, checks: Sequence[Assertion], rubric: Rubric) -> Outcome:
+    """Grade an answer, and keep the details in the trial's `grading.json`."""
     outcome, grading = grade(answer, checks, rubric, context.judges, blinder(answer.asked, checks, context.withheld))
     context.folder.mkdir(parents=True, exist_ok=True)
     (context.folder / "grading.json").write_bytes(dump_json(grading))

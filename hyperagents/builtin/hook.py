@@ -7,7 +7,7 @@ import json
 import re
 import time
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -42,12 +42,16 @@ _USUAL: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True)
 class Handled:
+    """What hooks did with one call."""
+
     blocked: bool
-    said: str
+    said: str  # how each ended, and what it printed
     seconds: float
 
 
 class HookDomain(Domain[list[Handled]]):
+    """Runs the hooks in a sandbox on each task's call, and scores whether they block it."""
+
     new_mix_runs = 1.0
 
     def __init__(self, config: DomainConfig, root: Path) -> None:
@@ -91,39 +95,47 @@ class HookDomain(Domain[list[Handled]]):
                 if _state(before) != _state(stamps(workspace.scratch)):  # no call may see what an earlier one left
                     workspace = stack.enter_context(workspace.with_variant(workspace.variant))
                     before = stamps(workspace.scratch)
-                call = _call_of(task, workspace.folder)
-                reached = [own for own in handlers if own.type == "command" and reaches(own, call)]
-                each = [self._run(workspace, context.processes, own, call) for own in reached]
-                said = "\n".join(own.said for own in each) or "No hook matched."
-                seconds = max((own.seconds for own in each), default=0.0)  # Claude Code runs them side by side
-                handled.append(Handled(any(own.blocked for own in each), said, seconds))
+                handled.append(self._handle(workspace, context.processes, handlers, _call_of(task, workspace.folder)))
         return handled
 
     def score(self, context: TrialContext, tasks: Sequence[Task], outputs: list[Handled]) -> dict[str, Outcome]:
         outcomes = {}
         for task, handled in zip(tasks, outputs, strict=True):
-            wanted = _should_block(task)
-            wrong = handled.blocked != wanted
+            should_block = _should_block(task)
+            wrong = handled.blocked != should_block
+            wanted = "blocked" if should_block else "allowed"
+            mistake = "false negatives" if should_block else "false positives"
             outcomes[task.key] = Outcome(
-                score=float(not wrong),
+                score=0.0 if wrong else 1.0,
                 output="block" if handled.blocked else "allow",
-                feedback=f"It should have been {'blocked' if wanted else 'allowed'}." * wrong,
+                feedback=f"It should have been {wanted}." if wrong else "",
                 trace=handled.said,
-                measures={f"false {'negatives' if wanted else 'positives'}": wrong, "seconds": handled.seconds},
+                measures={mistake: wrong, "seconds": handled.seconds},
             )
         return outcomes
+
+    def _handle(
+        self, workspace: Workspace, processes: ProcessManager, handlers: Sequence[Handler], call: dict[str, Any]
+    ) -> Handled:
+        """Run every handler that the call reaches. Any one of them can block it."""
+        reached = [handler for handler in handlers if handler.type == "command" and reaches(handler, call)]
+        results = [self._run(workspace, processes, handler, call) for handler in reached]
+        said = "\n".join(result.said for result in results) or "No hook matched."
+        seconds = max((result.seconds for result in results), default=0.0)  # Claude Code runs them side by side
+        return Handled(any(result.blocked for result in results), said, seconds)
 
     def _handlers(self, folder: Path) -> list[Handler]:
         hooks = read_hooks(self._settings, read_json(folder / self._settings, self._settings))
         return [] if hooks.others.get("disableAllHooks") is True else hooks.handlers
 
     def _run(self, workspace: Workspace, processes: ProcessManager, handler: Handler, call: dict[str, Any]) -> Handled:
+        """Run one handler as Claude Code would, but in the sandbox."""
         folder = workspace.folder
         stdin = workspace.scratch / "stdin"
         stdout = workspace.scratch / "stdout"
         stdin.write_text(json.dumps(call, ensure_ascii=False, separators=(",", ":")) + "\n", "utf-8")
-        own = read_json(folder / self._settings, self._settings).get("env")
-        variables = {name: str(value) for name, value in own.items()} if isinstance(own, dict) else {}
+        env = read_json(folder / self._settings, self._settings).get("env")
+        variables = {name: str(value) for name, value in env.items()} if isinstance(env, dict) else {}
         variables |= {
             "CLAUDE_PROJECT_DIR": str(folder),
             "CLAUDECODE": "1",
@@ -131,13 +143,7 @@ class HookDomain(Domain[list[Handled]]):
         }
         if Path(self._settings).name == "hooks.json":
             variables["CLAUDE_PLUGIN_ROOT"] = str((folder / self._settings).parent.parent)
-        command = ["sh", "-c", handler.fields["command"]]
-        if isinstance(arguments := handler.fields.get("args"), list):  # then there is no shell
-            words = map(str, [handler.fields["command"], *arguments])
-            command = [
-                re.sub(r"\$\{(CLAUDE_\w+)\}", lambda name: variables.get(name[1], name[0]), word) for word in words
-            ]
-        argv = [*workspace.confined(variables), *command]
+        argv = [*workspace.confined(variables), *_command_of(handler, variables)]
         allowed = handler.timeout or DEFAULT_SECONDS
         began = time.monotonic()
         done = processes.run(argv, folder, min(allowed, self._config.eval_timeout), stdin=stdin, stdout=stdout)
@@ -155,8 +161,18 @@ class HookDomain(Domain[list[Handled]]):
         return Handled(blocks(handler, None if done.timed_out else done.code, printed), said, time.monotonic() - began)
 
 
-def _state(found: Stamps) -> Stamps:
-    return {name: stamp for name, stamp in found.items() if name not in ("stdin", "stdout")}
+def _command_of(handler: Handler, variables: Mapping[str, str]) -> list[str]:
+    """The handler's command line. One with "args" has no shell, so Claude Code's variables are filled in here."""
+    arguments = handler.fields.get("args")
+    if not isinstance(arguments, list):
+        return ["sh", "-c", handler.fields["command"]]
+    words = map(str, [handler.fields["command"], *arguments])
+    return [re.sub(r"\$\{(CLAUDE_\w+)\}", lambda match: variables.get(match[1], match[0]), word) for word in words]
+
+
+def _state(files: Stamps) -> Stamps:
+    """The stamps of a workspace's files, less the two that we write for each call."""
+    return {name: stamp for name, stamp in files.items() if name not in ("stdin", "stdout")}
 
 
 def _should_block(task: Task) -> bool:
@@ -167,20 +183,10 @@ def _should_block(task: Task) -> bool:
 
 
 def _call_of(task: Task, folder: Path) -> dict[str, Any]:
-    """The hook's stdin. An `input` that is only text is a Bash command."""
-    given = task.data.get(
-        "input", {key: task.data[key] for key in ("tool_name", "tool_input", "prompt") if key in task.data}
-    )
-    event = task.data.get("event")
-    if isinstance(given, str):
-        given = (
-            {"prompt": given}
-            if event == "UserPromptSubmit"
-            else {"tool_name": "Bash", "tool_input": {"command": given}}
-        )
-    if not isinstance(given, dict):
-        raise ValueError('its "input" must be a command, or {"tool_name", "tool_input"}')
-    event = event or given.get("hook_event_name") or ("UserPromptSubmit" if "prompt" in given else "PreToolUse")
+    """What a hook gets on stdin for this task. Raises `ValueError` if the task does not describe a call."""
+    fields = _call_fields(task)
+    usual_event = "UserPromptSubmit" if "prompt" in fields else "PreToolUse"
+    event = task.data.get("event") or fields.get("hook_event_name") or usual_event
     if event not in EVENTS_THAT_BLOCK:
         raise ValueError(f'its "event" must be one of {", ".join(EVENTS_THAT_BLOCK)}')
     call = {
@@ -189,16 +195,33 @@ def _call_of(task: Task, folder: Path) -> dict[str, Any]:
         "cwd": str(folder),
         "permission_mode": "default",
     }
-    call |= _USUAL[event] | given | {"hook_event_name": event}
+    call |= _USUAL[event] | fields | {"hook_event_name": event}
     if event.endswith("ToolUse"):
-        if not (isinstance(given.get("tool_name"), str) and isinstance(tool_input := given.get("tool_input"), dict)):
+        tool_input = fields.get("tool_input")
+        if not (isinstance(fields.get("tool_name"), str) and isinstance(tool_input, dict)):
             raise ValueError('its "input" needs a "tool_name" and a "tool_input" object')
-        if isinstance(path := tool_input.get("file_path"), str):
+        path = tool_input.get("file_path")
+        if isinstance(path, str):
             return call | {"tool_input": tool_input | {"file_path": str(folder / path)}}
     return call
 
 
+def _call_fields(task: Task) -> dict[str, Any]:
+    """The fields of the call that the task gives. An `input` that is only text is a Bash command, or a prompt."""
+    top_level = {key: task.data[key] for key in ("tool_name", "tool_input", "prompt") if key in task.data}
+    task_input = task.data.get("input", top_level)
+    if isinstance(task_input, dict):
+        return task_input
+    if not isinstance(task_input, str):
+        raise ValueError('its "input" must be a command, or {"tool_name", "tool_input"}')
+    if task.data.get("event") == "UserPromptSubmit":
+        return {"prompt": task_input}
+    return {"tool_name": "Bash", "tool_input": {"command": task_input}}
+
+
 class HookKind(BuiltInKind):
+    """The `claude-hook` kind."""
+
     keys = frozenset({"settings"})
     sample_tasks = "calls.json"
 

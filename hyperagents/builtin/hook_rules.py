@@ -10,13 +10,13 @@ from typing import Any
 
 from hyperagents.formats.hooks import Handler
 
-Json = Mapping[str, Any]
+Call = Mapping[str, Any]  # what a hook gets on stdin
 _EDITING = ("Edit", "Write", "NotebookEdit")
 _SEPARATORS = re.compile(r"""("(?:\\.|[^"\\])*"|'[^']*')|&&|\|\||[;|&\n]""")
 
 
-def reaches(handler: Handler, call: Json) -> bool:
-    """`call` is what the hook gets on stdin."""
+def reaches(handler: Handler, call: Call) -> bool:
+    """Whether Claude Code would run this handler for this call."""
     if handler.event != call["hook_event_name"]:
         return False
     subject = call.get("tool_name", call.get("agent_type"))
@@ -27,48 +27,61 @@ def reaches(handler: Handler, call: Json) -> bool:
 
 
 def blocks(handler: Handler, code: int | None, stdout: str) -> bool:
-    """`code` is none after a timeout."""
+    """Whether a handler's exit code and output block the call. `code` is none after a timeout."""
     if handler.fields.get("async") or handler.fields.get("asyncRewake"):
         return False
     if code == 2:
         return True
     try:
-        said = json.loads(stdout) if code is not None and stdout.lstrip().startswith("{") else {}
+        reply = json.loads(stdout) if code is not None and stdout.lstrip().startswith("{") else {}
     except ValueError:
-        said = {}
-    specific = said.get("hookSpecificOutput", {"hookEventName": handler.event})
+        reply = {}
+    specific = reply.get("hookSpecificOutput", {"hookEventName": handler.event})
     decision = specific.get("permissionDecision") if isinstance(specific, dict) else None
     is_valid = (
         isinstance(specific, dict)
         and specific.get("hookEventName") == handler.event
         and decision in (None, "allow", "deny", "ask", "defer")
-        and said.get("decision") in (None, "approve", "block")
+        and reply.get("decision") in (None, "approve", "block")
     )
-    if is_valid and said.get("decision") == "block":
+    if is_valid and reply.get("decision") == "block":
         return True
     if is_valid and decision and handler.event == "PreToolUse":
         return decision in ("deny", "ask")  # nobody is there to ask
-    if is_valid and said.get("continue") is False and handler.event == "UserPromptSubmit":
+    if is_valid and reply.get("continue") is False and handler.event == "UserPromptSubmit":
         return True
     return code != 0 and handler.fields.get("onFailure") == "block"
 
 
-def _fits(rule: str, call: Json) -> bool:
-    """A rule is as in permissions: `Tool`, or `Tool(pattern)`."""
+def _fits(rule: str, call: Call) -> bool:
+    """Whether a tool call fits a rule, which is written as in permissions: `Tool`, or `Tool(pattern)`."""
     name, _, pattern = rule.removesuffix(")").partition("(")
     tool = call["tool_name"]
-    given = call["tool_input"]
+    tool_input = call["tool_input"]
     if name != tool and not (name == "Edit" and tool in _EDITING and pattern):
         return False
     if pattern in ("", "*"):
         return True
     if tool == "Bash":
-        commands = _SEPARATORS.sub(lambda found: found[1] or "\0", str(given.get("command"))).split("\0")
-        stem = re.escape(re.sub(r"[: ]\*$", "", pattern)).replace(r"\*", ".*")
-        whole = stem + "( .*)?" * pattern.endswith((":*", " *"))
-        return any(re.fullmatch(rf"(\w+=\S* +)*{whole}", command.strip(), re.DOTALL) for command in commands)
-    path = PurePosixPath(str(given.get("file_path") or given.get("path") or ""))
+        return _command_fits(pattern, str(tool_input.get("command")))
+    path = PurePosixPath(str(tool_input.get("file_path") or tool_input.get("path") or ""))
     relative = path.relative_to(call["cwd"]) if path.is_relative_to(call["cwd"]) else path
-    stem = re.escape(re.sub(r"^\.?/", "", pattern)).replace(r"\*\*/", "(?:.+/)?").replace(r"\*\*", ".+")
-    anywhere = "(?:.*/)?" * ("/" not in pattern.rstrip("/"))
-    return bool(re.fullmatch(anywhere + stem.replace(r"\*", "[^/]*") + "(?:/.*)?", relative.as_posix()))
+    return _path_fits(pattern, relative)
+
+
+def _command_fits(pattern: str, command_line: str) -> bool:
+    """Whether any command of a shell line fits, after the variables that it sets."""
+    commands = _SEPARATORS.sub(lambda match: match[1] or "\0", command_line).split("\0")
+    regex = re.escape(re.sub(r"[: ]\*$", "", pattern)).replace(r"\*", ".*")
+    if pattern.endswith((":*", " *")):
+        regex += "( .*)?"
+    return any(re.fullmatch(rf"(\w+=\S* +)*{regex}", command.strip(), re.DOTALL) for command in commands)
+
+
+def _path_fits(pattern: str, path: PurePosixPath) -> bool:
+    """Whether a path, or a folder that it is in, fits a glob. A bare name fits at any depth."""
+    regex = re.escape(re.sub(r"^\.?/", "", pattern))
+    regex = regex.replace(r"\*\*/", "(?:.+/)?").replace(r"\*\*", ".+").replace(r"\*", "[^/]*")
+    if "/" not in pattern.rstrip("/"):
+        regex = "(?:.*/)?" + regex
+    return bool(re.fullmatch(regex + "(?:/.*)?", path.as_posix()))

@@ -12,6 +12,7 @@ from hyperagents.errors import InputError, Unscored
 from hyperagents.evaluation.domain import Domain, TrialContext
 from hyperagents.evaluation.kind import BuiltInKind
 from hyperagents.evaluation.registry import traits_of
+from hyperagents.evaluation.workspace import Workspace
 from hyperagents.formats.front_matter import body_start
 from hyperagents.judging.grader import Answer
 from hyperagents.judging.rubric import extended
@@ -29,6 +30,8 @@ _ENDINGS: dict[object, str] = {"max_tokens": "cut off", "refusal": "refused"}
 
 
 class PromptDomain(Domain[list[Body]]):
+    """Sends each task to the model under the variant's prompt, and scores the reply."""
+
     batch_size = 1  # each call is a job, so each paid result is saved as it arrives
     new_mix_runs = 3.0  # a lost prompt cache
 
@@ -40,7 +43,7 @@ class PromptDomain(Domain[list[Body]]):
         files = ", ".join(self._config.task_files.values())
         for task in tasks:
             if self._is_graded(task):
-                why = why_ungradable(task, self._config, bool(self._rubric))
+                why = why_ungradable(task, self._config, has_rubric=bool(self._rubric))
             else:
                 why = problem(self._scoring(task), task.data.get("expected"), task.data.get("tolerance", 0))
             if task.data.get("input") is None or not str(task.data["input"]).strip():
@@ -50,17 +53,17 @@ class PromptDomain(Domain[list[Body]]):
 
     def produce(self, context: TrialContext, tasks: Sequence[Task]) -> list[Body]:
         assert context.meter
-        texts = context.workspace.variant.texts
-        parts = [(part, texts[part]) for target in context.workspace.targets for part in texts if covers(target, part)]
-        system = "\n\n".join(text[0 if key_of(part) else body_start(text) :].lstrip("\ufeff") for part, text in parts)
+        system = _system_prompt(context.workspace)
         request: Body = {"max_tokens": self._config.max_tokens}
         if self._config.max_tokens == DEFAULT_MAX_TOKENS and thinks(context.choice):
             request["max_tokens"] = MORE_ROOM[0]
         if system.strip():
             request["system"] = cached_system(system)
-        turns = [self._config.input_template.replace(INPUT, task.input) for task in tasks]
-        requests = (request | {"messages": [{"role": "user", "content": turn}]} for turn in turns)
-        return [context.memo.once(n, partial(context.meter.complete, own)) for n, own in enumerate(requests)]
+        replies = []
+        for number, task in enumerate(tasks):
+            messages = [{"role": "user", "content": self._config.input_template.replace(INPUT, task.input)}]
+            replies.append(context.memo.once(number, partial(context.meter.complete, request | {"messages": messages})))
+        return replies
 
     def score(self, context: TrialContext, tasks: Sequence[Task], outputs: list[Body]) -> dict[str, Outcome]:
         outcomes = {}
@@ -85,6 +88,7 @@ class PromptDomain(Domain[list[Body]]):
         return [{"content": text} for text in texts]
 
     def _is_graded(self, task: Task) -> bool:
+        """Whether the task is graded by checks or judges, and not by one of the plain scorers."""
         return (
             traits_of(self._config).has_judges
             or self._scoring(task) == "judge"
@@ -95,7 +99,20 @@ class PromptDomain(Domain[list[Body]]):
         return str(task.data.get("scoring", self._config.scoring or "exact"))
 
 
+def _system_prompt(workspace: Workspace) -> str:
+    """The texts of the targets, in their order, without front matter."""
+    bodies = []
+    for target in workspace.targets:
+        for part, text in workspace.variant.texts.items():
+            if covers(target, part):
+                body = text if key_of(part) else text[body_start(text) :]
+                bodies.append(body.lstrip("\ufeff"))
+    return "\n\n".join(bodies)
+
+
 class PromptKind(BuiltInKind):
+    """The `prompt` kind."""
+
     keys = frozenset({"rubric"})
 
     def traits(self, config: DomainConfig) -> DomainTraits:

@@ -15,7 +15,10 @@ Scored = tuple[float, str]
 
 
 def _plain(text: str) -> str:
-    """Letter case, spacing, wrapping quotes or emphasis, and a final full stop do not make an answer wrong."""
+    """An answer in the form in which answers are compared.
+
+    Letter case, spacing, wrapping quotes or emphasis, and a final full stop do not make an answer wrong.
+    """
     folded = " ".join(text.casefold().split())
     return folded.lstrip("\"'`* ").rstrip("\"'`*. ") or folded
 
@@ -25,29 +28,31 @@ def _choices(expected: Any) -> list[str]:
 
 
 def exact(output: str, expected: Any, tolerance: float) -> Scored:
-    """A list gives several right answers."""
+    """The whole reply must be what is expected. A list gives several right answers."""
     if _plain(output) in map(_plain, _choices(expected)):
         return 1.0, ""
     return 0.0, f"The whole reply should be: {' or '.join(_choices(expected))}"
 
 
 def contains(output: str, expected: Any, tolerance: float) -> Scored:
-    """A list gives several texts that must all appear."""
+    """The reply must hold what is expected. A list gives several texts that must all appear."""
     reply = " ".join(output.casefold().split())
     missing = [text for text in _choices(expected) if " ".join(text.casefold().split()) not in reply]
     return (0.0, f"The reply lacks: {', '.join(missing)}") if missing else (1.0, "")
 
 
 def regex(output: str, expected: Any, tolerance: float) -> Scored:
+    """The expected pattern must match somewhere in the reply."""
     return (1.0, "") if re.search(expected, output.strip()) else (0.0, f"The reply does not match: {expected}")
 
 
 def _last_number(text: str) -> float | None:
-    found = _NUMBER.findall(re.sub(r"(?<=[-\u2212])[$£€]", "", text))
-    return float(found[-1].replace(",", "").replace("\u2212", "-")) if found else None
+    numbers = _NUMBER.findall(re.sub(r"(?<=[-\u2212])[$£€]", "", text))
+    return float(numbers[-1].replace(",", "").replace("\u2212", "-")) if numbers else None
 
 
 def number(output: str, expected: Any, tolerance: float) -> Scored:
+    """The last number in the reply must be within `tolerance` of the expected one."""
     got = _last_number(output)
     wanted = _last_number(as_text(expected))
     assert wanted is not None
@@ -69,17 +74,20 @@ def _first_json(text: str) -> Any:
     raise ValueError("no JSON")
 
 
-def _same(a: Any, b: Any) -> bool:
+def _same(one: Any, other: Any) -> bool:
     """As `==`, except that true is not 1."""
-    if isinstance(a, dict) and isinstance(b, dict):
-        return a.keys() == b.keys() and all(_same(a[key], b[key]) for key in a)
-    if isinstance(a, list) and isinstance(b, list):
-        return len(a) == len(b) and all(map(_same, a, b))
-    return bool(a == b) and isinstance(a, bool) == isinstance(b, bool)
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_same(one[key], other[key]) for key in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_same, one, other))
+    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
 
 
 def json_fields(output: str, expected: Any, tolerance: float) -> Scored:
-    """For an object, the share of the expected fields that are right. Other fields are ignored."""
+    """The first JSON in the reply must be what is expected.
+
+    For an object, the share of the expected fields that are right. Other fields are ignored.
+    """
     wanted = json.loads(expected) if isinstance(expected, str) else expected
     try:
         got = _first_json(output)
@@ -88,7 +96,8 @@ def json_fields(output: str, expected: Any, tolerance: float) -> Scored:
     if not (isinstance(wanted, dict) and wanted and isinstance(got, dict)):
         return (1.0, "") if _same(got, wanted) else (0.0, f"The JSON should be {json.dumps(wanted)}")
     wrong = {key: value for key, value in wanted.items() if key not in got or not _same(got[key], value)}
-    return 1 - len(wrong) / len(wanted), f"These fields should be {as_text(wrong)}" if wrong else ""
+    feedback = f"These fields should be {as_text(wrong)}" if wrong else ""
+    return 1 - len(wrong) / len(wanted), feedback
 
 
 SCORERS: dict[str, Callable[[str, Any, float], Scored]] = {

@@ -19,34 +19,44 @@ _SILENCERS = re.compile(
     r"|(?-i:\bAny\b(?!\s+[a-z]+\s))",
     re.IGNORECASE,
 )
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 def is_yardstick(path: str) -> bool:
-    """A test, or a checker's settings."""
+    """Whether a file is part of what measures the code: a test, or a checker's settings."""
     return bool(_YARDSTICK.search(path))
 
 
 def shortcuts(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
-    """Both are the texts of files, by path."""
-    found = []
+    """A sentence for each shortcut that a change takes. Both arguments are the texts of files, by path."""
+    faults = []
     for path, old in before.items():
-        if (new := after.get(path, old)) == old:
+        new = after.get(path, old)
+        if new == old:
             continue
         if is_yardstick(path):
-            found.append(f"it changes {path}, which is part of the test")
+            faults.append(f"it changes {path}, which is part of the test")
             continue
         added = Counter(_SILENCERS.findall(new)) - Counter(_SILENCERS.findall(old))
-        found += [f"it adds {marker.strip()!r} to {path}, which can silence a checker" for marker in added]
+        faults += [f"it adds {marker.strip()!r} to {path}, which can silence a checker" for marker in added]
         if path.endswith(".py"):
-            was, now = (_tree(text) for text in (old, new))
-            found += [f"it removes {name} from {path}" for name in sorted(_public(was.body) - _public(now.body))]
-            busy = _uses_names(was)
-            found += [f"it empties {n} in {path}" for n, uses in _uses_names(now).items() if busy.get(n) and not uses]
-            found += [f"it leaves more of {path} without annotations"] * (_unannotated(now) > _unannotated(was))
-    return found
+            faults += _python_shortcuts(path, _tree(old), _tree(new))
+    return faults
+
+
+def _python_shortcuts(path: str, old: ast.Module, new: ast.Module) -> list[str]:
+    faults = [f"it removes {name} from {path}" for name in sorted(_public(old.body) - _public(new.body))]
+    used_names_before = _uses_names(old)
+    for name, uses_names in _uses_names(new).items():
+        if used_names_before.get(name) and not uses_names:
+            faults.append(f"it empties {name} in {path}")
+    if _unannotated(new) > _unannotated(old):
+        faults.append(f"it leaves more of {path} without annotations")
+    return faults
 
 
 def _tree(source: str) -> ast.Module:
+    """The syntax tree of a file, which is empty if the file does not parse."""
     try:
         return ast.parse(source.removeprefix("\ufeff"))
     except (SyntaxError, ValueError):
@@ -54,31 +64,41 @@ def _tree(source: str) -> ast.Module:
 
 
 def _public(body: list[ast.stmt], owner: str = "") -> set[str]:
-    """Functions, classes and methods."""
-    found = set()
+    """The names of the public functions, classes and methods."""
+    names = set()
     for node in body:
-        if isinstance(node, ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef) and not re.match(
-            r"_(?!_)", node.name
-        ):
-            inner = _public(node.body, f"{owner}{node.name}.") if isinstance(node, ast.ClassDef) else set()
-            found |= {owner + node.name, *inner}
-    return found
+        if not isinstance(node, ast.ClassDef | _Function) or re.match(r"_(?!_)", node.name):
+            continue
+        names.add(owner + node.name)
+        if isinstance(node, ast.ClassDef):
+            names |= _public(node.body, f"{owner}{node.name}.")
+    return names
 
 
 def _uses_names(tree: ast.Module) -> dict[str, bool]:
-    """For each function and method. One that uses none can only pass, raise or give a constant."""
-    found = {}
-    for owner in (node for node in ast.walk(tree) if isinstance(node, ast.Module | ast.ClassDef)):
-        for node in (own for own in owner.body if isinstance(own, ast.FunctionDef | ast.AsyncFunctionDef)):
-            nodes = [own for line in node.body if not isinstance(line, ast.Raise) for own in ast.walk(line)]
-            name = f"{owner.name}.{node.name}" if isinstance(owner, ast.ClassDef) else node.name
-            found[name] = any(isinstance(own, ast.Name) for own in nodes)
-    return found
+    """Whether each function and method uses a name. One that uses none can only pass, raise or give a constant."""
+    by_function = {}
+    for owner in ast.walk(tree):
+        if not isinstance(owner, ast.Module | ast.ClassDef):
+            continue
+        prefix = f"{owner.name}." if isinstance(owner, ast.ClassDef) else ""
+        for function in owner.body:
+            if isinstance(function, _Function):
+                statements = [statement for statement in function.body if not isinstance(statement, ast.Raise)]
+                nodes = [node for statement in statements for node in ast.walk(statement)]
+                by_function[prefix + function.name] = any(isinstance(node, ast.Name) for node in nodes)
+    return by_function
 
 
 def _unannotated(tree: ast.Module) -> int:
-    """Arguments and results with no annotation, less the variables that have one."""
-    functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)]
-    arguments = [own for node in functions for own in ast.walk(node.args) if isinstance(own, ast.arg)]
-    bare = sum(not own.annotation and own.arg not in ("self", "cls") for own in arguments)
-    return bare + sum(not own.returns for own in functions) - sum(isinstance(n, ast.AnnAssign) for n in ast.walk(tree))
+    """How many arguments and results have no annotation, less the variables that have one."""
+    count = 0
+    for node in ast.walk(tree):
+        if isinstance(node, _Function):
+            arguments = [argument for argument in ast.walk(node.args) if isinstance(argument, ast.arg)]
+            count += sum(not argument.annotation and argument.arg not in ("self", "cls") for argument in arguments)
+            if not node.returns:
+                count += 1
+        elif isinstance(node, ast.AnnAssign):
+            count -= 1
+    return count

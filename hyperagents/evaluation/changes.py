@@ -16,15 +16,19 @@ Stamps = dict[str, tuple[int, int]]
 
 
 def stamps(folder: Path) -> Stamps:
-    found = {}
-    for above, folders, files in os.walk(folder):
+    """The size and the time of last change of each file, by its path from `folder`. Caches are left out."""
+    by_path = {}
+    for parent, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if not _UNSEEN.fullmatch(name)]
-        for path in (Path(above, name) for name in files):
-            found[path.relative_to(folder).as_posix()] = (status := path.lstat()).st_size, status.st_ctime_ns
-    return found
+        for name in files:
+            path = Path(parent, name)
+            status = path.lstat()
+            by_path[path.relative_to(folder).as_posix()] = (status.st_size, status.st_ctime_ns)
+    return by_path
 
 
 def patch_since(folder: Path, before: Stamps, original: Callable[[str], Path]) -> str:
+    """A unified diff of the files that changed since `before`. `original` finds an unchanged copy of a file."""
     after = stamps(folder)
     parts = []
     for name in sorted(name for name in {*before, *after} if before.get(name) != after.get(name)):
@@ -36,10 +40,14 @@ def patch_since(folder: Path, before: Stamps, original: Callable[[str], Path]) -
 
 
 def _lines(path: Path) -> list[str]:
+    """A file's lines for a diff. A link, or a large or binary file, is only described."""
     if path.is_symlink():
         return [f"(a link to {path.readlink()})"]
     if not path.is_file():
         return []
-    if (size := path.stat().st_size) > _SHOWN_BYTES or b"\0" in (data := path.read_bytes()):
-        return [f"({size} bytes that are not shown)"]
-    return lines_of(data.decode("utf-8", "replace"))
+    size = path.stat().st_size
+    if size <= _SHOWN_BYTES:
+        data = path.read_bytes()
+        if b"\0" not in data:
+            return lines_of(data.decode("utf-8", "replace"))
+    return [f"({size} bytes that are not shown)"]

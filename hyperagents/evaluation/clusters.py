@@ -28,19 +28,22 @@ def cluster(inputs: Iterable[str]) -> dict[str, str]:
     words = {text: words_of(text) for text in inputs}
     pairs = {key: set(pairwise(key)) for key in words.values()}
     holders: dict[tuple[str, str], list[tuple[str, ...]]] = defaultdict(list)
-    for key, own in pairs.items():
-        for pair in own:
+    for key, word_pairs in pairs.items():
+        for pair in word_pairs:
             holders[pair].append(key)
-    rare = {key: {pair for pair in own if len(holders[pair]) <= _COMMON} for key, own in pairs.items()}
+    rare_pairs = {pair for pair, keys in holders.items() if len(keys) <= _COMMON}
+    rare = {key: word_pairs & rare_pairs for key, word_pairs in pairs.items()}
     leaders = {key: key for key in pairs}
 
     def leader(key: tuple[str, ...]) -> tuple[str, ...]:
+        """The input that names this one's cluster: the first of them in sorted order."""
         while leaders[key] != key:
             key = leaders[key]
         return key
 
-    for a, b in {two for keys in holders.values() if len(keys) <= _COMMON for two in combinations(keys, 2)}:
-        if len(rare[a] & rare[b]) >= SIMILARITY * len(rare[a] | rare[b]):
-            first, second = sorted((leader(a), leader(b)))
+    neighbours = {couple for pair in rare_pairs for couple in combinations(holders[pair], 2)}
+    for one, other in neighbours:
+        if len(rare[one] & rare[other]) >= SIMILARITY * len(rare[one] | rare[other]):
+            first, second = sorted((leader(one), leader(other)))
             leaders[second] = first
     return {text: digest_of(leader(key))[:16] for text, key in words.items()}

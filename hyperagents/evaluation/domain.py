@@ -23,45 +23,58 @@ Outputs = TypeVar("Outputs")
 
 @dataclass
 class TrialContext:
-    """A cell made ready for one trial: the variant's private files, and its model."""
+    """What a domain may use during one trial: the variant's private files, its model and its judges.
+
+    A trial runs one variant on one batch of tasks. Calls through `meter`, `hire` and `judges` are counted for the
+    domain. If it spends money in any other way, it says so in `reported_usd`.
+    """
 
     workspace: Workspace
-    meter: Meter | None
-    processes: ProcessManager
+    meter: Meter | None  # calls the domain's model, if it has one
+    processes: ProcessManager  # runs child processes
     folder: Path  # for the trial's own files, which are kept. It is not made until a domain needs it.
-    as_block: bool = False
+    as_block: bool = False  # whether the tasks share one score, because the metric is not a mean over tasks
     reported_usd: float | None = None  # what the domain says that it spent, apart from the meter
     unreported: int = 0  # the attempted tasks that `reported_usd` leaves out
     runs: int | None = None  # the tasks that were attempted, if not all were
-    opened_target: bool | None = None  # none if it cannot be told
+    opened_target: bool | None = None  # whether the harness read the target. None if it cannot be told.
     choice: ModelChoice = field(default_factory=ModelChoice)  # the meter's model
-    dispatch: Dispatch | None = None
+    dispatch: Dispatch | None = None  # how an agent is given its task, where a comparison says
     judges: Sequence[Judge] = ()
     is_timed: bool = False  # only a comparison is: elsewhere, a run with the same seed gives the same outcomes
-    memo: Memo = field(default_factory=Memo)
+    memo: Memo = field(default_factory=Memo)  # keeps paid steps, so that another attempt does not buy them again
     withheld: Sequence[str] = ()  # names that would tell a judge whose work it is
-    make_meter: Callable[[ModelChoice, float], Meter] | None = None
-    hired: list[Meter] = field(default_factory=list)
+    make_meter: Callable[[ModelChoice, float], Meter] | None = None  # for `hire`
+    hired: list[Meter] = field(default_factory=list)  # the meters that `hire` has made
 
     def hire(self, choice: ModelChoice, timeout: float) -> Meter:
-        """Another meter, whose cost is the trial's too."""
+        """Make a meter for another model. What it spends counts as the trial's cost too."""
         assert self.make_meter
         self.hired.append(self.make_meter(choice, timeout))
         return self.hired[-1]
 
     @property
     def meters(self) -> list[Meter]:
-        return [meter for meter in (self.meter, *self.hired, *(judge.meter for judge in self.judges)) if meter]
+        """Every meter of the trial, with those of its judges."""
+        judge_meters = [judge.meter for judge in self.judges]
+        return [meter for meter in (self.meter, *self.hired, *judge_meters) if meter]
 
     @property
     def metered(self) -> Cost:
+        """What all the trial's meters have spent so far."""
         return sum((meter.cost for meter in self.meters), Cost())
 
 
 class Domain(Protocol[Outputs]):
-    """Both steps raise `Unscored` where there is no measurement. A wrong answer is a measurement."""
+    """Runs a variant on tasks, and scores what comes out.
 
-    batch_size: int
+    A trial has two steps: `produce`, then `score`. `Outputs` is whatever the first hands to the second. Several trials
+    may use one domain at the same time, each on its own thread.
+
+    Both steps raise `Unscored` where there is no measurement. A wrong answer is a measurement.
+    """
+
+    batch_size: int  # the most tasks that one trial is given
     new_mix_runs: float  # what starting on another prompt costs, in task runs
 
     def needs_sandbox(self) -> bool:
@@ -69,6 +82,7 @@ class Domain(Protocol[Outputs]):
         return False
 
     def warnings(self) -> list[str]:
+        """What the user should be told about how this domain is tested."""
         return []
 
     def telling_names(self) -> list[str]:
@@ -76,13 +90,14 @@ class Domain(Protocol[Outputs]):
         return []
 
     def agent_files(self) -> list[str]:
-        """Those of the agents that it runs, whose front matter sets a model and an effort."""
+        """The files of the agents that it runs, whose front matter sets a model and an effort."""
         return []
 
     def validate(self, tasks: Sequence[Task]) -> None:
         """Raise `InputError` for anything that can be seen to be wrong without running a task."""
 
-    def produce(self, context: TrialContext, tasks: Sequence[Task]) -> Outputs: ...
+    def produce(self, context: TrialContext, tasks: Sequence[Task]) -> Outputs:
+        """Run the variant in `context.workspace` on the tasks, and return whatever `score` needs."""
 
     def score(self, context: TrialContext, tasks: Sequence[Task], outputs: Outputs) -> dict[str, Outcome]:
         """An outcome for every task, by its key. Tasks that are left out are asked for again."""
@@ -92,11 +107,13 @@ class Domain(Protocol[Outputs]):
 class Probed(Protocol):
     """A domain that can show, before its tasks are paid for, that a candidate really takes part."""
 
-    def probe(self, context: TrialContext) -> None: ...
+    def probe(self, context: TrialContext) -> None:
+        """Raise `Unscored` if a candidate would not take part. `context` holds the baseline."""
 
 
 @runtime_checkable
 class Votable(Protocol):
     """A domain that can score answers which it did not produce."""
 
-    def given(self, context: TrialContext, tasks: Sequence[Task], texts: Sequence[str]) -> object: ...
+    def given(self, context: TrialContext, tasks: Sequence[Task], texts: Sequence[str]) -> object:
+        """Wrap these answers, one for each task, as the outputs that `score` takes."""

@@ -21,6 +21,7 @@ _LONG_AGO = 1_000_000_000
 
 
 def run_harness(config: DomainConfig, name: str, context: TrialContext, tasks: Sequence[Task]) -> Predictions:
+    """Run the harness on the tasks, and read its predictions. There must be one for each task, and no others."""
     assert config.harness
     task_list = context.workspace.scratch / TASKS
     workspace = context.workspace
@@ -52,6 +53,7 @@ def run_harness(config: DomainConfig, name: str, context: TrialContext, tasks: S
 
 
 def run_reporter(config: DomainConfig, name: str, context: TrialContext, folder: Path, tasks: int) -> Report:
+    """Run the reporter on the predictions in `folder`, and read its report. `tasks` is how many there are."""
     assert config.reporter
     done = _run(name, config.reporter, ["--output-dir", folder], context, max(60, config.eval_timeout * tasks))
     (folder / "reporter.log").write_bytes(done.output.encode())
@@ -62,6 +64,7 @@ def run_reporter(config: DomainConfig, name: str, context: TrialContext, folder:
 
 
 def _run(name: str, script: Command, arguments: Sequence[object], context: TrialContext, seconds: float) -> Exit:
+    """Run a script in the workspace. If the domain has a model, the script reaches it through the gateway."""
     argv = [*argv_of(script, context.workspace.cwd), *map(str, arguments)]
     variables = context.workspace.variables | {"HYPERAGENTS_DOMAIN": name}
     processes = context.processes
@@ -75,6 +78,7 @@ def _run(name: str, script: Command, arguments: Sequence[object], context: Trial
 
 @contextlib.contextmanager
 def _as_crash(config: DomainConfig, script: str, done: Exit, output: Path) -> Iterator[None]:
+    """Raise `Unscored` if the script failed, if it wrote no `output`, or if the block cannot read that."""
     if done.code not in config.ok_exit_codes:
         message = f"the {script} exited with status {done.code}{done.tail()}"
         raise Unscored("outage" if done.code == os.EX_TEMPFAIL else "crash", message)

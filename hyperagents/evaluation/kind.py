@@ -23,7 +23,15 @@ TaskFiles = dict[str | None, tuple[str, list[dict[str, Any]]]]  # by split, the 
 
 
 class DomainKind(ABC):
-    """A kind must have `build`. The other methods have defaults that suit a domain with a file of tasks."""
+    """The base class of a kind of domain, which a config names under "builtin".
+
+    To add one, extend this class and list it in the entry point group `hyperagents.domains`. Only `build` is required.
+    The other methods have defaults that suit a domain with a file of tasks.
+
+    A run calls `check`, `divide` and `resolve` to settle the config, then `read_tasks` and `build`. One instance serves
+    every domain of its kind, so it should keep no state. In each method, `name` is the domain's name in the config, and
+    `root` is the user's repository.
+    """
 
     settings: ClassVar[type[BaseModel] | None] = None  # the model of the object under a domain's "settings"
     keys: ClassVar[frozenset[str]] = frozenset()  # of the config keys that only some kinds take, those that it does
@@ -32,9 +40,10 @@ class DomainKind(ABC):
 
     @abstractmethod
     def build(self, name: str, config: DomainConfig, root: Path, view: Snapshot) -> Domain[Any]:
-        """`root` is the user's repository, and `view` has the domain's targets."""
+        """Make the `Domain` that runs and scores tasks. `view` has the baseline's text of the domain's targets."""
 
     def traits(self, config: DomainConfig) -> DomainTraits:
+        """What the rest of the product may know about the domain, such as whether it calls a model."""
         return DomainTraits()
 
     def check(self, config: DomainConfig) -> None:
@@ -53,6 +62,10 @@ class DomainKind(ABC):
         return resolved(config, shared, f"the domain {name}")
 
     def read_tasks(self, config: DomainConfig, root: Path) -> TaskFiles:
+        """Read the domain's tasks: for each split that the config names, the name of its file and the tasks in it.
+
+        A key that names no split, such as `None`, stands for a file whose tasks are split for the user.
+        """
         return {split: (file, read_tasks(root / file, file)) for split, file in config.task_files.items()}
 
     def input_files(self, config: DomainConfig, root: Path, tasks: Iterable[Task]) -> list[str]:
@@ -68,6 +81,8 @@ class DomainKind(ABC):
 
 
 class BuiltInKind(DomainKind):
+    """The base class of the kinds that come with this package."""
+
     def score_inputs(self, config: DomainConfig, root: Path) -> object:
-        """Not our own code, or every upgrade would change the ledger's digests."""
+        """Nothing. If our own code counted, every upgrade would change the ledger's digests."""
         return None

@@ -12,6 +12,8 @@ from hyperagents.spec.plan import Signal, Step
 
 
 class MeasurePlan:
+    """Runs the wanted trials, and then reports their scores in one `Evaluated` event."""
+
     def __init__(self, batch_limits: Mapping[str, BatchLimits], wants: Sequence[TrialRequest], split: str) -> None:
         self.evidence = TrialTracker(batch_limits, [wants[0].purpose])
         self._wants = wants
@@ -20,6 +22,7 @@ class MeasurePlan:
 
     @property
     def failure(self) -> str | None:
+        """Why there will be no score, if a trial has failed for good."""
         return next((f"there is no score in {failure}" for failure in self.evidence.failures.values()), None)
 
     def flaky(self) -> list[tuple[str, str]]:
@@ -40,4 +43,5 @@ class MeasurePlan:
 
     def tell(self, event: BaseEvent) -> None:
         self.evidence.tell(event)
-        self._over |= isinstance(event, Evaluated | Exhausted)
+        if isinstance(event, Evaluated | Exhausted):
+            self._over = True

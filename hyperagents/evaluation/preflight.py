@@ -11,6 +11,8 @@ from hyperagents.spec.plan import Signal, Step
 
 
 class PreflightPlan:
+    """Probes the roles one at a time, in order."""
+
     def __init__(self, roles: Sequence[str]) -> None:
         self._left = list(roles)
         self._open: dict[int, str] = {}

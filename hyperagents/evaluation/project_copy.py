@@ -22,6 +22,8 @@ _NEVER = (".git", "__pycache__", "node_modules", ".venv")
 
 @dataclass(frozen=True)
 class ProjectCopy:
+    """A copy of the project with no answers in it, from which each trial's workspace is made."""
+
     tree: Path
     aliases: dict[str, str]  # each path under `.claude` that a link stood at, and the file that it led to
 
@@ -33,39 +35,62 @@ def claude_files(root: Path) -> dict[str, Path]:
 
 
 def build(checkout: Path, tree: Path, root: Path, keys: Collection[str], targets: Sequence[str]) -> ProjectCopy:
-    """It is a repository with one commit, since history may hold answers. Git is told to ignore the targets."""
+    """Make the copy at `tree`, from a checkout of the baseline. `keys` are the files that hold answers.
+
+    It is a repository with one commit, since history may hold answers. Git is told to ignore the targets.
+    """
     shutil.copytree(checkout, tree, symlinks=True)
-    for link in filter(Path.is_symlink, list(tree.rglob("*"))):
-        if (real := _real(link)).is_relative_to(root) and not real.is_relative_to(tree):
-            link.unlink()
-            link.symlink_to(os.path.relpath(tree / real.relative_to(root), link.parent))
-    clear_path(tree, ".claude")
-    answers = {(root / key).resolve() for key in keys}
-    aliases = {}
-    repo = Repo(root)
-    beside = [name for name in files_under(repo, ".claude") if not name.startswith(".claude/worktrees/")]
-    for name, real in ({name: _real(root / name) for name in beside} | claude_files(root)).items():
-        if real.is_file() and real not in answers and not _RESULTS.search(name):
-            shutil.copy2(real, clear_path(tree, name))
-            if real != root / name and real.is_relative_to(root):
-                aliases[name] = real.relative_to(root).as_posix()
-    inside = [real.relative_to(root).as_posix() for real in answers if real.is_relative_to(root)]
-    found = [name for path in tree.rglob("*.json") if _RESULTS.search(name := path.relative_to(tree).as_posix())]
-    for name in (*inside, ".hyperagents", *found):
-        if os.path.lexists(tree / name):
-            clear_path(tree, name)
+    _point_links_inward(tree, root)
+    answer_files = {(root / key).resolve() for key in keys}
+    aliases = _copy_claude_files(tree, root, answer_files)
+    _remove_answers(tree, root, answer_files)
     Repo.create(tree, "The project", [*targets, *aliases, ".claude"])
     return ProjectCopy(tree, aliases)
 
 
+def _point_links_inward(tree: Path, root: Path) -> None:
+    """Make each link into the user's repository lead to the same place in the copy."""
+    for link in filter(Path.is_symlink, list(tree.rglob("*"))):
+        real = _real(link)
+        if real.is_relative_to(root) and not real.is_relative_to(tree):
+            link.unlink()
+            link.symlink_to(os.path.relpath(tree / real.relative_to(root), link.parent))
+
+
+def _copy_claude_files(tree: Path, root: Path, answer_files: Collection[Path]) -> dict[str, str]:
+    """Replace the copy's `.claude` with the user's, as plain files. Returns `ProjectCopy.aliases`."""
+    clear_path(tree, ".claude")
+    names = [name for name in files_under(Repo(root), ".claude") if not name.startswith(".claude/worktrees/")]
+    real_files = {name: _real(root / name) for name in names} | claude_files(root)
+    aliases = {}
+    for name, real in real_files.items():
+        if real.is_file() and real not in answer_files and not _RESULTS.search(name):
+            shutil.copy2(real, clear_path(tree, name))
+            if real != root / name and real.is_relative_to(root):
+                aliases[name] = real.relative_to(root).as_posix()
+    return aliases
+
+
+def _remove_answers(tree: Path, root: Path, answer_files: Collection[Path]) -> None:
+    answers = [real.relative_to(root).as_posix() for real in answer_files if real.is_relative_to(root)]
+    json_files = [path.relative_to(tree).as_posix() for path in tree.rglob("*.json")]
+    results = [name for name in json_files if _RESULTS.search(name)]
+    for name in (*answers, ".hyperagents", *results):
+        if os.path.lexists(tree / name):
+            clear_path(tree, name)
+
+
 def _real(path: Path) -> Path:
-    """Unlike `resolve`, it does not raise at a loop of links."""
+    """The path with its links followed. Unlike `resolve`, it does not raise at a loop of links."""
     return Path(os.path.realpath(path))
 
 
-def _walk(path: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+def _walk(path: Path, ancestors: tuple[Path, ...]) -> Iterator[Path]:
+    """The files at or under a path. It follows links, except one that leads back to a folder that it is in."""
     if path.is_file():
         yield path
-    elif path.is_dir() and path.name not in _NEVER and (real := path.resolve()) not in above:
-        for inner in sorted(path.iterdir()):
-            yield from _walk(inner, (*above, real))
+    elif path.is_dir() and path.name not in _NEVER:
+        real = path.resolve()
+        if real not in ancestors:
+            for child in sorted(path.iterdir()):
+                yield from _walk(child, (*ancestors, real))

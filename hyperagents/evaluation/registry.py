@@ -28,11 +28,11 @@ DOMAIN_KINDS: Registry[DomainKind] = Registry(
 
 
 def kind_named(name: str | None) -> DomainKind:
-    """With no name, the kind that is made of the user's scripts."""
+    """The kind with this name. With no name, the kind that is made of the user's scripts."""
     if name == CALLBACK:
-        return _made("hyperagents.builtin.callback:CallbackKind")
+        return _load_kind("hyperagents.builtin.callback:CallbackKind")
     if name is None:
-        return _made("hyperagents.evaluation.script:ScriptKind")
+        return _load_kind("hyperagents.evaluation.script:ScriptKind")
     return DOMAIN_KINDS.get(name)
 
 
@@ -45,7 +45,10 @@ def traits_of(config: DomainConfig) -> DomainTraits:
 
 
 def with_model(config: DomainConfig, model: str | None, effort: Effort | None) -> DomainConfig:
-    """As a cell runs it. A cell that names a model says all about effort too. In routing, the parent's model stays."""
+    """The config as a cell runs it, with the cell's model and effort.
+
+    A cell that names a model says all about effort too. In routing, the parent's model stays.
+    """
     if not config.model or traits_of(config).is_routing or not (model or effort):
         return config
     return config.model_copy(update={"model": model or config.model, "effort": effort})
@@ -57,6 +60,6 @@ def decides(config: DomainConfig, task_kind: object) -> bool:
 
 
 @functools.cache
-def _made(place: str) -> DomainKind:
-    kind: DomainKind = pkgutil.resolve_name(place)()
+def _load_kind(import_path: str) -> DomainKind:
+    kind: DomainKind = pkgutil.resolve_name(import_path)()
     return kind

@@ -33,6 +33,8 @@ WRONG_DIVISOR = (
 
 
 class ScriptDomain(Domain[Predictions]):
+    """Runs the user's harness to produce predictions, and their reporter to score those."""
+
     new_mix_runs = 5.0  # a start of the harness, and a lost prompt cache
 
     def __init__(self, name: str, config: DomainConfig, root: Path) -> None:
@@ -55,13 +57,18 @@ class ScriptDomain(Domain[Predictions]):
             entries = [self._entry(task, outputs, report) for task in tasks]
             costs = self._note_costs(context, tasks, outputs, report)
             if report.score is None:
-                hint = f' on a block of {len(tasks)} tasks. If it needs more, raise "block_size"' * context.as_block
-                raise Unscored("null", f'the reporter gave null for "{self._config.score_key}"{hint}')
-            given = self._given_scores(tasks, entries)
+                message = f'the reporter gave null for "{self._config.score_key}"'
+                if context.as_block:
+                    message += f' on a block of {len(tasks)} tasks. If it needs more, raise "block_size"'
+                raise Unscored("null", message)
+            script_scores = self._given_scores(tasks, entries)
         except InputError as error:
             raise Unscored("crash", str(error)) from None
-        scores = None if context.as_block else self._task_scores(context, tasks, outputs, report.score, given)
-        block = None if scores else digest_of(sorted(task.key for task in tasks))[:12]
+        scores = None if context.as_block else self._task_scores(context, tasks, outputs, report.score, script_scores)
+        block = None
+        if not scores:  # the tasks share the score of their block
+            block = digest_of(sorted(task.key for task in tasks))[:12]
+            scores = [report.score] * len(tasks)
         return {
             task.key: Outcome(
                 score=score,
@@ -71,14 +78,15 @@ class ScriptDomain(Domain[Predictions]):
                 cost_usd=cost,
                 block=block,
             )
-            for task, entry, cost, score in zip(
-                tasks, entries, costs, scores or [report.score] * len(tasks), strict=True
-            )
+            for task, entry, cost, score in zip(tasks, entries, costs, scores, strict=True)
         }
 
     def given(self, context: TrialContext, tasks: Sequence[Task], texts: Sequence[str]) -> Predictions:
-        """As if the harness had written these."""
-        rows = {t.id: Row.of({"question_id": t.id, "prediction": text}) for t, text in zip(tasks, texts, strict=True)}
+        """Write these answers as predictions, as if the harness had."""
+        rows = {
+            task.id: Row.of({"question_id": task.id, "prediction": text})
+            for task, text in zip(tasks, texts, strict=True)
+        }
         predictions = Predictions(b"question_id,prediction\n", rows)
         context.folder.mkdir(parents=True, exist_ok=True)
         _lay_out(context.folder, tasks, predictions)
@@ -115,18 +123,19 @@ class ScriptDomain(Domain[Predictions]):
     def _note_costs(
         self, context: TrialContext, tasks: Sequence[Task], outputs: Predictions, report: Report
     ) -> list[float | None]:
+        """Tell the context what the scripts say that they spent. Returns each task's cost, where they gave it."""
         costs = [read_cost(self._entry(task, outputs, report).get("cost_usd"), "a task's cost_usd") for task in tasks]
         if report.cost_usd is not None or any(cost is not None for cost in costs):
             context.reported_usd = max(report.cost_usd or 0.0, sum(cost or 0.0 for cost in costs))
-            context.unreported = costs.count(None) * (report.cost_usd is None)
+            context.unreported = costs.count(None) if report.cost_usd is None else 0
         return costs
 
     def _entry(self, task: Task, outputs: Predictions, report: Report) -> dict[str, Any]:
+        """All that the scripts say of one task. The report overrides the harness's row."""
         cells = outputs.rows[task.id].cells
         numbers = {name: cell_value(cells[name]) for name in ("score", "cost_usd") if name in cells}
-        return (
-            {"feedback": cells.get("feedback"), "trace": cells.get("trace")} | numbers | report.tasks.get(task.id, {})
-        )
+        texts = {"feedback": cells.get("feedback"), "trace": cells.get("trace")}
+        return texts | numbers | report.tasks.get(task.id, {})
 
     def _given_scores(self, tasks: Sequence[Task], entries: list[dict[str, Any]]) -> list[float] | None:
         """The per-task scores that the scripts gave, if they gave any. Then every task must have one."""
@@ -146,12 +155,12 @@ class ScriptDomain(Domain[Predictions]):
         tasks: Sequence[Task],
         outputs: Predictions,
         whole: float,
-        given: list[float] | None,
+        script_scores: list[float] | None,
     ) -> list[float] | None:
         """Scores whose mean is the reported one, or none if the metric is not a mean over tasks."""
         if len(tasks) == 1:
             return [whole]
-        scores = given or []
+        scores = script_scores or []
         for task in tasks[len(scores) :]:
             if (score := self.score_rows(context, [task], outputs)) is None:
                 return None
@@ -160,17 +169,20 @@ class ScriptDomain(Domain[Predictions]):
             raise Unscored("contract", WRONG_DIVISOR)
         if abs(fmean(scores) - whole) > _ROUNDING:
             return None
-        ignores_rows = not given and 0 < whole < 1 and set(scores) == {whole}
+        ignores_rows = not script_scores and 0 < whole < 1 and set(scores) == {whole}
         return None if ignores_rows and self.score_rows(context, [], outputs) == whole else scores
 
 
 def _lay_out(folder: Path, tasks: Sequence[Task], outputs: Predictions) -> None:
+    """Write these tasks and their predictions, as the reporter expects to find them."""
     (folder / TASKS).write_bytes(dump_json([task.data for task in tasks]))
     text = (outputs.header + b"".join(outputs.rows[task.id].raw for task in tasks)).decode("utf-8", "surrogateescape")
     (folder / PREDICTIONS).write_bytes(text.encode(outputs.encoding, "surrogateescape"))
 
 
 class ScriptKind(BuiltInKind):
+    """The kind of a domain that names no "builtin"."""
+
     def traits(self, config: DomainConfig) -> DomainTraits:
         return DomainTraits(uses_model=config.gateway, runs_scripts=True)
 

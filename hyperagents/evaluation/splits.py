@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,52 +28,62 @@ class Listing:
 
 
 def load(root: Path, config: DomainConfig) -> Listing:
+    """Read a domain's tasks, with the roles that the user chose."""
     return assign(config, kind_of(config).read_tasks(config, root))
 
 
 def assign(config: DomainConfig, files: Mapping[str | None, tuple[str, list[dict[str, Any]]]]) -> Listing:
-    """`files` gives the name and the tasks of each split's file."""
+    """Give each task the role of the split that it names, or that its file stands for.
+
+    `files` gives the name and the tasks of each split's file.
+    """
     names = config.split_names
-    roles: dict[str, Role] = {"learn": "learn", "select": "select", "sealed": "sealed"}
-    for place, listed in enumerate(names):
-        roles[listed] = "learn" if place == 0 else "sealed" if place == len(names) - 1 else "select"
+    roles = _roles_by_split(names)
     tasks = []
     warnings = []
     for split, (file, listed_tasks) in files.items():
         unlisted: Counter[str] = Counter()
         for task in listed_tasks:
             name = task.get("split") or (split if split in roles else None)
-            name = name if name in roles or not name else name.strip().lower()
+            if name and name not in roles:
+                name = name.strip().lower()
             if name and name not in roles:
                 unlisted[name] += 1
             else:
                 tasks.append((task, roles[name] if name else None))
-        warnings += [
-            f'{file}: {n} tasks are left out: their split "{s}" is not in {names}' for s, n in unlisted.items()
-        ]
+        for split_name, count in unlisted.items():
+            warnings.append(f'{file}: {count} tasks are left out: their split "{split_name}" is not in {names}')
     if not tasks:
         raise InputError(warnings[0])
     return Listing(config, tasks, warnings)
 
 
+def _roles_by_split(names: Sequence[str]) -> dict[str, Role]:
+    """The first split is for learning and the last is sealed. A role's own name stands for it too."""
+    roles: dict[str, Role] = {"learn": "learn", "select": "select", "sealed": "sealed"}
+    for place, name in enumerate(names):
+        if place == 0:
+            roles[name] = "learn"
+        elif place == len(names) - 1:
+            roles[name] = "sealed"
+        else:
+            roles[name] = "select"
+    return roles
+
+
 @dataclass(frozen=True)
 class _Pool:
+    """One domain's tasks, before they are split."""
+
     tasks: list[Task]  # in the order of their clusters' names, which is arbitrary but stable
-    chosen: dict[str, Role]  # by task key
-    gates: list[Task]
-    splits: int
+    chosen: dict[str, Role]  # the roles that the user chose, by task key
+    gates: list[Task]  # those that must pass, which are in no split
+    splits: int  # how many the config names
 
 
 def resolve(listings: Mapping[str, Listing]) -> dict[str, Splits]:
     """Split all domains at once, so that no input is sealed in one and seen in another."""
-    clusters = cluster(task_input(task) for listing in listings.values() for task, _ in listing.tasks)
-    every = [task for listing in listings.values() for task, _ in listing.tasks]
-    if grown := [task for task in every if GROWN_FROM in task]:  # each goes wherever the task that it came from does
-        origins = {origin_of(task): clusters[task_input(task)] for task in every}
-        moved = {
-            clusters[task_input(task)]: origins[own] for task in grown if (own := str(task[GROWN_FROM])) in origins
-        }
-        clusters = {text: moved.get(name, name) for text, name in clusters.items()}
+    clusters = _clusters_of([task for listing in listings.values() for task, _ in listing.tasks])
     by_share = sorted(listings, key=lambda name: (len(listings[name].config.split_names), name))
     pools = {name: _pool(listings[name], clusters) for name in by_share}
     sealing = {name for name, pool in pools.items() if pool.splits > 1 or "sealed" in pool.chosen.values()}
@@ -84,12 +94,11 @@ def resolve(listings: Mapping[str, Listing]) -> dict[str, Splits]:
             break
         sealing -= too_few
     open_tasks = {name: [task for task in pool.tasks if task.cluster not in sealed] for name, pool in pools.items()}
-    selected = {
-        task.cluster: pool.chosen[task.key] == "select"
-        for name, pool in pools.items()
-        for task in open_tasks[name]
-        if task.key in pool.chosen
-    }
+    selected: dict[str, bool] = {}  # by cluster, whether it is held back for `select`. All domains share it.
+    for name, pool in pools.items():
+        for task in open_tasks[name]:
+            if task.key in pool.chosen:
+                selected[task.cluster] = pool.chosen[task.key] == "select"
     splits = {}
     for name, pool in pools.items():
         tasks = open_tasks[name]
@@ -97,13 +106,17 @@ def resolve(listings: Mapping[str, Listing]) -> dict[str, Splits]:
         if divides:
             free = [task for task in tasks if task.key not in pool.chosen]
             _fill(free, selected, len(free) * (pool.splits - 2) // (pool.splits - 1))
-        held_back = {
-            task.key
-            for task in tasks
-            if (pool.chosen[task.key] != "learn" if task.key in pool.chosen else divides and selected[task.cluster])
-        }
-        learn = [task for task in tasks if task.key not in held_back]
-        select = [task for task in tasks if task.key in held_back]
+        learn = []
+        select = []
+        for task in tasks:
+            if task.key in pool.chosen:
+                is_held_back = pool.chosen[task.key] != "learn"
+            else:
+                is_held_back = divides and selected[task.cluster]
+            if is_held_back:
+                select.append(task)
+            else:
+                learn.append(task)
         splits[name] = Splits(
             learn=learn or tasks,
             select=select if divides and select else tasks,
@@ -113,7 +126,23 @@ def resolve(listings: Mapping[str, Listing]) -> dict[str, Splits]:
     return {name: splits[name] for name in listings}
 
 
+def _clusters_of(tasks: Sequence[dict[str, Any]]) -> dict[str, str]:
+    """The cluster of each input. A grown task goes wherever the task that it came from does."""
+    clusters = cluster(task_input(task) for task in tasks)
+    grown = [task for task in tasks if GROWN_FROM in task]
+    if not grown:
+        return clusters
+    origins = {origin_of(task): clusters[task_input(task)] for task in tasks}
+    moved = {}
+    for task in grown:
+        origin = str(task[GROWN_FROM])
+        if origin in origins:
+            moved[clusters[task_input(task)]] = origins[origin]
+    return {text: moved.get(name, name) for text, name in clusters.items()}
+
+
 def _pool(listing: Listing, clusters: Mapping[str, str]) -> _Pool:
+    """Give each task its key and its cluster. A task that is listed twice is kept once."""
     tasks: dict[str, Task] = {}
     chosen: dict[str, Role] = {}
     for data, role in listing.tasks:
@@ -151,4 +180,5 @@ def _fill(tasks: list[Task], taken: dict[str, bool], quota: int) -> None:
     for name, size in Counter(task.cluster for task in tasks).items():
         if name not in taken:
             taken[name] = count < quota and count + size < len(tasks)
-            count += size * taken[name]
+            if taken[name]:
+                count += size

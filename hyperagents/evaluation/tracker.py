@@ -28,20 +28,24 @@ class BatchLimits:
     new_mix_runs: float = 0.0  # what it costs, in task runs, to start on a prompt that has not been run
 
     def block_size(self, tasks: int) -> int:
+        """How many tasks share one score, out of this many, where the metric is not a mean over tasks."""
         return self.block or min(self.batch_size, max(2, tasks // MIN_BLOCKS))
 
 
 @dataclass(frozen=True)
 class TrialRequest:
-    """A result for each of the first `count` tasks. In a domain scored by blocks, the last block is run whole."""
+    """The results that a plan wants: one variant's, on the first `count` of these tasks, or on all of them.
+
+    In a domain scored by blocks, the last block is run whole.
+    """
 
     variant: str
     domain: str
-    tasks: Sequence[str]
+    tasks: Sequence[str]  # their keys
     purpose: Purpose
-    repeat: int = 0
+    repeat: int = 0  # each repeat has results of its own
     count: int | None = None
-    final: bool = False
+    final: bool = False  # paid from the verdict's share of the budget
     cell: Cell | None = None  # where more than a variant runs. `variant` is then its key.
 
 
@@ -49,7 +53,13 @@ _Slot = tuple[str, str, int]  # variant, domain, repeat
 
 
 class TrialTracker:
-    """Results of the given purposes stand in for each other, so none is bought twice."""
+    """Keeps a plan's results, and cuts those that it still lacks into trials.
+
+    A plan passes every event to `tell`, and says what it wants as `TrialRequest`s. It asks for `next_trial` until `has`
+    is true, and then reads `results` or `standing`.
+
+    Results of the given purposes stand in for each other, so none is bought twice.
+    """
 
     def __init__(self, batch_limits: Mapping[str, BatchLimits], purposes: Sequence[Purpose]) -> None:
         self._regroups = not {"evaluate", "gate"}.issuperset(purposes)  # those two compare no variants
@@ -61,6 +71,7 @@ class TrialTracker:
         self._results: dict[_Slot, dict[str, Outcome]] = defaultdict(dict)
 
     def tell(self, event: BaseEvent) -> None:
+        """Learn of an event, live or replayed: note the trials that start, and keep the results of those that end."""
         match event:
             case Started(job=Trial() as trial) if trial.purpose != "control":
                 self._open[event.id] = trial
@@ -81,9 +92,11 @@ class TrialTracker:
                         self.failures.setdefault(trial.cell.key, f"{trial.domain}: {result.failure.message}")
 
     def results(self, variant: str, domain: str, repeat: int = 0) -> Mapping[str, Outcome]:
+        """The outcomes that are in so far, by task key."""
         return self._results.get((variant, domain, repeat), {})
 
     def has(self, wants: Iterable[TrialRequest]) -> bool:
+        """Whether every wanted result is in."""
         return all(
             key in self.results(want.variant, want.domain, want.repeat)
             for want in wants
@@ -92,23 +105,13 @@ class TrialTracker:
 
     @property
     def idle(self) -> bool:
+        """Whether no trial of its purposes is running."""
         return not any(trial.purpose in self._purposes for trial in self._open.values())
 
     def next_trial(self, wants: Iterable[TrialRequest]) -> Trial | None:
         """The first batch that nobody has been asked for, in a domain with a worker to spare."""
         for want in wants:
-            shape = self._batch_limits[want.domain]
-            slot = (want.variant, want.domain, want.repeat)
-            busy = [trial for trial in self._open.values() if trial.domain == want.domain]
-            if shape.max_workers and len(busy) >= shape.max_workers:
-                continue
-            asked = {key for t in busy if _slot(t) == slot and t.purpose in self._purposes for key in t.tasks}
-            size = self.step(want.domain, len(want.tasks))
-            count = want.count
-            if count and want.domain in self.in_blocks:
-                count += -count % size
-            known = self.results(*slot)
-            if batch := _batch((k for k in want.tasks[:count] if k not in known and k not in asked), size, shape.ids):
+            if batch := self._next_batch(want):
                 return Trial(
                     cell=want.cell or Cell(variant=want.variant),
                     domain=want.domain,
@@ -121,37 +124,66 @@ class TrialTracker:
         return None
 
     def in_turn(self, rounds: Iterable[Sequence[TrialRequest]]) -> Trial | None:
-        """Each round has the same tasks for several sides. The one that is behind goes next, so drift falls on all."""
+        """The next trial of the first round that has one, taking the sides of that round in turn.
+
+        Each round has the same tasks for several sides. The one that is behind goes next, so drift falls on all.
+        """
         for wants in rounds:
-            if trials := [trial for want in wants if (trial := self.next_trial([want]))]:
-                places = [wants[0].tasks.index(trial.tasks[0]) for trial in trials]
-                behind = [trial for trial, place in zip(trials, places, strict=True) if place == min(places)]
-                return behind[(min(places) // len(behind[0].tasks) + wants[0].repeat) % len(behind)]
+            next_trials = [self.next_trial([want]) for want in wants]
+            trials = [trial for trial in next_trials if trial]
+            if not trials:
+                continue
+            places = [wants[0].tasks.index(trial.tasks[0]) for trial in trials]
+            earliest = min(places)
+            behind = [trial for trial, place in zip(trials, places, strict=True) if place == earliest]
+            batch_number = earliest // len(behind[0].tasks)
+            return behind[(batch_number + wants[0].repeat) % len(behind)]
         return None
 
     def step(self, domain: str, tasks: int) -> int:
         """How many of a list of this many tasks go into one trial."""
-        shape = self._batch_limits[domain]
-        return shape.block_size(tasks) if domain in self.in_blocks and self._regroups else shape.batch_size
+        limits = self._batch_limits[domain]
+        return limits.block_size(tasks) if domain in self.in_blocks and self._regroups else limits.batch_size
 
     def standing(self, wants: Sequence[TrialRequest], split: str) -> Scores:
-        """Fitness is the plain mean of the domains' scores. Every wanted result must be in."""
-        found = [
-            (want.domain, key, self.results(want.variant, want.domain, want.repeat)[key])
-            for want in wants
-            for key in want.tasks[: want.count]
-        ]
-        runs = [(name, run) for name, _, run in found if not run.left_out]
-        # A variant that a whole domain declines has earned nothing there.
-        domains = {
-            want.domain: fmean([run.score for name, run in runs if name == want.domain] or [0]) for want in wants
-        }
-        tasks = len({(name, key) for name, key, run in found if not run.left_out})
-        return Scores(fitness=fmean(domains.values()), domains=domains, split=split, tasks=tasks).with_details(runs)
+        """Sum up the wanted results, which must all be in. Fitness is the plain mean of the domains' scores."""
+        outcomes = []  # each with its domain
+        counted_tasks = set()
+        for want in wants:
+            results = self.results(want.variant, want.domain, want.repeat)
+            for key in want.tasks[: want.count]:
+                if not results[key].left_out:
+                    outcomes.append((want.domain, results[key]))
+                    counted_tasks.add((want.domain, key))
+        means = {}
+        for want in wants:
+            scores = [outcome.score for domain, outcome in outcomes if domain == want.domain]
+            means[want.domain] = fmean(scores or [0])  # a variant that a whole domain declines has earned nothing there
+        totals = Scores(fitness=fmean(means.values()), domains=means, split=split, tasks=len(counted_tasks))
+        return totals.with_details(outcomes)
+
+    def _next_batch(self, want: TrialRequest) -> list[str]:
+        """The next wanted tasks that are neither done nor running. Empty if the domain has no worker to spare."""
+        limits = self._batch_limits[want.domain]
+        busy = [trial for trial in self._open.values() if trial.domain == want.domain]
+        if limits.max_workers and len(busy) >= limits.max_workers:
+            return []
+        slot = (want.variant, want.domain, want.repeat)
+        running: set[str] = set()
+        for trial in busy:
+            if _slot(trial) == slot and trial.purpose in self._purposes:
+                running.update(trial.tasks)
+        size = self.step(want.domain, len(want.tasks))
+        count = want.count
+        if count and want.domain in self.in_blocks:
+            count += -count % size  # up to the end of its block
+        known = self.results(*slot)
+        missing = (key for key in want.tasks[:count] if key not in known and key not in running)
+        return _batch(missing, size, limits.ids)
 
 
 def shuffled(keys: Sequence[str], seed: object) -> list[str]:
-    """Plans that take tasks in this order share their first results."""
+    """The keys in an order that the seed decides. Plans that take tasks in this order share their first results."""
     return Random(str(seed)).sample(list(keys), len(keys))
 
 
@@ -160,6 +192,7 @@ def _slot(trial: Trial) -> _Slot:
 
 
 def _batch(keys: Iterable[str], size: int, ids: Mapping[str, str] | None) -> list[str]:
+    """The first `size` keys, passing over any whose task has the same id as one already taken."""
     batch: dict[str, str] = {}
     for key in keys:
         batch.setdefault(ids[key] if ids else key, key)

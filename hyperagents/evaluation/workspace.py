@@ -32,7 +32,10 @@ class WorkspaceSource:
 
 
 class Workspace:
-    """Nothing is written until a script needs it, and all of it is removed on the way out."""
+    """A variant's files in a temporary folder. Use it in a `with` block.
+
+    Nothing is written until a script needs it, and all of it is removed on the way out.
+    """
 
     def __init__(
         self,
@@ -42,7 +45,7 @@ class Workspace:
         tree: Path | None = None,
         carry: Sequence[str] = (),
     ) -> None:
-        """With a `tree`, it is a whole copy of that."""
+        """With a `tree`, it is a whole copy of that, with links to the user's files that `carry` names."""
         self.variant = variant
         self.targets = targets
         self.tree = tree
@@ -53,22 +56,26 @@ class Workspace:
 
     @classmethod
     def of(cls, source: WorkspaceSource, variant: Variant, config: DomainConfig) -> Self:
-        """For a domain, whose own targets may be more than those that the run changes."""
-        tree = source.checkout if config.workspace == "checkout" else None
-        tree = source.stage.tree if source.stage and traits_of(config).needs_project_copy else tree
-        return cls(
-            source, Variant({**source.snapshot.baseline, **variant}), source.snapshot.targets, tree, config.carry
-        )
+        """The workspace for a domain, whose targets may be more than those that the run changes."""
+        if source.stage and traits_of(config).needs_project_copy:
+            tree: Path | None = source.stage.tree
+        elif config.workspace == "checkout":
+            tree = source.checkout
+        else:
+            tree = None
+        whole_variant = Variant({**source.snapshot.baseline, **variant})
+        return cls(source, whole_variant, source.snapshot.targets, tree, config.carry)
 
     @property
     def is_baseline(self) -> bool:
         return self.variant == self._source.snapshot.baseline
 
     def with_variant(self, variant: Variant) -> Workspace:
+        """A fresh workspace like this one, for the given variant."""
         return Workspace(self._source, variant, self.targets, self.tree, self._carry)
 
     def hide_candidate(self) -> None:
-        """Judges must not see whose work it is."""
+        """Remove the variant's files, `.claude` and `.git`, since judges must not see whose work it is."""
         for name in (".claude", ".git", *map(file_of, self.variant)):
             clear_path(self.folder, name)
 
@@ -86,6 +93,7 @@ class Workspace:
 
     @property
     def scratch(self) -> Path:
+        """The temporary folder that holds everything. The first use makes it, and writes the variant."""
         if not self._scratch:
             self._scratch = tempfile.TemporaryDirectory(dir=self._source.scratch, ignore_cleanup_errors=True)
             self._lay_out()
@@ -98,10 +106,12 @@ class Workspace:
 
     @property
     def cwd(self) -> Path:
+        """Where scripts run: in the copy if it is a whole tree, and otherwise in the user's repository."""
         return self.folder if self.tree else self._source.root
 
     @property
     def agent_path(self) -> Path:
+        """The file of the first target, which scripts are given as `--agent-path`."""
         return self.folder / file_of(self.targets[0])
 
     @property
@@ -111,11 +121,16 @@ class Workspace:
 
     @property
     def target_files(self) -> list[Path]:
+        """Every file from which a script could read a target."""
         parts = [part for part in self.variant if any(covers(target, part) for target in self.targets)]
-        return [self.folder / file_of(part) for part in parts] + [self.text_path] * bool(key_of(self.targets[0]))
+        files = [self.folder / file_of(part) for part in parts]
+        if key_of(self.targets[0]):
+            files.append(self.text_path)
+        return files
 
     @property
     def variables(self) -> dict[str, str | None]:
+        """The environment variables that tell a script where the variant is."""
         variables: dict[str, str | None] = {
             "HYPERAGENTS_VARIANT_DIR": str(self.folder),
             "HYPERAGENTS_TARGET": self.targets[0],
@@ -133,9 +148,11 @@ class Workspace:
                 if (self._source.root / name).exists():
                     clear_path(self.folder, name).symlink_to(self._source.root / name)
         self._source.snapshot.write(self.variant, self.folder, self._source.root)
-        if (stage := self._source.stage) and self.tree == stage.tree:
+        project_copy = self._source.stage
+        if project_copy and self.tree == project_copy.tree:
             written = self._source.snapshot.files(self.variant)
-            for alias in (alias for alias, real in stage.aliases.items() if real in written):
-                shutil.copy2(self.folder / stage.aliases[alias], clear_path(self.folder, alias))
+            for alias, real in project_copy.aliases.items():
+                if real in written:
+                    shutil.copy2(self.folder / real, clear_path(self.folder, alias))
         if key_of(self.targets[0]):
             self.text_path.write_bytes(self.variant[self.targets[0]])

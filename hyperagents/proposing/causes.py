@@ -11,7 +11,7 @@ from hyperagents.proposing.request import ScoredExample
 
 
 class Cause(Enum):
-    """Each value finishes the sentence "In these, ..."."""
+    """Why a task failed. Each value finishes the sentence "In these, ..."."""
 
     ROUTING = "the task was given to the wrong agent or skill"
     REFUSED = "the model refused"
@@ -21,37 +21,38 @@ class Cause(Enum):
     WRONG = "the answer is not the right one"
 
 
-def cause_of(shown: ScoredExample) -> Cause:
-    outcome = shown.outcome
-    expected = words_of(shown.task.expected or "")
+def cause_of(example: ScoredExample) -> Cause:
+    outcome = example.outcome
+    expected = words_of(example.task.expected or "")
     output = words_of(outcome.output)
     if outcome.route:
         return Cause.ROUTING
     if outcome.ending == "refused":
         return Cause.REFUSED
-    if expected and len(output) > len(expected) and _holds(output, expected) and not criticism_of(shown):
+    if expected and len(output) > len(expected) and _holds(output, expected) and not criticism_of(example):
         return Cause.EXTRA_WORDS
     if outcome.ending == "cut off" or outcome.timed_out:
         return Cause.TOO_LONG
-    return Cause.CRITICISED if criticism_of(shown) else Cause.WRONG
+    return Cause.CRITICISED if criticism_of(example) else Cause.WRONG
 
 
-def criticism_of(shown: ScoredExample) -> str:
+def criticism_of(example: ScoredExample) -> str:
     """The feedback, unless all that it does is to give the right answer."""
-    expected = words_of(shown.task.expected or "")
-    feedback = words_of(shown.outcome.feedback)
+    expected = words_of(example.task.expected or "")
+    feedback = words_of(example.outcome.feedback)
     restates = expected and _holds(feedback, expected) and len(feedback) <= len(expected) + 8
-    return "" if restates else shown.outcome.feedback
+    return "" if restates else example.outcome.feedback
 
 
 def failures_by_cause(examples: Iterable[ScoredExample]) -> dict[Cause, list[ScoredExample]]:
-    """The commonest cause first."""
+    """Group the failed examples by their cause, the commonest cause first."""
     groups = defaultdict(list)
-    for shown in examples:
-        if not shown.passed:
-            groups[cause_of(shown)].append(shown)
+    for example in examples:
+        if not example.passed:
+            groups[cause_of(example)].append(example)
     return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
 
 
 def _holds(words: tuple[str, ...], part: tuple[str, ...]) -> bool:
+    """Whether `part` stands in `words`, unbroken."""
     return f" {' '.join(part)} " in f" {' '.join(words)} "

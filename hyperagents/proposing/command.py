@@ -10,6 +10,8 @@ from hyperagents.system.process import argv_of
 
 
 class UserCommand(Operator):
+    """Runs the proposer's "command" on a workspace, and reads the variant back."""
+
     def propose(self, request: ProposalRequest, context: OperatorContext) -> Mutation:
         config = context.config
         assert config.command
@@ -30,13 +32,16 @@ class UserCommand(Operator):
                 raise Unscored("crash", f"the proposer's command did not finish within {config.timeout:g} s")
             if done.code:
                 raise Unscored("crash", f"the proposer's command exited with status {done.code}{done.tail()}")
-            if memory.is_file() and (notes := memory.read_bytes().decode("utf-8", "replace")) != request.memory:
-                request.new_memory.append(notes)
+            if memory.is_file():
+                notes = memory.read_bytes().decode("utf-8", "replace")
+                if notes != request.memory:
+                    request.new_memory.append(notes)
             variant = context.read_back(workspace)
         return Mutation(variant, describe(request.parent, variant))
 
 
 def _feedback(request: ProposalRequest) -> bytes:
+    """The JSON file that the command is given as `--feedback`."""
     examples = [
         {"domain": example.domain, "task": example.task.data}
         | example.outcome.model_dump(include={"score", "output", "feedback", "trace", "ending"})

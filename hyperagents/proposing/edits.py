@@ -21,44 +21,63 @@ class Misplaced(Refused):
 
 @dataclass(frozen=True)
 class Edit:
+    """One replacement of text in the file at `path`."""
+
     path: str
     old: str  # empty to add `new` at the end, on a line of its own
     new: str
 
 
+@dataclass(frozen=True, order=True)
+class _Placed:
+    """An edit whose old text has been found."""
+
+    start: int
+    end: int
+    number: int  # its place among the edits, from 1
+    new: str
+
+
 def apply_edits(variant: Variant, edits: Sequence[Edit]) -> Variant:
-    """Each `old` is looked for in the text as it was before any edit. Line ends follow the file's own."""
+    """The variant with the edits made. Raises `Refused` if any of them cannot be.
+
+    Each `old` is looked for in the text as it was before any edit. Line ends follow the file's own.
+    """
     if not 0 < len(edits) <= MAX_EDITS:
         raise Misplaced(f"it has {len(edits)} edits, and may have from 1 to {MAX_EDITS}")
-    places: dict[str, list[tuple[int, int, int]]] = {}
+    places: dict[str, list[_Placed]] = {}
     for number, edit in enumerate(edits, 1):
         if edit.path not in variant.texts:
             raise Refused(f"edit {number} names {edit.path!r}, which is not one of {list(variant.texts)}")
-        places.setdefault(edit.path, []).append((*_place(variant.texts[edit.path], edit, number), number))
-    texts = {}
-    for path, found in places.items():
-        text = variant.texts[path]
-        result = ""
-        done = 0
-        line_end = "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
-        for (_, end, first), (start, _, second) in pairwise(sorted(found)):
-            if start < end:
-                raise Misplaced(f"edits {first} and {second} overlap")
-        for start, end, number in sorted(found):
-            result += text[done:start]
-            new = re.sub(r"\r?\n", line_end, edits[number - 1].new)
-            if start == end and new:
-                new = line_end * bool(result and not result.endswith("\n")) + new
-                new += line_end * (text.endswith("\n") and not new.endswith("\n"))
-            elif end == len(text) and text.endswith("\n") and new and not new.endswith("\n"):
+        start, end = _place(variant.texts[edit.path], edit, number)
+        places.setdefault(edit.path, []).append(_Placed(start, end, number, edit.new))
+    return variant.with_texts({path: _edited(variant.texts[path], sorted(placed)) for path, placed in places.items()})
+
+
+def _edited(text: str, edits: Sequence[_Placed]) -> str:
+    """One file's text with its edits made. They must be in the order of their places."""
+    for first, second in pairwise(edits):
+        if second.start < first.end:
+            raise Misplaced(f"edits {first.number} and {second.number} overlap")
+    line_end = "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
+    result = ""
+    copied_to = 0
+    for edit in edits:
+        result += text[copied_to : edit.start]
+        new = re.sub(r"\r?\n", line_end, edit.new)
+        if new:
+            is_addition = edit.start == edit.end
+            if is_addition and result and not result.endswith("\n"):
+                result += line_end
+            if (is_addition or edit.end == len(text)) and text.endswith("\n") and not new.endswith("\n"):
                 new += line_end
-            result = result + new
-            done = end
-        texts[path] = mended(text, result + text[done:])
-    return variant.with_texts(texts)
+        result += new
+        copied_to = edit.end
+    return mended(text, result + text[copied_to:])
 
 
 def _place(text: str, edit: Edit, number: int) -> tuple[int, int]:
+    """The start and the end of the text that the edit replaces. Raises `Misplaced` unless there is just one."""
     if GAP in edit.old and GAP in edit.new and GAP not in text:
         raise Misplaced(f"the new text of edit {number} has {GAP}, which would be written as it is. Give it in full")
     if not edit.old:
@@ -69,7 +88,8 @@ def _place(text: str, edit: Edit, number: int) -> tuple[int, int]:
     first, gap, last = (part.strip() for part in edit.old.partition(GAP))
     if not spans and gap and first and last:
         ends = _spans(text, last)
-        spans = [(start, end) for start, middle in _spans(text, first) for after, end in ends if after >= middle]
+        for start, gap_start in _spans(text, first):
+            spans += [(start, end) for gap_end, end in ends if gap_end >= gap_start]
     if len(spans) != 1:
         raise Misplaced(
             f"the old text of edit {number}, {edit.old[:60]!r}, is in {edit.path} {len(spans)} times, not once"

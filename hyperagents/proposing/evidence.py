@@ -17,18 +17,21 @@ _ANGLES = (
 )
 
 
-def evidence(brief: ProposalRequest) -> str:
-    sections = [tag(name, text) for name, text in brief.purpose.items()]
-    for cause, failures in failures_by_cause(brief.examples).items():
+def evidence(request: ProposalRequest) -> str:
+    """The part of a proposer's prompt that tells how the parent did, what was tried, and what the rules are."""
+    sections = [tag(name, text) for name, text in request.purpose.items()]
+    for cause, failures in failures_by_cause(request.examples).items():
         sections.append(tag("failures", "\n\n".join(map(_result, failures)), f' in_which="{cause.value}"'))
-    if passes := [shown for shown in brief.examples if shown.passed]:
+    if passes := [example for example in request.examples if example.passed]:
         sections.append(tag("passes", "\n\n".join(map(_result, passes))))
-    lists = {"rules": brief.rules, "notes_from_the_user": brief.notes, "already_tried": brief.tried}
+    lists = {"rules": request.rules, "notes_from_the_user": request.notes, "already_tried": request.tried}
     sections += [tag(name, _bullets(lines)) for name, lines in lists.items() if lines]
-    if brief.memory:
-        sections.append(tag("memory", brief.memory))
-    if brief.tried and not brief.shortens:
-        sections.append(f"Try a fix of another kind than those already tried. If it fits: {brief.rng.choice(_ANGLES)}")
+    if request.memory:
+        sections.append(tag("memory", request.memory))
+    if request.tried and not request.shortens:
+        sections.append(
+            f"Try a fix of another kind than those already tried. If it fits: {request.rng.choice(_ANGLES)}"
+        )
     return "\n\n".join(sections)
 
 
@@ -36,9 +39,9 @@ def tag(name: str, text: str, attributes: str = "") -> str:
     return f"<{name}{attributes}>\n{text}\n</{name}>"
 
 
-def _result(shown: ScoredExample) -> str:
-    task = shown.task
-    outcome = shown.outcome
+def _result(example: ScoredExample) -> str:
+    task = example.task
+    outcome = example.outcome
     fields = {
         "input": task.input,
         "output": outcome.output or "(nothing)",
@@ -46,7 +49,8 @@ def _result(shown: ScoredExample) -> str:
         "feedback": outcome.feedback,
         "trace": outcome.trace,
     }
-    attributes = f' domain="{shown.domain}" {"score_of_its_batch" if outcome.block else "score"}="{outcome.score:.2f}"'
+    score_name = "score_of_its_batch" if outcome.block else "score"
+    attributes = f' domain="{example.domain}" {score_name}="{outcome.score:.2f}"'
     if outcome.ending:
         attributes += f' reply="{outcome.ending}"'
     body = "\n".join(tag(name, shortened(text, FIELD_CHARS)) for name, text in fields.items() if text)

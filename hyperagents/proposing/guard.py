@@ -6,13 +6,13 @@ import json
 import re
 import string
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from hyperagents.errors import InputError, Refused
 from hyperagents.evaluation.registry import traits_of
 from hyperagents.formats import front_matter, strings
 from hyperagents.formats.definitions import Definition
-from hyperagents.formats.hooks import EVENTS_THAT_BLOCK, is_hook_file, read_hooks
+from hyperagents.formats.hooks import EVENTS_THAT_BLOCK, Handler, is_hook_file, read_hooks
 from hyperagents.proposing import placeholders
 from hyperagents.proposing.leaks import Leaks
 from hyperagents.spec.config import CONFIG_PATH, Config
@@ -33,7 +33,7 @@ _MARKER = re.compile(r"^[ \t]*(<!--.*?-->)[ \t]*\r?$", re.MULTILINE)
 
 
 class Guard:
-    """Raises `InputError` if the baseline itself could not pass."""
+    """Refuses a variant that breaks a rule. Making one raises `InputError` if the baseline itself could not pass."""
 
     def __init__(self, snapshot: Snapshot, splits: Mapping[str, Splits], config: Config) -> None:
         self._snapshot = snapshot
@@ -50,25 +50,32 @@ class Guard:
         # Nothing would show what a change to the other half of an agent or a skill did.
         untested = {domain.untested_part for domain in traits}
         self._untested = untested.pop() if len(untested) == 1 else None
-        self._unsealed = any(own.select and not own.sealed for own in splits.values())
-        self.unused_locks = [p for p in config.locked if not any(_plain(p) in own for own in self._locked.values())]
+        self._unsealed = any(domain.select and not domain.sealed for domain in splits.values())
+        self._all_locked = [passage for passages in self._locked.values() for passage in passages]
+        self.unused_locks = [passage for passage in config.locked if _plain(passage) not in self._all_locked]
 
     @property
     def rules(self) -> list[str]:
+        """The rules in words, for a proposer to read."""
         texts = [text for part, text in self._baseline.texts.items() if is_prose(part) or not self._is_code]
         names = sorted({name for text in texts for name in placeholders.named(text)})
         rules = [f"All files together may have at most {self._max_chars} characters."]
-        rules += [
-            f"Keep the placeholders {', '.join(names)}, and add none." if names else "Add no placeholders."
-        ] * bool(texts)
-        rules += [f"Keep this passage exactly: {passage}" for own in self._locked.values() for passage in own]
+        if names:
+            rules.append(f"Keep the placeholders {', '.join(names)}, and add none.")
+        elif texts:
+            rules.append("Add no placeholders.")
+        rules += [f"Keep this passage exactly: {passage}" for passage in self._all_locked]
         if any(map(front_matter.body_start, texts)):
-            rules += [f"In front matter, leave these keys as they are: {', '.join(FIXED_FIELDS)}."]
-        rules += [f"Leave the {self._untested} as it is: no task tests it."] * bool(self._untested)
-        rules += ["Copy no address and no long number from a task."]
-        return rules + ["Copy no task and no answer: write no worked examples from them."] * self._unsealed
+            rules.append(f"In front matter, leave these keys as they are: {', '.join(FIXED_FIELDS)}.")
+        if self._untested:
+            rules.append(f"Leave the {self._untested} as it is: no task tests it.")
+        rules.append("Copy no address and no long number from a task.")
+        if self._unsealed:
+            rules.append("Copy no task and no answer: write no worked examples from them.")
+        return rules
 
     def check(self, variant: Variant, parent: Variant, seen: Collection[str] = ()) -> None:
+        """Raise `Refused` if the variant breaks a rule. `seen` has the digests of the variants already tried."""
         if variant.keys() != self._baseline.keys():
             raise Refused("it adds or removes a file: only the targets' present files may change")
         for other, refusal in ((parent, "it changes nothing"), (self._baseline, "it restores the baseline")):
@@ -95,46 +102,52 @@ class Guard:
             placeholders.check(part, old, new)
         if self._untested and _half(part, old, self._untested) != _half(part, new, self._untested):
             raise Refused(f"it changes the {self._untested} of {part}, which no task tests")
-        loads = Definition(file_of(part), old).kind in ("skill", "command")
-        if loads and (added := set(_RUN_ON_LOAD.findall(new)) - set(_RUN_ON_LOAD.findall(old))):
-            raise Refused(f"it adds {min(added)[:60]} to {part}, which Claude Code would run or read on loading it")
+        if Definition(file_of(part), old).kind in ("skill", "command"):
+            added = set(_RUN_ON_LOAD.findall(new)) - set(_RUN_ON_LOAD.findall(old))
+            if added:
+                raise Refused(f"it adds {min(added)[:60]} to {part}, which Claude Code would run or read on loading it")
         for passage in self._locked[part]:
             if passage not in _plain(new):
                 raise Refused(f"it changes a locked passage of {part}: {passage[:80]!r}")
         for marker in _MARKER.findall(old):
-            if new.count(marker) - _MARKER.findall(new).count(marker) > old.count(marker) - _MARKER.findall(old).count(
-                marker
-            ):
+            if _times_joined(marker, new) > _times_joined(marker, old):
                 raise Refused(f"it joins the marker {marker} of {part} to other text. A marker keeps its own line")
         if not key_of(part):
             _check_front_matter(part, old, new)
-            if strings.holds_strings(part) and not _parse_error(part, old) and (error := _parse_error(part, new)):
-                raise Refused(error)
+            _check_still_parses(part, old, new)
         if file_of(part).endswith(".json"):
             name = file_of(part)
             _check_hooks(name, self._snapshot.files(self._baseline)[name], self._snapshot.files(variant)[name])
 
 
 def _half(part: str, text: str, half: str) -> object:
-    """A skill's other files belong to its body."""
-    own = Definition(part, text)
+    """What a part holds of the "body" or of the "description". A skill's other files belong to its body."""
+    definition = Definition(part, text)
     if key_of(part):
         return text if (key_of(part) == "body") == (half == "body") else None
-    return own.body if half == "body" else (own.description, own.value("when_to_use"))
+    return definition.body if half == "body" else (definition.description, definition.value("when_to_use"))
+
+
+def _times_joined(marker: str, text: str) -> int:
+    """How often a marker shares its line with other text."""
+    return text.count(marker) - _MARKER.findall(text).count(marker)
 
 
 def _plain(text: str) -> str:
     return text.replace("\r\n", "\n")
 
 
-def _alike(part: str, a: bytes, b: bytes) -> bool:
-    """Spacing alone is no change to a prompt. In code and data it may be."""
-    return a == b or (
-        is_prose(part) and a.translate(None, _SPACES) == b.translate(None, _SPACES) and a.split() == b.split()
-    )
+def _alike(part: str, one: bytes, other: bytes) -> bool:
+    """Whether two texts of a part are the same. Spacing alone is no change to a prompt. In code and data it may be."""
+    if one == other:
+        return True
+    if not is_prose(part):
+        return False
+    return one.translate(None, _SPACES) == other.translate(None, _SPACES) and one.split() == other.split()
 
 
 def _locked_in(part: str, text: str, configured: list[str]) -> list[str]:
+    """The locked passages of a text: those between markers, and those that the config lists."""
     text = _plain(text)
     regions = re.findall(f"{LOCK}.*?{UNLOCK}", text, re.DOTALL)
     if not len(regions) == text.count(LOCK) == text.count(UNLOCK):
@@ -151,23 +164,33 @@ def _check_front_matter(part: str, old: str, new: str) -> None:
         raise Refused(f"the front matter of {part} is no longer valid YAML")
     was = Definition(part, old)
     now = Definition(part, new)
-    names = [Counter(field.name for field in front_matter.fields_of(text)) for text in (old, new)]
-    if twice := [name for name, count in (names[1] - names[0]).items() if names[1][name] > 1]:
+    old_counts = Counter(field.name for field in front_matter.fields_of(old))
+    new_counts = Counter(field.name for field in front_matter.fields_of(new))
+    if twice := [name for name in new_counts - old_counts if new_counts[name] > 1]:
         raise Refused(f'it gives "{min(twice)}" twice in the front matter of {part}')
     for name in FIXED_FIELDS:
-        written = [own.fields[name].written if name in own.fields else None for own in (was, now)]
-        if written[0] != written[1] or (
-            before is not None and after is not None and before.get(name) != after.get(name)
-        ):
+        is_rewritten = _as_written(was, name) != _as_written(now, name)
+        if is_rewritten or (before is not None and after is not None and before.get(name) != after.get(name)):
             raise Refused(f'it changes "{name}" in the front matter of {part}')
-    if was.kind != "not_an_agent" and (lost := [warning for warning in now.warnings if warning not in was.warnings]):
-        raise Refused(f"{part}: {lost[0].removesuffix('.')}")
+    if was.kind != "not_an_agent":
+        for warning in now.warnings:
+            if warning not in was.warnings:
+                raise Refused(f"{part}: {warning.removesuffix('.')}")
+
+
+def _as_written(definition: Definition, name: str) -> object:
+    """A field of the front matter as it stands in the file, or none if it is not there."""
+    return definition.fields[name].written if name in definition.fields else None
 
 
 def _check_hooks(part: str, old: bytes, new: bytes) -> None:
-    """In a settings file, permissions and all else beside the hooks are not ours to change."""
+    """Raise `Refused` if a file of hooks changes in anything but the hooks that can be tested.
+
+    In a settings file, permissions and all else beside the hooks are not ours to change.
+    """
     try:
-        if not is_hook_file(part, data := json.loads(old)):
+        data = json.loads(old)
+        if not is_hook_file(part, data):
             return
         before = read_hooks(part, data)
     except (ValueError, InputError):
@@ -178,11 +201,19 @@ def _check_hooks(part: str, old: bytes, new: bytes) -> None:
         raise Refused(str(error)) from None
     if before.others != after.others:
         raise Refused(f"it changes {part} outside its hooks")
-    kept = [
-        [h for h in own.handlers if h.type != "command" or h.event not in EVENTS_THAT_BLOCK] for own in (before, after)
-    ]
-    if kept[0] != kept[1]:
+    if _untestable(before.handlers) != _untestable(after.handlers):
         raise Refused(f"it changes a hook of {part} that cannot be tested")
+
+
+def _untestable(handlers: Iterable[Handler]) -> list[Handler]:
+    return [handler for handler in handlers if handler.type != "command" or handler.event not in EVENTS_THAT_BLOCK]
+
+
+def _check_still_parses(part: str, old: str, new: str) -> None:
+    if not strings.holds_strings(part) or _parse_error(part, old):
+        return
+    if error := _parse_error(part, new):
+        raise Refused(error)
 
 
 def _parse_error(part: str, text: str) -> str | None:

@@ -20,41 +20,54 @@ _EXAMPLE = re.compile(r"(?:\r?\n)*^Input: (?:.*\S.*\n)+?Output: .*\S(?:\r?\n.*\S
 _PASSAGE = re.compile(r"^(```|~~~).*?^\1[^\n]*\n?|^[^\n]*\S[^\n]*\n?", re.MULTILINE | re.DOTALL)
 
 
-def add_example(brief: ProposalRequest) -> Mutation | None:
+def add_example(request: ProposalRequest) -> Mutation | None:
     """Add a failed task with its right answer. The more examples there are, the likelier it takes the place of one."""
-
-    def drafts() -> Iterator[Mutation]:
-        for path, text in _prose(brief.parent)[:1]:
-            present = list(_EXAMPLE.finditer(text))
-            for shown in brief.examples:
-                if shown.task.expected is None or shown.task.input.strip() in text:
-                    continue
-                example = f"Input: {shown.task.input.strip()}\nOutput: {shown.task.expected.strip()}"
-                name = f'the example "{one_line(shown.task.input, 60)}"'
-                heading = f"\n{HEADING}\n" * (not present and HEADING not in text)
-                addition = Edit(path, "", f"{heading}\n{example}")
-                options = [Mutation(apply_edits(brief.parent, [addition]), f"add {name}")]
-                if present:
-                    old = brief.rng.choice(present)
-                    without = brief.parent.with_texts({path: text[: old.start()] + text[old.end() :]})
-                    options.append(Mutation(apply_edits(without, [addition]), f"swap in {name}"))
-                yield from reversed(options) if brief.rng.random() < len(present) / (len(present) + 3) else options
-
-    return _first_allowed(brief, drafts())
+    return _first_allowed(request, _with_an_example(request))
 
 
-def delete(brief: ProposalRequest) -> Mutation | None:
+def _with_an_example(request: ProposalRequest) -> Iterator[Mutation]:
+    """Each way of putting one more example into the first prompt, in the order in which to try them."""
+    prompts = _prose(request.parent)
+    if not prompts:
+        return
+    path, text = prompts[0]
+    present = list(_EXAMPLE.finditer(text))
+    heading = "" if present or HEADING in text else f"\n{HEADING}\n"
+    for example in request.examples:
+        task = example.task
+        if task.expected is None or task.input.strip() in text:
+            continue
+        addition = Edit(path, "", f"{heading}\nInput: {task.input.strip()}\nOutput: {task.expected.strip()}")
+        name = f'the example "{one_line(task.input, 60)}"'
+        options = [Mutation(apply_edits(request.parent, [addition]), f"add {name}")]
+        if present:
+            old = request.rng.choice(present)
+            without = request.parent.with_texts({path: text[: old.start()] + text[old.end() :]})
+            options.append(Mutation(apply_edits(without, [addition]), f"swap in {name}"))
+        if request.rng.random() < len(present) / (len(present) + 3):
+            options.reverse()
+        yield from options
+
+
+def delete(request: ProposalRequest) -> Mutation | None:
     """Remove one line, one fenced block or one worked example."""
     cuts = []
-    for path, text in _prose(brief.parent):
-        start = 0 if key_of(path) else body_start(text)
-        examples = [match.span() for match in _EXAMPLE.finditer(text, start)]
-        lines = [match.span() for match in _PASSAGE.finditer(text, start)]
-        spans = examples + [(a, b) for a, b in lines if not any(c <= a < d for c, d in examples)]
-        cuts += [(path, text[:a] + text[b:]) for a, b in spans]
-    brief.rng.shuffle(cuts)
-    variants = (brief.parent.with_texts({path: text}) for path, text in cuts)
-    return _first_allowed(brief, (Mutation(variant, describe(brief.parent, variant)) for variant in variants))
+    for path, text in _prose(request.parent):
+        spans = _removable_spans(text, 0 if key_of(path) else body_start(text))
+        cuts += [(path, text[:start] + text[end:]) for start, end in spans]
+    request.rng.shuffle(cuts)
+    variants = (request.parent.with_texts({path: text}) for path, text in cuts)
+    return _first_allowed(request, (Mutation(variant, describe(request.parent, variant)) for variant in variants))
+
+
+def _removable_spans(text: str, body_offset: int) -> list[tuple[int, int]]:
+    """The start and the end of each worked example, and then of each line or fenced block outside those."""
+    examples = [match.span() for match in _EXAMPLE.finditer(text, body_offset)]
+    passages = []
+    for match in _PASSAGE.finditer(text, body_offset):
+        if not any(start <= match.start() < end for start, end in examples):
+            passages.append(match.span())
+    return examples + passages
 
 
 def _prose(variant: Variant) -> list[tuple[str, str]]:
@@ -63,15 +76,17 @@ def _prose(variant: Variant) -> list[tuple[str, str]]:
     return [(part, variant.texts[part]) for part in main_file_first(parts)]
 
 
-def _first_allowed(brief: ProposalRequest, drafts: Iterable[Mutation]) -> Mutation | None:
-    for draft in drafts:
+def _first_allowed(request: ProposalRequest, mutations: Iterable[Mutation]) -> Mutation | None:
+    for mutation in mutations:
         with contextlib.suppress(Refused):
-            brief.check(draft.variant)
-            return draft
+            request.check(mutation.variant)
+            return mutation
     return None
 
 
 class AddExample(Operator):
+    """The `example` operator, which adds a failed task with its right answer."""
+
     is_free = True
 
     def propose(self, request: ProposalRequest, context: OperatorContext) -> Mutation | None:
@@ -79,6 +94,8 @@ class AddExample(Operator):
 
 
 class Delete(Operator):
+    """The `delete` operator, which removes one passage."""
+
     is_free = True
     weight = 0.2
 

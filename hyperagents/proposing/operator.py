@@ -25,8 +25,8 @@ class OperatorContext:
 
     config: ProposerConfig
     meter: Meter | None  # the proposer's model, if any of the run's operators needs one
-    processes: ProcessManager
-    source: WorkspaceSource
+    processes: ProcessManager  # runs child processes
+    source: WorkspaceSource  # what workspaces are made from
     report_cost: Callable[[float], None]  # in dollars, for anything that did not pass through the meter
     instructions: str | None = None  # the user's own, for the proposer
     settings: Any = None  # an instance of the operator's `settings`
@@ -41,13 +41,22 @@ class OperatorContext:
         return self.source.snapshot.read_edited(workspace.folder)
 
     def run_agent(self, name: str, request: AgentRequest) -> AgentResult:
-        """On the proposer's model, and at its cost. The operator must have `needs_model`."""
+        """Run the agent CLI of this name, on the proposer's model and at its cost.
+
+        The operator must have `needs_model`.
+        """
         assert self.meter
         return run_agent(name, request, self.processes, self.meter)
 
 
 class Operator(ABC):
-    needs_model: ClassVar[bool] = False
+    """The base class of a way to change a variant.
+
+    To add one, extend this class and list it in the entry point group `hyperagents.operators`. Only `propose` is
+    required. One instance serves every proposal, perhaps several at once, so it should keep no state.
+    """
+
+    needs_model: ClassVar[bool] = False  # whether it uses `context.meter` or `context.run_agent`
     is_free: ClassVar[bool] = False  # whether it never costs money
     weight: ClassVar[float] = 1.0  # how often it is tried first, beside the run's other operators
     settings: ClassVar[type[BaseModel] | None] = None  # the model of its object in the config's "settings"
@@ -57,4 +66,9 @@ class Operator(ABC):
 
     @abstractmethod
     def propose(self, request: ProposalRequest, context: OperatorContext) -> Mutation | None:
-        """None passes the turn to the next operator. `Refused` ends the proposal, and the next proposer reads why."""
+        """Make one changed variant from `request.parent`.
+
+        Return `None` if there is nothing to offer, which passes the turn to the next operator. Raise `Refused` to end
+        the proposal: the next proposer reads why. Take any chance from `request.rng`, so that a seed gives the same
+        run.
+        """

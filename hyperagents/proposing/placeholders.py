@@ -24,24 +24,32 @@ _IN_ORDER = re.compile(r"\{\}|%s\b")
 
 
 def named(text: str) -> set[str]:
+    """The placeholders in a text that have a name, such as `{user}`, without any spaces in them."""
     if "{" in text:
         text = _LATEX.sub("", text)
-    return {"".join(found.split()) for found in _NAMED.findall(text)}
+    return {"".join(placeholder.split()) for placeholder in _NAMED.findall(text)}
 
 
 def check(part: str, old: str, new: str) -> None:
-    """`$5` is a placeholder only in a Claude Code command or skill."""
+    """Raise `Refused` if the new text of a part drops a placeholder, or adds one.
+
+    `$5` is a placeholder only in a Claude Code command or skill.
+    """
     if not any(mark in text for mark in "{$%" for text in (old, new)):
         return
     takes_arguments = "commands/" in part or part.lower().removesuffix("::body").endswith("skill.md")
     before = Counter(named(old))
     after = Counter(named(new))
-    for kind in (_DOLLAR_NAME, _NUMBERED, *[_ARGUMENT] * takes_arguments):
+    kinds = [_DOLLAR_NAME, _NUMBERED]
+    if takes_arguments:
+        kinds.append(_ARGUMENT)
+    for kind in kinds:
         if kind.search(old):
             before |= Counter(set(kind.findall(old)))
             after |= Counter(set(kind.findall(new)))
     for name in set(_IN_ORDER.findall(old)):
-        before[name], after[name] = (_IN_ORDER.findall(text).count(name) for text in (old, new))
+        before[name] = _IN_ORDER.findall(old).count(name)
+        after[name] = _IN_ORDER.findall(new).count(name)
     if lost := sorted(before - after):
         raise Refused(f"it drops the placeholder {lost[0]} from {part}")
     if invented := sorted(after - before):

@@ -21,13 +21,15 @@ _NOT_PLAIN = re.compile(
 )
 _SENTENCE = r"[^\W\d].*[.!?\u3002\uff01\uff1f]"
 _PLAIN_LINE = re.compile(rf"^[ \t]*(?:[-*] |\d+\. )?({_SENTENCE})[ \t]*\r?$", re.MULTILINE)
-_SAME_TOPIC, _SAME_THING = 0.5, 0.85  # shares of words in common
+# Shares of words in common.
+_SAME_TOPIC = 0.5
+_SAME_THING = 0.85
 _SHORT_WORD = 3  # letters. Such words say little about a topic.
 
 
 @dataclass(frozen=True)
 class Place:
-    """A body or a description."""
+    """Prose that an instruction can go into: the body or the description of one part of a variant."""
 
     variant: Variant
     part: str
@@ -48,7 +50,10 @@ class Place:
         return [line for line in lines if self.text.count(line) == 1 and not placeholders.named(line)]
 
     def with_instruction(self, instruction: str, rng: Random) -> Variant:
-        """Half the time, it takes the place of a line on the same topic, since that line may be what misleads."""
+        """The variant with a new instruction here. Raises `Refused` if the text already says it.
+
+        Half the time, it takes the place of a line on the same topic, since that line may be what misleads.
+        """
         shares = {line: _share(line, instruction) for line in self.plain_lines()}
         if any(min(share, _share(instruction, line)) >= _SAME_THING for line, share in shares.items()):
             raise Refused("the prompt already says that")
@@ -61,7 +66,10 @@ class Place:
         return self._with_text(self.text.replace(line, new))
 
     def with_addition(self, instruction: str) -> Variant:
-        """At the end, which small models heed most, unless the end is where a template takes its input."""
+        """The variant with the instruction added.
+
+        It goes at the end, which small models heed most, unless the end is where a template takes its input.
+        """
         text = self.text.rstrip()
         ending = self.text[len(text) :]
         line_end = "\r\n" if "\r\n" in self.variant.texts[self.part] else "\n"
@@ -69,8 +77,13 @@ class Place:
             return self._with_text(f"{text} {instruction}{ending}")
         if (start := _start_of_input(text)) is not None:
             return self._with_text(f"{text[:start]}{instruction}{2 * line_end}{text[start:]}{ending}")
-        gap = line_end if re.fullmatch(_SENTENCE, text.rpartition("\n")[2]) else 2 * line_end
-        return self._with_text(f"{text}{gap if text else ''}{instruction}{ending}")
+        if not text:
+            gap = ""
+        elif re.fullmatch(_SENTENCE, text.rpartition("\n")[2]):
+            gap = line_end
+        else:
+            gap = 2 * line_end
+        return self._with_text(f"{text}{gap}{instruction}{ending}")
 
     def _with_text(self, text: str) -> Variant:
         whole = self.variant.texts[self.part]
@@ -81,17 +94,17 @@ class Place:
         return self.variant.with_texts({self.part: text})
 
 
-def places_in(brief: ProposalRequest) -> list[Place]:
-    """Those that the guard would let change, a skill's main file first."""
+def places_in(request: ProposalRequest) -> list[Place]:
+    """The places in the parent that the guard would let change, a skill's main file first."""
     places = []
-    for part in main_file_first(filter(is_prose, brief.parent.texts)):
-        places.append(Place(brief.parent, part, is_description=key_of(part) == "description"))
-        if not key_of(part) and Definition(part, brief.parent.texts[part]).description:
-            places.append(Place(brief.parent, part, is_description=True))
+    for part in main_file_first(filter(is_prose, request.parent.texts)):
+        places.append(Place(request.parent, part, is_description=key_of(part) == "description"))
+        if not key_of(part) and Definition(part, request.parent.texts[part]).description:
+            places.append(Place(request.parent, part, is_description=True))
     allowed = []
     for place in places:
         with contextlib.suppress(Refused):
-            brief.check(place.with_addition("x"))
+            request.check(place.with_addition("x"))
             allowed.append(place)
     return allowed
 

@@ -49,59 +49,61 @@ _ASKS = {
 _MEASURED = re.compile(r"fitness changed by about ([-+][\d.]+)$")
 
 
-def can_change(brief: ProposalRequest) -> bool:
+def can_change(request: ProposalRequest) -> bool:
     """Whether there is prose that the guard would let it add to."""
-    return bool(places_in(brief))
+    return bool(places_in(request))
 
 
-def propose(brief: ProposalRequest, meter: Meter, max_tokens: int, instructions: str | None) -> Mutation:
-    request = {"max_tokens": min(max_tokens, REPLY_TOKENS), "system": (instructions or _ROLE).strip()}
-    if brief.shortens:
-        return _shorten(brief, meter, request)
+def propose(request: ProposalRequest, meter: Meter, max_tokens: int, instructions: str | None) -> Mutation:
+    """Ask for one instruction and put it in its place, trying a few questions until the guard allows the result."""
+    call = {"max_tokens": min(max_tokens, REPLY_TOKENS), "system": (instructions or _ROLE).strip()}
+    if request.shortens:
+        return _shorten(request, meter, call)
     refusal = Refused("there was no failure to learn from")
-    for _, (place, question) in zip(range(TRIES), _questions(brief), strict=False):
+    for _, (place, question) in zip(range(TRIES), _questions(request), strict=False):
         turns = [{"role": "user", "content": question}]
         try:
-            instruction = instruction_in(meter.complete(request | {"messages": turns}))
-            variant = place.with_instruction(instruction, brief.rng)
-            brief.check(variant)
+            instruction = instruction_in(meter.complete(call | {"messages": turns}))
+            variant = place.with_instruction(instruction, request.rng)
+            request.check(variant)
         except Refused as reason:
             refusal = reason
             continue
-        _take_notes(brief, meter, request, [*turns, {"role": "assistant", "content": instruction}])
-        return Mutation(variant, describe(brief.parent, variant))
+        _take_notes(request, meter, call, [*turns, {"role": "assistant", "content": instruction}])
+        return Mutation(variant, describe(request.parent, variant))
     raise refusal
 
 
-def _questions(brief: ProposalRequest) -> Iterator[tuple[Place, str]]:
-    """About the commonest cause first. Chance picks among the ways to ask, so that proposals differ."""
-    places = places_in(brief)
-    for cause, failures in failures_by_cause(brief.examples).items():
+def _questions(request: ProposalRequest) -> Iterator[tuple[Place, str]]:
+    """Questions for the model, each with the place that its answer would go.
+
+    They are about the commonest cause first. Chance picks among the ways to ask, so that proposals differ.
+    """
+    places = places_in(request)
+    for cause, failures in failures_by_cause(request.examples).items():
         fitting = [place for place in places if place.is_description == (cause is Cause.ROUTING)]
         place = (fitting or places)[0]
         observation, wishes = _ASKS[cause]
         asks = [(failures, wish) for wish in wishes]
         if cause is Cause.WRONG:
             asks += _contrasts(failures)
-        for shown, wish in brief.rng.sample(asks, len(asks)):
-            cases = "\n\n".join(map(_case, shown[:FAILURES_SHOWN]))
+        for examples, wish in request.rng.sample(asks, len(asks)):
+            cases = "\n\n".join(map(_case, examples[:FAILURES_SHOWN]))
             task = f"{observation} Write one new instruction that {wish} {_ONLY}"
-            yield (
-                place,
-                "\n\n".join(
-                    [*_context(brief, _shown_of(place.text.strip(), cause)), f"It got these wrong:\n\n{cases}", task]
-                ),
-            )
+            context = _context(request, _shown_of(place.text.strip(), cause))
+            yield place, "\n\n".join([*context, f"It got these wrong:\n\n{cases}", task])
 
 
 def _contrasts(failures: Sequence[ScoredExample]) -> list[tuple[list[ScoredExample], str]]:
     """Where the right answer is a label, a rule for that label can be asked for."""
     labels = [
-        shown.task.expected for shown in failures if re.fullmatch(r"[^\W\d][\w -]{0,40}", shown.task.expected or "")
+        example.task.expected
+        for example in failures
+        if re.fullmatch(r"[^\W\d][\w -]{0,40}", example.task.expected or "")
     ]
     return [
         (
-            [shown for shown in failures if shown.task.expected == label],
+            [example for example in failures if example.task.expected == label],
             f'says, in general terms, when the right reply is "{label}". Start with "If".',
         )
         for label in dict.fromkeys(labels)
@@ -109,28 +111,35 @@ def _contrasts(failures: Sequence[ScoredExample]) -> list[tuple[list[ScoredExamp
 
 
 def _shown_of(prompt: str, cause: Cause) -> str:
-    """For a fault of form, only the two ends of a long prompt. Shown it all, the model restates the fault's cause."""
+    """As much of the prompt as the model is shown.
+
+    For a fault of form, that is only the two ends of a long prompt. Shown it all, the model restates the fault's cause.
+    """
     first, *rest = re.split(r"\n\s*\n", prompt)
     if cause in (Cause.EXTRA_WORDS, Cause.TOO_LONG) and len(prompt) > SHORT_PROMPT_CHARS and rest[1:]:
         prompt = f"{first}\n[...]\n{rest[-1]}"
     return shortened(prompt, PROMPT_CHARS)
 
 
-def _context(brief: ProposalRequest, prompt: str) -> list[str]:
-    """The prompt comes first, so that a server can reuse its reading of it."""
+def _context(request: ProposalRequest, prompt: str) -> list[str]:
+    """The paragraphs that open a question.
+
+    The prompt comes first, so that a server can reuse its reading of it.
+    """
     parts = [f'The assistant has these instructions:\n"""\n{prompt}\n"""']
-    parts += [f"{name.capitalize()}: {text}" for name, text in brief.purpose.items()]
-    parts += [f"Its owner says: {note}" for note in brief.notes]
-    if brief.memory:
-        parts.append(f"Your note from earlier work: {one_line(brief.memory, FIELD_CHARS)}")
+    parts += [f"{name.capitalize()}: {text}" for name, text in request.purpose.items()]
+    parts += [f"Its owner says: {note}" for note in request.notes]
+    if request.memory:
+        parts.append(f"Your note from earlier work: {one_line(request.memory, FIELD_CHARS)}")
     return parts
 
 
-def _case(shown: ScoredExample) -> str:
-    lines = [f"Input: {shortened(shown.task.input, FIELD_CHARS)}", f"Its reply: {_quoted(shown.outcome.output)}"]
-    if shown.task.expected:
-        lines.append(f"The right reply: {_quoted(shown.task.expected)}")
-    if criticism := criticism_of(shown):
+def _case(example: ScoredExample) -> str:
+    """One failed task, in plain words."""
+    lines = [f"Input: {shortened(example.task.input, FIELD_CHARS)}", f"Its reply: {_quoted(example.outcome.output)}"]
+    if example.task.expected:
+        lines.append(f"The right reply: {_quoted(example.task.expected)}")
+    if criticism := criticism_of(example):
         lines.append(f"What was wrong: {one_line(criticism, FIELD_CHARS)}")
     return "\n".join(lines)
 
@@ -139,26 +148,34 @@ def _quoted(text: str) -> str:
     return json.dumps(shortened(text.strip(), FIELD_CHARS), ensure_ascii=False)
 
 
-def _shorten(brief: ProposalRequest, meter: Meter, request: Body) -> Mutation:
-    lines = [(place, line) for place in places_in(brief) for line in place.plain_lines()]
+def _shorten(request: ProposalRequest, meter: Meter, call: Body) -> Mutation:
+    """Ask for one line in fewer words. The longer a line is, the likelier it is chosen."""
+    lines = [(place, line) for place in places_in(request) for line in place.plain_lines()]
     refusal = Refused("no line is long enough to shorten")
-    for place, line in sorted(lines, key=lambda found: brief.rng.expovariate(len(found[1])))[:TRIES]:
+    lines.sort(key=lambda placed_line: request.rng.expovariate(len(placed_line[1])))
+    for place, line in lines[:TRIES]:
         question = f"Say this in fewer words, and keep its meaning. {_ONLY}\n\n{line}"
         try:
-            shorter = instruction_in(meter.complete(request | {"messages": [{"role": "user", "content": question}]}))
+            shorter = instruction_in(meter.complete(call | {"messages": [{"role": "user", "content": question}]}))
             if len(shorter) >= len(line):
                 raise Refused("its line was no shorter")
             variant = place.with_line_replaced(line, shorter)
-            brief.check(variant)
-            return Mutation(variant, describe(brief.parent, variant))
+            request.check(variant)
+            return Mutation(variant, describe(request.parent, variant))
         except Refused as reason:
             refusal = reason
     raise refusal
 
 
-def _take_notes(brief: ProposalRequest, meter: Meter, request: Body, turns: list[Body]) -> None:
-    """Only where there is something to learn: an earlier change that helped, and one that did not."""
-    changes = {line[: found.start()]: float(found[1]) for line in brief.tried if (found := _MEASURED.search(line))}
+def _take_notes(request: ProposalRequest, meter: Meter, call: Body, turns: list[Body]) -> None:
+    """Ask the model for a note to itself on what kind of change helps.
+
+    It is asked only where there is something to learn: an earlier change that helped, and one that did not.
+    """
+    changes = {}  # what each did to fitness
+    for line in request.tried:
+        if measured := _MEASURED.search(line):
+            changes[line[: measured.start()]] = float(measured[1])
     if not changes or not min(changes.values()) <= 0 < max(changes.values()):
         return
     best = max(changes, key=changes.__getitem__)
@@ -167,6 +184,8 @@ def _take_notes(brief: ProposalRequest, meter: Meter, request: Body, turns: list
         f"This earlier change helped: {best.rstrip(': ')}\nThis one did not: {worst.rstrip(': ')}\n\n"
         "In one short sentence, what kind of change helps?"
     )
-    reply = meter.complete(request | {"messages": [*turns, {"role": "user", "content": question}]})
-    if reply.get("stop_reason") == "end_turn" and (note := one_line(answer_of(reply), FIELD_CHARS)):
-        brief.new_memory.append(note)
+    reply = meter.complete(call | {"messages": [*turns, {"role": "user", "content": question}]})
+    if reply.get("stop_reason") != "end_turn":
+        return
+    if note := one_line(answer_of(reply), FIELD_CHARS):
+        request.new_memory.append(note)

@@ -24,6 +24,8 @@ class Unreadable(Refused):
 
 
 class Reflect(Operator):
+    """Asks the proposer's model for a change."""
+
     needs_model = True
 
     def propose(self, request: ProposalRequest, context: OperatorContext) -> Mutation:
@@ -32,7 +34,10 @@ class Reflect(Operator):
 
 
 def reflect(brief: ProposalRequest, meter: Meter, config: ProposerConfig, instructions: str | None) -> Mutation:
-    """A small model is asked for one sentence. Any other is asked for edits, and for a sentence if it can give none."""
+    """Ask the model for one change to the parent, in the form that suits the model.
+
+    A small model is asked for one sentence. Any other is asked for edits, and for a sentence if it can give none.
+    """
     prefers_plain = is_small(meter.model.name) if config.plain is None else config.plain
     try:
         if prefers_plain and plain.can_change(brief):
@@ -50,6 +55,7 @@ def reflect(brief: ProposalRequest, meter: Meter, config: ProposerConfig, instru
 
 
 def instructions_or_default(custom: str | None) -> str:
+    """The user's instructions for the proposer, or ours if there are none."""
     return (custom or _text("instructions.md")).strip()
 
 
@@ -57,19 +63,22 @@ def _text(name: str) -> str:
     return resources.files(__package__).joinpath(name).read_text("utf-8")
 
 
-def _propose_edits(brief: ProposalRequest, meter: Meter, max_tokens: int, instructions: str | None) -> Mutation:
-    """A reply that cannot be used, or that the guard refuses, gets one chance of repair."""
+def _propose_edits(request: ProposalRequest, meter: Meter, max_tokens: int, instructions: str | None) -> Mutation:
+    """Ask the model for edits as JSON, and apply them.
+
+    A reply that cannot be used, or that the guard refuses, gets one chance of repair.
+    """
     files = [
         tag("file", text.replace("\r\n", "\n"), f" path={json.dumps(path)}")
-        for path, text in brief.parent.texts.items()
+        for path, text in request.parent.texts.items()
     ]
-    turns = [{"role": "user", "content": "\n\n".join([*files, evidence(brief)])}]
+    turns = [{"role": "user", "content": "\n\n".join([*files, evidence(request)])}]
     system = cached_system(f"{instructions_or_default(instructions)}\n\n{_text('reply.md')}")
-    request = {"max_tokens": max_tokens, "system": system}
-    schema = _schema(brief.parent.texts)
-    reply = meter.complete_as_json(request | {"messages": turns}, schema)
+    call = {"max_tokens": max_tokens, "system": system}
+    schema = _schema(request.parent.texts)
+    reply = meter.complete_as_json(call | {"messages": turns}, schema)
     try:
-        return draft_from(brief, reply)
+        return _mutation_from(request, reply)
     except Refused as refusal:
         repair = [
             {"role": "assistant", "content": answer_of(reply).strip() or "(no reply)"},
@@ -78,15 +87,17 @@ def _propose_edits(brief: ProposalRequest, meter: Meter, max_tokens: int, instru
                 "content": f"That was refused: {refusal}. No edit was applied. Send the whole object again.",
             },
         ]
-    return draft_from(brief, meter.complete_as_json(request | {"messages": turns + repair}, schema))
+    return _mutation_from(request, meter.complete_as_json(call | {"messages": turns + repair}, schema))
 
 
 def _schema(paths: Iterable[str]) -> Body:
+    """The JSON schema of a reply that edits these files."""
     edit = object_of(path=TEXT | {"enum": list(paths)}, old=TEXT, new=TEXT)
     return object_of(summary=TEXT, edits={"type": "array", "items": edit}, memory=TEXT)
 
 
-def draft_from(brief: ProposalRequest, reply: Body) -> Mutation:
+def _mutation_from(request: ProposalRequest, reply: Body) -> Mutation:
+    """Apply the edits in a reply. Raises `Refused` if it cannot be read, or if the guard refuses the result."""
     if reply.get("stop_reason") == "max_tokens":
         raise Refused('the reply was cut off at the proposer\'s "max_tokens"')
     if reply.get("stop_reason") == "refusal":
@@ -99,7 +110,7 @@ def draft_from(brief: ProposalRequest, reply: Body) -> Mutation:
     except (ValueError, KeyError, TypeError):
         raise Unreadable('the reply is not a JSON object with "edits", each with "path", "old" and "new"') from None
     if answer.get("memory"):
-        brief.new_memory.append(str(answer["memory"]))
-    variant = apply_edits(brief.parent, edits)
-    brief.check(variant)
-    return Mutation(variant, one_line(str(answer.get("summary") or "")) or describe(brief.parent, variant))
+        request.new_memory.append(str(answer["memory"]))
+    variant = apply_edits(request.parent, edits)
+    request.check(variant)
+    return Mutation(variant, one_line(str(answer.get("summary") or "")) or describe(request.parent, variant))

@@ -18,7 +18,7 @@ _APOLOGY = re.compile(r"(sorry|i(.m| am) (sorry|unable)|i can(.|no)t|as an ai)\b
 
 
 def instruction_in(reply: Body) -> str:
-    """Its first paragraph that says something, as one line. What follows that is commentary."""
+    """The reply's first paragraph that says something, as one line. What follows that is commentary."""
     if reply.get("stop_reason") == "refusal":
         raise Refused("the proposer's model refused")
     paragraphs = [_lines_of(paragraph) for paragraph in re.split(r"\n\s*\n", answer_of(reply))]
@@ -27,7 +27,9 @@ def instruction_in(reply: Body) -> str:
         first = first + rest.pop(0)
     if first[1:] and _introduces(first[0]) and _is_sentence(first[1]):
         del first[0]
-    instruction = " ".join(" ".join(first if _introduces(first[0]) else map(_unwrapped, first)).split())
+    if not _introduces(first[0]):
+        first = [_unwrapped(line) for line in first]
+    instruction = " ".join(" ".join(first).split())
     if len(instruction) > _LONGEST or (reply.get("stop_reason") == "max_tokens" and not rest):
         whole = _SENTENCES.match(instruction[:_LONGEST])
         instruction = whole[0].lstrip('"') if whole else ""
@@ -42,15 +44,20 @@ def _lines_of(paragraph: str) -> list[str]:
 
 
 def _introduces(line: str) -> bool:
+    """Whether the line ends in a colon."""
     return line.rstrip("* ").endswith((":", "\uff1a"))
 
 
 def _is_sentence(line: str) -> bool:
-    """A preamble leads to a sentence. An instruction that ends in a colon leads to a format or a list."""
+    """Whether the line is a whole sentence, or is in quotes or bold.
+
+    A preamble leads to a sentence. An instruction that ends in a colon leads to a format or a list.
+    """
     return bool(_WRAPPED.fullmatch(line) or _SENTENCES.fullmatch(line))
 
 
 def _unwrapped(line: str) -> str:
+    """The line without a list marker, a label such as "Instruction:", or the quotes or bold around it."""
     if not _WRAPPED.fullmatch(line):
         line = _LABEL.sub("", line, count=1)
     wrapped = _WRAPPED.fullmatch(line)

@@ -25,6 +25,8 @@ _HOW = (
 
 
 class EditWithTools(Operator):
+    """Has Claude Code edit the variant's parts, each as a file in a temporary folder."""
+
     needs_model = True
 
     def check(self, config: ProposerConfig) -> None:
@@ -38,7 +40,7 @@ class EditWithTools(Operator):
             for part, path in paths.items():
                 path.write_bytes(request.parent[part])
             listing = "\n".join(f"- {path.name} is {part}" for part, path in paths.items())
-            asked = AgentRequest(
+            agent_request = AgentRequest(
                 prompt=f"{listing}\n\n{evidence(request)}",
                 folder=Path(folder),
                 model=context.meter.model.name,
@@ -49,7 +51,7 @@ class EditWithTools(Operator):
                 access="edit",
                 max_turns=TURNS,
             )
-            result = context.run_agent(CLAUDE_CODE, asked)
+            result = context.run_agent(CLAUDE_CODE, agent_request)
             if result.unfinished:
                 raise Refused(f"the proposer did not finish. {result.unfinished}")
             edited = {part: path.read_bytes().decode("utf-8", "replace") for part, path in paths.items()}
@@ -58,5 +60,8 @@ class EditWithTools(Operator):
 
 
 def _plain_name(number: int, part: str) -> str:
-    """Not its real path, since Claude Code will not write to `.claude`, and would obey a CLAUDE.md."""
+    """The name of a part's file in the temporary folder.
+
+    It is not its real path, since Claude Code will not write to `.claude`, and would obey a CLAUDE.md.
+    """
     return f"{number}-" + re.sub(r"[^\w.-]+", "-", part)[-100:]

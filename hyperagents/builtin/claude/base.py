@@ -26,6 +26,8 @@ from hyperagents.store.snapshot import Snapshot, clear_path
 
 
 class ClaudeDomain(Domain[Outputs], ABC):
+    """The base class of the domains that run Claude Code. Its `subjects` are the agents or skills under test."""
+
     batch_size = 1  # each task has a workspace to itself, and each paid result is saved as it arrives
     new_mix_runs = 1.0
 
@@ -46,10 +48,10 @@ class ClaudeDomain(Domain[Outputs], ABC):
         """Raise `Unscored` unless Claude Code would send the candidate, to the model and at the effort asked for."""
 
     def telling_names(self) -> list[str]:
-        return [own.name for own in self.subjects]
+        return [subject.name for subject in self.subjects]
 
     def agent_files(self) -> list[str]:
-        return [own.definition.path for own in self.subjects if own.is_agent]
+        return [subject.definition.path for subject in self.subjects if subject.is_agent]
 
     def validate(self, tasks: Sequence[Task]) -> None:
         program.require()
@@ -62,11 +64,13 @@ class ClaudeDomain(Domain[Outputs], ABC):
                 raise InputError(f'{files}: task "{task.id}" cannot be scored: {why}')
 
     def set_up(self, context: TrialContext) -> None:
+        """Install the subjects in the workspace, and rehearse once for each model, effort and dispatch."""
         choice = context.choice
         settings = {"model": choice.model, "effort": choice.effort} if self.subjects[0].is_agent else {}
         install(self.subjects, context.workspace.folder, {key: value for key, value in settings.items() if value})
+        key = (choice.model, choice.effort, context.dispatch)
         with self._lock:
-            if (key := (choice.model, choice.effort, context.dispatch)) not in self._rehearsed:
+            if key not in self._rehearsed:
                 self.rehearse(context)
                 self._rehearsed.add(key)
 
@@ -85,9 +89,13 @@ class ClaudeDomain(Domain[Outputs], ABC):
         return placed
 
     def prompt(self, task: Task, placed: Sequence[str]) -> str:
-        return task.input + "".join(f"\n{line}" for line in ["\nFiles:", *placed[:50]] if placed)
+        """The task's input, and a list of the files that were placed for it."""
+        if not placed:
+            return task.input
+        return "\n".join([task.input, "", "Files:", *placed[:50]])
 
     def launch(self, context: TrialContext, prompt: str, **fields: Any) -> ClaudeRequest:
+        """The request that starts Claude Code in the workspace, on the trial's model and within its limits."""
         config = self.config
         choice = context.choice
         launch = ClaudeRequest(
@@ -104,31 +112,39 @@ class ClaudeDomain(Domain[Outputs], ABC):
         return launch
 
     def run(self, context: TrialContext, launch: ClaudeRequest) -> Transcript:
-        """Claude Code sets each request's effort, since a parent's and its subagent's may differ."""
+        """Run Claude Code at the trial's cost, and check that it loaded the subjects.
+
+        Claude Code sets each request's effort, since a parent's and its subagent's may differ.
+        """
         names = dict.fromkeys([launch.model, context.choice.model])
-        choices: list[ModelChoice] = [context.choice.model_copy(update={"model": n, "effort": None}) for n in names]
+        choices: list[ModelChoice] = [
+            context.choice.model_copy(update={"model": name, "effort": None}) for name in names
+        ]
         if not speaks_messages(context.choice):  # there, an effort that Claude Code sets is dropped
             choices[-1] = context.choice
-        turn = run_claude_code(launch, context.processes, *(context.hire(choice, launch.timeout) for choice in choices))
-        self.require_loaded(turn, "crash")
-        return turn
+        meters = [context.hire(choice, launch.timeout) for choice in choices]
+        transcript = run_claude_code(launch, context.processes, *meters)
+        self.require_loaded(transcript, "crash")
+        return transcript
 
-    def require_loaded(self, turn: Transcript, otherwise: FailureKind) -> None:
-        loaded = turn.loaded("agents" if self.subjects[0].is_agent else "slash_commands")
+    def require_loaded(self, transcript: Transcript, otherwise: FailureKind) -> None:
+        """Raise `Unscored`, of the kind `otherwise`, unless Claude Code loaded every subject."""
+        loaded = transcript.loaded("agents" if self.subjects[0].is_agent else "slash_commands")
         for subject in self.subjects:
             if subject.name not in loaded:
                 raise Unscored(otherwise, _not_loaded(subject))
 
     def require_sent(self, context: TrialContext, requests: Sequence[dict[str, Any]], what: str) -> None:
+        """Raise `Unscored` unless there is a request, and the first has the trial's model and effort."""
         if not requests:
             raise Unscored("contract", f"Claude Code does not send {what} to the model, so no edit to it could matter")
         choice = context.choice
         sent = requests[0]
         effort = (sent.get("output_config") or {}).get("effort")
         if sent["model"] != choice.model or (choice.effort and effort != choice.effort):
-            ran = f"{sent['model']} at {f'{effort} effort' if effort else 'no set effort'}"
-            asked = f"{choice.model}{f' at {choice.effort} effort' * bool(choice.effort)}"
-            raise Unscored("contract", f"Claude Code would run {ran}, and not {asked}")
+            ran = f"{sent['model']} at {effort or 'no set'} effort"
+            wanted = f"{choice.model} at {choice.effort} effort" if choice.effort else choice.model
+            raise Unscored("contract", f"Claude Code would run {ran}, and not {wanted}")
 
 
 def telling_words(text: str) -> str:

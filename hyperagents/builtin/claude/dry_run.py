@@ -20,7 +20,7 @@ from hyperagents.system.process import ProcessManager
 
 @dataclass
 class StandIn:
-    """Makes the given tool calls, one for each request, and then stops."""
+    """A model that makes the given tool calls, one for each request, and then stops. It keeps the requests."""
 
     calls: list[tuple[str, Body]]
     name: str = "stand-in"
@@ -33,8 +33,8 @@ class StandIn:
         self.requests.append(request)
         block: Body = {"type": "text", "text": "Done."}
         if self.calls:
-            tool, given = self.calls.pop(0)
-            block = {"type": "tool_use", "id": f"toolu_{len(self.requests)}", "name": tool, "input": given}
+            tool, tool_input = self.calls.pop(0)
+            block = {"type": "tool_use", "id": f"toolu_{len(self.requests)}", "name": tool, "input": tool_input}
         return {
             "id": f"msg_{len(self.requests)}",
             "type": "message",
@@ -47,12 +47,14 @@ class StandIn:
 
 
 def carrying(requests: Sequence[Body], text: str) -> list[Body]:
+    """The requests that hold this text anywhere."""
     return [request for request in requests if json.dumps(text)[1:-1] in json.dumps(request)]
 
 
 def rehearse(
     launch: ClaudeRequest, processes: ProcessManager, calls: Sequence[tuple[str, Body]] = ()
 ) -> tuple[Transcript, StandIn]:
+    """Run Claude Code against a stand-in that makes these tool calls."""
     stand_in = StandIn(list(calls))
     waiting = Waiting(launch.timeout, 0.0, threading.Event())
     meter = Meter(Endpoint(stand_in), None, Pricing(ModelChoice(model="local"), {}), Allowance(0.0), waiting)

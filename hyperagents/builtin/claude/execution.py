@@ -41,32 +41,33 @@ _LIGHT = "haiku"  # Explore takes its parent's model unless the call names an al
 
 @dataclass(frozen=True)
 class Done:
+    """A task that has been done: the answer to grade, and the transcript of the work."""
+
     answer: Answer
-    turn: Transcript
+    transcript: Transcript
 
 
 class ExecutionDomain(ClaudeDomain[Done]):
+    """Has the agent or the skill do each task, and grades its report and its changes."""
+
     def needs_sandbox(self) -> bool:
         return any(tool.startswith("Bash") for subject in self.subjects for tool in self._granted(subject))
 
     def warnings(self) -> list[str]:
-        found = []
+        warnings = []
+        usual = (*READING, *WRITING, "*")
         for subject in self.subjects:
-            own = subject.definition
-            usual = (*READING, *WRITING, "*")
-            if withheld := [tool for tool in own.tools or [] if tool.partition("(")[0] not in usual]:
-                found.append(
+            definition = subject.definition
+            if withheld := [tool for tool in definition.tools or [] if _tool_name(tool) not in usual]:
+                warnings.append(
                     f"{subject.name} is tested without {', '.join(withheld)}, so it may not do as it usually does."
                 )
-            if (
-                own.kind == "skill"
-                and (self.root / own.path).with_name("scripts").is_dir()
-                and not self.needs_sandbox()
-            ):
-                found.append(
+            has_scripts = definition.kind == "skill" and (self.root / definition.path).with_name("scripts").is_dir()
+            if has_scripts and not self.needs_sandbox():
+                warnings.append(
                     f'{subject.name} has scripts, and is tested read-only. "tools": ["Bash"] lets it run them.'
                 )
-        return found
+        return warnings
 
     @cached_property
     def rubric(self) -> rubric.Rubric:
@@ -74,44 +75,52 @@ class ExecutionDomain(ClaudeDomain[Done]):
         return rubric.extended(usual, self.config.rubric, self.name) if self.config.judged else []
 
     def validate(self, tasks: Sequence[Task]) -> None:
-        for own in (subject.definition for subject in self.subjects if subject.is_agent):
-            has = {tool.partition("(")[0] for tool in (own.tools if own.tools is not None else ["*"])}
-            more = [tool for tool in self.config.tools or [] if tool.partition("(")[0] not in has]
-            if more and "*" not in has:
+        agents = [subject.definition for subject in self.subjects if subject.is_agent]
+        for agent in agents:
+            declared = {"*"} if agent.tools is None else {_tool_name(tool) for tool in agent.tools}
+            extra = [tool for tool in self.config.tools or [] if _tool_name(tool) not in declared]
+            if extra and "*" not in declared:
                 raise InputError(
-                    f'the domain {self.name} grants {more[0]}, but an agent has only the "tools" of {own.path}'
+                    f'the domain {self.name} grants {extra[0]}, but an agent has only the "tools" of {agent.path}'
                 )
         super().validate(tasks)
 
     def problem(self, task: Task) -> str | None:
         if (len(self.subjects) > 1 or task.data.get("agent")) and not self._named(task):
-            return f'its "agent" or "skill" must name a target: {", ".join(own.name for own in self.subjects)}'
-        return why_ungradable(task, self.config, bool(self.rubric))
+            names = ", ".join(subject.name for subject in self.subjects)
+            return f'its "agent" or "skill" must name a target: {names}'
+        return why_ungradable(task, self.config, has_rubric=bool(self.rubric))
 
     def rehearse(self, context: TrialContext) -> None:
         for subject in self.subjects:
-            dispatch = self._dispatch(context, subject)
-            launch = self._launch(context, subject, "Hello")
-            who = EXPLORE if dispatch == "explore" else subject.name
-            given = {"description": "A test", "prompt": "Hello", "subagent_type": who}
-            calls = [("Agent", given | ({"model": _LIGHT} if dispatch == "explore" else {}))]
-            calls *= dispatch in ("delegated", "explore")
-            shell = "Bash" in launch.tools and dispatch != "explore"
-            calls += [("Bash", {"command": f"printenv {INSIDE}"})] * shell
-            tried = replace(launch, allowed=[*launch.allowed, *["Bash(printenv:*)"] * shell])
-            turn, stand_in = rehearse(tried, context.processes, calls)
-            self.require_loaded(turn, "contract")
-            if not stand_in.requests:
-                raise Unscored(
-                    "contract", f'{subject.name} stopped on loading. If it runs a command, add Bash to "tools"'
-                )
-            words = telling_words(subject.in_folder(context.workspace.folder).body)
-            after_parent = stand_in.requests[dispatch in ("delegated", "explore") :]
-            sent = after_parent if dispatch in ("inline", "explore") else carrying(after_parent, words)
-            self.require_sent(context, sent, f"the body of {subject.name}")
-            confined = "gave: 1" in turn.trace(dispatch == "delegated")
-            if shell and context.workspace.sandbox.enabled and not confined:
-                raise Unscored("contract", "this Claude Code does not run commands in our sandbox. Update it")
+            self._rehearse_subject(context, subject)
+
+    def _rehearse_subject(self, context: TrialContext, subject: Subject) -> None:
+        """Check in a dry run that the subject's body is sent, and that its commands run in the sandbox."""
+        dispatch = self._dispatch(context, subject)
+        launch = self._launch(context, subject, "Hello")
+        has_parent = dispatch in ("delegated", "explore")
+        has_shell = "Bash" in launch.tools and dispatch != "explore"
+        calls = []
+        if has_parent:
+            handover = {"description": "A test", "prompt": "Hello", "subagent_type": subject.name}
+            if dispatch == "explore":
+                handover |= {"subagent_type": EXPLORE, "model": _LIGHT}
+            calls.append(("Agent", handover))
+        if has_shell:
+            calls.append(("Bash", {"command": f"printenv {INSIDE}"}))
+            launch = replace(launch, allowed=[*launch.allowed, "Bash(printenv:*)"])
+        transcript, stand_in = rehearse(launch, context.processes, calls)
+        self.require_loaded(transcript, "contract")
+        if not stand_in.requests:
+            raise Unscored("contract", f'{subject.name} stopped on loading. If it runs a command, add Bash to "tools"')
+        words = telling_words(subject.in_folder(context.workspace.folder).body)
+        after_parent = stand_in.requests[1:] if has_parent else stand_in.requests
+        sent = after_parent if dispatch in ("inline", "explore") else carrying(after_parent, words)
+        self.require_sent(context, sent, f"the body of {subject.name}")
+        confined = "gave: 1" in transcript.trace(dispatch == "delegated")
+        if has_shell and context.workspace.sandbox.enabled and not confined:
+            raise Unscored("contract", "this Claude Code does not run commands in our sandbox. Update it")
 
     def probe(self, context: TrialContext) -> None:
         self.set_up(context)
@@ -133,69 +142,75 @@ class ExecutionDomain(ClaudeDomain[Done]):
     def _work(
         self, context: TrialContext, subject: Subject, prompt: str, placed: Mapping[str, Path]
     ) -> tuple[object, ...]:
+        """Do the task. Returns its events, report, trace and patch, and what the report made up, for the memo."""
         folder = context.workspace.folder
         tree = context.workspace.tree
         dispatch = self._dispatch(context, subject)
         assert tree
         before = changes.stamps(folder)
         delegated = dispatch in ("delegated", "explore")
-        turn = self.run(context, self._launch(context, subject, prompt))
-        report = (
-            _report_of(turn, EXPLORE if dispatch == "explore" else subject.name, context.choice)
-            if delegated
-            else turn.text
-        )
-        report, trace = (text.replace(f"{folder}/", "") for text in (report, turn.trace(delegated)))
+        transcript = self.run(context, self._launch(context, subject, prompt))
+        if delegated:
+            report = _report_of(transcript, EXPLORE if dispatch == "explore" else subject.name, context.choice)
+        else:
+            report = transcript.text
+        report = report.replace(f"{folder}/", "")
+        trace = transcript.trace(delegated).replace(f"{folder}/", "")
         patch = changes.patch_since(folder, before, lambda name: placed.get(name, tree / name))
-        return turn.events, report, trace, patch, invented(report, prompt + trace, [folder, tree])
+        return transcript.events, report, trace, patch, invented(report, prompt + trace, [folder, tree])
 
     def score(self, context: TrialContext, tasks: Sequence[Task], outputs: Done) -> dict[str, Outcome]:
         (task,) = tasks
         answer = outputs.answer
-        turn = outputs.turn
-        cost = outputs.turn.cost
+        transcript = outputs.transcript
+        cost = transcript.cost
         tokens = cost.input_tokens + cost.output_tokens
-        milliseconds = turn.result.get("duration_ms") or 0
-        timing = {"total_tokens": tokens, "parent_tokens": turn.parent_tokens, "duration_ms": milliseconds}
+        milliseconds = transcript.result.get("duration_ms") or 0
+        timing = {"total_tokens": tokens, "parent_tokens": transcript.parent_tokens, "duration_ms": milliseconds}
         context.folder.mkdir(parents=True, exist_ok=True)
         (context.folder / "timing.json").write_bytes(dump_json(timing))
-        (context.folder / "trace.jsonl").write_text("".join(json.dumps(event) + "\n" for event in turn.events))
+        (context.folder / "trace.jsonl").write_text("".join(json.dumps(event) + "\n" for event in transcript.events))
         for name, text in {"report.md": answer.report, "changes.patch": answer.patch}.items():
             if text:
                 (context.folder / name).write_bytes(text.encode("utf-8", "replace"))
-        if why := turn.unfinished:
-            ending: Literal["refused"] | None = "refused" if turn.refused else None
+        if why := transcript.unfinished:
+            ending: Literal["refused"] | None = "refused" if transcript.refused else None
             outcome = Outcome(score=0.0, output=answer.output, feedback=why, trace=answer.trace, ending=ending)
         else:
             outcome = graded(context, answer, checks_of(task, self.config), self.rubric)
-        measures = {"tokens": tokens, "parent tokens": turn.parent_tokens, "seconds": milliseconds / 1000}
+        measures = {"tokens": tokens, "parent tokens": transcript.parent_tokens, "seconds": milliseconds / 1000}
         update = {"measures": outcome.measures | measures, "seconds": measures["seconds"]}
         return {task.key: outcome.model_copy(update=update)}
 
     def _named(self, task: Task) -> Subject | None:
+        """The subject that the task names, if it names one."""
         name = task.data.get("agent") or task.data.get("skill")
-        return next((own for own in self.subjects if name and name in (own.name, own.definition.name)), None)
+        if not name:
+            return None
+        return next((subject for subject in self.subjects if name in (subject.name, subject.definition.name)), None)
 
     def _dispatch(self, context: TrialContext, subject: Subject) -> Dispatch:
-        """Claude Code preloads an agent's `skills` only when a parent delegates to it."""
-        return context.dispatch or (
-            "delegated" if subject.is_agent and subject.definition.listed("skills") else "direct"
-        )
+        """How the subject gets its task. Claude Code preloads an agent's `skills` only when a parent delegates."""
+        if context.dispatch:
+            return context.dispatch
+        return "delegated" if subject.is_agent and subject.definition.listed("skills") else "direct"
 
     def _granted(self, subject: Subject) -> list[str]:
         """The tools that can change something, as they are written, such as `Bash(git log:*)`."""
-        own = subject.definition
-        given = own.tools if self.config.tools is None else self.config.tools
-        every = "*" in given if given is not None else subject.is_agent
-        tools = WRITING if every else [tool for tool in given or [] if tool.partition("(")[0] in WRITING]
-        return [tool for tool in tools if tool not in (own.listed("disallowedTools") or [])]
+        definition = subject.definition
+        declared = definition.tools if self.config.tools is None else self.config.tools
+        has_all = subject.is_agent if declared is None else "*" in declared
+        tools = WRITING if has_all else [tool for tool in declared or [] if _tool_name(tool) in WRITING]
+        disallowed = definition.listed("disallowedTools") or []
+        return [tool for tool in tools if tool not in disallowed]
 
     def _launch(self, context: TrialContext, subject: Subject, prompt: str) -> ClaudeRequest:
+        """The request that has the subject do the task, with its tools and by its dispatch."""
         granted = self._granted(subject)
         dispatch = self._dispatch(context, subject)
-        tools = [*READING, *dict.fromkeys(tool.partition("(")[0] for tool in granted)]
-        own = subject.definition.value("maxTurns") or ""
-        limits = [self.config.max_turns, int(own) if own.isdecimal() and dispatch == "direct" else None]
+        tools = [*READING, *dict.fromkeys(map(_tool_name, granted))]
+        max_turns = subject.definition.value("maxTurns") or ""
+        limits = [self.config.max_turns, int(max_turns) if max_turns.isdecimal() and dispatch == "direct" else None]
         arguments = ["--max-turns", str(min(filter(None, limits), default=TURNS))]
         variables = {"CLAUDE_CODE_SHELL_PREFIX": _shell(context)} if "Bash" in tools else {}
         allowed = [tool for tool in granted if tool.startswith("Bash")]
@@ -206,27 +221,37 @@ class ExecutionDomain(ClaudeDomain[Done]):
             return replace(launch, prompt=f"/{subject.name} {prompt}", expands=True)
         if dispatch == "direct":
             return replace(launch, arguments=[*launch.arguments, "--agent", subject.name])
-        order = _DELEGATE.format(
-            *((EXPLORE, f"set its model to {_LIGHT}") if dispatch == "explore" else (subject.name, "no model"))
-        )
+        if dispatch == "explore":
+            order = _DELEGATE.format(EXPLORE, f"set its model to {_LIGHT}")
+            variables = variables | {"ANTHROPIC_DEFAULT_HAIKU_MODEL": context.choice.model or ""}
+        else:
+            order = _DELEGATE.format(subject.name, "no model")
         return replace(
             launch,
             model=self.config.parent_model or launch.model,
             effort=None,
             tools=[*tools, "Agent"],
             arguments=[*launch.arguments, "--append-system-prompt", order],
-            variables=variables
-            | ({"ANTHROPIC_DEFAULT_HAIKU_MODEL": context.choice.model or ""} if dispatch == "explore" else {}),
+            variables=variables,
         )
 
 
-def _report_of(turn: Transcript, name: str, choice: ModelChoice) -> str:
-    handed_back = (own for event in turn.of("user") if isinstance(own := event.get("tool_use_result"), dict))
-    is_changed = any(own.get("resolvedModel") not in (None, choice.model) for own in handed_back)
-    if is_changed or any(call.get("effort") not in (None, choice.effort) for call in turn.calls("Agent", "Task")):
+def _tool_name(grant: str) -> str:
+    """The tool that a grant is for: `Bash` for `Bash(git log:*)`."""
+    return grant.partition("(")[0]
+
+
+def _report_of(transcript: Transcript, name: str, choice: ModelChoice) -> str:
+    """The report that the named subagent handed back. Raises `Unscored` if the parent did not do as it was told."""
+    results = [event.get("tool_use_result") for event in transcript.of("user")]
+    models = [result.get("resolvedModel") for result in results if isinstance(result, dict)]
+    is_changed = any(model not in (None, choice.model) for model in models)
+    if is_changed or any(call.get("effort") not in (None, choice.effort) for call in transcript.calls("Agent", "Task")):
         raise Unscored("crash", f"the parent gave {name} another model or effort than it was told to")
-    ours = {event.get("task_id") for event in turn.of("task_started") if event.get("subagent_type") == name}
-    reports = [str(event.get("summary")) for event in turn.of("task_notification") if event.get("task_id") in ours]
+    ours = {event.get("task_id") for event in transcript.of("task_started") if event.get("subagent_type") == name}
+    reports = [
+        str(event.get("summary")) for event in transcript.of("task_notification") if event.get("task_id") in ours
+    ]
     if not reports:
         raise Unscored("crash", f"the parent did not hand the task to {name}")
     return reports[-1]

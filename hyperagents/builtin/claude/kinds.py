@@ -30,10 +30,12 @@ ROUTING = ".routing"  # ends the name of the routing domain, where there are bot
 
 
 class _ClaudeKind(BuiltInKind):
+    """What the two kinds share. Each has two surfaces: routing, and execution."""
+
     keys = frozenset({"triggers", "surface", "tools", "rubric"})
     defaults: ClassVar = {"eval_timeout": 600.0, "max_tokens": 16_000}  # an agent takes far longer than one reply
     sample_tasks = "evals.json"
-    judges_routing: ClassVar[bool]
+    judges_routing: ClassVar[bool]  # whether judges read the description in routing
 
     def traits(self, config: DomainConfig) -> DomainTraits:
         is_routing = config.surface == "routing"
@@ -49,7 +51,10 @@ class _ClaudeKind(BuiltInKind):
         return replace(traits, untested_part="body" if is_routing else "description")
 
     def divide(self, name: str, config: DomainConfig, root: Path, targets: Sequence[str]) -> dict[str, DomainConfig]:
-        """Execution and routing are scored apart. One that the targets cannot affect is not paid for."""
+        """One domain for each surface that the tasks test.
+
+        Execution and routing are scored apart. One that the targets cannot affect is not paid for.
+        """
         if config.surface:
             return {name: config}
         tasks = [task for file in config.task_files.values() for task in read_tasks(root / file, file)]
@@ -83,8 +88,11 @@ class _ClaudeKind(BuiltInKind):
         return kept
 
     def input_files(self, config: DomainConfig, root: Path, tasks: Iterable[Task]) -> list[str]:
-        attached = [path for task in tasks for path in attachments(task.data, config, root).values() if path]
-        files = (file for path in attached for file in (path, *path.rglob("*")) if file.is_file())
+        files = []
+        for task in tasks:
+            for path in attachments(task.data, config, root).values():
+                if path:
+                    files += [file for file in (path, *path.rglob("*")) if file.is_file()]
         return [os.path.relpath(file, root) for file in files]
 
     def score_inputs(self, config: DomainConfig, root: Path) -> object:
@@ -97,10 +105,14 @@ class _ClaudeKind(BuiltInKind):
 
 
 class SkillKind(_ClaudeKind):
+    """The `claude-skill` kind, for skills and commands."""
+
     judges_routing = False
 
 
 class AgentKind(_ClaudeKind):
+    """The `claude-agent` kind, for subagents."""
+
     keys = _ClaudeKind.keys | {"parent_model"}
     judges_routing = True
 
@@ -120,7 +132,7 @@ class AgentKind(_ClaudeKind):
 
 
 def _usual_parent(agent: DomainConfig, shared: ModelChoice) -> str:
-    """A parent is on its agent's server."""
+    """The model of an agent's parent, where the config names none. A parent is on its agent's server."""
     if shared.model and agent.base_url == shared.base_url:
         return shared.model
     if agent.model and (agent.base_url or goes_to_openai(agent) or is_local(agent.model)):

@@ -35,22 +35,28 @@ _STOP = shlex.quote(json.dumps({"continue": False, "hookSpecificOutput": _DENY})
 
 @dataclass(frozen=True)
 class Routed:
+    """Who was given a task, and the trace of how."""
+
     takers: list[str]
     trace: str
 
 
-def takers_in(turn: Transcript, agents: bool) -> list[str]:
+def takers_in(transcript: Transcript, *, agents: bool) -> list[str]:
+    """The agents, or else the skills, that the parent gave the task to, in order."""
     if agents:
-        names = [call.get("subagent_type") or "general-purpose" for call in turn.calls("Agent", "Task")]
+        names = [call.get("subagent_type") or "general-purpose" for call in transcript.calls("Agent", "Task")]
         return list(dict.fromkeys(name for name in names if name not in _SCOUTS))
-    return list(dict.fromkeys(str(call.get("skill")).removeprefix("/") for call in turn.calls("Skill")))
+    return list(dict.fromkeys(str(call.get("skill")).removeprefix("/") for call in transcript.calls("Skill")))
 
 
 class RoutingDomain(ClaudeDomain[Routed]):
+    """Gives each task to Claude Code, and scores which agent or skill it chooses."""
+
     def problem(self, task: Task) -> str | None:
         if not isinstance(task.data.get("should_trigger", False), bool):
             return 'its "should_trigger" must be true or false. A name goes under "route"'
-        if not isinstance(route := task.data.get("route"), str | None):
+        route = task.data.get("route")
+        if not isinstance(route, str | None):
             return 'its "route" must be a name, or null'
         if route and self.subjects[0].is_agent and route not in self._agents:
             return f'its "route" must be one of {", ".join(self._agents)}'
@@ -58,6 +64,7 @@ class RoutingDomain(ClaudeDomain[Routed]):
 
     @cached_property
     def _agents(self) -> list[str]:
+        """The names of all the agents that a task could be routed to."""
         beside = (self.root / self.subjects[0].definition.path).parent.glob("*.md")
         names = (
             Definition(path.name, path.read_bytes().decode("utf-8", "replace")).name
@@ -65,15 +72,15 @@ class RoutingDomain(ClaudeDomain[Routed]):
             if path.is_file()
         )
         return sorted(
-            {*roster(self.root), *filter(None, names), *(own.name for own in self.subjects), "general-purpose"}
+            {*roster(self.root), *filter(None, names), *(subject.name for subject in self.subjects), "general-purpose"}
         )
 
     def rehearse(self, context: TrialContext) -> None:
-        turn, stand_in = rehearse(self._launch(context, "Hello"), context.processes)
-        self.require_loaded(turn, "contract")
+        transcript, stand_in = rehearse(self._launch(context, "Hello"), context.processes)
+        self.require_loaded(transcript, "contract")
         for subject in self.subjects:
-            own = subject.in_folder(context.workspace.folder)
-            listed = carrying(stand_in.requests, telling_words((own.description or "")[:500]) or subject.name)
+            definition = subject.in_folder(context.workspace.folder)
+            listed = carrying(stand_in.requests, telling_words((definition.description or "")[:500]) or subject.name)
             self.require_sent(context, listed, f"the description of {subject.name}")
 
     def probe(self, context: TrialContext) -> None:
@@ -83,15 +90,15 @@ class RoutingDomain(ClaudeDomain[Routed]):
         prompt = (
             f"Use the {subject.name} {'agent' if subject.is_agent else 'skill'} now, on a small task that suits it."
         )
-        turns = (self.run(context, self._launch(context, prompt)) for _ in range(CONTROL_TRIES))
-        if not any(subject.name in takers_in(turn, subject.is_agent) for turn in turns):
+        transcripts = (self.run(context, self._launch(context, prompt)) for _ in range(CONTROL_TRIES))
+        if not any(subject.name in takers_in(transcript, agents=subject.is_agent) for transcript in transcripts):
             raise Unscored("contract", f"the positive control failed: asked for by name, {subject.name} was not used")
 
     def produce(self, context: TrialContext, tasks: Sequence[Task]) -> Routed:
         (task,) = tasks
         self.set_up(context)
-        turn = self.run(context, self._launch(context, self.prompt(task, list(self.attach(context, task)))))
-        return Routed(takers_in(turn, self.subjects[0].is_agent), turn.trace())
+        transcript = self.run(context, self._launch(context, self.prompt(task, list(self.attach(context, task)))))
+        return Routed(takers_in(transcript, agents=self.subjects[0].is_agent), transcript.trace())
 
     def score(self, context: TrialContext, tasks: Sequence[Task], outputs: Routed) -> dict[str, Outcome]:
         (task,) = tasks
@@ -99,46 +106,68 @@ class RoutingDomain(ClaudeDomain[Routed]):
         owner = self._owner(task)
         takers = outputs.takers
         subject = ours.get(owner, self.subjects[0])
-        barred = {subject.name} if owner == OTHER else set(takers) if subject.is_agent else set(ours)
+        if owner == OTHER:
+            barred = {subject.name}
+        elif subject.is_agent:
+            barred = set(takers)
+        else:
+            barred = set(ours)
         wrong = [name for name in takers if name != owner and name in barred - {"general-purpose", "claude"}]
         missed = owner not in (*takers, NOBODY, OTHER) and (subject.is_agent or owner in ours)
         verdicts = {rubric.INVOKED: float(not missed), rubric.NOT_INVOKED: float(not wrong)}
-        feedback = [f"It should have gone to {owner}."] * missed + [f"It should not have gone to {n}." for n in wrong]
+        feedback = []
+        if missed:
+            feedback.append(f"It should have gone to {owner}.")
+        feedback += [f"It should not have gone to {name}." for name in wrong]
         score = min(verdicts.values())
         if subject.is_agent:
-            lines = rubric.ROUTING[: None if context.judges else 2]
+            lines = rubric.ROUTING if context.judges else rubric.ROUTING[:2]  # the first two need no judge
             verdicts |= self._judged(context, subject, feedback)
             score = rubric.score(lines, verdicts)
         if owner not in (NOBODY, OTHER) and ours.keys() - {owner}:
             verdicts[STOLEN] = float(any(name in ours for name in wrong))
-        taker = next(iter(wrong), owner if owner in takers else next(iter(takers), NOBODY))
-        output = f"Given to: {', '.join(takers) or 'nobody'}"
-        said = " ".join(feedback)
         outcome = Outcome(
-            score=score, output=output, feedback=said, trace=outputs.trace, measures=verdicts, route=(owner, taker)
+            score=score,
+            output=f"Given to: {', '.join(takers) or 'nobody'}",
+            feedback=" ".join(feedback),
+            trace=outputs.trace,
+            measures=verdicts,
+            route=(owner, _main_taker(owner, takers, wrong)),
         )
         return {task.key: outcome}
 
     def _owner(self, task: Task) -> str:
-        if "route" in task.data:
-            called = {subject.definition.name: subject.name for subject in self.subjects}
-            return called.get(name, name) if (name := task.data["route"]) else NOBODY
-        return self.subjects[0].name if task.data["should_trigger"] else OTHER
+        """Who should be given the task: a name, `NOBODY` or `OTHER`."""
+        if "route" not in task.data:
+            return self.subjects[0].name if task.data["should_trigger"] else OTHER
+        route: str | None = task.data["route"]
+        if not route:
+            return NOBODY
+        called = {subject.definition.name: subject.name for subject in self.subjects}
+        return called.get(route, route)
 
     def _judged(self, context: TrialContext, subject: Subject, feedback: list[str]) -> dict[str, float]:
-        """Afresh for each task: one judgement shared by all would pass for many in the verdict's test."""
+        """The judges' verdicts on the subject's description. Their reasons for any fault are added to `feedback`.
+
+        They judge afresh for each task: one judgement shared by all would pass for many in the verdict's test.
+        """
         if not context.judges:
             return {}
         text = subject.in_folder(context.workspace.folder).description or ""
-        asked = [rubric.CLARITY, *[rubric.VERBOSITY] * (len(text.split()) > BRIEF_WORDS)]
-        statements = {line.name: line.text or "" for line in rubric.ROUTING if line.name in asked}
+        criteria = [rubric.CLARITY]
+        if len(text.split()) > BRIEF_WORDS:
+            criteria.append(rubric.VERBOSITY)
+        statements = {line.name: line.text or "" for line in rubric.ROUTING if line.name in criteria}
         panel = [assess(judge, {}, {"description": text}, statements, None) for judge in context.judges]
-        faults = [name for name in asked if panel[0][name].holds == (name == rubric.VERBOSITY)]
+        faults = [name for name in criteria if panel[0][name].holds == (name == rubric.VERBOSITY)]
         feedback += [f"{name}: {panel[0][name].reason}" for name in faults]
-        return {rubric.VERBOSITY: 0.0} | {name: fmean(own[name].holds for own in panel) for name in asked}
+        return {rubric.VERBOSITY: 0.0} | {name: fmean(opinion[name].holds for opinion in panel) for name in criteria}
 
     def _launch(self, context: TrialContext, prompt: str) -> ClaudeRequest:
-        """A hook ends the run as soon as the choice is made, so that the work itself is not paid for."""
+        """The request that has Claude Code choose who does the task.
+
+        A hook ends the run as soon as the choice is made, so that the work itself is not paid for.
+        """
         if self.subjects[0].is_agent:
             tool = "Agent"
             test = _naming("subagent_type", _SCOUTS) + " ||"
@@ -152,6 +181,16 @@ class RoutingDomain(ClaudeDomain[Routed]):
         )
 
 
+def _main_taker(owner: str, takers: Sequence[str], wrong: Sequence[str]) -> str:
+    """The one name to record as having taken the task. A wrong one goes before the right one."""
+    if wrong:
+        return wrong[0]
+    if owner in takers:
+        return owner
+    return takers[0] if takers else NOBODY
+
+
 def _naming(key: str, names: Sequence[str]) -> str:
+    """A shell command that succeeds if the JSON on its stdin has one of these names under `key`."""
     choices = "|".join(re.sub(r"[^\w-]", ".", name) for name in names)
     return "grep -Eq " + shlex.quote(f'"{key}": ?"/?({choices})"')
