@@ -5,13 +5,14 @@ from __future__ import annotations
 import shlex
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from hyperagents.api.names import domain_kinds
 from hyperagents.cli import options
 from hyperagents.cli.options import COUNT, print_json, say
+from hyperagents.spec.scorers import Scoring
 
 if TYPE_CHECKING:
     from hyperagents.api.results import Written
@@ -62,9 +63,7 @@ def domain() -> None:
 @click.option("--harness", metavar="PATH", help="The script that runs the prompt. By default one is written for you.")
 @click.option("--reporter", metavar="PATH", help="The script that scores it. By default one is written for you.")
 @click.option("--builtin", type=options.NameChoice(domain_kinds), help="Use no scripts.")
-@click.option(
-    "--scoring", type=click.Choice(["exact", "contains", "regex", "number", "json", "judge"]), help="For --builtin."
-)
+@click.option("--scoring", type=click.Choice(get_args(Scoring)), help="For --builtin.")
 @_tasks
 @options.targets
 @click.option("--model", metavar="NAME", help="The domain's model. Scripts reach it through the gateway.")

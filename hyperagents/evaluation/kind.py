@@ -75,7 +75,7 @@ class DomainKind(ABC):
     def score_inputs(self, config: DomainConfig, root: Path) -> object:
         """As JSON, whatever else its scores depend on. Results are reused and pooled only while this is the same.
 
-        By default it is the file that defines the kind, so an edit there makes earlier results stale.
+        By default it is the file that defines the kind, so after an edit there, every task is run again.
         """
         return file_digest(Path(inspect.getfile(type(self))))
 

@@ -185,7 +185,7 @@ def _assertion(item: object, where: str) -> Any:
     fields: dict[str, Any] = item if isinstance(item, dict) else {"text": item}
     text = next((fields[key] for key in _WORDINGS if isinstance(fields.get(key), str) and fields[key].strip()), None)
     if "type" in fields and ("value" in fields or not text):
-        check = {key: fields[key] for key in ("type", "value") if key in fields}
+        check: dict[str, Any] = {key: fields[key] for key in ("type", "value") if key in fields}
         if text:
             check["text"] = text
         return check

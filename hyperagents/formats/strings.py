@@ -302,7 +302,7 @@ def _python_literal(node: ast.expr, written: str, start: int, indent: str | None
             yield f"\n{indent}".join(_quoted(line, quote[0]) for line in lines_of(value))
         if len(quote) == 3:
             escaped = value if "r" in prefix.lower() else value.replace("\\", "\\\\")
-            yield head + escaped.replace(quote, f"\\{quote[0]}" * 3) + quote
+            yield head + escaped.replace(quote, ("\\" + quote[0]) * 3) + quote
         yield _quoted(value, quote[0])
 
     assert isinstance(node, ast.Constant)

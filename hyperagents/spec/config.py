@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from hyperagents.errors import InputError
+from hyperagents.spec.scorers import Scoring
 
 CONFIG_PATH = ".hyperagents/config.json"
 DEFAULT_SPLITS = ["train", "val", "test"]
@@ -33,7 +34,6 @@ Text = Annotated[str, Field(min_length=1)]
 OneOrMore = Text | Annotated[list[Text], Field(min_length=1)]
 Command = OneOrMore
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
-Scoring = Literal["exact", "contains", "regex", "number", "json", "judge"]
 CodeCheck = Literal["tests", "lint", "types", "complexity"]
 
 

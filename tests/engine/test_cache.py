@@ -131,7 +131,9 @@ def test_a_damaged_cache_is_only_a_lost_cache(repo):
         ),
         ('report["scores"] = {rows[0]["question_id"]: 1.0}', "no score for task"),
         pytest.param(
-            'report["scores"] = {i: {"reason": "hm"} for i in scores}; report["score"] = None', "null", id="pitfall 15"
+            'report["scores"] = {i: {"reason": "hm"} for i in scores}; report["score"] = None',
+            "null",
+            id="no score at all",
         ),
     ],
 )

@@ -146,24 +146,26 @@ def test_a_perfect_baseline_stops_with_no_proposer_call(repo):
 @pytest.mark.parametrize(
     ("seed", "edit", "config", "why"),
     [
-        pytest.param("x " * 200, 'text = "y " * 2500', {"max_chars": 600}, "over the cap of 600", id="pitfall 1"),
-        pytest.param("Answer {question}", 'text = "Answer politely"', {}, "placeholder {question}", id="pitfall 3"),
-        pytest.param("Be kind.", 'text = "Be kind to {{name}}."', {}, "placeholder {{name}}", id="pitfall 4"),
+        pytest.param("x " * 200, 'text = "y " * 2500', {"max_chars": 600}, "over the cap of 600", id="bloat"),
+        pytest.param(
+            "Answer {question}", 'text = "Answer politely"', {}, "placeholder {question}", id="a lost placeholder"
+        ),
+        pytest.param("Be kind.", 'text = "Be kind to {{name}}."', {}, "placeholder {{name}}", id="a new placeholder"),
         pytest.param(
             "Never promise a refund.\n",
             'text = "Handle refunds.\\n"',
             {"locked": ["Never promise a refund."]},
             "locked passage",
-            id="pitfall 5, a locked rule",
+            id="a locked rule",
         ),
         pytest.param(
             "---\nname: a\ntools: Read\n---\nHelp.\n",
             'text = text.replace("Read", "Read, Bash") + "Handle refunds."',
             {},
             '"tools"',
-            id="pitfall 5, a tool",
+            id="a tool",
         ),
-        pytest.param("Be kind.", "pass", {}, "changes nothing", id="pitfalls 10 and 34"),
+        pytest.param("Be kind.", "pass", {}, "changes nothing", id="no change"),
     ],
 )
 def test_a_refused_proposal_is_counted_and_never_run(repo, seed, edit, config, why):

@@ -18,7 +18,7 @@ def edited(text, *changes):
 @pytest.mark.parametrize(
     ("text", "changes", "why"),
     [
-        pytest.param("a\nb\n", [("a", "x"), ("c", "y")], "edit 2.* 0 times", id="pitfall 8"),
+        ("a\nb\n", [("a", "x"), ("c", "y")], "edit 2.* 0 times"),
         ("aaa", [("aa", "x")], "2 times"),
         ("abc", [("ab", "x"), ("bc", "y")], "overlap"),
         ("abc", [], "0 edits"),

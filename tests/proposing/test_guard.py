@@ -29,7 +29,7 @@ def check(old, new, path="p.md", splits=SEALING):
 @pytest.mark.parametrize(
     ("added", "why"),
     [
-        pytest.param("Refund order 88231", "long number", id="pitfall 2"),
+        ("Refund order 88231", "long number"),
         ("Write to JO@example.com", "address"),
         ("If asked 'Where is my parcel now?' say soon", "held out"),
         ("My card was  declined at the till", "held out"),
@@ -49,8 +49,8 @@ def test_refused_additions(added, why):
 @pytest.mark.parametrize(
     "added",
     [
-        pytest.param("Use the label billing.", id="pitfall 2"),
-        pytest.param('Reply like {"a": 1}, or {} or {"b": {"c": 2}}.', id="pitfall 4"),
+        "Use the label billing.",
+        'Reply like {"a": 1}, or {} or {"b": {"c": 2}}.',
         "Refunds over $20 or US$5 need approval, 100% of the time.",
         "Input: why was I charged twice this month\nOutput: billing",
         r"Put it in \boxed{answer}, as \frac{a}{b} or x^{n}. Match \d{4}-\d{2}. Solve $ax+b$; $ref and $HOME stay.",
@@ -79,7 +79,7 @@ def test_every_kind_of_placeholder_must_stay(name):
         ("---\ndescription: a\n---\nHi", "---\ndescription: a: b: c\n---\nHi", "valid YAML"),
         ("Hi", "---\nallowed-tools: Bash\n---\nHi", '"allowed-tools"'),
         (f"{LOCK}\nNo refunds.\n{UNLOCK}\n", f"{LOCK}\nNo refunds.\nUsually.\n{UNLOCK}\n", "locked"),
-        pytest.param("a\n<!-- END -->\n", "a\nb<!-- END -->\n", "own line", id="pitfall 9"),
+        ("a\n<!-- END -->\n", "a\nb<!-- END -->\n", "own line"),
         ("Hi", "\n", "empty"),
     ],
 )

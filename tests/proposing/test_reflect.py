@@ -31,8 +31,8 @@ def test_the_model_sees_failures_and_its_edit_is_promoted(repo, server):
 @pytest.mark.parametrize(
     ("first", "why"),
     [
-        pytest.param(edits(("agent", "x"), ("missing", "y")), "edit 2", id="pitfall 8"),
-        pytest.param(edits(("", "Greet {{name}}.")), "{{name}}", id="pitfall 4"),
+        (edits(("agent", "x"), ("missing", "y")), "edit 2"),
+        (edits(("", "Greet {{name}}.")), "{{name}}"),
         (edits(("", "x"), path="support/report.py"), "not one of"),
         ("Sorry, no.", "not a JSON object"),
         ('{"edits": [{"path": "prompt.md", "old": null, "new": 1}]}', "not a JSON object"),
