@@ -15,6 +15,7 @@ VARYING = {
     r"\b[0-9a-f]{7,40}\b": "HASH",
     r"\b\d[\d.]* (s|min|h)\b( \d+ (s|min)\b)?": "TIME",
     r"(?m)^\[.*\$.*\]\n": "",  # the status line that a slow machine prints between results
+    r"(?m) +$": "",  # a diff's blank line is a space, which editors strip from the page
 }
 
 

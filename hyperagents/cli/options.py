@@ -7,7 +7,6 @@ import math
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, is_dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -35,7 +34,7 @@ class NameChoice(click.Choice[str]):
         self._names = names
         self.case_sensitive = True
 
-    @cached_property
+    @property
     def choices(self) -> Sequence[str]:  # type: ignore[override]
         return self._names()
 

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from hyperagents.spec.cost import Cost, Spent
-from hyperagents.spec.options import Options
-from hyperagents.spec.scores import Gain
+from typing import TYPE_CHECKING
+
 from hyperagents.util.text import count, dollars
+
+if TYPE_CHECKING:  # `--help` imports this module, and must not wait for pydantic
+    from hyperagents.spec.cost import Cost, Spent
+    from hyperagents.spec.options import Options
+    from hyperagents.spec.scores import Gain
 
 
 def spend(spent: Spent, *, brief: bool = False) -> str:

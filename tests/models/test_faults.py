@@ -108,7 +108,8 @@ def test_the_throttle_eases_once_for_calls_in_flight_together_and_recovers():
         (200, {"error": {"type": "authentication_error"}}, "blocked"),
         (200, {"error": {"type": "overloaded_error"}}, "outage"),
         (502, "<html>", "outage"),
-        (400, "prompt is too long", "crash"),
+        (400, "prompt is too long", "declined"),
+        (400, "messages: roles must alternate", "crash"),
     ],
 )
 def test_each_refusal_has_its_kind(status, error, kind):
@@ -174,7 +175,7 @@ def test_a_timeout_scores_zero_only_if_the_provider_answers_other_calls(repo, se
     repo.configure(domains={"p": repo.config["domains"]["p"] | {"eval_timeout": 1}})
 
     def stalls(request):
-        hangs = len(server.requests) > 1 and (whole_provider or request["max_tokens"] > 1)
+        hangs = len(server.requests) > 1 and (whole_provider or request["max_tokens"] > 16)
         return time.sleep(3 * hangs) or agent(request)
 
     server.answer, server.answers_probes = stalls, False

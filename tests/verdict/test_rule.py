@@ -105,7 +105,7 @@ def test_fair_coins_are_promoted_within_the_stated_rate():
             {"d": BatchLimits(20)},
             options,
             Bar(),
-            ["command"],
+            {"command": 1.0},
             None,
             {},
             {},
