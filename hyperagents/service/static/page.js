@@ -34,7 +34,11 @@ function estimateOf({ estimate, options, targets, task_runs, billed, warnings })
 }
 
 const findingsOf = ({ domains }) =>
-  domains.flatMap((own) => [...own.problems, ...own.tasks.map((t) => `Task ${t.question_id} scored ${t.score}.`), ...own.notes]);
+  domains.flatMap(({ problems, tasks, notes }) => [
+    ...problems,
+    ...tasks.map((task) => `Task ${task.question_id} scored ${task.score}.`),
+    ...notes,
+  ]);
 
 document.addEventListener("submit", async (event) => {
   event.preventDefault();
@@ -98,4 +102,4 @@ function follow() {
   };
 }
 
-follow();
+document.addEventListener("DOMContentLoaded", follow);
