@@ -1,6 +1,9 @@
+from typing import get_args
+
 import pytest
 
 from hyperagents.builtin.scoring import SCORERS, problem
+from hyperagents.spec.scorers import Scoring
 
 
 @pytest.mark.parametrize(
@@ -33,3 +36,7 @@ def test_scores(scoring, output, expected, score):
 )
 def test_a_task_that_cannot_be_scored_is_caught_before_any_call(scoring, expected):
     assert problem(scoring, expected, 0)
+
+
+def test_the_config_offers_every_scorer():
+    assert set(get_args(Scoring)) == {*SCORERS, "judge"}
