@@ -5,6 +5,8 @@ from pathlib import Path
 
 import hyperagents
 from hyperagents.library import Candidate
+from hyperagents.search.pooled.hunk_index import HunkIndex
+from hyperagents.spec.variant import Variant
 from tests.release import surface
 from tests.release.surface import FIXTURES, lost, recorded
 
@@ -39,6 +41,14 @@ def test_pickles_still_load():
 
 def test_digests_hunk_ids_and_splits_come_out_the_same(tmp_path):
     assert lost(recorded("digests"), surface.digests(tmp_path)) == []
+
+
+def test_an_edit_that_is_made_twice_keeps_the_second_id_that_the_release_gave_it():
+    baseline = Variant({"p.md": b"Be kind.\n"})
+    index = HunkIndex(baseline)
+    once = index.absorb([], baseline.with_texts({"p.md": "Be kind.\nBe brief.\n"}))
+    twice = index.absorb(once, baseline.with_texts({"p.md": "Be kind.\nBe brief.\nBe brief.\n"}))
+    assert twice == {"2bc625847d32", "f915ab427493"}
 
 
 def test_commands_and_routes_keep_every_json_key_and_the_openapi_document(stored):
