@@ -101,3 +101,18 @@ def test_a_journal_of_format_2_keeps_what_was_left_out_and_resumes(stored, keyed
     assert (result["verdict"], result["gain"]["tasks"]) == ("promoted", RESULTS["reflect-paused"]["gain"]["tasks"])
     assert "left out" in result["warnings"][0] and "Route tickets" in str(keyed.requests)
     assert repo.events(result["run_id"], "evaluated")[0]["standing"]["tasks"] == 24
+
+
+def test_a_run_made_with_a_plugin_is_read_and_accepted_without_it(stored):
+    repo = stored("plugin")
+    assert 'no kind of domain "mentions"' in repo.run("evolve", code=2).stderr
+    status = repo.json("status")
+    assert (status["verdict"], status["baseline"]["fitness"], status["best"]["fitness"]) == ("promoted", 0, 1)
+    assert status["spent"]["task_runs"] == 206
+    (note,) = repo.events(status["run_id"], "strategy_note")
+    assert note["strategy"] == "climb"
+    assert "+- see refunds desk" in repo.run("diff").stdout
+    assert 'append "- see refunds desk"' in repo.run("archive").stdout
+    assert "Verdict: promoted" in repo.json("report")["markdown"]
+    repo.run("accept", "--yes")
+    assert repo.read("prompt.md") == repo.git("show", f"{status['promoted_branch']}:prompt.md")
