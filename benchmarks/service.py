@@ -49,7 +49,7 @@ def pages(repo):
                 events += [Started(id=job, job=trial, reserved=cost), Finished(id=job, result=result)]
             for event in (*events, Evaluated(generation=n, standing=standing)):
                 state.tell(run.journal.append(event, sync=False))
-            run.journal.append(state.tally(), sync=False)
+            run.journal.append(state.checkpoint(), sync=False)
     with run.journal.path.open("ab") as file:
         file.write(data[cut:])
     repo.add_domain("many", 16_667, batch_size=100, splits=["test"])  # two cells, three times each

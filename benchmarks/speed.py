@@ -107,7 +107,7 @@ def status(root: Path) -> str:
             for event in (Started(id=number, job=trial, reserved=cost), Finished(id=number, result=result)):
                 state.tell(run.journal.append(event, sync=False))
             if number % JOBS_A_CHECKPOINT == 0:
-                run.journal.append(state.tally(), sync=False)
+                run.journal.append(state.checkpoint(), sync=False)
     times, outputs = zip(*(timed(root, "status") for _ in range(5)), strict=True)
     assert f"{state.spent.task_runs} task runs" in outputs[0]
     return f"{median(times):.2f} s for `status` on 100,000 jobs, in {run.journal.path.stat().st_size >> 20} MB"
