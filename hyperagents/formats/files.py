@@ -17,10 +17,10 @@ from hyperagents.util import limits
 
 # With more code pages, or UTF-16 that has no byte order mark, short Windows-1252 files are taken for one of those.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
-# Only a file's start, which is a header or a key, has to look like text. The tasks after it may be any jumble of
-# signs, and by their looks valid UTF-8 would lose to Windows-1252.
-_SAMPLE_BYTES = 12
-_MOST_MESS = 0.6
+# Tasks may be any jumble of signs, and by their looks valid UTF-8 would lose to Windows-1252. So looks count for
+# nothing: the sample is too short to be a mess, and the first encoding in which all the bytes are valid is taken.
+_SAMPLE_BYTES = 1
+_MOST_MESS = math.inf
 
 
 @dataclass(frozen=True)

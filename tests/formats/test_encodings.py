@@ -24,11 +24,25 @@ def test_utf_8_that_looks_odd_is_still_utf_8(cell):
     assert decode(text.encode(), "t").text == text
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("title", ["# → evals", "# ✨ x", "✅ a,b", "N°;Q", "€5 ±2 a,b"])
+def test_signs_at_the_start_of_a_file_do_not_change_its_encoding(title, encoding):
+    text = f"{title}\n- input: café\n"
+    decoded = decode(text.encode(encoding), "t")
+    assert (decoded.text, decoded.encoding) == (text, encoding)
+
+
 @pytest.mark.parametrize(("encoding", "named"), [("utf-8", []), ("utf-8-sig", []), ("utf-16", ["utf-16"])])
 def test_inspect_names_any_encoding_but_utf_8(tmp_path, encoding, named):
     (tmp_path / "tasks.csv").write_text("input\nJak się masz?\n", encoding=encoding)
     warnings = inspect(tmp_path / "tasks.csv", "tasks.csv")["warnings"]
     assert warnings == [WARNING.replace("cp1252", name) for name in named]
+
+
+@pytest.mark.parametrize("text", ["input\nжизнь\n", "input,expected\nжизнь,шли\n"])
+def test_another_code_page_is_warned_of_wherever_its_letters_start(tmp_path, text):
+    (tmp_path / "tasks.csv").write_text(text, encoding="cp1251")
+    assert inspect(tmp_path / "tasks.csv", "tasks.csv")["warnings"] == [WARNING]
 
 
 def test_an_included_file_is_named_once(tmp_path):

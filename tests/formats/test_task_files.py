@@ -108,7 +108,7 @@ def test_a_workbook(read):
         ("t.csv", 'input,expected\n"a,b\nc,d\n', "never closed"),
         ("t.csv", "a,b\nc,d\n", "no row names the columns"),
         ("t.csv", "input,Input\na,b\n", "two columns"),
-        ("t.csv", b"input\n\xef\xf0\xe8\xe2\xe5\xf2\n", "Save the file as UTF-8"),
+        ("t.csv", "input\nこんにちは。\n".encode("shift_jis"), "Save the file as UTF-8"),
         ("t.yaml", "- input: a\n  input: b\n", "appears twice"),
         ("t.jsonl", '{"input": "a"}\n{"input": "b"}\n{"input"\n', "line 3"),
         ("t.xlsx", workbook([["input"], ["a"]], [["input"], ["b"]]), "both have tasks"),
