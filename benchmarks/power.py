@@ -4,8 +4,8 @@ from random import Random
 
 from hyperagents.evaluation.splits import MIN_SEALED
 from hyperagents.spec.config import Bar
-from hyperagents.verdict.plan import KNOWN_RUNS
 from hyperagents.verdict.power import BaselineSpread, detectable
+from hyperagents.verdict.size import KNOWN_RUNS
 from hyperagents.verdict.stats import POWER, Sample, estimate
 
 FITNESS = 0.4

@@ -14,8 +14,9 @@ from hyperagents.evaluation.splits import MIN_SEALED
 from hyperagents.spec.config import Bar
 from hyperagents.spec.scores import Outcome, Pair
 from hyperagents.spec.tasks import Splits, Task
-from hyperagents.verdict.plan import EXTRA_RUNS, KNOWN_RUNS
+from hyperagents.verdict.plan import EXTRA_RUNS
 from hyperagents.verdict.rule import Rule
+from hyperagents.verdict.size import KNOWN_RUNS
 
 SIZES = [(3,), (8,), (20,), (100,), (500,), (3, 5), (20, 60), (6, 25, 40), (20, 30, 50, 200)]  # tasks, by domain
 DIFFICULTY, QUIRK, NOISE = 1.2, 0.4, 0.5  # standard deviations: of a task, of a prompt on a task, and of one run

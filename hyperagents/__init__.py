@@ -10,10 +10,10 @@ from hyperagents.errors import HyperagentsError, InputError, Paused
 
 if TYPE_CHECKING:
     from hyperagents.builtin.callback import Example, Proposal, Score
-    from hyperagents.library import Result, optimize
+    from hyperagents.library import Result, confirm, optimize
 
 __version__ = "0.1.0"
-__all__ = ["Example", "HyperagentsError", "InputError", "Paused", "Proposal", "Result", "Score", "optimize"]
+__all__ = ["Example", "HyperagentsError", "InputError", "Paused", "Proposal", "Result", "Score", "confirm", "optimize"]
 
 
 def __getattr__(name: str) -> Any:
@@ -23,4 +23,4 @@ def __getattr__(name: str) -> Any:
     from hyperagents import library
     from hyperagents.builtin import callback
 
-    return getattr(library if name in ("Result", "optimize") else callback, name)
+    return getattr(library if name in ("Result", "confirm", "optimize") else callback, name)

@@ -10,6 +10,7 @@ from typing import Any
 
 from hyperagents.api.project import Project
 from hyperagents.api.requests import FunctionRequest
+from hyperagents.api.results import SearchSummary
 from hyperagents.builtin.callback import Evaluate, Mutate
 from hyperagents.spec.options import DEFAULT_STRATEGY
 
@@ -17,7 +18,7 @@ from hyperagents.spec.options import DEFAULT_STRATEGY
 @dataclass(frozen=True)
 class Candidate:
     files: dict[str, str]
-    fitness: float | None  # on the verdict's tasks if there was a finalist, and else on the search's
+    fitness: float | None  # on the verdict's tasks if the finalist was tested, and else on the search's
     commit: str | None
 
 
@@ -85,7 +86,30 @@ def optimize(
         resume=resume,
     )
     project, execution = Project.for_functions(request)
-    summary = execution.run()
+    return _result(project, execution.run())
+
+
+def confirm(
+    repository: str | os.PathLike[str],
+    *,
+    evaluate: Evaluate,
+    tasks: Sequence[Mapping[str, Any]] | None = None,
+    run: str | None = None,
+    max_cost_usd: float | None = None,
+    max_task_runs: int | None = None,
+    workers: int = 1,
+) -> Result:
+    """Go on testing the finalist of an inconclusive or provisional result, without searching again.
+
+    `repository` is the result's, and `run` is by default its latest. `evaluate` must be the function that it had.
+    `tasks` is the whole list, if you have added to it: every task that no search has seen is used for the test.
+    """
+    project = Project.open(Path(repository))
+    options = {"max_cost_usd": max_cost_usd, "max_task_runs": max_task_runs, "workers": workers}
+    return _result(project, project.find_run(run).confirm_with_functions(evaluate, tasks, options).run())
+
+
+def _result(project: Project, summary: SearchSummary) -> Result:
     run = project.get_run(summary.run_id)
     assert summary.verdict
     return Result(

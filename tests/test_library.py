@@ -59,7 +59,7 @@ def test_workers_bound_all_calls_and_the_cap_holds(optimize, workers):
 
         return call
 
-    tasks = make_tasks(150, topics=[f"topic{n}" for n in range(12)])
+    tasks = make_tasks(150, topics=[f"topic{n}" for n in range(40)])
     result = optimize(tasks=tasks, evaluate=counted(evaluate, 0.01), mutate=counted(mutate, 0.1), workers=workers)
     assert (result.verdict, calls["peak"]) == ("promoted", workers) and 5 < calls["usd"] <= 6 + 1e-9
 

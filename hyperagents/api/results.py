@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from hyperagents.commands.execution import Execution, Summary
 from hyperagents.commands.results.checks import AddedTasks, CheckResult, Diagnosis, DomainInfo, MinedTasks
-from hyperagents.commands.results.previews import ComparisonPreview, Forecast, SearchPreview
+from hyperagents.commands.results.previews import ComparisonPreview, ConfirmationPreview, Forecast, SearchPreview
 from hyperagents.commands.results.reviews import (
     Accepted,
     ArchiveListing,
@@ -40,6 +40,7 @@ __all__ = [
     "ComparisonPreview",
     "ComparisonStatus",
     "ComparisonSummary",
+    "ConfirmationPreview",
     "DamagedRun",
     "Diagnosis",
     "Diff",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,6 +22,7 @@ from hyperagents.store.run_folder import RunFolder
 from hyperagents.store.run_state import RunState
 
 if TYPE_CHECKING:
+    from hyperagents.commands.confirm import PreparedConfirmation
     from hyperagents.commands.ensemble import PreparedEnsemble
     from hyperagents.commands.execution import Execution
     from hyperagents.commands.review import Review
@@ -152,11 +153,25 @@ class Run:
         """Whether the files already have its change."""
         return self._review.is_taken()
 
-    def accept(self, *, commit: bool = True, even_if_stale: bool = False) -> Accepted:
+    def accept(self, *, commit: bool = True, even_if_stale: bool = False, unproven: bool = False) -> Accepted:
+        """With `unproven`, it takes an inconclusive finalist too."""
         from hyperagents.commands.decide import accept
 
         stale = self.stale()
-        return Accepted(**dict(accept(self._review, commit=commit, even_if_stale=even_if_stale)), stale=stale)
+        decision = accept(self._review, commit=commit, even_if_stale=even_if_stale, unproven=unproven)
+        return Accepted(**dict(decision), stale=stale)
+
+    def prepare_confirmation(self, options: Mapping[str, Any]) -> PreparedConfirmation:
+        from hyperagents.commands.confirm import PreparedConfirmation
+
+        return PreparedConfirmation.of(self._review, options)
+
+    def confirm_with_functions(
+        self, evaluate: Callable[..., Any], tasks: Sequence[Mapping[str, Any]] | None, options: Mapping[str, Any]
+    ) -> Execution[SearchSummary]:
+        from hyperagents.commands.optimize import confirm_with_functions
+
+        return confirm_with_functions(self._review, evaluate, tasks, options)
 
     def retest(self, hunks: Collection[int]) -> Retest | None:
         """Queues a verdict on these hunks alone. None if they are all of them."""

@@ -21,7 +21,7 @@ from hyperagents.api.results import (
 from hyperagents.cli.screen import LISTED, closing, console, patch_lines, plain, scores, table
 from hyperagents.spec.archive import Entry
 from hyperagents.spec.scores import Scores
-from hyperagents.spec.wording import spend
+from hyperagents.spec.wording import cost_of_proof, spend
 from hyperagents.util.text import count, one_line
 
 _COLOURS = {"promoted": "green", "provisional": "cyan", "inconclusive": "yellow", "rejected": "red"}
@@ -48,19 +48,24 @@ def outcome(summary: SearchSummary, patch: str = "", program: str = "hyperagents
         out.print(f"Status: {summary.status}, after {proposals}")
     for reason in summary.reasons:
         out.print(plain(f"  {reason}"))
-    best = summary.best if summary.best.generation else None
+    if summary.proof:
+        out.print(f"  {cost_of_proof(summary.proof)}")
+    best = summary.best if summary.best.generation and summary.best.domains else None
     scores(out, summary.baseline, best, summary.gain, (status and status.revision) or "baseline")
     closing(out, summary)
     out.print(f"Run {summary.run_id}: {proposals}, {spend(summary.spent)}")
-    awaits_decision = summary.promoted_branch and not decision
+    branch = summary.promoted_branch or summary.unproven_branch
+    awaits_decision = branch and not decision
     if awaits_decision:  # `gc` removes a decided one's branch
-        out.print(f"Branch: {summary.promoted_branch}")
+        out.print(f"Branch: {branch}")
     _stale(out, status.stale if status else ())
     if patch:
         out.print()
         patch_lines(out, patch)
     if summary.status in ("paused", "interrupted", "failed"):
         out.print(f"\nNext: {program} evolve --resume {summary.run_id}")
+    elif awaits_decision and summary.unproven_branch:
+        out.print(f"\nNext: {program} confirm, to test it further. Or take it as it is, with accept --unproven.")
     elif awaits_decision and patch:
         out.print(f"\nNext: {program} accept")
     elif awaits_decision:

@@ -8,7 +8,7 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from hyperagents.api.results import CheckResult, DomainInfo, Forecast, SearchPreview
+from hyperagents.api.results import CheckResult, ConfirmationPreview, DomainInfo, Forecast, SearchPreview
 from hyperagents.cli.screen import LISTED, console, payers, plain, table, warnings
 from hyperagents.spec.config import listed
 from hyperagents.spec.options import Options
@@ -41,7 +41,19 @@ def plan(preview: SearchPreview, *, dry_run: bool) -> None:
     out.print(f"{size}{caps(preview.options)}. At least {preview.task_runs.verdict} runs are kept for the verdict.")
     _forecast(out, preview.estimate, preview.options)
     warnings(out, preview.warnings)
-    out.print("Everything that can be checked for free is in order. Nothing was run." if dry_run else "")
+    checked = "" if preview.warnings else "Everything that can be checked for free is in order. "
+    out.print(f"{checked}Nothing was run." if dry_run else "")
+
+
+def confirmation(preview: ConfirmationPreview, *, dry_run: bool) -> None:
+    out = console(stderr=not dry_run)
+    done = f"has been tested on {count(preview.tasks_done, 'task')}" if preview.tasks_done else "starts a new test"
+    out.print(f"The finalist of {preview.confirms} {done}. Tasks left: {preview.tasks_left}.")
+    payers(out, preview.billed)
+    price = f", or {dollars(preview.usd)}" if preview.usd else ""
+    out.print(f"Up to about {count(preview.task_runs, 'task run')}{price}{caps(preview.options)}.")
+    warnings(out, preview.warnings)
+    out.print("Nothing was run." if dry_run else "")
 
 
 def _forecast(out: Console, forecast: Forecast, options: Options) -> None:

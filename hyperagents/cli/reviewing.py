@@ -83,9 +83,10 @@ def diff(run: str | None, generation: int | None, as_json: bool) -> None:
 @click.command()
 @options.run_name
 @click.option("--no-commit", is_flag=True, help="Write the files, and leave the commit to you.")
+@click.option("--unproven", is_flag=True, help="Take an inconclusive finalist as it is. The commit says so.")
 @options.yes
 @options.as_json
-def accept(run: str | None, no_commit: bool, yes: bool, as_json: bool) -> None:
+def accept(run: str | None, no_commit: bool, unproven: bool, yes: bool, as_json: bool) -> None:
     """Write a RUN's promoted text to your files, and commit just those files.
 
     It refuses if the target has changed since the run. If its scripts, tasks or model have, it needs a yes. Files
@@ -97,14 +98,14 @@ def accept(run: str | None, no_commit: bool, yes: bool, as_json: bool) -> None:
     for reason in stale:
         say(f"Stale: {reason}", err=True)
     even_if_stale = yes or (bool(stale) and options.agrees("Accept it anyway?"))
-    accepted = found.accept(commit=not no_commit, even_if_stale=even_if_stale)
+    accepted = found.accept(commit=not no_commit, even_if_stale=even_if_stale, unproven=unproven)
     if as_json:
         return print_json(accepted)
     targets = ", ".join(accepted.targets)
     if was_taken:
         return say(f"{targets} already has this change. The run is recorded as accepted.")
     how = f"Committed as {accepted.commit[:10]}." if accepted.commit else "It is not committed: that is left to you."
-    return say(f"Wrote the promoted text to {targets}. {how}")
+    return say(f"Wrote the {'unproven' if found.state.is_unproven else 'promoted'} text to {targets}. {how}")
 
 
 @click.command()
@@ -139,7 +140,7 @@ def reject(run: str | None, note: str, as_json: bool) -> None:
 def gc(dry_run: bool, yes: bool, as_json: bool) -> None:
     """Remove finished runs' proposal branches and evaluation files.
 
-    Journals stay, so `status`, `archive` and `diff` still work. So do promotions that you have not decided on.
+    Journals stay, so `status`, `archive` and `diff` still work. So do results that you have not decided on.
     """
     removed = options.project().collect_garbage(dry_run=dry_run)
     if as_json:

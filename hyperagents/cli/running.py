@@ -1,4 +1,4 @@
-"""The commands that spend: `evolve`, `evaluate` and `demo`."""
+"""The commands that spend: `evolve`, `confirm`, `evaluate` and `demo`."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ def evolve(
 ) -> None:
     """Search for a better prompt, and test the best one found against the present one.
 
-    Your working tree, index, HEAD and stash are not touched. A gain that is proven gets a branch.
+    Your working tree, index, HEAD and stash are not touched. The best prompt found gets a branch.
     """
     from hyperagents.api.requests import EvolveRequest
     from hyperagents.cli import render_run, render_setup
@@ -85,6 +85,36 @@ def evolve(
         summary = _start(project, request, yes=yes, as_json=as_json)
     else:
         summary = _resume(project, resume, request, dry_run=dry_run, as_json=as_json)
+    return print_json(summary) if as_json else render_run.outcome(summary)
+
+
+@click.command()
+@options.run_name
+@options.max_cost
+@options.max_task_runs
+@options.workers
+@options.cluster
+@options.patience
+@options.no_sandbox
+@click.option("--dry-run", is_flag=True, help="Show what it would take. Spend and write nothing.")
+@options.yes
+@options.as_json
+def confirm(run: str | None, dry_run: bool, yes: bool, as_json: bool, **rest: Any) -> None:
+    """Go on testing the finalist of a RUN that was inconclusive or provisional, without searching again.
+
+    It uses the sealed tasks that are left, and any tasks that you have added since.
+    """
+    from hyperagents.cli import render_run, render_setup
+    from hyperagents.cli.progress import watch
+
+    prepared = options.project().find_run(run).prepare_confirmation(options.given(**rest))
+    if dry_run and as_json:
+        return print_json({"dry_run": True, **dict(prepared.estimate)})
+    render_setup.confirmation(prepared.estimate, dry_run=dry_run)
+    if dry_run:
+        return None
+    options.confirm("Start?", yes)
+    summary = watch(prepared.begin(), as_json=as_json)
     return print_json(summary) if as_json else render_run.outcome(summary)
 
 
@@ -190,4 +220,4 @@ def _resume(project: Project, name: str, request: EvolveRequest, *, dry_run: boo
     return run.search_summary()
 
 
-COMMANDS = evolve, evaluate, demo
+COMMANDS = evolve, confirm, evaluate, demo

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 
 from hyperagents.commands.matrix import agent_file, modelled_domains
-from hyperagents.engine.commits import PREFIX
+from hyperagents.engine.commits import PROMOTED
 from hyperagents.engine.context import RunContext
 from hyperagents.formats import front_matter
 from hyperagents.formats.definitions import Definition
@@ -61,6 +61,6 @@ def commit_adoption(context: RunContext, run: RunFolder, state: RunState) -> Com
     commit = repo.commit(state.started.baseline_commit, files, message, compared.at)
     if commit == state.started.baseline_commit:
         return None
-    branch = f"{PREFIX}/promoted/{run.id}"
+    branch = f"{PROMOTED}/{run.id}"
     repo.create_branch(branch, commit)
     return Committed(generation=None, branch=branch, commit=commit)

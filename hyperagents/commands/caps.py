@@ -117,6 +117,6 @@ def _with_login_caps(context: RunContext, options: Options) -> Options:
     runs_a_task = _login_runs_a_task(context)
     if options.max_task_runs is not None or not runs_a_task:
         return options
-    least = sum(least_search(context).values())
+    least = sum(least_search(context, options).values())
     cap = max((LOGIN_RUNS - DEFAULT_GENERATIONS) // runs_a_task, least * 3 // 2)
     return options.model_copy(update={"max_task_runs": cap})

@@ -30,6 +30,7 @@ from hyperagents.engine.preparing import context_warnings, prepare_context, requ
 from hyperagents.engine.resources import working
 from hyperagents.engine.roles import payers
 from hyperagents.engine.runner import Runner
+from hyperagents.engine.sealed_use import use_of
 from hyperagents.engine.starting import begin
 from hyperagents.errors import InputError, Unscored
 from hyperagents.evaluation.registry import with_model
@@ -207,13 +208,8 @@ def _choose(executor: RunExecutor, runner: Runner, matrix: Matrix, tables: Table
 def _use_of_sealed(context: RunContext, matrix: Matrix, run_id: str) -> SealedUsed | None:
     """A comparison's results are never pooled, so each one is a new look."""
     compared = {(name, key) for name, keys in matrix.tasks.items() for key in keys}
-    clusters = {
-        task.cluster for name in matrix.tasks for task in context.splits[name].sealed if (name, task.key) in compared
-    }
-    if not clusters:
-        return None
-    baseline = matrix.entrants[0].cell.variant
-    return SealedUsed(run_id=run_id, baseline=baseline, finalist=run_id, clusters=sorted(clusters), conditions={})
+    tasks = [task for name in matrix.tasks for task in context.splits[name].sealed if (name, task.key) in compared]
+    return use_of(context, run_id, tasks, baseline=matrix.entrants[0].cell.variant) if tasks else None
 
 
 def _plan(context: RunContext, matrix: Matrix) -> ComparisonPlan:

@@ -31,17 +31,20 @@ def record(review: Review, decision: Decided, note: str = "", commit: str | None
             summary=describe(review.context.snapshot.baseline, review.variant(entry)),
             note=note,
             commit=commit,
+            unproven=review.state.is_unproven,
         )
     )
     return RecordedDecision(run_id=review.run.id, decision=decision, targets=targets, commit=commit, note=note)
 
 
-def accept(review: Review, *, commit: bool, even_if_stale: bool) -> RecordedDecision:
-    """Write the promoted bytes. If they are there already, as after a merge, only the decision is recorded."""
+def accept(review: Review, *, commit: bool, even_if_stale: bool, unproven: bool) -> RecordedDecision:
+    """Write the finalist's bytes. If they are there already, as after a merge, only the decision is recorded."""
     state = review.state
     repo = review.store.repo
-    if not state.promotion:
+    if not state.promotion and not (unproven and state.is_unproven):
         why = f"its verdict was {state.verdict.outcome}" if state.verdict else f"it is {state.status}"
+        if state.is_unproven:
+            why += ". Test its finalist further with `hyperagents confirm`, or take it as it is with --unproven"
         raise InputError(f"the run {state.id} promoted nothing: {why}")
     old = review.context.snapshot.baseline
     new = review.variant(state.best)
@@ -52,9 +55,12 @@ def accept(review: Review, *, commit: bool, even_if_stale: bool) -> RecordedDeci
         raise Conflict(
             f"the promotion is stale. {' '.join(stale)} To accept it anyway, give --yes, or the API's even_if_stale."
         )
-    merge = "" if review.decision else f", or merge {state.promotion.branch} yourself"  # `gc` removes a decided one
+    merge = ""
+    if state.result and not review.decision:  # `gc` removes a decided one's branch
+        merge = f", or merge {state.result.branch} yourself"
     advice = f" Run `hyperagents evolve` again{merge}."
-    made = _write(review, old, new, "promoted", commits.evidence(state) if commit else None, advice)
+    word = "unproven" if state.is_unproven else "promoted"
+    made = _write(review, old, new, word, commits.evidence(state) if commit else None, advice)
     return record(review, "accepted", commit=made)
 
 

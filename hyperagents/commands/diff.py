@@ -11,11 +11,12 @@ from hyperagents.commands.review import Review
 from hyperagents.commands.summaries import search_summary
 from hyperagents.engine.context import RunContext
 from hyperagents.spec.archive import Entry
-from hyperagents.spec.events import Finished, Started
+from hyperagents.spec.events import BaseEvent, Finished, Started
 from hyperagents.spec.jobs import Trial
 from hyperagents.spec.scores import Outcome
 
 _Results = dict[tuple[str, str], list[Outcome]]  # by domain and task
+_Repeats = dict[tuple[str, str], dict[int, Outcome]]  # the same, and then by repeat
 
 
 def diff_of(review: Review, entry: Entry, *, opens: bool) -> Diff:
@@ -82,17 +83,28 @@ def _results(review: Review, entry: Entry, *, of_verdict: bool) -> tuple[_Result
     """The baseline's, and the entry's."""
     purposes = ("verdict",) if of_verdict else ("staged", "full")
     baseline = review.state.started.baseline
-    results: dict[str | None, _Results] = {variant: defaultdict(list) for variant in (baseline, entry.variant)}
+    results: dict[str | None, _Repeats] = {variant: defaultdict(dict) for variant in (baseline, entry.variant)}
     trials: dict[int, Trial] = {}
-    for event in review.run.journal.since("claimed") if of_verdict else review.run.journal.read():
+    for event in _verdict_events(review) if of_verdict else review.run.journal.read():
         if isinstance(event, Started) and isinstance(event.job, Trial):
             if event.job.purpose in purposes and event.job.cell.variant in results:
                 trials[event.id] = event.job
         elif isinstance(event, Finished) and (trial := trials.get(event.id)):
             for key, outcome in event.result.outcomes.items():
                 if not outcome.left_out:
-                    results[trial.cell.variant][trial.domain, key].append(outcome)
-    return results[baseline], results[entry.variant]
+                    results[trial.cell.variant][trial.domain, key][trial.repeat] = outcome  # a retry replaces it
+    before, after = (
+        {task: list(runs.values()) for task, runs in results[variant].items()} for variant in (baseline, entry.variant)
+    )
+    return before, after
+
+
+def _verdict_events(review: Review) -> list[BaseEvent]:
+    """Those of this run's verdict, after those of the runs whose test it went on with."""
+    claim = review.state.claim
+    earlier = claim.test.runs if claim and claim.test else []
+    runs = [run for run in review.store.runs() if run.id in earlier] if earlier else []
+    return [event for run in (*runs, review.run) for event in run.journal.since("claimed")]
 
 
 def _task_changes(context: RunContext, before: _Results, after: _Results) -> list[TaskChange]:

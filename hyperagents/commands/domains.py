@@ -10,6 +10,7 @@ from hyperagents.commands.results.previews import TaskCounts
 from hyperagents.engine.configuration import read_config
 from hyperagents.errors import InputError
 from hyperagents.evaluation import splits
+from hyperagents.evaluation.past import Past
 from hyperagents.evaluation.registry import DOMAIN_KINDS, kind_of
 from hyperagents.spec.config import DomainConfig, listed
 from hyperagents.store.project import ProjectStore
@@ -21,7 +22,8 @@ def domain_listing(store: ProjectStore) -> list[DomainInfo]:
     domains: dict[str, DomainConfig] = {}
     for name, domain in config.domains.items():
         domains |= kind_of(domain).divide(name, domain, store.root, listed(domain.target or config.target))
-    split = splits.resolve({name: splits.load(store.root, domain) for name, domain in domains.items()})
+    listings = {name: splits.load(store.root, domain) for name, domain in domains.items()}
+    split = splits.resolve(listings, Past(store.past_tasks()))
     return [
         DomainInfo.model_validate(
             domain.model_dump()

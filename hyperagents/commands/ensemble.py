@@ -15,12 +15,12 @@ from hyperagents.engine.choices import resolve_config
 from hyperagents.engine.executor import RunExecutor, Watcher
 from hyperagents.engine.preparing import context_warnings, prepare_context
 from hyperagents.engine.runner import Runner
+from hyperagents.engine.sealed_use import use_of
 from hyperagents.engine.starting import begin
 from hyperagents.errors import HyperagentsError, InputError
 from hyperagents.evaluation.measure import MeasurePlan
 from hyperagents.evaluation.tracker import TrialRequest
 from hyperagents.spec.archive import Archive
-from hyperagents.spec.ledger_events import SealedUsed
 from hyperagents.spec.scores import Gain, Pair, Scores
 from hyperagents.store.project import ProjectStore
 from hyperagents.store.run_folder import RunFolder
@@ -108,10 +108,8 @@ class PreparedEnsemble:
 
     def _claim_sealed(self, run_id: str) -> None:
         context = self._context
-        clusters = sorted({task.cluster for splits in context.splits.values() for task in splits.sealed})
-        baseline = context.snapshot.baseline.digest
-        use = SealedUsed(run_id=run_id, baseline=baseline, finalist=run_id, clusters=clusters, conditions={})
-        context.store.ledger.claim(use, 0)
+        sealed = [task for splits in context.splits.values() for task in splits.sealed]
+        context.store.ledger.claim(use_of(context, run_id, sealed), 0)
 
     def _gain(self, method: str, plan: VotePlan) -> Gain | None:
         pairs = scored(

@@ -8,16 +8,15 @@ from hyperagents.commands.results.runs import Evaluation, FlakyTask
 from hyperagents.commands.summaries import run_report
 from hyperagents.commands.versions import variant_at
 from hyperagents.engine.choices import resolve_config
-from hyperagents.engine.conditions import conditions_of
 from hyperagents.engine.context import RunContext
 from hyperagents.engine.executor import RunExecutor, Watcher
 from hyperagents.engine.preparing import context_warnings, prepare_context
+from hyperagents.engine.sealed_use import use_of
 from hyperagents.engine.starting import begin
 from hyperagents.errors import HyperagentsError, InputError
 from hyperagents.evaluation.measure import MeasurePlan
 from hyperagents.evaluation.tracker import TrialRequest
 from hyperagents.spec.events import ScoredVersion
-from hyperagents.spec.ledger_events import SealedUsed
 from hyperagents.spec.tasks import Task
 from hyperagents.store.project import ProjectStore
 
@@ -73,18 +72,10 @@ class PreparedEvaluation:
     def _claim_sealed(self, run_id: str) -> None:
         """Looking at how a variant does on sealed tasks uses them up, just as a verdict does."""
         context = self._context
-        baseline = context.snapshot.baseline
         sealed = {task.cluster for splits in context.splits.values() for task in splits.sealed}
-        clusters = sorted(sealed & {task.cluster for tasks in self._tasks.values() for task in tasks})
-        if clusters and self._variant != baseline:
-            use = SealedUsed(
-                run_id=run_id,
-                baseline=baseline.digest,
-                finalist=self._variant.digest,
-                clusters=clusters,
-                conditions=conditions_of(context),
-            )
-            context.store.ledger.claim(use, 0)
+        used = [task for tasks in self._tasks.values() for task in tasks if task.cluster in sealed]
+        if used and self._variant != context.snapshot.baseline:
+            context.store.ledger.claim(use_of(context, run_id, used), 0)
 
 
 def tasks_of(context: RunContext, split: str) -> dict[str, list[Task]]:

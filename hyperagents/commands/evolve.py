@@ -8,7 +8,7 @@ from typing import Any
 
 from hyperagents.commands.caps import login_runs, options_from, with_search_caps
 from hyperagents.commands.execution import Execution
-from hyperagents.commands.forecast import forecast, require_enough
+from hyperagents.commands.forecast import cap_warnings, forecast, require_enough
 from hyperagents.commands.lint import lint
 from hyperagents.commands.queue import enqueue
 from hyperagents.commands.requests import EvolveRequest
@@ -30,7 +30,7 @@ from hyperagents.spec.config import plugin_settings
 from hyperagents.spec.options import Options
 from hyperagents.store.project import ProjectStore
 from hyperagents.store.run_folder import RunFolder
-from hyperagents.verdict.plan import KNOWN_RUNS
+from hyperagents.verdict.size import KNOWN_RUNS, verdict_runs
 from hyperagents.verdict.stats import Sample, more_tasks_for_no_worse
 
 
@@ -45,6 +45,7 @@ class PreparedSearch:
         require_free_names(context.store.repo)
         self._warnings = [
             *context_warnings(context),
+            *cap_warnings(context, self.options),
             *_beyond_the_verdict(context, self.options),
             *(finding.message for finding in lint(context)),
         ]
@@ -94,7 +95,9 @@ def search_execution(
     context: RunContext, run: RunFolder, resumed: Mapping[str, Any] | None = None
 ) -> Execution[SearchSummary]:
     executor = RunExecutor(context, run, resumed=resumed)
-    return Execution(executor, evolve, search_summary, estimate_runs(context, executor.state.started.options))
+    started = executor.state.started
+    size = sum(verdict_runs(context.splits).values()) if started.candidate else estimate_runs(context, started.options)
+    return Execution(executor, evolve, search_summary, size)
 
 
 def _beyond_the_verdict(context: RunContext, options: Options) -> list[str]:

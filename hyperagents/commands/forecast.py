@@ -10,7 +10,7 @@ from hyperagents.commands.caps import with_usual_generations
 from hyperagents.commands.results.previews import Forecast, Rate
 from hyperagents.engine.budget import PROPOSER
 from hyperagents.engine.context import RunContext
-from hyperagents.engine.estimate import estimate_runs, least_search, split_sizes
+from hyperagents.engine.estimate import estimate_runs, least_search, least_verdict, split_sizes
 from hyperagents.engine.rates import config_of_role, rate_key
 from hyperagents.engine.roles import cost_bounds, unpriced_roles
 from hyperagents.errors import InputError
@@ -19,7 +19,9 @@ from hyperagents.search.registry import STRATEGIES
 from hyperagents.spec.config import ModelChoice
 from hyperagents.spec.options import Options
 from hyperagents.spec.traits import DomainTraits
+from hyperagents.util.text import count
 
+USEFUL_PROPOSALS = 3
 CHARS_A_TOKEN = 4
 FIRST_TOKEN_SECONDS = 1.0
 TOKENS_A_SECOND = 50
@@ -76,10 +78,10 @@ def forecast(context: RunContext, options: Options) -> Forecast:
 def require_enough(context: RunContext, options: Options) -> None:
     """Refuse a cap that could not pay for one proposal and the verdict."""
     estimate_runs(context, options)
-    least = least_search(context)
+    least = least_search(context, options)
     bounds = cost_bounds(context)
     rates = {role: rate_of(context, role) for role in least}
-    reserved_units = {name: runs + 1 for name, runs in context.verdict_reserve.items()} | {PROPOSER: 1}
+    reserved_units = {name: runs + 1 for name, runs in least_verdict(context, options).items()} | {PROPOSER: 1}
     reserved = {role: bounds.get(role, 0.0) * reserved_units[role] for role in least}
     floor = sum(max(rates[role].least_usd * least[role], reserved[role]) for role in least)
     if options.max_cost_usd is None or options.max_cost_usd >= floor - 1e-9:
@@ -87,11 +89,30 @@ def require_enough(context: RunContext, options: Options) -> None:
     usd = sum(max((rates[role].usd or 0.0) * least[role], reserved[role]) for role in least)
     message = (
         f"a cap of ${options.max_cost_usd:g} is too small to search. The minimum is about "
-        f"${math.ceil(round(100 * usd, 6)) / 100:.2f}, for the baseline, one proposal and the verdict."
+        f"{_rounded_up(usd)}, for the baseline, one proposal and the verdict."
     )
     if any(rate.source == "measured" and rate.usd for rate in rates.values()):
         message += " If prices have fallen, run `hyperagents domain check`."
     raise InputError(message)
+
+
+def cap_warnings(context: RunContext, options: Options) -> list[str]:
+    """A warning if, at the likely prices, the cap in dollars could not pay for a few proposals and a verdict."""
+    proposals = min(USEFUL_PROPOSALS, options.generations or USEFUL_PROPOSALS)
+    units = least_search(context, options) | {PROPOSER: proposals}
+    for name, splits in context.splits.items():
+        units[name] += (proposals - 1) * context.config.domains[name].staged_size(len(splits.select))
+    usd = sum((rate_of(context, role).usd or 0.0) * number for role, number in units.items())
+    if options.max_cost_usd is None or options.max_cost_usd >= usd - 1e-9:
+        return []
+    return [
+        f"The cap of ${options.max_cost_usd:g} is likely too small to be useful. It takes about {_rounded_up(usd)} to "
+        f"try {count(proposals, 'proposal')} and begin the verdict. Raise --max-cost."
+    ]
+
+
+def _rounded_up(usd: float) -> str:
+    return f"${math.ceil(round(100 * usd, 6)) / 100:.2f}"
 
 
 def rate_of(context: RunContext, role: str) -> Rate:

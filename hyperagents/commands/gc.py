@@ -11,7 +11,7 @@ from hyperagents.store.run_state import RunState
 
 
 def collect_garbage(store: ProjectStore, dry_run: bool) -> Iterator[str]:
-    """Remove what finished runs no longer need, and name it. Journals, blobs and undecided promotions stay.
+    """Remove what finished runs no longer need, and name it. Journals, blobs and undecided results stay.
 
     So does a branch that is checked out, or that the user has committed to.
     """
@@ -22,8 +22,8 @@ def collect_garbage(store: ProjectStore, dry_run: bool) -> Iterator[str]:
         if state.status != "finished":
             continue
         ours = {entry.branch: entry.commit for entry in state.archive.entries.values() if entry.branch}
-        if state.promotion and run.id in decided:
-            ours[state.promotion.branch] = state.promotion.commit
+        if state.result and run.id in decided:
+            ours[state.result.branch] = state.result.commit
         for branch, commit in ours.items():
             if branch in branches and branches[branch] == commit:
                 if not dry_run:

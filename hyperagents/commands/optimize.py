@@ -4,27 +4,31 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from filelock import FileLock
 
-from hyperagents.builtin.callback import Functions
+from hyperagents.builtin.callback import Evaluate, Functions
 from hyperagents.commands.caps import options_from
+from hyperagents.commands.confirm import PreparedConfirmation, require_confirmable
 from hyperagents.commands.evolve import PreparedSearch
 from hyperagents.commands.execution import Execution
 from hyperagents.commands.requests import FunctionRequest
 from hyperagents.commands.results.runs import SearchSummary
 from hyperagents.commands.resume import resume_with_functions
+from hyperagents.commands.review import Review
 from hyperagents.engine.choices import resolve_proposer
 from hyperagents.engine.configuration import parse_user_config
 from hyperagents.engine.context import RunContext
 from hyperagents.engine.preparing import require_runnable
 from hyperagents.errors import InputError
 from hyperagents.evaluation import splits
+from hyperagents.evaluation.past import Past
 from hyperagents.evaluation.registry import CALLBACK
 from hyperagents.formats.tasks import checked_tasks
-from hyperagents.spec.config import Config
+from hyperagents.spec.config import Config, ProposerConfig
 from hyperagents.spec.options import Options
 from hyperagents.spec.variant import Variant
 from hyperagents.store.project import ProjectStore
@@ -48,19 +52,40 @@ def prepare_with_functions(request: FunctionRequest) -> tuple[ProjectStore, Exec
     tasks = checked_tasks(_listed(request.tasks), "tasks")
     listing = splits.assign(config.domains[DOMAIN], {None: ("tasks", tasks)})
     store = _repository(request.root or Path(tempfile.mkdtemp(prefix="hyperagents-")), snapshot)
+    resolved, warnings = splits.resolve_with_warnings({DOMAIN: listing}, Past(store.past_tasks()))
     context = RunContext(
         store=store,
         config=config,
         snapshot=snapshot,
-        splits=splits.resolve({DOMAIN: listing}),
+        splits=resolved,
         fingerprints={},
-        task_warnings=listing.warnings,
+        task_warnings=warnings,
         functions=Functions(request.evaluate, request.mutate),
     )
     require_runnable(context)
     prepared = PreparedSearch(context, options)
     resumed = resume_with_functions(context, prepared.options) if request.resume else None
     return store, resumed or prepared.begin()
+
+
+def confirm_with_functions(
+    review: Review, evaluate: Evaluate, tasks: Sequence[Mapping[str, Any]] | None, options: Mapping[str, Any]
+) -> Execution[SearchSummary]:
+    """`tasks` is the whole list as it is now. By default, it is the run's."""
+    require_confirmable(review)
+    if not callable(evaluate):
+        raise InputError("evaluate must be a function")
+    stored = review.context
+    present = replace(
+        stored,
+        config=stored.config.model_copy(update={"proposer": ProposerConfig()}),
+        functions=Functions(evaluate, None),
+    )
+    if tasks is not None:
+        listed = checked_tasks(_listed(tasks), "tasks")
+        listing = splits.assign(stored.config.domains[DOMAIN], {None: ("tasks", listed)})
+        present = replace(present, splits=splits.resolve({DOMAIN: listing}))
+    return PreparedConfirmation(review, present, options).begin()
 
 
 def _config(request: FunctionRequest, options: Options) -> Config:

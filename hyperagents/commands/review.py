@@ -28,6 +28,10 @@ class Review:
     run: RunFolder
     state: RunState
 
+    @classmethod
+    def of(cls, store: ProjectStore, run: RunFolder) -> Review:
+        return cls(store, run, RunState.read(run))
+
     @cached_property
     def context(self) -> RunContext:
         return RunContext.restore(self.store, self.run, self.state.started)
@@ -36,11 +40,15 @@ class Review:
     def decision(self) -> str | None:
         return self.store.ledger.decisions().get(self.run.id)
 
+    @property
+    def _has_change(self) -> bool:
+        return bool(self.state.promotion) or self.state.is_unproven
+
     def entry(self, generation: int | None = None) -> Entry:
         """By default the finalist or, if there was none, the search's leader."""
         archive = self.state.archive
         if generation is None:
-            return self.state.best if self.state.claim or not archive.ranked else archive.ranked[0]
+            return self.state.best if self.state.has_finalist or not archive.ranked else archive.ranked[0]
         if not (entry := archive.entries.get(generation)):
             raise InputError(f"the run {self.run.id} has no generation {generation}")
         if not entry.variant:
@@ -61,17 +69,23 @@ class Review:
 
     def stale(self) -> list[str]:
         """Why the evidence may be about something else than what is there now."""
-        context = self.context
-        now = self.on_disk()
-        if not context.fingerprints:  # a library run's files and functions were never in the repository
+        if not self.context.fingerprints:  # a library run's files and functions were never in the repository
             return []
-        moved = Fingerprints(self.store.root, context.fingerprints).changed()
-        if CONFIG_PATH in moved:
-            moved.remove(CONFIG_PATH)
-            moved += self._reconfigured()
-        if now not in (context.snapshot.baseline, self.variant(self.entry())):
-            moved += changed_files(context.snapshot.baseline, now or Variant({}))
-        return [f"{what} has changed since the run." for what in moved]
+        return [f"{what} has changed since the run." for what in [*self.changed_tests(), *self.changed_targets()]]
+
+    def changed_tests(self) -> list[str]:
+        """The scripts, task files and settings that are not as the run had them."""
+        changed = Fingerprints(self.store.root, self.context.fingerprints).changed()
+        if CONFIG_PATH in changed:
+            changed.remove(CONFIG_PATH)
+            changed += self._reconfigured()
+        return changed
+
+    def changed_targets(self) -> list[str]:
+        """The files that changed, if the targets are now neither the run's baseline nor its finalist."""
+        baseline = self.context.snapshot.baseline
+        now = self.on_disk()
+        return [] if now in (baseline, self.variant(self.entry())) else changed_files(baseline, now or Variant({}))
 
     def on_disk(self) -> Variant | None:
         try:
@@ -80,12 +94,12 @@ class Review:
             return None
 
     def applies(self) -> bool:
-        """Whether there is a promotion, and the target is still the text that it changes."""
-        return bool(self.state.promotion) and self.on_disk() == self.context.snapshot.baseline
+        """Whether there is a change to accept, and the target is still the text that it changes."""
+        return self._has_change and self.on_disk() == self.context.snapshot.baseline
 
     def is_taken(self) -> bool:
-        """Whether the files have the promoted change, even if they have been edited since."""
-        if not (self.state.promotion and (now := self.on_disk())):
+        """Whether the files have the change, even if they have been edited since."""
+        if not (self._has_change and (now := self.on_disk())):
             return False
         return has_change(now, self.context.snapshot.baseline, self.variant(self.entry()))
 

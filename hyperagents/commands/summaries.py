@@ -48,13 +48,15 @@ def search_summary(state: RunState) -> SearchSummary:
         baseline=BaselineScores(**dict(before or {}), commit=state.started.baseline_commit),
         best=BestScores(
             **dict(after or {}),
-            commit=state.promotion.commit if state.promotion else best.commit,
+            commit=state.result.commit if state.result else best.commit,
             generation=best.generation,
         ),
         gain=verdict.gain if verdict else None,
         level=verdict.level if verdict else None,
         cumulative_risk=verdict.cumulative_risk if verdict else None,
         more_tasks=verdict.more_tasks if verdict else None,
+        unproven_branch=state.result.branch if state.result and state.result.unproven else None,
+        proof=verdict.proof if verdict else None,
         search=SearchStop(stopped=end.cause, reason=end.reason) if end else None,
     )
 

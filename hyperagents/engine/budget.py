@@ -181,6 +181,14 @@ class Budget:
         rates = ((self._rates[name], units) for name, units in self._limits.least.items())
         return sum(rate.usd / rate.units * units for rate, units in rates if rate.units)
 
+    @property
+    def usd_a_run(self) -> float | None:
+        """What a task run has cost on average. None if that is unknown."""
+        rates = [rate for name, rate in self._rates.items() if name != PROPOSER and rate.units]
+        if not rates or not all(rate.priced for rate in rates):
+            return None
+        return sum(rate.usd for rate in rates) / sum(rate.units for rate in rates)
+
     def _fits(self, job: Job) -> bool:
         reserved = self.reservation(job)
         options = self._options

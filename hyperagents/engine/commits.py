@@ -17,10 +17,12 @@ from hyperagents.system.git import Repo
 from hyperagents.util.text import one_line
 
 PREFIX = "hyperagents"
+PROMOTED = f"{PREFIX}/promoted"
+UNPROVEN = f"{PREFIX}/unproven"
 
 
 def require_free_names(repo: Repo) -> None:
-    for name in (PREFIX, f"{PREFIX}/promoted"):
+    for name in (PREFIX, PROMOTED, UNPROVEN):
         if repo.resolve(f"refs/heads/{name}"):
             raise InputError(
                 f'git cannot make branches under {name}/ while a branch is named "{name}". Rename that one.'
@@ -28,8 +30,8 @@ def require_free_names(repo: Repo) -> None:
 
 
 def unlock_branches(repo: Repo, run_id: str) -> None:
-    for name in (f"{PREFIX}/{run_id}", f"{PREFIX}/promoted/{run_id}"):
-        repo.unlock_branches(name)
+    for prefix in (PREFIX, PROMOTED, UNPROVEN):
+        repo.unlock_branches(f"{prefix}/{run_id}")
 
 
 def baseline_commit(repo: Repo, snapshot: Snapshot) -> str:
@@ -76,33 +78,31 @@ class Committer:
         return Committed(generation=number, branch=branch, commit=commit)
 
 
-def commit_promotion(repo: Repo, snapshot: Snapshot, blobs: Blobs, state: RunState) -> Committed:
+def commit_result(repo: Repo, snapshot: Snapshot, blobs: Blobs, state: RunState) -> Committed:
+    """The finalist as one commit on the baseline, with its evidence."""
     assert state.judged and state.best.variant
     files = snapshot.files(blobs.variant(state.best.variant))
     commit = repo.commit(state.started.baseline_commit, files, evidence(state), state.judged.at)
-    branch = f"{PREFIX}/promoted/{state.id}"
+    branch = f"{UNPROVEN if state.is_unproven else PROMOTED}/{state.id}"
     repo.create_branch(branch, commit)
-    return Committed(generation=None, branch=branch, commit=commit)
+    return Committed(generation=None, branch=branch, commit=commit, unproven=state.is_unproven)
 
 
 def evidence(state: RunState) -> str:
-    """The promotion's commit message."""
+    """The commit message of the run's result."""
     verdict = state.verdict
-    assert verdict and verdict.gain and verdict.baseline and verdict.best
-    gain = verdict.gain
-    before = verdict.baseline
-    after = verdict.best
-    verb = "Shorten" if state.started.options.goal == "cheaper" else "Improve"
-    lines = [
-        f"{verb} {one_line(', '.join(state.started.targets), 60)}",
-        "",
-        *verdict.reasons,
-        "",
-        f"Fitness: {before.fitness:.3f} to {after.fitness:.3f}",
-        *(f"  {name}: {score:.3f} to {after.domains[name]:.3f}" for name, score in before.domains.items()),
-        f"95% interval of the gain: {gain.low:+.3f} to {gain.high:+.3f}",
-        "",
-        f"Verdict: {verdict.outcome}",
-        f"Run: {state.id}",
-    ]
-    return "\n".join(lines) + "\n"
+    assert verdict
+    targets = one_line(", ".join(state.started.targets), 60)
+    if state.is_unproven:
+        subject = f"Change {targets}, unproven"
+    else:
+        subject = f"{'Shorten' if state.started.options.goal == 'cheaper' else 'Improve'} {targets}"
+    lines = [subject, "", *verdict.reasons, ""]
+    if (gain := verdict.gain) and (before := verdict.baseline) and (after := verdict.best):
+        lines += [
+            f"Fitness: {before.fitness:.3f} to {after.fitness:.3f}",
+            *(f"  {name}: {score:.3f} to {after.domains[name]:.3f}" for name, score in before.domains.items()),
+            f"95% interval of the gain: {gain.low:+.3f} to {gain.high:+.3f}",
+            "",
+        ]
+    return "\n".join([*lines, f"Verdict: {verdict.outcome}", f"Run: {state.id}", ""])

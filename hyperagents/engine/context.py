@@ -30,7 +30,6 @@ from hyperagents.store.run_folder import RunFolder
 from hyperagents.store.snapshot import Snapshot
 from hyperagents.store.upgrades import stored_config
 from hyperagents.util.masking import Secrets
-from hyperagents.verdict.plan import verdict_runs
 
 
 @dataclass(frozen=True)
@@ -110,11 +109,6 @@ class RunContext:
     @property
     def target_files(self) -> set[str]:
         return {file_of(part) for part in self.snapshot.baseline}
-
-    @property
-    def verdict_reserve(self) -> dict[str, int]:
-        """By domain, the task runs that are kept back for the verdict."""
-        return verdict_runs(self.splits)
 
     @cached_property
     def secrets(self) -> Secrets:

@@ -10,6 +10,7 @@ from hyperagents.search.registry import STRATEGIES
 from hyperagents.spec.estimate import Estimate
 from hyperagents.spec.options import Options
 from hyperagents.verdict.gates import GATE_RUNS
+from hyperagents.verdict.size import can_stop_early, reserved_runs, verdict_runs
 
 
 def split_sizes(context: RunContext) -> SplitSizes:
@@ -29,28 +30,44 @@ def estimate_runs(context: RunContext, options: Options) -> Estimate:
     search = strategy.estimate(options, sizes)
     gates = sum(len(splits.gates) for splits in context.splits.values())
     cap = options.max_task_runs
-    estimate = Estimate(
-        baseline=sizes.select + GATE_RUNS * gates,
+    baseline = sizes.select + GATE_RUNS * gates
+    verdict = sum(least_verdict(context, options).values())
+    least_runs = baseline + search.proposal_runs
+    if strategy.fills_cap:  # and so fits itself to a small one too
+        least_runs = GATE_RUNS * gates + sum(strategy.least_runs(len(part.select)) for part in context.splits.values())
+    if cap is not None and cap < least_runs + verdict:
+        raise InputError(
+            f"--max-task-runs {cap} is too small to search. The minimum is {least_runs + verdict}: {least_runs} for "
+            f"the baseline and one proposal, and {verdict} for the verdict."
+        )
+    most = cap
+    if options.generations is not None:
+        whole_verdict = sum(verdict_runs(context.splits).values())
+        most = baseline + search.proposal_runs * options.generations + search.closing_runs + whole_verdict
+        most = min(most, cap or most)
+    return Estimate(
+        baseline=baseline,
         proposal=search.proposal_runs,
-        verdict=sum(context.verdict_reserve.values()),
-        most=cap,
+        verdict=verdict,
+        most=most,
+        least=least_runs + verdict,
         evaluates_whole_proposals=strategy.evaluates_whole_proposals,
     )
-    if cap is not None and cap < estimate.least:
-        raise InputError(
-            f"--max-task-runs {cap} is too small to search. The minimum is {estimate.least}: {estimate.baseline} for "
-            f"the baseline, {estimate.proposal} for one proposal and {estimate.verdict} for the verdict."
-        )
-    if options.generations is None:
-        return estimate
-    most = estimate.baseline + estimate.proposal * options.generations + search.closing_runs + estimate.verdict
-    return estimate.model_copy(update={"most": min(most, cap or most)})
 
 
-def least_search(context: RunContext) -> dict[str, int]:
-    """By role: the baseline, one proposal with its full evaluation, and the verdict."""
-    reserve = context.verdict_reserve
-    return {name: 2 * len(splits.select) + reserve[name] for name, splits in context.splits.items()} | {PROPOSER: 1}
+def least_verdict(context: RunContext, options: Options) -> dict[str, int]:
+    """By domain, the task runs that are kept back for the verdict under the smallest cap."""
+    if can_stop_early(context.splits, options.goal):
+        return reserved_runs(context.splits, capped_runs=0)
+    return verdict_runs(context.splits)
+
+
+def least_search(context: RunContext, options: Options) -> dict[str, int]:
+    """By role: the baseline, one proposal with its evaluation, and the verdict."""
+    strategy = STRATEGIES.get(options.strategy)
+    reserve = least_verdict(context, options)
+    runs = {name: strategy.least_runs(len(splits.select)) + reserve[name] for name, splits in context.splits.items()}
+    return runs | {PROPOSER: 1}
 
 
 def review_usd(context: RunContext) -> float:

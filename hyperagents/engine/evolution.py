@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import math
+from dataclasses import replace
 from functools import partial
+from random import Random
 
 from hyperagents.engine import commits
-from hyperagents.engine.budget import BudgetLimits
+from hyperagents.engine.budget import Budget, BudgetLimits
 from hyperagents.engine.conditions import has_conditions
-from hyperagents.engine.estimate import estimate_runs, least_search, review_usd
+from hyperagents.engine.estimate import estimate_runs, least_search, least_verdict, review_usd
 from hyperagents.engine.executor import RunExecutor
 from hyperagents.engine.no_finalist import no_finalist
 from hyperagents.engine.roles import cost_bounds
 from hyperagents.engine.runner import Runner
+from hyperagents.engine.sealed_use import use_of
 from hyperagents.engine.search_context import GuardedVariantStore, search_context
 from hyperagents.errors import HyperagentsError
 from hyperagents.judging.team import ReviewPlan
@@ -21,27 +24,33 @@ from hyperagents.search.fixed import FixedCandidate
 from hyperagents.search.registry import STRATEGIES
 from hyperagents.spec.events import BaseEvent, Finished, Judged, Proposed, Screened, Sized
 from hyperagents.spec.jobs import CheckJob
-from hyperagents.spec.ledger_events import Learned, SealedUsed
-from hyperagents.spec.plan import ConcurrentPlans, Plan
-from hyperagents.spec.scores import Verdict
+from hyperagents.spec.ledger_events import Learned
+from hyperagents.spec.plan import ConcurrentPlans, Plan, Step
+from hyperagents.spec.scores import PASSING, Pair, SequentialTest, Verdict
 from hyperagents.verdict.gates import GatePlan
+from hyperagents.verdict.left_out import scored
 from hyperagents.verdict.noise import NoisePlan
 from hyperagents.verdict.plan import VerdictPlan
+from hyperagents.verdict.proof import priced, proof_of
 from hyperagents.verdict.rule import Rule
 
 _UNFINISHED = "The gates or the review were not finished: the budget ran out, or a reviewer gave no review."
+_SLIGHT = "The search puts its best gain at {gain:+.3f}, under half of min_gain, so no sealed task was used to test it."
 
 
 def evolve(executor: RunExecutor) -> None:
     """Raises `Paused` or another error once the journal says so."""
     context = executor.context
-    limits = BudgetLimits(
-        bounds=cost_bounds(context),
-        verdict=context.verdict_reserve,
-        least=least_search(context),
-        review_usd=review_usd(context),
-        free_operators=[name for name, operator in context.operators.items() if operator.is_free],
-    )
+    started = executor.state.started
+    limits = BudgetLimits(cost_bounds(context))
+    if not started.candidate:
+        limits = replace(
+            limits,
+            verdict=least_verdict(context, started.options),
+            least=least_search(context, started.options),
+            review_usd=review_usd(context),
+            free_operators=[name for name, operator in context.operators.items() if operator.is_free],
+        )
     with executor.running(limits) as runner:
         _Evolution(executor, runner).run()
 
@@ -61,14 +70,16 @@ class _Evolution:
         state = self._state
         with contextlib.closing(commits.Committer(repo, snapshot, self._blobs, state)) as committer:
             self._runner.listeners.append(partial(self._commit, committer))
-            self._gates(self._started.baseline, final=False)
+            if not self._started.confirms:
+                self._gates(self._started.baseline, final=False)
             sized = self._search()
             for committed in committer.made(wait=True):
                 self._runner.record(committed)
         if not state.judged or state.claim:
             self._decide(sized)
-        if state.verdict and state.verdict.outcome in ("promoted", "provisional") and not state.promotion:
-            self._runner.record(commits.commit_promotion(repo, snapshot, self._blobs, state))
+        assert state.verdict
+        if (state.verdict.outcome in PASSING or state.is_unproven) and not state.result:
+            self._runner.record(commits.commit_result(repo, snapshot, self._blobs, state))
 
     def _commit(self, committer: commits.Committer, event: BaseEvent) -> None:
         """With one worker it waits for each commit, so that the order of the journal is reproducible too."""
@@ -82,13 +93,20 @@ class _Evolution:
         """Returns the size of the verdict, which is worked out alongside."""
         context = self._context
         started = self._started
-        most_runs = estimate_runs(context, started.options).most or math.inf
+        # With no search, nothing is kept back, and no run goes to measuring noise.
+        most_runs = 0 if started.candidate else estimate_runs(context, started.options).most or math.inf
         noise = NoisePlan(
-            context.batch_limits, context.splits, started.baseline, started.options, context.config.bar, most_runs
+            context.batch_limits,
+            context.splits,
+            started.baseline,
+            started.options,
+            context.config.bar,
+            most_runs,
+            is_sequential=started.sequential and not started.candidate,
         )
         plans: list[Plan] = [noise]
         if started.candidate:
-            plans.insert(0, FixedCandidate(started.candidate))
+            plans.insert(0, FixedCandidate(started.candidate, started.confirms))
         elif not self._state.search_end:
             variants = GuardedVariantStore(self._blobs, context.guard, context.snapshot.baseline, started.rejected)
             self._runner.before_writing.append(variants.store_for)
@@ -114,14 +132,19 @@ class _Evolution:
 
     def _decide(self, sized: Sized) -> None:
         """The first finalist to pass the gates and the review meets the baseline."""
-        assert self._state.search_end
+        end = self._state.search_end
+        assert end
+        least_gain = self._context.config.bar.min_gain / 2 if self._started.options.goal == "better" else -math.inf
         vetoes = []
-        for generation in self._state.search_end.finalists:
+        for generation in end.finalists:
             variant = self._state.archive.entries[generation].variant
             assert variant
             failures = self._failures(variant)
             if failures is None:
-                self._runner.record(Judged(verdict=Verdict(outcome="inconclusive", reasons=[_UNFINISHED])))
+                self._leave_untested(generation, variant, _UNFINISHED)
+                return
+            if not failures and (gain := end.gains.get(generation, math.inf)) < least_gain - 1e-9:
+                self._leave_untested(generation, variant, _SLIGHT.format(gain=gain))
                 return
             if not failures:
                 self._meet_baseline(generation, variant, sized)
@@ -144,25 +167,54 @@ class _Evolution:
         context = self._context
         started = self._started
         ledger = context.store.ledger
+        tasks = [task for splits in context.splits.values() for task in splits.deciding]
         if not self._state.claim:
-            use = SealedUsed(
-                run_id=started.run_id,
-                baseline=started.baseline,
-                finalist=finalist,
-                clusters=sorted({task.cluster for splits in context.splits.values() for task in splits.deciding}),
-                conditions=started.conditions,
-            )
-            self._runner.record(ledger.claim(use, generation))
+            use = use_of(context, started.run_id, tasks, finalist=finalist, conditions=started.conditions)
+            continuable = {task.key for task in tasks if started.sequential and not started.options.no_cache}
+            self._runner.record(ledger.claim(use, generation, continuable, started.continues))
         claim = self._state.claim
         assert claim
-        saved = None
-        if started.options.goal == "cheaper":
-            saved = 1 - self._blobs.variant(finalist).chars / context.snapshot.baseline.chars
-        rule = Rule(context.config.bar, context.splits, claim.rank, claim.finalists, saved)
+        rule = replace(self._rule(finalist), rank=claim.rank, finalists=claim.finalists)
+        if claim.test:
+            rule = replace(rule, planned=claim.test.planned)
         plan = VerdictPlan(rule, context.batch_limits, started.baseline, finalist, claim, sized.repeats)
-        self._runner.run(plan)
-        if has_conditions(context, started.conditions):  # or a later run would pool them with results of other code
-            ledger.record_scores(started.run_id, plan.pairs())
+        self._runner.run(_Priced(plan, self._executor.budget))
+        if not has_conditions(context, started.conditions):  # a later run would take them for results of other code
+            return
+        results: list[Pair] | SequentialTest = scored(plan.results())
+        if rule.planned:
+            runs = [*(claim.test.runs if claim.test else []), started.run_id]
+            results = SequentialTest(runs=runs, rank=claim.rank, planned=rule.planned, pairs=plan.results())
+        assert self._state.verdict
+        ledger.record_scores(started.run_id, results, passed=self._state.verdict.outcome in PASSING)
+
+    def _rule(self, finalist: str) -> Rule:
+        context = self._context
+        saved = None
+        if self._started.options.goal == "cheaper":
+            saved = 1 - self._blobs.variant(finalist).chars / context.snapshot.baseline.chars
+        planned = sum(len(splits.sealed) for splits in context.splits.values()) if self._started.sequential else None
+        return Rule(context.config.bar, context.splits, saved=saved, planned=planned)
+
+    def _leave_untested(self, generation: int, finalist: str, reason: str) -> None:
+        verdict = Verdict(outcome="inconclusive", reasons=[reason], generation=generation)
+        verdict = verdict.model_copy(update={"proof": proof_of(verdict, self._rule(finalist), [])})
+        self._runner.record(Judged(verdict=priced(verdict, self._executor.budget.usd_a_run)))
+
+
+class _Priced:
+    """The verdict's plan, with what proof would cost added to its verdict, at the prices that this run has paid."""
+
+    def __init__(self, plan: VerdictPlan, budget: Budget) -> None:
+        self._plan = plan
+        self._budget = budget
+
+    def ask(self, rng: Random) -> Step:
+        step = self._plan.ask(rng)
+        return Judged(verdict=priced(step.verdict, self._budget.usd_a_run)) if isinstance(step, Judged) else step
+
+    def tell(self, event: BaseEvent) -> None:
+        self._plan.tell(event)
 
 
 def objections(executor: RunExecutor, runner: Runner, before: str, variant: str) -> list[str] | None:

@@ -17,7 +17,7 @@ def no_finalist(context: RunContext, state: RunState, least_usd: float) -> Verdi
     stopped = f"The search stopped: {end.reason}."
     others = [entry for entry in archive.entries.values() if entry.operator not in ("", COMBINE)]
     if end.cause == "budget" and all(entry.stage == "budget" for entry in others):
-        estimate = estimate_runs(context, Options(strategy=state.options.strategy))
+        estimate = estimate_runs(context, Options(strategy=state.options.strategy, goal=state.options.goal))
         least = f"{estimate.least} task runs"
         if least_usd > 0:
             least += f", or over ${least_usd:.2f}"

@@ -10,6 +10,7 @@ from hyperagents.engine.context import RunContext
 from hyperagents.engine.roles import models_by_role
 from hyperagents.errors import InputError
 from hyperagents.evaluation import splits
+from hyperagents.evaluation.past import Past
 from hyperagents.evaluation.registry import CALLBACK, kind_of
 from hyperagents.formats.tasks import encoding_warnings
 from hyperagents.spec.config import CONFIG_PATH, Config, listed, plugin_settings
@@ -25,10 +26,10 @@ def prepare_context(store: ProjectStore, config: Config) -> RunContext:
     """`config` is a resolved one."""
     snapshot = Snapshot.take(store.repo, listed(config.target))
     listings = {name: splits.load(store.root, domain) for name, domain in config.domains.items()}
-    warnings = [warning for listing in listings.values() for warning in listing.warnings]
+    resolved, warnings = splits.resolve_with_warnings(listings, Past(store.past_tasks()))
     task_files = [file for domain in config.domains.values() for file in domain.task_files.values()]
     warnings += encoding_warnings(store.root, [CONFIG_PATH, *task_files])
-    context = RunContext(store, config, snapshot, splits.resolve(listings), {}, warnings)
+    context = RunContext(store, config, snapshot, resolved, {}, warnings)
     context = replace(context, fingerprints=fingerprints.take(store.root, _fixed_files(context)))
     for name, domain in context.domains.items():
         domain.validate(list(context.splits[name].by_key.values()))

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from hyperagents.engine.context import RunContext
+from hyperagents.engine.estimate import least_verdict
 from hyperagents.errors import Refused
+from hyperagents.evaluation.splits import spare_tasks
 from hyperagents.proposing.guard import Guard
 from hyperagents.search.registry import STRATEGIES
 from hyperagents.search.strategy import SearchContext, VariantStore
@@ -62,7 +64,11 @@ def search_context(context: RunContext, started: RunStarted, options: Options, v
             name: {task.key: f"{task.input} {task.expected or ''}" for task in splits.learn + splits.select}
             for name, splits in scored.items()
         },
-        kept_back=context.verdict_reserve,
+        kept_back=least_verdict(context, options),
+        spare={
+            name: {task.key for task in spare_tasks(context.config.domains[name], splits)}
+            for name, splits in scored.items()
+        },
         memory=started.memory,
         tried=started.tried,
         rejected=started.rejected,

@@ -14,6 +14,7 @@ from hyperagents.spec.ledger_events import Reviewed
 from hyperagents.spec.options import Options
 from hyperagents.spec.variant import Variant
 from hyperagents.store.run_folder import RunFolder
+from hyperagents.verdict.size import can_stop_early
 
 NOTES_SHOWN = 10
 _OPENED = "A note that the proposer reads was written after sealed tasks were opened, and may give them away."
@@ -27,6 +28,8 @@ def begin(
     *,
     variants: Iterable[Variant] = (),
     candidate: str | None = None,
+    confirms: str | None = None,
+    continues: str | None = None,
     scored: ScoredVersion | None = None,
 ) -> RunFolder:
     """`variants` are stored beside the baseline. A `candidate` among them goes straight to the verdict."""
@@ -42,32 +45,35 @@ def begin(
     run = store.new_run()
     for variant in variants:
         run.blobs.put(variant.dump())
-    run.journal.begin(
-        RunStarted(
-            run_id=run.id,
-            command=command,
-            options=options,
-            config=context.config.model_dump(exclude_none=True),
-            targets=list(snapshot.targets),
-            baseline=run.blobs.put(snapshot.baseline.dump()),
-            baseline_commit=commit,
-            hosts=run.blobs.put(snapshot.hosts.dump()),
-            splits={name: run.blobs.put(splits.model_dump_json().encode()) for name, splits in context.splits.items()},
-            fingerprints=dict(context.fingerprints),
-            conditions=conditions,
-            notes=list(map(_note, noted)),
-            memory=lessons[-1].memory if lessons else "",
-            tried=[f"In an earlier run: {line}" for lesson in lessons for line in lesson.tried][-NOTES_SHOWN:],
-            rejected=[review.variant for review in reviews if review.decision == "rejected" and review.variant],
-            warnings=list(warnings),
-            matrix=context.matrix,
-            candidate=candidate,
-            scored=scored,
-            hunk_ids=HUNK_IDS,
-            payers=payers(context),
-            surroundings=None if context.functions else repo_state(store.repo),
-        )
+    started = RunStarted(
+        run_id=run.id,
+        command=command,
+        options=options,
+        config=context.config.model_dump(exclude_none=True),
+        targets=list(snapshot.targets),
+        baseline=run.blobs.put(snapshot.baseline.dump()),
+        baseline_commit=commit,
+        hosts=run.blobs.put(snapshot.hosts.dump()),
+        splits={name: run.blobs.put(splits.model_dump_json().encode()) for name, splits in context.splits.items()},
+        fingerprints=dict(context.fingerprints),
+        conditions=conditions,
+        notes=list(map(_note, noted)),
+        memory=lessons[-1].memory if lessons else "",
+        tried=[f"In an earlier run: {line}" for lesson in lessons for line in lesson.tried][-NOTES_SHOWN:],
+        rejected=[review.variant for review in reviews if review.decision == "rejected" and review.variant],
+        warnings=list(warnings),
+        matrix=context.matrix,
+        candidate=candidate,
+        confirms=confirms,
+        continues=continues,
+        sequential=can_stop_early(context.splits, options.goal),
+        scored=scored,
+        hunk_ids=HUNK_IDS,
+        payers=payers(context),
+        surroundings=None if context.functions else repo_state(store.repo),
     )
+    store.task_history.record(started, context.splits)
+    run.journal.begin(started)
     return run
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import combinations, pairwise
 
@@ -21,6 +21,13 @@ def words_of(text: str) -> tuple[str, ...]:
     return tuple(
         re.findall(r"""\w+|[^\w\s.,;:!?'"\u2018-\u201f\u3001\u3002]""", unicodedata.normalize("NFKC", text).casefold())
     )
+
+
+def template_words(texts: Iterable[tuple[str, ...]], share: float = 0.5) -> set[str]:
+    """The words that more than this share of the different texts have."""
+    different = set(texts)
+    holders = Counter(word for words in different for word in set(words))
+    return {word for word, count in holders.items() if count > max(1, share * len(different))}
 
 
 def cluster(inputs: Iterable[str]) -> dict[str, str]:

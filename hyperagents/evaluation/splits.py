@@ -10,9 +10,11 @@ from typing import Any
 
 from hyperagents.errors import InputError
 from hyperagents.evaluation.clusters import cluster
+from hyperagents.evaluation.copies import with_copies_joined
+from hyperagents.evaluation.past import Past
 from hyperagents.evaluation.registry import kind_of
 from hyperagents.spec.config import DomainConfig
-from hyperagents.spec.tasks import GROWN_FROM, Role, Splits, Task, origin_of, task_input
+from hyperagents.spec.tasks import GROWN_FROM, Role, Splits, Task, expected_of, origin_of, task_input
 from hyperagents.spec.variant import digest_of
 
 MIN_SEALED = 20
@@ -81,14 +83,15 @@ class _Pool:
     splits: int  # how many the config names
 
 
-def resolve(listings: Mapping[str, Listing]) -> dict[str, Splits]:
-    """Split all domains at once, so that no input is sealed in one and seen in another."""
-    clusters = _clusters_of([task for listing in listings.values() for task, _ in listing.tasks])
+def resolve(listings: Mapping[str, Listing], past: Past | None = None) -> dict[str, Splits]:
+    """Split all domains at once, so that no input is sealed in one and seen in another, or by an earlier search."""
+    clusters = _clusters_of([[task for task, _ in listing.tasks] for listing in listings.values()])
     by_share = sorted(listings, key=lambda name: (len(listings[name].config.split_names), name))
     pools = {name: _pool(listings[name], clusters) for name in by_share}
     sealing = {name for name, pool in pools.items() if pool.splits > 1 or "sealed" in pool.chosen.values()}
+    seen = past.seen_clusters([task for pool in pools.values() for task in pool.tasks]) if past else set()
     while True:
-        sealed = _seal(pools, sealing)
+        sealed = _seal(pools, sealing, seen)
         too_few = {name for name in sealing if sum(task.cluster in sealed for task in pools[name].tasks) < MIN_SEALED}
         if not too_few:
             break
@@ -126,9 +129,40 @@ def resolve(listings: Mapping[str, Listing]) -> dict[str, Splits]:
     return {name: splits[name] for name in listings}
 
 
-def _clusters_of(tasks: Sequence[dict[str, Any]]) -> dict[str, str]:
+def resolve_with_warnings(listings: Mapping[str, Listing], past: Past) -> tuple[dict[str, Splits], list[str]]:
+    """The splits, and what the user should know of why fewer tasks are sealed than they may think."""
+    splits = resolve(listings, past)
+    warnings = [warning for listing in listings.values() for warning in listing.warnings]
+    for name, if_all_new in resolve(listings).items():
+        sealed = splits[name].sealed
+        if len(sealed) < 0.9 * len(if_all_new.sealed):
+            tasks = list(splits[name].by_key.values())
+            seen = past.seen_clusters(tasks)
+            new = sum(task.cluster not in seen for task in tasks)
+            warnings.append(
+                f"{name}: an earlier search could see {len(tasks) - new} of these tasks, so they cannot be sealed. "
+                f"Only {new} are new, and a proof needs at least {MIN_SEALED}."
+            )
+        if (units := len({task.cluster for task in sealed})) < len(sealed) / 2:
+            warnings.append(
+                f"{name}: the {len(sealed)} sealed tasks are near-copies of only {units} different ones, "
+                "and the verdict counts each of those once."
+            )
+    return splits, warnings
+
+
+def spare_tasks(config: DomainConfig, splits: Splits) -> list[Task]:
+    """The `select` tasks that a search may learn from too, since it was not the user who held them back."""
+    if isinstance(config.tasks, dict):
+        return []
+    return [task for task in splits.select if not task.data.get("split")]
+
+
+def _clusters_of(domains: Sequence[Sequence[dict[str, Any]]]) -> dict[str, str]:
     """The cluster of each input. A grown task goes wherever the task that it came from does."""
-    clusters = cluster(task_input(task) for task in tasks)
+    tasks = [task for in_domain in domains for task in in_domain]
+    questions = [[(task_input(task), expected_of(task)) for task in in_domain] for in_domain in domains]
+    clusters = with_copies_joined(cluster(map(task_input, tasks)), questions)
     grown = [task for task in tasks if GROWN_FROM in task]
     if not grown:
         return clusters
@@ -160,9 +194,9 @@ def _pool(listing: Listing, clusters: Mapping[str, str]) -> _Pool:
     )
 
 
-def _seal(pools: Mapping[str, _Pool], sealing: set[str]) -> set[str]:
+def _seal(pools: Mapping[str, _Pool], sealing: set[str], seen: set[str]) -> set[str]:
     """The sealed clusters. One that the search will see in any domain is sealed in none."""
-    sealed: dict[str, bool] = {}
+    sealed = dict.fromkeys(seen, False)
     for name, pool in pools.items():
         for task in pool.tasks:
             if name not in sealing or task.key in pool.chosen or pool.splits == 1:

@@ -95,6 +95,11 @@ class TrialTracker:
         """The outcomes that are in so far, by task key."""
         return self._results.get((variant, domain, repeat), {})
 
+    def forget(self, trial: Trial) -> None:
+        """Drop a trial's results, so that its tasks are asked for again."""
+        for key in trial.tasks:
+            self._results[_slot(trial)].pop(key, None)
+
     def has(self, wants: Iterable[TrialRequest]) -> bool:
         """Whether every wanted result is in."""
         return all(

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from hyperagents.errors import InputError, Refused
 from hyperagents.evaluation.registry import traits_of
+from hyperagents.evaluation.splits import spare_tasks
 from hyperagents.formats import front_matter, strings
 from hyperagents.formats.definitions import Definition
 from hyperagents.formats.hooks import EVENTS_THAT_BLOCK, Handler, is_hook_file, read_hooks
@@ -21,6 +22,7 @@ from hyperagents.spec.tasks import Splits
 from hyperagents.spec.variant import Variant
 from hyperagents.store.snapshot import Snapshot
 
+ROOM_TO_GROW = 6000  # characters, by default. A long target may grow by half.
 LOCK = "<!-- hyperagents:lock -->"
 UNLOCK = "<!-- /hyperagents:lock -->"
 FIXED_FIELDS = (
@@ -40,11 +42,12 @@ class Guard:
         self._baseline = snapshot.baseline
         chars = self._baseline.chars
         texts = self._baseline.texts
-        self._max_chars = config.max_chars or max(chars * 3 // 2, chars + 2000)
+        self._max_chars = config.max_chars or max(chars * 3 // 2, chars + ROOM_TO_GROW)
         if chars > self._max_chars:
             raise InputError(f'{CONFIG_PATH}: "max_chars" is {self._max_chars}, but the target already has {chars}')
         self._locked = {part: _locked_in(part, text, config.locked) for part, text in texts.items()}
-        self._leaks = Leaks("\n".join(texts.values()), splits)
+        spare = {name: spare_tasks(domain, splits[name]) for name, domain in config.domains.items() if name in splits}
+        self._leaks = Leaks("\n".join(texts.values()), splits, spare)
         traits = [traits_of(domain) for domain in config.domains.values()]
         self._is_code = any(domain.runs_code for domain in traits)
         # Nothing would show what a change to the other half of an agent or a skill did.

@@ -27,15 +27,16 @@ class Leaks:
     A refusal never quotes the text, since it is shown to the proposer.
     """
 
-    def __init__(self, baseline: str, splits: Mapping[str, Splits]) -> None:
+    def __init__(self, baseline: str, splits: Mapping[str, Splits], spare: Mapping[str, list[Task]]) -> None:
+        """`spare` has the `select` tasks that the proposer may be shown."""
         all_tasks: list[Task] = []
         learn: list[Task] = []  # of domains with sealed tasks. These may be copied, since others test the copy.
         unsealed: list[Task] = []  # of domains with none
         answers: set[_Span] = set()
-        for domain_splits in splits.values():
+        for name, domain_splits in splits.items():
             all_tasks += domain_splits.by_key.values()
             if domain_splits.sealed:
-                learn += domain_splits.learn
+                learn += domain_splits.learn + spare.get(name, [])
             else:
                 unsealed += [*domain_splits.learn, *domain_splits.select]
                 answers |= _lone_answers(domain_splits.select)

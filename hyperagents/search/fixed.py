@@ -1,4 +1,4 @@
-"""The plan that searches for nothing: its one finalist is a mix of hunks that the user chose."""
+"""The plan that searches for nothing: its one finalist is an earlier run's, or a mix of hunks that the user chose."""
 
 from __future__ import annotations
 
@@ -12,10 +12,11 @@ from hyperagents.spec.plan import Signal, Step
 class FixedCandidate:
     """A plan that proposes one given variant, and names it the finalist at once."""
 
-    def __init__(self, variant: str) -> None:
+    def __init__(self, variant: str, confirms: str | None) -> None:
+        summary = f"the finalist of the run {confirms}" if confirms else "the hunks that you chose"
         self._steps: list[Step] = [
-            Proposed(generation=1, parent=0, variant=variant, operator=COMBINE, summary="the hunks that you chose"),
-            SearchEnded(cause="generations", reason="there was only your mix to test", finalists=[1]),
+            Proposed(generation=1, parent=0, variant=variant, operator=COMBINE, summary=summary),
+            SearchEnded(cause="generations", reason=f"there was nothing to test but {summary}", finalists=[1]),
             Signal.DONE,
         ]
 

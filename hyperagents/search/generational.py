@@ -119,13 +119,12 @@ class Generational(Strategy):
             return self.end("stall", self._finalists())
         return None
 
-    def _finalists(self) -> list[int]:
-        """The generations worth a verdict: the best first, except that one under which a domain fell goes last."""
+    def _finalists(self) -> dict[int, float]:
+        """Each finalist's gain: the best first, except that one under which a domain fell goes last."""
         baseline = self.archive.entries[0]
-        worthy = [
-            entry for entry in self.archive.ranked if self.worth_a_verdict(entry, entry.fitness - baseline.fitness)
-        ]
-        return [entry.generation for entry in sorted(worthy, key=self.falls)[:MAX_FINALISTS]]
+        gains = {entry.generation: entry.fitness - baseline.fitness for entry in self.archive.ranked}
+        worthy = [entry for entry in self.archive.ranked if self.may_be_finalist(entry, gains[entry.generation])]
+        return {entry.generation: gains[entry.generation] for entry in sorted(worthy, key=self.falls)[:MAX_FINALISTS]}
 
     def _propose(self, rng: Random) -> Step:
         """Choose a parent, run it on `learn` tasks until it has enough failures to show, then ask for a child."""

@@ -43,6 +43,10 @@ class StrategyKind(ABC):
     def estimate(self, options: Options, sizes: SplitSizes) -> SearchEstimate:
         return SearchEstimate(proposal_runs=sizes.select + min(sizes.learn_only, LEARN_SAMPLE))
 
+    def least_runs(self, select: int) -> int:
+        """The task runs of the smallest search, in a domain with this many `select` tasks."""
+        return 2 * select
+
     @abstractmethod
     def build(self, context: SearchContext) -> Plan:
         """Make the search's plan. It must evaluate the baseline as generation 0, and end with `SearchEnded`."""

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from random import Random
 from typing import Any, Protocol
@@ -53,6 +53,7 @@ class SearchContext:
     tried: Sequence[str] = ()  # in earlier runs
     rejected: Sequence[str] = ()  # variants that the user has turned down
     settings: Any = None  # an instance of the strategy's `settings`
+    spare: Mapping[str, Collection[str]] = field(default_factory=dict)  # `select` tasks that the proposer may be shown
 
 
 class Strategy:
@@ -130,8 +131,9 @@ class Strategy:
             seed=rng.getrandbits(32),
         )
 
-    def end(self, cause: Cause, finalists: Sequence[int] = ()) -> SearchEnded:
-        """The event that ends the search, with the cause in words."""
+    def end(self, cause: Cause, finalists: Mapping[int, float] | None = None) -> SearchEnded:
+        """The event that ends the search. `finalists` has each one's generation and estimated gain, the best first."""
+        gains = dict(finalists or {})
         perfect = "a variant has a perfect score" if self.asked else "there is no headroom: the baseline is perfect"
         reasons = {
             "budget": "its share of the budget is spent",
@@ -140,7 +142,12 @@ class Strategy:
             "stall": f"{self.context.options.stall} proposals in a row brought nothing",
         }
         return SearchEnded(
-            cause=cause, reason=reasons[cause], finalists=list(finalists), tried=self._history(), memory=self._memory
+            cause=cause,
+            reason=reasons[cause],
+            finalists=list(gains),
+            gains=gains,
+            tried=self._history(),
+            memory=self._memory,
         )
 
     def has_tried(self, variant: str) -> bool:
@@ -151,15 +158,12 @@ class Strategy:
         parent = self.archive.entries[entry.parent or 0]
         return entry.fitness - parent.fitness if entry.stage == parent.stage == "evaluated" else None
 
-    def worth_a_verdict(self, entry: Entry, gain: float) -> bool:
-        """Whether a variant with this estimated gain may be a finalist.
-
-        Sealed tasks are not spent on a variant that the search itself does not believe in.
-        """
+    def may_be_finalist(self, entry: Entry, gain: float) -> bool:
+        """Whether a variant with this estimated gain is worth putting forward."""
         margin = self.context.bar.min_gain / 2
         if self.context.options.goal == "cheaper":
             return gain >= -margin - 1e-9 and self.chars(entry) < self.chars(self.archive.entries[0])
-        return gain > max(1e-9, margin - 1e-9)
+        return gain > 1e-9
 
     def falls(self, entry: Entry) -> bool:
         """Whether a domain fell by more than the bar allows."""

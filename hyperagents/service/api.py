@@ -14,6 +14,7 @@ from hyperagents.api.requests import EvolveRequest, RunRequest
 from hyperagents.api.results import (
     Accepted,
     CheckResult,
+    ConfirmationPreview,
     Evidence,
     RecordedDecision,
     Retest,
@@ -24,7 +25,17 @@ from hyperagents.api.results import (
 )
 from hyperagents.api.run import Run
 from hyperagents.errors import Conflict
-from hyperagents.service.bodies import Acceptance, DomainList, Launch, NewDomain, Note, PromotionList, RunId, RunList
+from hyperagents.service.bodies import (
+    Acceptance,
+    Confirmation,
+    DomainList,
+    Launch,
+    NewDomain,
+    Note,
+    PromotionList,
+    RunId,
+    RunList,
+)
 from hyperagents.service.feed import StatusFeed
 
 
@@ -143,7 +154,17 @@ def _promotions(project: Project) -> APIRouter:
         asked = asked or Acceptance()
         if asked.hunks is not None and (retest := search.retest(asked.hunks)):
             return retest
-        return search.accept(even_if_stale=asked.even_if_stale)
+        return search.accept(even_if_stale=asked.even_if_stale, unproven=asked.unproven)
+
+    @routes.post("/{run}/confirm/estimate")
+    def estimate_confirmation(run: str, asked: Confirmation) -> ConfirmationPreview:
+        """What testing its finalist further would take. Nothing is spent."""
+        return finished_search(run).prepare_confirmation(asked.model_dump(exclude_none=True)).estimate
+
+    @routes.post("/{run}/confirm", status_code=202)
+    def confirm(run: str, asked: Confirmation) -> RunId:
+        """Queue a run that goes on testing an inconclusive or provisional finalist."""
+        return RunId(run_id=finished_search(run).prepare_confirmation(asked.model_dump(exclude_none=True)).queue())
 
     @routes.post("/{run}/reject")
     def reject(run: str, asked: Note | None = None) -> RecordedDecision:

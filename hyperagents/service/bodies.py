@@ -42,6 +42,12 @@ class NewDomain(Body):
 class Acceptance(Body):
     hunks: list[int] | None = Field(default=None, description="Their places in the evidence. By default, all.")
     even_if_stale: bool = False
+    unproven: bool = Field(default=False, description="Take an inconclusive finalist as it is.")
+
+
+class Confirmation(Body):
+    max_cost_usd: Annotated[float, Field(ge=0, le=1e6)] | None = None
+    max_task_runs: Count | None = None
 
 
 class Note(Body):

@@ -17,7 +17,7 @@ from hyperagents.api.results import ComparisonStatus, Evidence, RunState
 from hyperagents.service.plot import plot
 from hyperagents.spec.archive import Entry
 from hyperagents.spec.events import GOING
-from hyperagents.spec.wording import interval, spend
+from hyperagents.spec.wording import cost_of_proof, interval, spend
 from hyperagents.util.text import escape_controls, figure
 
 _WORDS_COMPARED = 3000  # beyond this, a hunk is shown as replaced whole
@@ -110,6 +110,7 @@ def _templates() -> jinja2.Environment:
         "score": lambda value: "" if value is None else f"{value:.3f}",
         "points": lambda value: f"{100 * value:+.1f}",
         "interval": interval,
+        "cost_of_proof": cost_of_proof,
         "figure": figure,
         "spend": spend,
         "when": lambda at: time.strftime("%d %b %Y, %H:%M", time.localtime(at)),

@@ -12,11 +12,7 @@ class Estimate(Record):
 
     baseline: int
     proposal: int  # one that goes on to a full evaluation
-    verdict: int
+    verdict: int  # the least that is kept back for it
     most: int | None  # none where only a cap in dollars bounds it
+    least: int = Field(exclude=True, default=0)  # for the smallest search that could reach a verdict
     evaluates_whole_proposals: bool = Field(default=True, exclude=True)  # as the strategy says of itself
-
-    @property
-    def least(self) -> int:
-        """The task runs of the smallest search that could reach a verdict."""
-        return self.baseline + self.proposal + self.verdict

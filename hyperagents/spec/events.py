@@ -13,7 +13,7 @@ from hyperagents.spec.figures import Figures
 from hyperagents.spec.jobs import Failure, Job, JobResult, Remark
 from hyperagents.spec.options import Options
 from hyperagents.spec.records import Record
-from hyperagents.spec.scores import HunkEffect, Pair, Scores, Verdict
+from hyperagents.spec.scores import HunkEffect, Pair, Scores, SequentialTest, Verdict
 
 RunCommand = Literal["evolve", "evaluate", "compare", "ensemble", "doctor"]
 # A resumed search works its hunks' ids out again. Another way needs another version, and the old way must stay.
@@ -76,6 +76,9 @@ class RunStarted(BaseEvent):
     payers: dict[str, str] = Field(default_factory=dict)  # by role, who is billed
     surroundings: RepoState | None = None  # none where the repository is the run's own
     scored: ScoredVersion | None = None
+    confirms: str | None = None  # the run whose finalist is the `candidate`
+    continues: str | None = None  # a run of the sequential test that this one goes on with
+    sequential: bool = False  # whether its verdict may stop early. Otherwise, the verdict has a fixed size.
     hunk_ids: int = 1  # the version of the way in which they are worked out
 
     @property
@@ -221,6 +224,7 @@ class SearchEnded(Decision):
     finalists: list[int]  # best first: the first to pass the gates meets the baseline
     tried: list[str] = Field(default_factory=list)
     memory: str = ""
+    gains: dict[int, float] = Field(default_factory=dict)  # by finalist, as the search estimates them
     effects: dict[int, list[HunkEffect]] = Field(default_factory=dict)  # by finalist
 
 
@@ -262,18 +266,20 @@ class Claimed(BaseEvent):
 
     event: Literal["claimed"] = "claimed"
     generation: int
-    rank: int  # this is the k-th distinct finalist on these tasks
+    rank: int  # this is the k-th test on these tasks
     finalists: int  # how many there have been in all
-    earlier: list[Pair]
+    earlier: list[Pair]  # the same finalist's, which a test of fixed size pools
+    test: SequentialTest | None = None  # the same finalist's, which a sequential test goes on with
 
 
 class Committed(BaseEvent):
     """A variant has been recorded as a commit on a branch."""
 
     event: Literal["committed"] = "committed"
-    generation: int | None  # none for the promotion
+    generation: int | None  # none for the run's result
     branch: str
     commit: str
+    unproven: bool = False  # of a result that is no promotion
 
 
 class RepoChanges(BaseEvent):

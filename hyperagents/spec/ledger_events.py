@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from hyperagents.spec.events import BaseEvent
-from hyperagents.spec.scores import Pair
+from hyperagents.spec.scores import Pair, SequentialTest
 
 
 class SealedUsed(BaseEvent):
@@ -22,14 +22,21 @@ class SealedUsed(BaseEvent):
     finalist: str
     clusters: list[str]
     conditions: dict[str, str]  # results are pooled only where these are the same
+    targets: list[str] = Field(default_factory=list)
+    continues: str | None = None  # the first run of the sequential test that it goes on with
 
 
 class SealedScored(BaseEvent):
-    """A verdict's results, kept so that a later test of the same finalist can pool them."""
+    """A verdict's results, kept so that a later test of the same finalist can use them.
+
+    A sequential test's are not in `pairs`: it stops when they look good, so no test of fixed size may pool them.
+    """
 
     event: Literal["sealed_scored"] = "sealed_scored"
     run_id: str
     pairs: list[Pair]
+    test: SequentialTest | None = None
+    passed: bool = False
 
 
 Decided = Literal["accepted", "rejected", "reverted", "noted", "opened"]  # `opened`: its sealed tasks were shown
@@ -46,6 +53,7 @@ class Reviewed(BaseEvent):
     summary: str = ""
     note: str = ""
     commit: str | None = None
+    unproven: bool = False  # it was accepted without having passed
 
 
 class Learned(BaseEvent):

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from hyperagents.spec.records import Record
 
+PASSING = ("promoted", "provisional")  # the verdicts that get a promotion
 STOLEN = "stolen"
 OVER_TEMPLATING = "over-templating"
 # Measures, from 0 to 1, whose rise is a veto.
@@ -96,6 +97,7 @@ class Pair(Record):
     task: str
     baseline: list[Outcome]
     finalist: list[Outcome]
+    look: int = 0  # of a sequential test: the one that took it in
 
     def scored(self, *, at_worst: bool = False) -> Pair | None:
         """This pair without the runs that either side left out, or none if no run remains.
@@ -106,6 +108,24 @@ class Pair(Record):
         kept = [(old, new) for old, new in runs if not old.left_out and (at_worst or not new.left_out)]
         sides = {"baseline": [old for old, _ in kept], "finalist": [new for _, new in kept]}
         return self.model_copy(update=sides) if kept else None
+
+
+class SequentialTest(Record):
+    """Where a sequential test stands, so that a later run can go on with it."""
+
+    runs: list[str]  # those that have added to it. The first names the test.
+    rank: int  # which fixes its level
+    planned: int  # the sealed tasks that there were when it began
+    pairs: list[Pair]
+
+
+class Proof(Record):
+    """About what it would take to settle an inconclusive verdict."""
+
+    tasks: int
+    new_tasks: int  # how many of those the user has yet to add
+    task_runs: int
+    usd: float | None
 
 
 class Verdict(Record):
@@ -120,3 +140,4 @@ class Verdict(Record):
     level: float | None = None  # the level that the test was held to
     cumulative_risk: float | None = None
     more_tasks: int | None = None
+    proof: Proof | None = None

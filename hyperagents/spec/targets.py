@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
 _PROSE = ("", ".md", ".mdx", ".txt", ".prompt", ".j2", ".jinja", ".jinja2", ".hbs", ".tmpl", ".xml")
@@ -30,3 +30,8 @@ def main_file_first(parts: Iterable[str]) -> list[str]:
 def covers(target: str, other: str) -> bool:
     """Whether `other` is the target, or lies inside it."""
     return other == target or other.startswith((f"{target}/", f"{target}::"))
+
+
+def overlap(some: Sequence[str], others: Sequence[str]) -> bool:
+    """Whether a target in one list is, or lies inside, a target in the other."""
+    return any(covers(target, other) or covers(other, target) for target in some for other in others)

@@ -29,6 +29,10 @@ def task_input(data: dict[str, Any]) -> str:
     return as_text({key: value for key, value in sorted(data.items()) if key not in bookkeeping})
 
 
+def expected_of(data: dict[str, Any]) -> str | None:
+    return None if data.get("expected") is None else as_text(data["expected"])
+
+
 def origin_of(data: dict[str, Any]) -> str:
     """What a task that was grown from this one calls it. Ids would not do, since they repeat."""
     return digest_of(re.findall(r"\w+", task_input(data).casefold()))[:16]
@@ -51,7 +55,17 @@ class Task(Record):
 
     @property
     def expected(self) -> str | None:
-        return None if self.data.get("expected") is None else as_text(self.data["expected"])
+        return expected_of(self.data)
+
+
+class PastTask(Record):
+    """A task as an earlier run had it."""
+
+    id: str
+    input: str
+    expected: str | None
+    cluster: str
+    seen: bool  # whether that run's search could see it
 
 
 class Splits(Record):

@@ -9,7 +9,7 @@ from hyperagents.util.text import count, dollars
 if TYPE_CHECKING:  # `--help` imports this module, and must not wait for pydantic
     from hyperagents.spec.cost import Cost, Spent
     from hyperagents.spec.options import Options
-    from hyperagents.spec.scores import Gain
+    from hyperagents.spec.scores import Gain, Proof
 
 
 def spend(spent: Spent, *, brief: bool = False) -> str:
@@ -43,6 +43,15 @@ def caps(options: Options) -> str:
     if options.max_task_runs:
         amounts.append(count(options.max_task_runs, "task run"))
     return f", with a cap of {' and '.join(amounts)}" if amounts else ""
+
+
+def cost_of_proof(proof: Proof) -> str:
+    """What settling an inconclusive verdict would take, as a sentence or two."""
+    price = f", or {dollars(proof.usd)}" if proof.usd else ""
+    words = f"Settling it would take about {count(proof.task_runs, 'task run')}{price}."
+    if proof.new_tasks:
+        words += f" For that, add about {count(proof.new_tasks, 'new task')}."
+    return words
 
 
 def interval(gain: Gain | None) -> str:

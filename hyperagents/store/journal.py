@@ -36,7 +36,7 @@ class Journal(Generic[E]):
     def __init__(self, path: Path, events: Any, version: int = FORMAT) -> None:
         self.path = path
         self._version = version
-        self._header = json.dumps({"format": version}).encode() + b"\n"
+        self._header = _header(version)
         self._events = events
         self._file: FileIO | None = None
         self._ends_whole = False
@@ -58,6 +58,14 @@ class Journal(Generic[E]):
         """The events after the last one of this kind, or all of them."""
         data = self._bytes()
         return self._parsed(data, _LINE.finditer(data, max(0, data.rfind(f',"event":"{kind}",'.encode()))))
+
+    def first_if_format(self, version: int) -> E | None:
+        """The first event, if the file has that format. It reads no further, and passes over a damaged file."""
+        with self.path.open("rb") as file, contextlib.suppress(InputError):
+            if (header := file.readline()) == _header(version):
+                data = header + file.readline()
+                return next(iter(self._parsed(data, _LINE.finditer(data))), None)
+        return None
 
     def begin(self, event: E) -> None:
         """Create the file with its first event.
@@ -148,6 +156,10 @@ def _adapter(events: Any) -> TypeAdapter[Any]:
 
 def _stamped(event: E) -> E:
     return event.model_copy(update={"at": round(time.time(), 3)})
+
+
+def _header(version: int) -> bytes:
+    return json.dumps({"format": version}).encode() + b"\n"
 
 
 def _line_of(event: BaseEvent) -> bytes:

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from filelock import FileLock
 
 from hyperagents.spec.events import BaseEvent, Claimed
 from hyperagents.spec.ledger_events import Learned, LedgerEvent, Reviewed, SealedScored, SealedUsed
-from hyperagents.spec.scores import Outcome, Pair
-from hyperagents.spec.targets import covers
-from hyperagents.spec.variant import digest_of
+from hyperagents.spec.scores import Outcome, Pair, SequentialTest
+from hyperagents.spec.targets import overlap
 from hyperagents.store.journal import Journal
+from hyperagents.store.looks import Looks
 
 FORMAT = 1  # worktrees on older releases share the file
 
@@ -24,40 +24,34 @@ class Ledger:
     def __init__(self, folder: Path) -> None:
         self._journal: Journal[BaseEvent] = Journal(folder / "ledger.jsonl", LedgerEvent, FORMAT)
 
-    def claim(self, use: SealedUsed, generation: int) -> Claimed:
+    def claim(
+        self, use: SealedUsed, generation: int, continuable: Collection[str] = (), after: str | None = None
+    ) -> Claimed:
         """Record the use, and say what has been tried on these tasks before. Claiming again changes nothing.
 
-        The same bytes under other conditions cannot be pooled, so they count as another finalist.
+        It goes on with the same finalist's sequential test if every task of that is among the `continuable` keys. That
+        is the test of the run `after`, or else the last one under the same conditions.
         """
-        self._record_once(use)
-        events = self._journal.read()
-        clusters = set(use.clusters)
-        uses = [event for event in events if isinstance(event, SealedUsed) and event.baseline == use.baseline]
-        looks = {
-            event.run_id: (event.finalist, digest_of(event.conditions))
-            for event in uses
-            if not clusters.isdisjoint(event.clusters)
-        }
-        same = {run_id for run_id, look in looks.items() if look == looks[use.run_id]} - {use.run_id}
-        earlier = [
-            pair for event in events if isinstance(event, SealedScored) and event.run_id in same for pair in event.pairs
-        ]
-        finalists = list(dict.fromkeys(looks.values()))
-        rank = finalists.index(looks[use.run_id]) + 1
-        return Claimed(generation=generation, rank=rank, finalists=len(finalists), earlier=earlier)
+        with self._locked():
+            looks = Looks(self._journal.read())
+            if not looks.use_by(use.run_id):
+                test = looks.open_test(after or looks.last_like(use))
+                if test and all(pair.task in continuable for pair in test.pairs):
+                    use = use.model_copy(update={"continues": test.runs[0]})
+                self._journal.append(use)
+        return Looks(self._journal.read()).claim(use.run_id, generation)
 
-    def record_scores(self, run_id: str, pairs: Sequence[Pair]) -> None:
+    def open_test(self, run_id: str) -> SequentialTest | None:
+        """Where the sequential test that this run took part in stands now, if a run could go on with it."""
+        return Looks(self._journal.read()).open_test(run_id)
+
+    def record_scores(self, run_id: str, results: Sequence[Pair] | SequentialTest, *, passed: bool) -> None:
         """Record a verdict's results, without their outputs, feedback or traces."""
-
-        def bare(runs: list[Outcome]) -> list[Outcome]:
-            return [
-                run.model_copy(update={"output": "", "output_blob": None, "feedback": "", "trace": ""}) for run in runs
-            ]
-
-        kept = [
-            pair.model_copy(update={"baseline": bare(pair.baseline), "finalist": bare(pair.finalist)}) for pair in pairs
-        ]
-        self._record_once(SealedScored(run_id=run_id, pairs=kept))
+        if isinstance(results, SequentialTest):
+            test = results.model_copy(update={"pairs": _bare(results.pairs)})
+            self._record_once(SealedScored(run_id=run_id, pairs=[], test=test, passed=passed))
+        else:
+            self._record_once(SealedScored(run_id=run_id, pairs=_bare(results), passed=passed))
 
     def record_review(self, review: Reviewed) -> None:
         with self._locked():
@@ -71,7 +65,7 @@ class Ledger:
         return [
             event
             for event in self._journal.read()
-            if isinstance(event, Reviewed) and (not targets or _overlap(targets, event.targets))
+            if isinstance(event, Reviewed) and (not targets or overlap(targets, event.targets))
         ]
 
     def decisions(self) -> dict[str, str]:
@@ -95,14 +89,14 @@ class Ledger:
     def lessons(self, targets: Sequence[str]) -> list[Learned]:
         """What earlier searches on these targets learned, oldest first."""
         return [
-            event for event in self._journal.read() if isinstance(event, Learned) and _overlap(targets, event.targets)
+            event for event in self._journal.read() if isinstance(event, Learned) and overlap(targets, event.targets)
         ]
 
     def _locked(self) -> FileLock:
         self._journal.path.parent.mkdir(exist_ok=True)
         return FileLock(self._journal.path.with_suffix(".lock"))
 
-    def _record_once(self, event: SealedUsed | SealedScored | Learned) -> None:
+    def _record_once(self, event: SealedScored | Learned) -> None:
         """Append the event, unless its run already has one of that kind."""
         with self._locked():
             events = self._journal.read()
@@ -110,6 +104,10 @@ class Ledger:
                 self._journal.append(event)
 
 
-def _overlap(some: Sequence[str], others: Sequence[str]) -> bool:
-    """Whether a target in one list is, or lies inside, a target in the other."""
-    return any(covers(target, other) or covers(other, target) for target in some for other in others)
+def _bare(pairs: Sequence[Pair]) -> list[Pair]:
+    def bare(runs: list[Outcome]) -> list[Outcome]:
+        return [run.model_copy(update={"output": "", "output_blob": None, "feedback": "", "trace": ""}) for run in runs]
+
+    return [
+        pair.model_copy(update={"baseline": bare(pair.baseline), "finalist": bare(pair.finalist)}) for pair in pairs
+    ]

@@ -12,9 +12,11 @@ from typing import Any
 from hyperagents.errors import InputError
 from hyperagents.formats.files import read_json
 from hyperagents.spec.config import CONFIG_PATH
+from hyperagents.spec.tasks import PastTask
 from hyperagents.store.cache import Cache
 from hyperagents.store.ledger import Ledger
 from hyperagents.store.run_folder import JOURNAL, RunFolder
+from hyperagents.store.task_history import TaskHistory
 from hyperagents.system.git import Repo
 
 RUNS = "runs"
@@ -45,6 +47,14 @@ class ProjectStore:
     @cached_property
     def ledger(self) -> Ledger:
         return Ledger(self.repo.shared_folder / "hyperagents")
+
+    @cached_property
+    def task_history(self) -> TaskHistory:
+        return TaskHistory(self.repo.shared_folder / "hyperagents" / "tasks")
+
+    def past_tasks(self) -> list[list[PastTask]]:
+        """A list for each set of tasks that an earlier run has had."""
+        return self.task_history.read(self.runs())
 
     @cached_property
     def cache(self) -> Cache:

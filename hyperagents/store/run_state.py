@@ -51,7 +51,7 @@ class RunState:
         self.search_end: SearchEnded | None = None
         self.claim: Claimed | None = None
         self.judged: Judged | None = None
-        self.promotion: Committed | None = None
+        self.result: Committed | None = None  # the branch of a promotion, or of an unproven finalist
         self.compared: Compared | None = None
         self.is_capped = False  # whether it is a comparison that met its cap, and so could go on under a higher one
         self.remarks: list[Remark] = []  # the review team's, on the last variant that it read
@@ -138,7 +138,7 @@ class RunState:
             case Judged():
                 self.judged = event
             case Committed(generation=None):
-                self.promotion = event
+                self.result = event
 
     def checkpoint(self) -> Checkpoint:
         """The event that sums up the jobs so far."""
@@ -168,10 +168,25 @@ class RunState:
         return self.judged.verdict if self.judged else None
 
     @property
+    def promotion(self) -> Committed | None:
+        return self.result if self.result and not self.result.unproven else None
+
+    @property
+    def is_unproven(self) -> bool:
+        """Whether it ended with a finalist that was neither proven nor ruled out."""
+        return bool(self.verdict and self.verdict.outcome == "inconclusive" and self.verdict.generation)
+
+    @property
+    def has_finalist(self) -> bool:
+        return bool(self.claim) or self.is_unproven
+
+    @property
     def best(self) -> Entry:
         """The finalist. Until the search ends, the leader; after it, with no finalist, the baseline."""
         if self.claim:
             return self.archive.entries[self.claim.generation]
+        if self.verdict and self.verdict.generation:
+            return self.archive.entries[self.verdict.generation]
         return self.archive.ranked[0] if self.archive.ranked and not self.verdict else self.archive.entries[0]
 
 
@@ -184,7 +199,7 @@ def find_run(
     """
     runs = store.runs()
     if name:
-        name = name.removeprefix("hyperagents/promoted/")
+        name = name.removeprefix("hyperagents/promoted/").removeprefix("hyperagents/unproven/")
         partial_matches = [run for run in runs if run.id.startswith(name) or run.id.endswith(name)]
         matches = [run for run in runs if run.id == name] or partial_matches
         if len(matches) != 1:

@@ -15,7 +15,7 @@ from hyperagents.spec.options import Options
 from hyperagents.spec.plan import Signal, Step
 from hyperagents.spec.scores import all_scored
 from hyperagents.spec.tasks import Splits
-from hyperagents.verdict.plan import verdict_runs
+from hyperagents.verdict.size import reserved_runs, verdict_runs
 
 PROBE_TASKS = 20
 MOST_REPEATS = 4
@@ -37,7 +37,10 @@ class NoisePlan:
         options: Options,
         bar: Bar,
         most_runs: float,
+        *,
+        is_sequential: bool,
     ) -> None:
+        self._is_sequential = is_sequential
         self.result: Sized | None = None
         self._tracker = TrialTracker(batch_limits, SEARCH)
         self._splits = splits
@@ -51,6 +54,7 @@ class NoisePlan:
             if domain_splits.sealed
         }
         self._spent = Cost()
+        self._has_result = False
         self._exhausted = False
 
     def ask(self, rng: Random) -> Step:
@@ -61,8 +65,9 @@ class NoisePlan:
                 TrialRequest(self._baseline, name, keys, "full", repeat, PROBE_TASKS)
                 for name, keys in self._tasks.items()
             ]
-            if self._exhausted or self._affordable() < 2:
-                return Sized(noise={}, repeats={}, kept_back=verdict_runs(self._splits))
+            lacks_price = self._is_sequential and self._options.max_cost_usd and not self._has_result
+            if self._exhausted or (self._affordable() < 2 and not lacks_price):
+                return Sized(noise={}, repeats={}, kept_back=self._kept_back())
             if not self._tracker.has(requests):
                 return self._tracker.next_trial(requests) or Signal.WAIT
         noise = {name: self._noise(name) for name in self._tasks}
@@ -75,17 +80,28 @@ class NoisePlan:
         self._tracker.tell(event)
         if isinstance(event, Finished) and event.result.outcomes and not self.result:
             self._spent += event.result.cost
+            self._has_result = True
         if isinstance(event, Exhausted):
             self._exhausted = True
         if isinstance(event, Sized):
             self.result = event
 
-    def _affordable(self) -> int:
-        """How many repeats of the sealed tasks the verdict's share of the budget could pay for."""
-        runs = self._most_runs
+    def _kept_back(self) -> dict[str, int]:
+        if self._is_sequential and not self._tracker.in_blocks:
+            return reserved_runs(self._splits, self._capped_runs())
+        return verdict_runs(self._splits)
+
+    def _capped_runs(self) -> float:
+        """The task runs that the caps could pay for."""
+        runs = self._options.max_task_runs or math.inf
         cap = self._options.max_cost_usd
         if cap is not None and self._spent.usd_a_run:
-            runs = min(runs, cap / self._spent.usd_a_run)
+            runs = min(runs, cap / self._spent.usd_a_run + 1e-6)
+        return runs
+
+    def _affordable(self) -> int:
+        """How many repeats of the sealed tasks the verdict's share of the budget could pay for."""
+        runs = min(self._most_runs, self._capped_runs())
         once = 2 * sum(len(domain_splits.sealed) for domain_splits in self._splits.values())
         return int(min(MOST_REPEATS, MOST_SHARE * runs / once + 1e-6)) if once else 0
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from statistics import NormalDist, fmean
 
 from hyperagents.spec.config import Bar
-from hyperagents.verdict.plan import KNOWN_RUNS
+from hyperagents.verdict.size import KNOWN_RUNS
 from hyperagents.verdict.stats import POWER
 
 _OF_ONE_TASK = 0.83  # a known task must pass four of its five runs. At this rate, it does so four times in five.

@@ -11,7 +11,8 @@ from hyperagents.spec.config import Bar
 from hyperagents.spec.scores import HARMS, Gain, Outcome, Pair, Scores, Verdict
 from hyperagents.spec.tasks import MODEL_LABELLED, Splits
 from hyperagents.util.text import count
-from hyperagents.verdict.stats import Sample, estimate, more_tasks, more_tasks_for_no_worse, no_worse
+from hyperagents.verdict.sequential import is_hopeless, sequential_estimate, spent_share
+from hyperagents.verdict.stats import Sample, estimate, is_exact, more_tasks, more_tasks_for_no_worse, no_worse
 
 _TIE = 1e-9
 
@@ -35,13 +36,14 @@ class Rule:
 
     bar: Bar
     splits: Mapping[str, Splits]
-    rank: int = 1  # the finalist is the k-th to be tested on these tasks
+    rank: int = 1  # this is the k-th test on these tasks
     finalists: int = 1
     saved: float | None = None  # where the goal is a cheaper prompt, the share of its text that the finalist saves
+    planned: int | None = None  # for a sequential test, the tasks that there were when it began
 
     @property
     def level(self) -> float:
-        """The significance level of the test. It is stricter for each later finalist on the same tasks."""
+        """The significance level of the test. It is stricter for each later test on the same tasks."""
         return self.bar.alpha / self.rank
 
     def doubted(self, pairs: Sequence[Pair]) -> list[str]:
@@ -53,6 +55,21 @@ class Rule:
         if any(veto.proven for in_domain in vetoes.values() for veto in in_domain):
             return []
         return [name for name, in_domain in vetoes.items() if in_domain]
+
+    def is_out_of_reach(self, pairs: Sequence[Pair]) -> bool:
+        """Whether a sequential test should give up."""
+        return self._is_hopeless(self._samples(pairs))
+
+    def is_safe_to_stop(self, pairs: Sequence[Pair]) -> bool:
+        """Whether more tasks would be unlikely to bring a veto. A gain in the mean can hide a fall in one domain."""
+        if any(harm in run.measures for pair in pairs for run in pair.finalist for harm in HARMS):
+            return False
+        domains = self._domains(pairs)
+        samples = self._samples(pairs)
+        by_domain = ([sample for sample in samples if sample.domain == name] for name in domains)
+        return len(domains) == 1 or all(
+            estimate(in_domain, confidence=0.9).low >= -self.bar.max_domain_drop for in_domain in by_domain
+        )
 
     def gain(self, pairs: Sequence[Pair]) -> Gain:
         return self._estimate(self._samples(pairs))
@@ -99,13 +116,11 @@ class Rule:
         if proven := [veto.reason for veto in vetoes if veto.proven]:
             reasons = [*proven, f"{measured}."]
         elif not self._clears(gain):
-            why, difference = self._shortfall(gain, test)
+            why, difference = self._shortfall(samples, gain, test)
             reasons = [f"{measured}{why}.", *(veto.reason for veto in vetoes)]
             if difference is not None:
                 outcome = "inconclusive"
-                more = more_tasks(gain, difference, self.level)
-                if self.saved is not None:
-                    more = more_tasks_for_no_worse(samples, self.bar.min_gain, self.level)
+                more = self._more_tasks(samples, difference)
         elif vetoes:
             outcome = "inconclusive"
             more = max((veto.more_tasks or 0 for veto in vetoes), default=0) or None
@@ -131,7 +146,7 @@ class Rule:
             reasons.append(f"Model-labelled tasks: {drafted} of the {len(pairs)}.")
         if self.finalists > 1:
             reasons += [
-                f"{self.finalists} finalists have now met this baseline on these tasks. The risk that at least one "
+                f"These tasks have now been used for {self.finalists} tests. The risk that at least one finalist "
                 f"passed by chance is up to {verdict.cumulative_risk:.1%}."
             ]
         return verdict.model_copy(update={"outcome": outcome, "reasons": reasons, "more_tasks": more})
@@ -142,12 +157,27 @@ class Rule:
         return sum(MODEL_LABELLED.items() <= tasks[pair.domain][pair.task].data.items() for pair in pairs)
 
     def _estimate(self, samples: Sequence[Sample]) -> Gain:
-        return estimate(samples) if self.saved is None else no_worse(samples, self.bar.min_gain)
+        if self.saved is not None:
+            return no_worse(samples, self.bar.min_gain)
+        return sequential_estimate(samples, self.planned, self.level) if self.planned else estimate(samples)
+
+    def _is_hopeless(self, samples: Sequence[Sample]) -> bool:
+        tasks = sum(len(splits.sealed) for splits in self.splits.values())
+        return is_hopeless(samples, tasks, self.level, self.bar.min_gain)
+
+    def _more_tasks(self, samples: Sequence[Sample], difference: float) -> int:
+        """About how many more tasks would show a true difference of this size."""
+        if self.saved is not None:
+            return more_tasks_for_no_worse(samples, self.bar.min_gain, self.level)
+        level = self.level
+        if self.planned:  # what earlier looks have spent is gone
+            level *= 1 - spent_share(len(samples) / self.planned)
+        return more_tasks(estimate(samples), difference, level)
 
     def _clears(self, gain: Gain) -> bool:
         return (self.saved is not None or gain.mean >= self.bar.min_gain - _TIE) and gain.p <= self.level
 
-    def _shortfall(self, gain: Gain, test: str) -> tuple[str, float | None]:
+    def _shortfall(self, samples: Sequence[Sample], gain: Gain, test: str) -> tuple[str, float | None]:
         """Why a gain does not clear the bar and, if more tasks could change that, the difference they must show."""
         least = self.bar.min_gain
         if self.saved is not None:
@@ -155,7 +185,11 @@ class Rule:
                 return f": a loss of min_gain, {least:g}, or more", None
             return f", which does not rule out a loss of min_gain, {least:g} ({test})", gain.mean + least
         if gain.mean <= _TIE:
+            if self.planned and not self._is_hopeless(samples):
+                return ", which is too few to tell", max(least, gain.high / 2)
             return ": the search's gain did not hold", None
+        if is_exact(samples) and gain.mean < least - _TIE:
+            return f", and by just that on every run: less than min_gain, {least:g}", None
         if gain.high < least:
             return f", and by at most {gain.high:+.3f}: less than min_gain, {least:g}", None
         if gain.mean < least - _TIE:
@@ -255,6 +289,7 @@ class Rule:
                 [value(run) for run in pair.baseline],
                 [value(run) for run in pair.finalist],
                 known=not self.splits[pair.domain].sealed,
+                look=pair.look,
             )
             for pair in pairs
         ]

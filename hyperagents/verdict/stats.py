@@ -27,6 +27,7 @@ class Sample:
     baseline: Sequence[float]
     finalist: Sequence[float]
     known: bool = False  # the search saw this task, so the question is about this task, not about others like it
+    look: int = 0  # of a sequential test: the first that took it in
 
     @property
     def gain(self) -> float:
@@ -42,8 +43,8 @@ class _Part:
     null: NDArray[np.float64]  # their sum in each draw, were the two sides alike
 
 
-def estimate(samples: Sequence[Sample]) -> Gain:
-    """The mean over domains of the mean gain, with a 95% interval and a one-sided randomization test.
+def estimate(samples: Sequence[Sample], confidence: float = 0.95) -> Gain:
+    """The mean over domains of the mean gain, with an interval and a one-sided randomization test.
 
     The test flips the sign of each new unit's gain, and permutes the runs within each known unit. It assumes nothing of
     the scores' distribution, so it holds for few, tied or binary scores and for domains of unequal size.
@@ -64,7 +65,9 @@ def estimate(samples: Sequence[Sample]) -> Gain:
         parts.append(_known_units(known, weights, rng))
     variance = sum(part.variance for part in parts)
     freedom = variance**2 / sum(part.variance**2 / part.freedom for part in parts)  # Satterthwaite
-    margin = float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
+    margin = float(stdtrit(freedom, (1 + confidence) / 2)) * math.sqrt(variance)
+    if is_exact(samples):
+        margin = 0.0
     as_large = int(np.count_nonzero(np.sum([part.null for part in parts], axis=0) >= mean - _TIE))
     return Gain(
         mean=mean,
@@ -72,6 +75,19 @@ def estimate(samples: Sequence[Sample]) -> Gain:
         high=min(1.0, mean + margin),
         tasks=len(samples),
         p=(1 + as_large) / (1 + DRAWS),
+    )
+
+
+def is_exact(samples: Sequence[Sample]) -> bool:
+    """Whether the gain is known without error: every task is known, and its graded score is the same on every run.
+
+    Passes and failures can agree by chance, so they never show this.
+    """
+    sides = [side for sample in samples for side in (sample.baseline, sample.finalist)]
+    return (
+        all(sample.known for sample in samples)
+        and all(len(side) > 2 and len(set(side)) == 1 for side in sides)
+        and any(side[0] not in (0, 0.5, 1) for side in sides)
     )
 
 
@@ -83,7 +99,9 @@ def no_worse(samples: Sequence[Sample], margin: float) -> Gain:
     """
     gain = estimate(samples)
     least, half_task = _floors(samples, margin)
-    return gain.model_copy(update={"p": NormalDist().cdf(-(gain.mean + margin - half_task) / max(least, _error(gain)))})
+    return gain.model_copy(
+        update={"p": NormalDist().cdf(-(gain.mean + margin - half_task) / max(least, standard_error(gain)))}
+    )
 
 
 def more_tasks_for_no_worse(samples: Sequence[Sample], margin: float, level: float) -> int:
@@ -92,7 +110,7 @@ def more_tasks_for_no_worse(samples: Sequence[Sample], margin: float, level: flo
     least, half_task = _floors(samples, margin)
     z = NormalDist().inv_cdf(1 - level)
     room = max(gain.mean + margin, 0.001)
-    error = z * max(least, _error(gain))
+    error = z * max(least, standard_error(gain))
     growth = ((error + math.sqrt(error**2 + 4 * room * half_task)) / (2 * room)) ** 2
     return max(0, math.ceil(gain.tasks * (growth - 1)))
 
@@ -107,7 +125,7 @@ def _floors(samples: Sequence[Sample], margin: float) -> tuple[float, float]:
     return math.sqrt(margin * (1 - margin) * sum(share**2 for share in units.values())), max(units.values()) / 2
 
 
-def _error(gain: Gain) -> float:
+def standard_error(gain: Gain) -> float:
     """The standard error that the gain's interval implies."""
     return max(gain.high - gain.mean, gain.mean - gain.low) / NormalDist().inv_cdf(0.975)
 
@@ -152,5 +170,5 @@ def _known_units(samples: Sequence[Sample], weights: dict[str, float], rng: np.r
 def more_tasks(gain: Gain, difference: float, level: float) -> int:
     """About how many more tasks like these would show a true difference of this size, four times in five."""
     normal = NormalDist()
-    growth = ((normal.inv_cdf(1 - level) + normal.inv_cdf(POWER)) * _error(gain) / max(difference, 0.01)) ** 2
+    growth = ((normal.inv_cdf(1 - level) + normal.inv_cdf(POWER)) * standard_error(gain) / max(difference, 0.01)) ** 2
     return max(1, math.ceil(gain.tasks * (growth - 1)))

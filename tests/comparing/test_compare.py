@@ -68,7 +68,7 @@ def test_files_ties_regressions_and_too_few_runs(repo):
     assert (worse["decision"]["outcome"], worse["regressions"]) == ("keep", ["prompt.md"])
     assert "| a\\|\\<b>.md |" in repo.run("report", "--markdown").stdout
     hasty = repo.json("compare", "a|<b>.md", "--repeats", 2)
-    assert hasty["decision"]["outcome"] == "inconclusive" and hasty["level"] == 0.025
+    assert hasty["decision"]["outcome"] == "inconclusive" and hasty["level"] == 0.05 / 3
     assert "is not a file, a git revision" in repo.run("compare", "nothing", code=2).stderr
 
 

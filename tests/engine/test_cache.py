@@ -17,15 +17,11 @@ def runs(repo):
     return Counter(found)
 
 
-def test_a_second_run_buys_only_its_verdict_and_finds_the_same(repo):
+def test_a_second_run_buys_nothing_again_and_finds_the_same(repo):
     repo.add_domain("support", after='report["cost_usd"] = 0.01 * len(rows)')
     first, bought = repo.evolve(*ONE), runs(repo).total()
     second = repo.evolve(*ONE)
-    assert (runs(repo).total(), second["spent"]["cached"], second["spent"]["usd"]) == (
-        60,
-        bought - 60,
-        pytest.approx(0.6),
-    )
+    assert (runs(repo).total(), second["spent"]["cached"]) == (0, bought - 40)
     assert second["best"]["fitness"] == first["best"]["fitness"]
     repo.evolve(*ONE, "--no-cache")
     assert runs(repo).total() == bought
@@ -34,7 +30,7 @@ def test_a_second_run_buys_only_its_verdict_and_finds_the_same(repo):
 def test_cached_results_teach_the_budget_what_the_verdict_will_cost(repo):
     repo.add_domain("support", after='report["cost_usd"] = 0.01 * len(rows)')
     repo.evolve(*ONE)
-    result = repo.evolve("--max-cost", 0.7, "--workers", 1, "--strategy", "generational")
+    result = repo.evolve("--max-cost", 0.5, "--workers", 1, "--strategy", "generational")
     assert (result["verdict"], result["spent"]["proposals"]) == ("inconclusive", 0)
 
 

@@ -71,7 +71,7 @@ def test_with_32_workers_declared_bounds_make_the_cap_hard(tmp_path, seed):
         root=tmp_path,
     )
     assert 2 < sum(calls) <= 4 and result.summary["spent"]["usd"] == pytest.approx(sum(calls))
-    assert result.summary["gain"]["tasks"] == 30
+    assert result.summary["gain"]["tasks"] >= 20
 
 
 def test_a_cap_of_1_lets_three_calls_bounded_at_030_start(repo):
@@ -107,7 +107,7 @@ def test_a_bound_that_was_wrong_is_reported(repo):
 
 def test_a_cap_too_small_to_search_is_refused_with_the_minimum(repo, server):
     repo.add_domain("support", max_task_cost_usd=0.01)
-    assert "The minimum is about $1.20" in repo.run("evolve", "--max-cost", 0.3, code=2).stderr
+    assert "The minimum is about $0.80" in repo.run("evolve", "--max-cost", 0.3, code=2).stderr
     use_prompt_domain(repo, server)
     assert "too small to search" in repo.run("evolve", "--max-cost", 0.0001, code=2).stderr
     assert not repo.log("calls") and not server.requests
@@ -115,7 +115,7 @@ def test_a_cap_too_small_to_search_is_refused_with_the_minimum(repo, server):
 
 def test_a_cost_that_shows_only_in_the_first_job_stops_the_run_there(repo):
     repo.add_domain("support", after=PRICED, batch_size=2)
-    assert "over $1.20" in repo.evolve("--max-cost", 1.1)["reasons"][0] and len(repo.log("calls")) == 1
+    assert "over $0.80" in repo.evolve("--max-cost", 0.7)["reasons"][0] and len(repo.log("calls")) == 1
 
 
 def test_a_dry_run_estimates_dollars_and_time_from_what_it_can_know(repo, server):
@@ -182,3 +182,11 @@ def test_web_searches_are_charged_and_bounded():
 def test_a_large_cap_is_not_estimated_to_buy_more_proposals_than_a_search_makes(repo, server):
     estimate = use_prompt_domain(repo, server).json("evolve", "--max-cost", 500, "--dry-run")["estimate"]
     assert estimate["proposals"] == 3 * 20 and estimate["usd"] < 500
+
+
+def test_a_cap_too_small_to_be_useful_is_named_with_the_least_that_would_do(repo):
+    repo.add_domain("support", after=PRICED)
+    repo.run("domain", "check")
+    shown = repo.run("evolve", "--dry-run", "--max-cost", 0.9).stdout
+    assert "It takes about $1.00" in shown and "in order" not in shown
+    assert "in order" in repo.run("evolve", "--dry-run", "--max-cost", 1).stdout

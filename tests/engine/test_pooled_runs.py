@@ -25,7 +25,7 @@ def test_the_proposer_sees_only_learn_and_the_search_never_runs_sealed(repo):
     repo.write("support/tasks.json", tasks)
     repo.evolve(*POOLED, "--workers", 1)
     sealed = ["test" in {task["split"] for task in call["tasks"]} for call in repo.log("calls")]
-    assert sealed == [False] * (len(sealed) - 4) + [True] * 4
+    assert sealed == [False] * (len(sealed) - 2) + [True] * 2
     assert {e["task"]["split"] for feedback in repo.log("feedback") for e in feedback["examples"]} == {"train"}
 
 

@@ -12,10 +12,10 @@ def promoted(repo):
 
 def test_diff_shows_the_change_the_scores_and_the_tasks(repo, promoted):
     shown = repo.run("diff").stdout
-    for expected in ("+Handle invoices.", "30 sealed tasks", "support", "tasks fixed", "0 tasks broken", "Size: 25 to"):
+    for expected in ("+Handle invoices.", "20 sealed tasks", "support", "tasks fixed", "0 tasks broken", "Size: 25 to"):
         assert expected in shown
     compared = repo.json("diff", promoted["run_id"])
-    assert len(compared["fixed"]) == round(30 * promoted["gain"]["mean"])
+    assert len(compared["fixed"]) == round(20 * promoted["gain"]["mean"])
     assert repo.json("diff", "--gen", 1)["best"]["split"] == "select"
     assert "no generation 9" in repo.run("diff", "--gen", 9, code=2).stderr
 
@@ -123,7 +123,7 @@ def test_a_rejection_reaches_the_next_proposer_and_is_not_proposed_again(repo):
     repo.evolve("--generations", 1)
     repo.run("reject", "--note", "Too curt.")
     result = repo.evolve("--generations", 1)
-    assert repo.log("feedback")[-1]["notes"] == ['Rejected (add "Handle invoices."): Too curt.']
+    assert repo.log("feedback")[-1]["notes"] == ['Rejected (add "Handle shipping."): Too curt.']
     assert "already tried" in result["reasons"][-1]
 
 

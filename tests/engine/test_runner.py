@@ -142,21 +142,21 @@ def test_jobs_run_in_parallel_up_to_the_limits(repo, workers, limit, most):
 
 
 @pytest.mark.parametrize("workers", [1, 8])
-@pytest.mark.parametrize(("flag", "cap"), [("--max-cost", 1.8), ("--max-task-runs", 180)])
+@pytest.mark.parametrize(("flag", "cap"), [("--max-cost", 0.9), ("--max-task-runs", 90)])
 def test_a_run_stops_at_its_cap_and_still_pays_for_its_verdict(repo, flag, cap, workers):
     repo.add_domain("support", after=PRICED)
     result = repo.evolve(flag, cap, "--workers", workers)
     runs = sum(len(call["tasks"]) for call in repo.log("calls"))
-    assert 130 <= runs <= 180 and result["spent"]["usd"] == pytest.approx(runs / 100)
+    assert 70 <= runs <= 90 and result["spent"]["usd"] == pytest.approx(runs / 100)
     assert (result["search"]["stopped"], result["verdict"]) == ("budget", "promoted")
 
 
 def test_a_cap_too_small_to_search_says_what_is_needed(repo):
     repo.add_domain("support", after=PRICED)
-    assert "The minimum is 130" in repo.run("evolve", "--max-task-runs", 8, code=2).stderr
+    assert "The minimum is 80" in repo.run("evolve", "--max-task-runs", 8, code=2).stderr
     result = repo.evolve("--max-cost", 0.5)
     assert (result["verdict"], result["spent"]["usd"] <= 0.5) == ("inconclusive", True)
-    assert "over $1.20" in result["reasons"][0]
+    assert "over $0.80" in result["reasons"][0]
 
 
 def test_a_cap_that_cannot_count_a_cost_says_so(repo):
@@ -172,10 +172,10 @@ def test_a_failed_job_is_charged_what_it_reserved(repo):
 
 def test_a_capped_run_that_loses_a_verdict_job_is_judged_on_the_rest(repo):
     repo.add_domain("support", batch_size=5)
-    whole = repo.evolve("--max-task-runs", 130, "--workers", 1)
+    whole = repo.evolve("--max-task-runs", 90, "--workers", 1)
     path = repo.root / f"runs/{whole['run_id']}/journal.jsonl"
     lines = path.read_text().splitlines(keepends=True)
     path.write_text("".join(lines[: 1 + next(n for n, line in enumerate(lines) if '"purpose":"verdict"' in line)]))
     repo.git("branch", "-D", whole["promoted_branch"])
     resumed = repo.evolve("--resume")
-    assert (resumed["verdict"], resumed["gain"]["tasks"], resumed["spent"]["task_runs"]) == ("promoted", 25, 130)
+    assert (resumed["verdict"], resumed["gain"]["tasks"], resumed["spent"]["task_runs"]) == ("promoted", 15, 89)

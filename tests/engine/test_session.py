@@ -44,7 +44,7 @@ def test_a_run_promotes_one_commit_that_holds_the_tested_bytes(repo):
     result = repo.evolve("--parent-selection", "best")
     assert (result["status"], result["verdict"]) == ("finished", "promoted")
     assert (result["baseline"]["fitness"], result["best"]["domains"]) == (0, {"support": 1})
-    assert (result["gain"]["mean"], result["gain"]["tasks"], result["spent"]["proposals"]) == (1, 30, 3)
+    assert (result["gain"]["mean"], result["gain"]["tasks"], result["spent"]["proposals"]) == (1, 20, 3)
     assert result["spent"]["task_runs"] == sum(len(call["tasks"]) for call in repo.log("calls"))
     assert result["spent"]["usd"] is None
     branch = result["promoted_branch"]
@@ -61,16 +61,15 @@ def test_sealed_tasks_are_run_only_for_the_verdict_and_never_shown(repo):
     )
     repo.evolve("--workers", 1)
     sealed = ["test" in {task["split"] for task in call["tasks"]} for call in repo.log("calls")]
-    assert sealed == [False] * (len(sealed) - 4) + [True] * 4
-    sides = ["Handle" in call["prompt"] for call in repo.log("calls")[-4:]]
-    assert sides[0] != sides[1] and sides[2] != sides[3]
+    assert sealed == [False] * (len(sealed) - 2) + [True] * 2
+    assert {"Handle" in call["prompt"] for call in repo.log("calls")[-2:]} == {False, True}
     assert {e["task"]["split"] for feedback in repo.log("feedback") for e in feedback["examples"]} == {"train"}
 
 
 def test_bash_scripts_with_only_an_aggregate_reach_a_promotion(repo):
     design_config(repo, make_tasks(60))
     result = repo.json("evolve")
-    assert (result["verdict"], result["gain"]["tasks"], result["best"]["fitness"]) == ("promoted", 30, 1)
+    assert (result["verdict"], result["gain"]["tasks"], result["best"]["fitness"]) == ("promoted", 20, 1)
 
 
 def test_one_task_and_a_target_flag_reach_a_provisional_verdict(repo):
@@ -226,14 +225,14 @@ def test_cost_growth_vetoes(repo):
     assert result["verdict"] == "rejected" and "from $0.01 to $0.03" in result["reasons"][0]
 
 
-def test_rerunning_raises_the_bar_and_the_same_bytes_pool(repo):
+def test_rerunning_raises_the_bar_and_the_same_bytes_keep_their_test(repo):
     first = repo.evolve("--generations", 1)
     second = repo.evolve("--generations", 2, "--parent-selection", "best")
     again = repo.evolve("--generations", 1)
     assert [run["level"] for run in (first, second, again)] == [0.05, 0.025, 0.05]
     assert second["cumulative_risk"] == again["cumulative_risk"] == pytest.approx(0.075)
-    assert "7.5%" in second["reasons"][-1]
-    assert len(repo.events(again["run_id"], "claimed")[0]["earlier"]) == 30
+    assert "7.5%" in " ".join(second["reasons"])
+    assert again["gain"] == first["gain"] and first["run_id"] in again["reasons"][-1]
 
 
 @pytest.mark.parametrize(
@@ -254,7 +253,9 @@ def test_one_string_in_a_file_can_be_the_target(repo, name, key, source):
 
 def test_domains_may_differ_in_target_splits_and_sample(repo):
     repo.write("second.md", "Handle refunds.\n")
-    repo.add_domain("second", 60, target="second.md", splits=["a", "b"], staged_eval_fraction=0.1)
+    repo.add_domain(
+        "second", make_tasks(660, "second")[600:], target="second.md", splits=["a", "b"], staged_eval_fraction=0.1
+    )
     assert list(repo.evolve("--generations", 1)["best"]["domains"]) == ["support"]
     assert (
         "tests second.md, not prompt.md"
@@ -326,11 +327,11 @@ def test_results_are_pooled_only_while_the_scripts_code_is_the_same(repo):
     repo.write("support/helper.py", "")
     repo.evolve("--generations", 1)
     repo.add_domain("support", max_workers=3)
-    assert "pooled" in repo.evolve("--generations", 1)["reasons"][-1]
+    assert "goes on with the test" in repo.evolve("--generations", 1)["reasons"][-1]
     for level, name in ((0.05 / 2, "support/helper.py"), (0.05 / 3, "propose.py")):
         repo.write(name, repo.read(name) + "# changed")
         again = repo.evolve("--generations", 1)
-        assert (again["level"], repo.events(again["run_id"], "claimed")[0]["earlier"]) == (level, [])
+        assert (again["level"], repo.events(again["run_id"], "claimed")[0]["test"]) == (level, None)
 
 
 def test_a_branch_that_is_in_the_way_is_found_before_any_spend(repo):

@@ -33,6 +33,7 @@ def test_with_30_percent_of_calls_failing_the_scores_are_those_of_a_clean_run(re
         results.append([result[key] for key in ("verdict", "baseline")] + [result["best"]["fitness"]])
         calls.append(len(server.requests))
         assert not repo.events(result["run_id"], "failed")
+        (repo.root / ".git/hyperagents/ledger.jsonl").unlink()  # so that both are a first look
     assert results[0] == results[1] and results[0][0] == "promoted" and calls[1] > 1.2 * calls[0]
 
 

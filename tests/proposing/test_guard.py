@@ -36,7 +36,7 @@ def check(old, new, path="p.md", splits=SEALING):
         ("two three four five six seven eight nine", "held out"),
         ("Greet {user.name}", "adds the placeholder"),
         ("Use ${HOME}", "adds the placeholder"),
-        ("x" * 2001, "over the cap"),
+        ("x" * 6001, "over the cap"),
         ("  \n", "changes nothing"),
     ],
 )

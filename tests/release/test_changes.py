@@ -83,7 +83,7 @@ def test_an_unknown_event_in_the_ledger_stops_no_run(stored):
     repo = stored("pooled")
     append(repo.root / ".git/hyperagents/ledger.jsonl", {"at": 1.0, "event": "looked"})
     assert lost(RESULTS["pooled"], repo.json("status")) == []
-    assert repo.json("evolve", *scenarios.EVOLVE)["level"] == 0.05
+    assert repo.json("evolve", *scenarios.EVOLVE)["level"] == 0.025
 
 
 def test_hunk_ids_of_a_later_version_are_not_resumed(stored):

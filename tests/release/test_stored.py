@@ -4,9 +4,12 @@ import json
 
 import pytest
 
+from hyperagents.engine.choices import resolve_config
+from hyperagents.engine.preparing import prepare_context
 from hyperagents.spec.events import Event
 from hyperagents.spec.ledger_events import LedgerEvent
 from hyperagents.store.journal import Journal
+from hyperagents.store.project import ProjectStore
 from tests.release import scenarios
 from tests.release.surface import FIXTURES, keys, lost, recorded
 
@@ -15,8 +18,8 @@ ARCHIVES = sorted(path.name.removesuffix(".tar.gz") for path in FIXTURES.glob("*
 
 
 def assert_same_ending(result, name):
-    """Commits that are made now have another time, and so another id."""
-    then = RESULTS[name]
+    """Commits that are made now have another time, and so another id. A pooled search goes on by today's policy."""
+    then = {key: value for key, value in RESULTS[name].items() if (name, key) != ("pooled-killed", "spent")}
     sides = {side: {"fitness": then[side]["fitness"]} for side in ("baseline", "best") if side in then}
     same = {key: then[key] for key in ("run_id", "verdict", "gain", "level", "spent", "decision") if key in then}
     assert lost(same | sides, result) == []
@@ -57,11 +60,25 @@ def test_a_run_that_paused_at_a_models_proposal_resumes(stored, keyed):
     assert_same_ending(stored("reflect-paused").json("evolve", "--resume"), "reflect-paused")
 
 
-def test_the_same_finalist_is_pooled_with_its_stored_results_and_the_notes_carry_over(stored):
+def test_a_stored_look_counts_against_the_next_and_the_notes_carry_over(stored):
     repo = stored("pooled")
     result = repo.json("evolve", *scenarios.EVOLVE)
-    assert result["level"] == 0.05 and "pooled with these" in " ".join(result["reasons"])
+    assert (result["level"], result["cumulative_risk"]) == (0.025, pytest.approx(0.075))
+    then, now = (repo.events(run["run_id"], "run_started")[0] for run in (RESULTS["pooled"], result))
+    assert (now["conditions"], now["splits"]) == (then["conditions"], then["splits"])
     assert repo.events(result["run_id"], "run_started")[0]["memory"] == "One topic at a time works."
+
+
+def test_what_a_stored_search_saw_is_not_sealed_once_its_tasks_are_reworded(stored):
+    repo = stored("pooled")
+    (run,) = ProjectStore.find(repo.root).runs()
+    ((name, blob),) = run.journal.read()[0].splits.items()
+    sealed = {task["data"]["question_id"] for task in json.loads(run.blobs.get(blob))["sealed"]}
+    path = f"{name}/tasks.json"
+    repo.write(path, [task | {"input": f"Q: {task['input']}"} for task in json.loads(repo.read(path))])
+    store = ProjectStore.find(repo.root)
+    context = prepare_context(store, resolve_config(store, [], [], None, "better"))
+    assert {task.data["question_id"] for task in context.splits[name].sealed} == sealed
 
 
 def test_a_comparison_is_shown_and_one_made_now_has_the_keys_of_its_benchmark(stored):

@@ -90,14 +90,14 @@ def test_where_a_prompt_acts_as_a_whole_a_good_whole_is_found(run):
 
 def test_every_mix_passes_the_guard(run):
     """Each line helps, and fits under the size cap alone. No two do."""
-    lines, sizes = [rule.strip() + " " + "x" * 1200 + ".\n" for rule in RULES], []
+    lines, sizes = [rule.strip() + " " + "x" * 3200 + ".\n" for rule in RULES], []
 
     def evaluate(files, task):
         sizes.append(len(files["p.md"]))
         return by_topic(files, task)
 
     result = run(evaluate, lambda files, examples: {"p.md": "Be kind.\n" + lines.pop()}, generations=3)
-    assert result.verdict == "promoted" and max(sizes) < 2010
+    assert result.verdict == "promoted" and max(sizes) < 6010
 
 
 def test_a_search_that_believes_in_nothing_uses_no_sealed_task(run):
@@ -122,7 +122,7 @@ def test_the_verdict_is_sized_by_the_measured_noise(run, noise, repeats):
 
     result = run(evaluate, in_turn(*RULES), max_task_runs=900)
     trials = [event["job"] for event in events(result, "started") if event["job"].get("purpose") == "verdict"]
-    assert sum(len(trial["tasks"]) for trial in trials) == 60 * repeats
+    assert sum(len(trial["tasks"]) for trial in trials) == 2 * result.summary["gain"]["tasks"] * repeats
 
 
 def test_a_long_search_retires_hunks_and_keeps_the_good_ones(run, monkeypatch):
@@ -146,7 +146,7 @@ def test_a_lone_hunks_effect_is_the_whole_gain(run):
 
 def test_a_flat_search_on_few_cheap_tasks_ends(run):
     mutate = in_turn(*(f"Rule {n}.\n" for n in range(100)))
-    result = run(lambda files, task: ha.Score(0.5, cost_usd=0.0001), mutate, tasks=3, max_cost_usd=10)
+    result = run(lambda files, task: ha.Score(0, cost_usd=0.0001), mutate, tasks=3, max_cost_usd=10)
     assert (result.verdict, result.summary["spent"]["proposals"]) == ("rejected", 20)
 
 
@@ -174,3 +174,40 @@ def test_a_proposer_that_rewords_back_and_forth_never_gives_one_text_two_names(r
     result = run(by_topic, mutate, "Be kind.\nBe brief.\n", max_task_runs=600, seed=seed)
     named = events(result, "chosen") + [event for event in events(result, "proposed") if event["hunks"]]
     assert len({event["variant"] for event in named}) == len({(e["variant"], *e["hunks"]) for e in named})
+
+
+def steps_of(size):
+    def evaluate(files, task):
+        return 0.3 + Random(task["input"]).random() / 5 + size * files["p.md"].count("Step")
+
+    return evaluate, in_turn(*(f"Step {n}.\n" for n in range(20)))
+
+
+@pytest.mark.parametrize(
+    ("tasks", "size", "verdict"),
+    [(1, 0.004, "provisional"), (1, 0.002, "rejected"), (1, 1e-7, "inconclusive"), (90, 0.004, "promoted")],
+)
+def test_every_small_exact_step_is_taken(run, tasks, size, verdict):
+    result = run(*steps_of(size), tasks=tasks)
+    assert (result.verdict, result.best.files["p.md"].count("Step")) == (verdict, 20)
+    assert result.summary["more_tasks"] is None
+
+
+def test_under_a_tight_cap_the_baseline_is_run_on_a_sample_and_the_money_goes_to_edits(tmp_path):
+    topics = [f"topic{n}" for n in range(30)]
+
+    def mutate(files, examples):
+        fixes = {f"Handle {example.task['topic']}.\n" for example in examples if example.score < 1}
+        return ha.Proposal({"p.md": files["p.md"] + "".join(sorted(fixes))}, cost_usd=0.1)
+
+    result = ha.optimize(
+        files={"p.md": "Be kind.\n"},
+        tasks=make_tasks(300, topics=topics),
+        evaluate=lambda files, task: ha.Score(by_topic(files, task), cost_usd=0.01),
+        mutate=mutate,
+        max_cost_usd=3,
+        root=tmp_path,
+    )
+    assert events(result, "evaluated")[0]["standing"]["tasks"] <= 15
+    assert result.verdict == "promoted" and result.best.files["p.md"].count("Handle") >= 20
+    assert result.summary["spent"]["usd"] <= 3

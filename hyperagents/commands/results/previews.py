@@ -82,3 +82,16 @@ class ComparisonPreview(Record):
     billed: dict[str, str]
     options: Options
     warnings: list[str]
+
+
+class ConfirmationPreview(Record):
+    """The most that `confirm` would take. A sequential test may stop sooner."""
+
+    confirms: str  # the run whose finalist it tests
+    tasks_done: int
+    tasks_left: int
+    task_runs: int
+    usd: float | None
+    options: Options
+    billed: dict[str, str]
+    warnings: list[str]

@@ -12,7 +12,7 @@ from hyperagents.spec.events import Cause
 from hyperagents.spec.figures import Figures
 from hyperagents.spec.jobs import Remark
 from hyperagents.spec.records import Record
-from hyperagents.spec.scores import Gain, Scores
+from hyperagents.spec.scores import Gain, Proof, Scores
 
 
 class BaselineScores(Record):
@@ -73,6 +73,8 @@ class SearchSummary(_Resumable):
     level: float | None
     cumulative_risk: float | None
     more_tasks: int | None
+    unproven_branch: str | None = None  # of a finalist that was neither proven nor ruled out
+    proof: Proof | None = None
     search: SearchStop | None
 
 

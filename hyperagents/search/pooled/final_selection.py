@@ -11,7 +11,7 @@ from hyperagents.search.pooled.pool import Mix
 from hyperagents.search.strategy import MAX_FINALISTS
 from hyperagents.spec.archive import Entry
 
-CAUTION = 0.25  # standard errors by which a hunk must be worth its place
+CAUTION = 0.15  # standard errors by which a hunk must be worth its place
 MAX_EVALUATIONS = 16
 
 
@@ -22,6 +22,7 @@ class FinalSelection:
     mixer: Mixer
     tried: Mapping[Mix, Entry]  # the mixes that have been put forward for a full evaluation
     minimal: bool  # whether a hunk that does nothing should go, as it should unless it saves text
+    is_full: bool  # whether they are evaluated on all of `select`. A sample is too small to rank or prune them by.
     falls: Callable[[Entry], bool]
 
     def wanted(self) -> Iterator[Mix]:
@@ -34,7 +35,7 @@ class FinalSelection:
             # Hunks that came together share the blame for a domain's fall. Taking them out one by one clears the rest.
             mixes = [max(filter(mixer.pool.allows, mixer.pool.prompts), key=mixer.view.gain)]
         ranked = self.ranked()
-        if ranked and len(self.tried) < MAX_EVALUATIONS:
+        if ranked and self.is_full and len(self.tried) < MAX_EVALUATIONS:
             mixes += self._neighbours(ranked[0])
         return (mix for mix in mixes if mix and mix not in self.tried and mixer.variant(mix))
 
@@ -85,6 +86,8 @@ class FinalSelection:
         full.
         """
         left = {mix: entry for mix, entry in self.tried.items() if entry.stage != "invalid"}
+        if not self.is_full:
+            return sorted(left, key=lambda mix: -self.mixer.view.value(mix)[0])
         order = []
         while left:
             best = max(left, key=lambda mix: (not self.falls(left[mix]), self.mixer.view.value(mix)[0]))
@@ -105,5 +108,7 @@ class FinalSelection:
         """
         believed = self.mixer.view.gain(mix)
         entry = self.tried[mix]
-        seen = entry.fitness - baseline.fitness if entry.standing else believed
-        return (believed + seen) / 2 if self.minimal else seen
+        if not (entry.standing and self.is_full):
+            return believed
+        seen = entry.fitness - baseline.fitness
+        return (believed + seen) / 2 if self.minimal and seen > 0 else seen

@@ -7,11 +7,11 @@ import math
 import numpy as np
 
 from hyperagents.search.pooled.pool import NOTHING, Mix, Pool
-from hyperagents.search.pooled.posterior import Array
-from hyperagents.search.pooled.summary import PosteriorSummary, chance
+from hyperagents.search.pooled.posterior import Array, chance
+from hyperagents.search.pooled.summary import PosteriorSummary
 from hyperagents.search.strategy import VariantStore
 
-HUNK_PRICE = 0.002  # the fitness that a hunk must add to be worth its place
+HUNK_PRICE = 0.001  # the fitness that a hunk must add to be worth its place
 HARM_PRICE = 4.0  # a fall in one domain counts this many times over, since the verdict would veto it
 MAX_REFUSALS = 3
 

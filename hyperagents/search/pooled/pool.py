@@ -17,6 +17,7 @@ from hyperagents.spec.scores import Outcome
 MAX_TASKS = 300  # more tasks than this add little, and slow every step
 MAX_PROMPTS = 900  # past this, those whose results the model has forgotten are forgotten too
 SPOTLESS = 10  # passes, with no failure, after which a mix may be perfect
+MEMORISED = 2.0  # in logits: what a hunk is taken to add on the failures that led to it, and on no other task
 Mix = frozenset[str]  # the ids of some hunks
 NOTHING: Mix = frozenset()  # the baseline
 TaskId = tuple[str, str]  # domain and key
@@ -57,6 +58,8 @@ class Pool:
         self.numbers = {task: number for number, task in enumerate(self.tasks)}
         self.learn = {self.numbers[task] for task in learn}
         self.select = {self.numbers[task] for task in select}
+        self._known = self.learn & self.select  # in a domain with too few tasks to keep the two apart
+        self.learn |= {self.numbers[name, key] for name, key in select if key in context.spare.get(name, ())}
         self.domains = list(context.select)
         self.model = Posterior([self.domains.index(name) for name, _ in self.tasks])
         self.weights: Array = 1 / (np.bincount(self.model.domains) * len(self.domains))[self.model.domains]
@@ -68,7 +71,8 @@ class Pool:
         self.rivals: dict[str, set[str]] = {}  # for each hunk, those that may not share a mix with it
         self.prompts: dict[Mix, Prompt] = {}
         self.mixes: dict[str, Mix] = {}  # by variant. Other sets of hunks may give the same text, and are never used.
-        self.latest: dict[int, Outcome] = {}  # each `learn` task's last result
+        self.latest: dict[int, Outcome] = {}  # the last result of each task that the proposer may be shown
+        self.answered: set[int] = set()  # failures that the proposer has been shown since they were last run
         self.perfect: Mix | None = None  # the first to pass every `select` task
         self._prompted_by: dict[str, set[int]] = {}  # for each hunk, the failures that led to it
         self.prompt(NOTHING, context.baseline)
@@ -93,9 +97,8 @@ class Pool:
             self.places[name] = len(self.hunks)
             self.origins[name] = generation
             self.hunks.append(name)
-            # A hunk may merely have memorised the failures that led to it, so they say nothing of its worth.
             inherited = (task for other in hunk.replaces for task in self._prompted_by.get(other, ()))
-            self._prompted_by[name] = {*failures, *inherited} - self.select
+            self._prompted_by[name] = {*failures, *inherited} - self._known
 
     def observe(self, prompt: Prompt, domain: str, outcomes: Mapping[str, Outcome]) -> None:
         """Record a prompt's results, and give them to the model."""
@@ -106,13 +109,16 @@ class Pool:
         prompt.left_out |= {task for task, outcome in by_task.items() if outcome.left_out}
         scored = {task: outcome for task, outcome in by_task.items() if not outcome.left_out}
         self.latest |= {task: outcome for task, outcome in scored.items() if task in self.learn}
+        self.answered -= scored.keys()
         prompt.scores |= {task: outcome.score for task, outcome in scored.items()}
         is_perfect = all(prompt.scores.get(task, 0) >= PERFECT for task in self.select - prompt.left_out)
         if prompt.mix and prompt.scores and is_perfect and not self.perfect:
             self.perfect = prompt.mix
         if scored and self.allows(prompt.mix):
             self.revision += 1
-            self.model.observe(prompt.row, list(scored), [outcome.score for outcome in scored.values()])
+            prompted_by = self.prompted_by(prompt.mix)
+            offsets = [MEMORISED if task in prompted_by else 0.0 for task in scored]
+            self.model.observe(prompt.row, list(scored), [outcome.score for outcome in scored.values()], offsets)
         if len(self.prompts) > MAX_PROMPTS:
             self._forget_prompts()
 
@@ -126,16 +132,26 @@ class Pool:
         vector[[self.places[name] for name in names if name in self.places]] = 1
         return vector
 
+    def prompted_by(self, mix: Mix) -> set[int]:
+        """The failures that led to the mix's hunks. The mix may merely have memorised them."""
+        return {task for name in mix for task in self._prompted_by.get(name, ())}
+
+    def not_run(self, mix: Mix) -> set[int]:
+        return set(range(len(self.tasks))).difference(self.prompts[mix].asked if mix in self.prompts else ())
+
     def unspent(self, mix: Mix) -> set[int]:
-        """The tasks that could still tell something of this mix."""
-        asked = self.prompts[mix].asked if mix in self.prompts else ()
-        return set(range(len(self.tasks))).difference(asked, *(self._prompted_by.get(name, ()) for name in mix))
+        """The tasks that are still a fair test of this mix."""
+        return self.not_run(mix) - self.prompted_by(mix)
+
+    def fair_tests(self, parent: Mix, failures: Collection[int]) -> set[int]:
+        """The tasks that are a fair test of a new child of `parent`, which these failures led to."""
+        return set(range(len(self.tasks))) - self.prompted_by(parent) - (set(failures) - self._known)
 
     def left_to_prove_perfect(self, mix: Mix) -> set[int]:
         """The `select` tasks still to run on a mix that has passed every task so far, and enough of them."""
         scores = self.prompts[mix].scores.values() if mix in self.prompts else []
         spotless = len(scores) >= min(SPOTLESS, len(self.select) // 2) and min(scores, default=0) >= PERFECT
-        return self.unspent(mix) & self.select if spotless else set()
+        return self.not_run(mix) & self.select if spotless else set()
 
     def allows(self, mix: Mix) -> bool:
         """Whether all of the mix's hunks are in the model."""

@@ -16,7 +16,7 @@ Each result is taken in as it comes (assumed density filtering), and all are ref
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,20 +32,31 @@ MAX_RESULTS = 4000  # likewise, older results than these are forgotten
 REFIT_GROWTH = 0.15  # results between refits, as a share of all so far, within the next two limits
 REFIT_LEAST = 10
 REFIT_MOST = 400
-_SHARED_VARIANCES = (0.05, 0.25, 0.5)  # of the average hunk's general and local effect, and of the cost of size
+_SHARED_VARIANCES = (0.04, 0.15, 0.2)  # of the average hunk's general and local effect, and of the cost of size
+# An edit has more to gain than to lose where much fails. These are the prior means of the same three, for each unit
+# by which the baseline's failure rate exceeds `_BREAK_EVEN`.
+_SHARED_MEANS = np.array([0.2, 1.5, 0.0])
+_BREAK_EVEN = 0.25
+_MOST_HEADROOM = 0.5
 _GRID = np.linspace(-5, 5, 61)  # quadrature points, in standard deviations
 _SIZE_SCALE = 100  # pairs of hunks
+
+
+def chance(logits: Array, variances: Array | float = 0.0) -> Array:
+    """The expected score where the logit is uncertain, by the probit approximation to the logistic-normal integral."""
+    result: Array = expit(logits / np.sqrt(1 + np.pi * variances / 8))
+    return result
 
 
 @dataclass
 class Variances:
     """The variances that are learned, on the logit scale. These first guesses weigh as much as a few observations."""
 
-    task: float = 6.0
-    general: float = 0.05
-    local: float = 1.0
+    task: float = 9.0
+    general: float = 0.02
+    local: float = 0.6
     domain: float = 0.1
-    whole: float = 0.6
+    whole: float = 0.45
 
 
 class Posterior:
@@ -73,7 +84,8 @@ class Posterior:
         self._dispersion = np.ones(self._domain_count)
         self._seen = 0  # results in all
         self._fitted_at = 0  # how many there were at the last refit
-        self.mean = np.zeros(self._first_hunk)
+        self._headroom = 0.4  # the baseline's failure rate, as last estimated
+        self.mean = self._prior_mean()
         self._covariance = np.asfortranarray(np.diag(self._prior()))
         # Whole-prompt effects are integrated out: given the rest, each is normal with this precision and mean.
         self._precision: Array = np.zeros(0)
@@ -102,19 +114,23 @@ class Posterior:
         self._coupling = _with_row(self._coupling, 0.0)
         return len(self._sizes) - 1
 
-    def observe(self, prompt: int, tasks: Sequence[int], scores: Sequence[float]) -> None:
-        """Take in a prompt's results one by one, each as a rank-one update, and refit if that is due."""
+    def observe(self, prompt: int, tasks: Sequence[int], scores: Sequence[float], offsets: Sequence[float]) -> None:
+        """Take in a prompt's results one by one, each as a rank-one update, and refit if that is due.
+
+        `offsets` is what each result is known to owe to something that the model leaves out, in logits.
+        """
         added = []
         rows = self._rows(np.full(len(tasks), prompt), np.array(tasks))
-        for task, score, row in zip(tasks, scores, rows, strict=True):
+        for task, score, offset, row in zip(tasks, scores, offsets, rows, strict=True):
             whole_variance = 1 / self._precision[prompt]
             effective = row - self._coupling[prompt] * whole_variance
             pull = self._covariance @ effective
             mean = effective @ self.mean + self._shift[prompt] * whole_variance
             variance = effective @ pull + whole_variance
             (precision,), (shift,) = self._sites(
-                np.array([mean]), np.array([variance]), np.array([score]), np.array([task])
+                np.array([mean + offset]), np.array([variance]), np.array([score]), np.array([task])
             )
+            shift -= precision * offset
             self.mean = self.mean + pull * (shift - precision * mean) / (1 + precision * variance)
             self._covariance = dger(
                 -precision / (1 + precision * variance), pull, pull, a=self._covariance, overwrite_a=True
@@ -122,7 +138,7 @@ class Posterior:
             self._precision[prompt] += precision
             self._shift[prompt] += shift
             self._coupling[prompt] += precision * row
-            added.append([prompt, task, score, 0.0, precision, shift])
+            added.append([prompt, task, score, offset, precision, shift])
         self._results = np.vstack([self._results, *added])
         self._seen += len(added)
         if self._seen - self._fitted_at >= np.clip(REFIT_GROWTH * self._fitted_at, REFIT_LEAST, REFIT_MOST):
@@ -157,6 +173,8 @@ class Posterior:
         prompts, tasks = self._results[:, :2].T.astype(int)
         scores, offsets, precisions, shifts = self._results[:, 2:].T  # views, so the sites are updated in place
         rows = self._rows(prompts, tasks)
+        no_hunks = np.zeros(len(self.basis))
+        self._headroom = 1 - float(np.mean(chance(self.logits(no_hunks, 0, prompt=0), self.doubts(no_hunks)[0])))
         self._solve(rows, prompts, rounds=2 if self._seen < 1000 else 1)  # the variances move most early on
         whole_variances = 1 / self._precision[prompts]
         effective = (rows - self._coupling[prompts] * whole_variances[:, None]).astype(np.float32)
@@ -260,8 +278,16 @@ class Posterior:
         coefficients[:, :2] += theta[self._first_shared : self._first_shared + 2]
         return coefficients
 
+    def _prior_mean(self) -> Array:
+        """The prior mean of each parameter. It is 0, but for the average hunk's effects."""
+        mean = np.zeros(self._first_hunk + len(self.basis) * self._kinds)
+        mean[self._first_shared : self._first_hunk] = _SHARED_MEANS * (
+            min(_MOST_HEADROOM, self._headroom) - _BREAK_EVEN
+        )
+        return mean
+
     def _prior(self) -> Array:
-        """The prior variance of each parameter. Every prior mean is 0."""
+        """The prior variance of each parameter."""
         spread = self.spread
         hunks = np.full((len(self.basis), self._kinds), spread.domain)
         hunks[:, 0] = spread.general
@@ -301,7 +327,8 @@ class Posterior:
         precisions = self._results[:, 4]
         shifts = self._results[:, 5]
         count = len(self._sizes)
-        weighted = rows * np.sqrt(precisions)[:, None]
+        columns = np.flatnonzero(rows.any(axis=0))  # the rest are at their prior, and would only slow the inverse
+        weighted = rows[:, columns] * np.sqrt(precisions)[:, None]
         gram = weighted.T @ weighted
         pull = shifts @ rows
         self._coupling = csr_array((precisions, (prompts, np.arange(len(prompts)))), (count, len(prompts))) @ rows
@@ -311,9 +338,13 @@ class Posterior:
         for remaining in reversed(range(rounds)):
             prior = self._prior()
             self._precision = site_precision + 1 / self.spread.whole
-            scaled = self._coupling[was_run] / np.sqrt(self._precision[was_run])[:, None]
-            self._covariance = _inverse(gram - scaled.T @ scaled + np.diag(1 / prior))
-            self.mean = self._covariance @ (pull - (self._shift / self._precision) @ self._coupling)
+            scaled = self._coupling[was_run][:, columns] / np.sqrt(self._precision[was_run])[:, None]
+            self._covariance = np.asfortranarray(np.diag(prior))  # in this order, `dger` can update it in place
+            self._covariance[np.ix_(columns, columns)] = _inverse(
+                gram - scaled.T @ scaled + np.diag(1 / prior[columns])
+            )
+            from_wholes = (self._shift / self._precision) @ self._coupling
+            self.mean = self._covariance @ (pull + self._prior_mean() / prior - from_wholes)
             if remaining:
                 self._learn_spread(prior, was_run)
 
@@ -329,6 +360,8 @@ class Posterior:
 
         tasks = slice(self._domain_count, self._first_shared)
         spread.task = min(60.0, learned(self.mean[tasks], pinned[tasks], guess.task, 5.0))
+        # Precise scores can show effects far smaller than those guessed for passes and failures.
+        guess = Variances(*(variance * self._dispersion.max() for variance in astuple(guess)))
         coupling = self._coupling[was_run] / self._precision[was_run][:, None]
         wholes = self._shift[was_run] / self._precision[was_run] - coupling @ self.mean
         doubt = 1 / self._precision[was_run] + np.einsum("ij,ij->i", coupling @ self._covariance, coupling)
@@ -351,7 +384,7 @@ class Posterior:
             if np.any((scores[in_domain] > 0) & (scores[in_domain] < 1)):
                 expected = np.sum(fitted[in_domain] * (1 - fitted[in_domain]) * np.clip(1 - leverage[in_domain], 0, 1))
                 self._dispersion[domain] = np.clip(
-                    (np.sum((scores[in_domain] - fitted[in_domain]) ** 2) + 0.1) / (expected + 0.1), 0.02, 1
+                    (np.sum((scores[in_domain] - fitted[in_domain]) ** 2) + 0.02) / (expected + 0.02), 0.002, 1
                 )
 
 
@@ -366,11 +399,11 @@ def _with_row(matrix: Array, row: Array | float) -> Array:
 
 
 def _inverse(matrix: Array) -> Array:
-    """The inverse of a positive definite matrix, in Fortran order, which `dger` can update in place."""
-    lower = np.tril(
-        lapack.dpotri(linalg.cholesky(matrix, lower=True, check_finite=False), lower=True, overwrite_c=True)[0]
-    )
-    return np.asfortranarray(lower + np.tril(lower, -1).T)
+    """The inverse of a positive definite matrix."""
+    lower = lapack.dpotri(linalg.cholesky(matrix, lower=True, check_finite=False), lower=True, overwrite_c=True)[0]
+    inverse: Array = lower + lower.T
+    np.fill_diagonal(inverse, lower.diagonal())
+    return inverse
 
 
 def _pairs(sizes: Array | int) -> Array:

@@ -16,6 +16,11 @@ CLOSING_EVALUATIONS = 4  # on top of the search's own runs, where no cap forbids
 LEAST_RUNS = 15  # task runs between two proposals
 PROPOSALS_PER_TASK = 3  # at most, for each `select` task: few tasks cannot tell many hunks apart
 RUNS_PER_PRICE = 1.5  # the same, as a multiple of what a proposal costs
+SAMPLE_SHARE = 0.04  # of a capped search, the most that one prompt's evaluation may take
+LEAST_SAMPLE = 10  # task runs
+EAGER_PROPOSING = 0.85  # in place of `PROPOSING`, where edits nearly always help
+EAGER_FROM = 0.4  # the share of helpful hunks from which proposals come sooner
+EAGER_AT = 0.6  # and that at which they wait for no testing
 IN_FLIGHT = 0.2  # of all the proposals that a search will make, the most that may be made at a time
 
 
@@ -34,6 +39,7 @@ class SearchProgress:
         self._options = context.options
         self._kept_back = sum(context.kept_back.values())
         self._select = sum(map(len, context.select.values()))
+        self.evaluation_runs = self._select  # what one prompt's evaluation takes
         self._baseline = context.baseline
         self._spending = Spending()
         self._trials = Cost()  # of finished jobs
@@ -89,12 +95,18 @@ class SearchProgress:
         return left - self._kept_back
 
     @property
+    def sample_share(self) -> float:
+        """The share of the `select` tasks on which the caps allow a prompt to be evaluated."""
+        runs = self.capped_runs + self._spending.committed("task_runs")
+        return min(1.0, max(LEAST_SAMPLE, SAMPLE_SHARE * runs) / self._select)
+
+    @property
     def runs_left(self) -> float:
-        """The task runs left before the finalist's full evaluation.
+        """The task runs left before the finalist's evaluation.
 
         With no cap, the search has as many as fully evaluating every proposal would take.
         """
-        return min(self.capped_runs - self._select, self.generations * self._select - self._runs)
+        return min(self.capped_runs - self.evaluation_runs, self.generations * self._select - self._runs)
 
     @property
     def closing_runs(self) -> float:
@@ -116,16 +128,22 @@ class SearchProgress:
         """Whether the caps leave room to propose before the baseline is fully scored."""
         return self.capped_runs > 5 * self._select
 
-    def proposal_due(self, made: int, spacing: float) -> bool:
-        """Whether another proposal is due, after `made` of them. `spacing` stretches the time between proposals."""
+    def proposal_due(self, made: int, wholeness: float, helpful_share: float) -> bool:
+        """Whether another proposal is due, after `made` of them.
+
+        The more of the hunks help, the less is spent on testing between two. Whole prompts take more testing.
+        """
         if not made:
             return True
+        eagerness = min(1.0, max(0.0, (helpful_share - EAGER_FROM) / (EAGER_AT - EAGER_FROM)))
+        spacing = (1 + wholeness) * (1 - eagerness)
+        until = PROPOSING + eagerness * (EAGER_PROPOSING - PROPOSING)
         least = min(PROPOSING * self._select, spacing * max(LEAST_RUNS, RUNS_PER_PRICE * self._price))
         paid_for = self._price if self.capped_runs < math.inf else 0.0
         spread_out = PROPOSING * (self._runs + self.runs_left) / self.generations - paid_for
         # Proposals take long. With many workers, those that will be in flight are asked for that much sooner.
         lead = min(self._options.workers // 2, self.at_once - 1) * max(0.0, 1 - self.progress / PROPOSING)
-        return self.progress < PROPOSING and self._runs >= (made - lead) * max(least, spread_out)
+        return self.progress < until and self._runs >= (made - lead) * max(least, spread_out)
 
     @property
     def at_once(self) -> int:

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection
 from random import Random
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from hyperagents.evaluation.tracker import SEARCH, TrialRequest, TrialTracker, shuffled
+from hyperagents.evaluation.tracker import SEARCH, TrialRequest, TrialTracker
+from hyperagents.search.pooled.briefing import Briefing
 from hyperagents.search.pooled.final_selection import FinalSelection
 from hyperagents.search.pooled.mixer import Mixer
 from hyperagents.search.pooled.pool import NOTHING, Mix, Pool
 from hyperagents.search.pooled.progress import SearchProgress
 from hyperagents.search.pooled.report import hunk_effects
+from hyperagents.search.pooled.sample import EvaluationSample
 from hyperagents.search.pooled.staging import Staging
 from hyperagents.search.strategy import MAX_FINALISTS, PERFECT, SearchContext, Strategy
 from hyperagents.spec.archive import Entry
@@ -30,25 +32,21 @@ from hyperagents.spec.events import (
     SearchEnded,
     Started,
 )
-from hyperagents.spec.jobs import COMBINE, ExampleRef, JobResult, ProposalJob, Trial
+from hyperagents.spec.jobs import COMBINE, JobResult, ProposalJob, Trial
 from hyperagents.spec.plan import Signal, Step
 from hyperagents.util.text import count
 
 BLOCK = 5  # tasks, where a new mix costs nothing extra
-FAILURES_SHOWN = 4
-LEARN_STEP = 10
 RACING = 0.9  # after this share of the search, only whole prompts are compared
 SETTLED = 1e-4  # in fitness: a race with less than this at stake is over
 FRESH_TRIES = 6
-UNCOVERED = 0.3
-LIKELY_FIXED = 0.7  # the expected score at which an earlier failure is no longer taken for one of the parent's
 
 
 class Pooled(Strategy):
     """A search for the best mix of hunks, as a combinatorial bandit over one Bayesian model of all results.
 
     Each proposal is first staged, to catch one that wrecks the prompt. Its hunks then join the pool, and mixes of them
-    are run on small blocks of tasks. At the end, the best mixes are evaluated in full.
+    are run on small blocks of tasks. At the end, the best mixes are evaluated as wholes.
     """
 
     def __init__(self, context: SearchContext) -> None:
@@ -57,7 +55,8 @@ class Pooled(Strategy):
         self._progress = SearchProgress(context)
         self._tracker = TrialTracker(context.batch_limits, SEARCH)
         self._mixer = Mixer(self._pool, context.variants, self.char_price, context.bar.max_domain_drop)
-        self._select = {name: shuffled(keys, context.options.seed) for name, keys in context.select.items()}
+        self._briefing = Briefing(self._mixer)
+        self._sample = EvaluationSample(context, self._tracker)
         self._new_mix_runs = max(limits.new_mix_runs for limits in context.batch_limits.values())
         self._block = BLOCK + round(self._new_mix_runs)
         self._mixes = self._pool.mixes
@@ -65,8 +64,6 @@ class Pooled(Strategy):
         self._steps_taken: dict[int, tuple[Mix, Mix]] = {}  # by generation: from what, to what
         self._blocks: list[TrialRequest] = []  # those whose results are not all in
         self._trials: dict[int, Trial] = {}
-        self._shown = Counter[int]()  # how often each failure has been shown to the proposer
-        self._covered = np.zeros(len(self._pool.tasks))  # for each task, its similarity to all the failures shown
         self._steps = 0  # blocks and proposals so far, which seed the next random choice
         self._barren = 0  # proposals in a row that brought no new hunk
         self._threads = ThreadpoolController()  # on matrices this small, more threads only get in the workers' way
@@ -83,9 +80,7 @@ class Pooled(Strategy):
                 self._trials[event.id] = trial
             case Started(job=ProposalJob() as proposal) if not is_retry:
                 self._steps += 1
-                failures = self._failures_in(proposal)
-                self._shown.update(failures)
-                self._covered += sum(map(self._pool.similarity.to_task, failures))
+                self._briefing.record_shown(self._failures_in(proposal))
             case Failed() if event.id in self._trials:
                 self._trials |= {number: part for number, part in event.parts.items() if isinstance(part, Trial)}
             case Finished() if event.id in self._trials:
@@ -95,6 +90,9 @@ class Pooled(Strategy):
                 self._take_proposal(event)
             case Chosen():
                 self._take_block(event)
+            case Evaluated(generation=0):
+                self._sample.fix()
+                self._progress.evaluation_runs = self._sample.size
             case Dropped():
                 with self._threads.limit(limits=1):
                     self._end_staging(event)
@@ -198,7 +196,7 @@ class Pooled(Strategy):
             if failure := self._tracker.failures.get(entry.variant):
                 return Dropped(generation=entry.generation, stage="invalid", reason=f"no score in {failure}")
             staging = self._staging.get(entry.variant)
-            requests = staging.requests if staging else self._full(entry.variant)
+            requests = staging.requests if staging else self._evaluation(entry.variant)
             if self._tracker.has(requests):
                 if staging:
                     return self._stage(entry, staging)
@@ -223,7 +221,7 @@ class Pooled(Strategy):
             for name in pool.domains:
                 done = self._tracker.results(entry.variant, name)
                 left = {task for task, (domain, key) in enumerate(pool.tasks) if domain == name and key not in done}
-                left -= set(staging.prompted_by) - pool.select
+                left &= pool.fair_tests(staging.parent, staging.prompted_by)
                 tasks += self._mixer.view.telling_tasks(staging.parent, left, self.context.staged[name], sampler)
             if tasks:
                 return self._block_of(staging.mix, self._mixer.around, tasks, entry.variant)
@@ -254,7 +252,9 @@ class Pooled(Strategy):
             return step
         if self.awaited or self.archive.at("running") or not self._tracker.idle:
             return Signal.WAIT
-        selection = FinalSelection(self._mixer, tried, minimal=better, falls=self.falls)
+        if not tried and (step := self._rest_of_baseline()):
+            return step
+        selection = FinalSelection(self._mixer, tried, minimal=better, is_full=self._sample.is_full, falls=self.falls)
         return self._combination(selection) or self._ending(selection, perfect=bool(perfect))
 
     def _search(self) -> Step | None:
@@ -266,7 +266,8 @@ class Pooled(Strategy):
             return self._block_of(leader, leader, rng.sample(sorted(tasks), min(len(tasks), self._block)))
         may_propose = len(self.asked) < progress.generations and self._barren < self.context.options.stall
         has_place = len(self.awaited) + len(self._staging) < progress.at_once
-        due = may_propose and has_place and progress.proposal_due(len(self.asked), 1 + self._mixer.view.wholeness)
+        view = self._mixer.view
+        due = may_propose and has_place and progress.proposal_due(len(self.asked), view.wholeness, view.helpful_share)
         if due and (step := self._propose(rng)):
             return step
         if self._pool.hunks and progress.runs_left >= self._block and (block := self._next_block(rng)):
@@ -310,55 +311,41 @@ class Pooled(Strategy):
         )
 
     def _propose(self, rng: Random) -> Step | None:
-        """Ask for a child of the leader, showing each `learn` task's latest result. None while it waits for results."""
+        """Ask for a proposal, or for the failures to show it. None while it waits for those."""
         pool = self._pool
-        parent = self._mixer.contenders()[0]
-        failures = [task for task, outcome in pool.latest.items() if outcome.score < PERFECT]
-        passes = [task for task in pool.latest if task not in failures]
-        expected = self._mixer.view.scores(parent)
-        prompt = pool.prompts.get(parent)
-        parent_scores = prompt.scores if prompt else {}
-        stale = {task for task in failures if parent_scores.get(task, expected[task] / LIKELY_FIXED) >= PERFECT}
-        if len(failures) - len(stale) < FAILURES_SHOWN:  # a proposal is dear, so look for real failures first
-            if prompt and pool.learn & prompt.awaited:
+        parent = self._briefing.parent(self._barren, Random(f"{self.context.options.seed} {len(self.asked)}"))
+        if self._briefing.lacks_failures(parent):  # a proposal is dear, so look for real failures first
+            if parent in pool.prompts and pool.learn & pool.prompts[parent].awaited:
                 return None
-            if unseen := sorted((pool.learn - pool.latest.keys() | stale) & pool.unspent(parent)):
-                return self._block_of(parent, parent, rng.sample(unseen, min(len(unseen), LEARN_STEP)))
-            failures = [task for task in failures if task not in stale]
-        shown = self._alike(failures, parent, rng) + passes
-        results = [
-            ExampleRef(domain=pool.tasks[task][0], task=pool.tasks[task][1], outcome=pool.latest[task])
-            for task in shown
-        ]
+            if tasks := self._briefing.tasks_to_try(parent, self._new_mix_runs, rng):
+                return self._block_of(parent, parent, tasks)
+        results = self._briefing.examples(parent, rng)
         variant = self._mixer.variant(parent)
         generation = next((entry.generation for entry in self.archive.entries.values() if entry.variant == variant), 0)
         proposal = self.proposal(Entry(generation, variant), results, dict(self.context.staged), rng)
         return proposal.model_copy(update={"hunks": sorted(parent)})
 
-    def _alike(self, failures: Sequence[int], parent: Mix, rng: Random) -> list[int]:
-        """A few failures that the parent is likely to share and that are alike, so an edit has one cause to fix.
-
-        Those unlike any shown before are favoured: a second edit for one cause seldom adds to the first.
-        """
-        if not failures:
-            return []
-        pool = self._pool
-        misses = 1 - self._mixer.view.scores(parent)
-        appeal = misses * pool.weights / (UNCOVERED + self._covered)
-        odds = {task: appeal[task] / (1 + self._shown[task]) + 1e-12 for task in failures}
-        (first,) = rng.choices(failures, list(odds.values()))
-        similarity = self._pool.similarity.to_task(first)
-        others = sorted(
-            set(failures) - {first}, key=lambda task: (-(similarity[task] + 0.01) * odds[task] ** 0.25, task)
-        )
-        return [first, *others[: FAILURES_SHOWN - 1]]
+    def _rest_of_baseline(self) -> Step | None:
+        """Where a search on a sample has ended with money to spare, its finalists are evaluated in full after all."""
+        requests = self._sample.of_baseline(share=1.0)
+        spare_runs = self._progress.closing_runs - self._sample.runs_missing(requests)
+        two_evaluations = 2 * sum(len(request.tasks) for request in requests)
+        if self._sample.is_full or self.exhausted or spare_runs < two_evaluations:
+            return None
+        if not self._tracker.has(requests):
+            return self._tracker.next_trial(requests)
+        return Evaluated(generation=0, standing=self._tracker.standing(requests, "select"))
 
     def _combination(self, selection: FinalSelection) -> Proposed | None:
-        """The next mix to put forward for a full evaluation, if one is wanted and can be paid for."""
+        """The next mix to put forward for an evaluation, if one is wanted.
+
+        On a sample, the model alone ranks them, so its leader is put forward even if it cannot be run.
+        """
         for mix in selection.wanted():
             variant = self._mixer.variant(mix) or ""
-            missing = self._runs_missing(variant)
-            if not selection.tried or (not self.exhausted and missing <= self._progress.closing_runs):
+            missing = self._sample.runs_missing(self._sample.of_variant(variant))
+            is_affordable = not self.exhausted and missing <= self._progress.closing_runs
+            if is_affordable or not selection.tried or not selection.is_full:
                 origins = ", ".join(map(str, sorted({self._pool.origins[name] for name in mix})))
                 summary = f"combine {count(len(mix), 'hunk')} from gen {origins}"
                 number = max(len(self.asked), *self.archive.entries) + 1
@@ -371,9 +358,8 @@ class Pooled(Strategy):
         """End the search, with its finalists and what each of their hunks is thought to do."""
         entries = selection.tried
         baseline = self.archive.entries[0]
-        worthy = [
-            mix for mix in selection.ranked() if self.worth_a_verdict(entries[mix], selection.gain(mix, baseline))
-        ]
+        gains = {mix: selection.gain(mix, baseline) for mix in selection.ranked()}
+        worthy = [mix for mix, gain in gains.items() if self.may_be_finalist(entries[mix], gain)][:MAX_FINALISTS]
         cause: Cause
         if perfect:
             cause = "perfect"
@@ -383,20 +369,14 @@ class Pooled(Strategy):
             cause = "generations"
         else:
             cause = "budget"
-        effects = {entries[mix].generation: hunk_effects(self._pool, mix) for mix in worthy[:MAX_FINALISTS]}
-        return self.end(cause, list(effects)).model_copy(update={"effects": effects})
+        effects = {entries[mix].generation: hunk_effects(self._pool, mix) for mix in worthy}
+        finalists = {entries[mix].generation: gains[mix] for mix in worthy}
+        return self.end(cause, finalists).model_copy(update={"effects": effects})
 
-    def _full(self, variant: str) -> list[TrialRequest]:
-        """The runs of a full evaluation."""
-        return [TrialRequest(variant, name, keys, "full") for name, keys in self._select.items()]
-
-    def _runs_missing(self, variant: str) -> int:
-        """The task runs that a full evaluation of this variant still needs."""
-        missing = 0
-        for request in self._full(variant):
-            done = self._tracker.results(variant, request.domain)
-            missing += sum(key not in done for key in request.tasks)
-        return missing
+    def _evaluation(self, variant: str) -> list[TrialRequest]:
+        if variant == self.context.baseline:
+            return self._sample.of_baseline(self._progress.sample_share)
+        return self._sample.of_variant(variant)
 
     def _failures_in(self, proposal: ProposalJob) -> list[int]:
         """The numbers of the failed tasks that a proposal is shown."""

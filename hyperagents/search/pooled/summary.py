@@ -6,21 +6,15 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit, ndtr
+from scipy.special import ndtr
 
 from hyperagents.search.pooled.pool import Mix, Pool
-from hyperagents.search.pooled.posterior import Array
+from hyperagents.search.pooled.posterior import Array, chance
 
 CONTENDERS = 12
 LOOK_AHEAD = 3  # blocks
 RACE_SCALE = 0.5
 EXPLORE_FLOOR = 0.02
-
-
-def chance(logits: Array, variances: Array | float = 0.0) -> Array:
-    """The expected score where the logit is uncertain, by the probit approximation to the logistic-normal integral."""
-    result: Array = expit(logits / np.sqrt(1 + np.pi * variances / 8))
-    return result
 
 
 class PosteriorSummary:
@@ -68,12 +62,22 @@ class PosteriorSummary:
         whole = self._model.spread.whole
         return whole**2 / (whole**2 + RACE_SCALE**2)
 
+    @cached_property
+    def helpful_share(self) -> float:
+        """The expected share of the hunks so far that help."""
+        count = len(self.means)
+        if not count:
+            return 0.5
+        crowding = self._model.crowding()[0] * (count - 1) / 2
+        return float(np.mean(ndtr((self.means + crowding) / self.errors)))
+
     def best_mix(
         self, rng: np.random.Generator | None = None, boldness: float = 1.0, caution: float = 0.0
     ) -> list[str]:
         """The hunks worth having, the best first.
 
-        With `rng`, it is Thompson sampling: the choice is made as one draw from the posterior would have it.
+        With `rng`, it is Thompson sampling: the choice is made as one draw from the posterior would have it. `caution`
+        is the standard errors by which a hunk must be worth its place. Below 0, it gives the benefit of the doubt.
         """
         pool = self._pool
         crowding, doubt = self._model.crowding()

@@ -33,6 +33,15 @@ function estimateOf({ estimate, options, targets, task_runs, billed, warnings })
   ];
 }
 
+function confirmationOf({ tasks_left, task_runs, usd, options, billed, warnings }) {
+  return [
+    `${tasks_left} tasks are left: up to about ${task_runs} task runs, at ${usd === null ? "an unknown cost" : `$${usd.toFixed(2)}`}.`,
+    ...(options.max_cost_usd === null ? [] : [`The cap is $${options.max_cost_usd}.`]),
+    ...[...new Set(Object.values(billed))].map((payer) => `Billed to ${payer}.`),
+    ...warnings,
+  ];
+}
+
 const findingsOf = ({ domains }) =>
   domains.flatMap(({ problems, tasks, notes }) => [
     ...problems,
@@ -55,7 +64,7 @@ document.addEventListener("submit", async (event) => {
     const reply = await response.json();
     if (!response.ok) say(form, reply.detail.split("\n"), "bad");
     else if (estimating) {
-      say(form, estimateOf(reply));
+      say(form, reply.confirms ? confirmationOf(reply) : estimateOf(reply));
       form.dataset.estimated = "yes";
       button.textContent = "Launch";
     } else if (form.dataset.then === "check") say(form, findingsOf(reply), reply.ok ? "" : "bad");

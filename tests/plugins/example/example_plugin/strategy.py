@@ -51,7 +51,7 @@ class Climb(Strategy):
             return Signal.WAIT
         best = self.archive.ranked[0]
         gain = best.fitness - self.archive.entries[0].fitness
-        finalists = [best.generation] if self.worth_a_verdict(best, gain) else []
+        finalists = {best.generation: gain} if self.may_be_finalist(best, gain) else {}
         if self.exhausted:
             return self.end("budget", finalists)
         if best.fitness == 1:

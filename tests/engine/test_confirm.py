@@ -1,0 +1,126 @@
+"""A finalist that is not proven: its branch, `confirm`, and `accept --unproven`."""
+
+import pytest
+
+import hyperagents as ha
+from tests.support.repository import make_tasks
+from tests.support.service import ended, serving
+
+PRICED = 'report["cost_usd"] = 0.01 * len(rows)'
+
+
+def tasks(sealed, wins=8):
+    """The edit helps on every open task, and on one sealed task in `wins`. Sealed ones come last."""
+    made = make_tasks(40 + sealed, topics=["refunds"])
+    for number, task in enumerate(made):
+        if number >= 40 and number % wins:
+            task["topic"] = "other"
+        task["split"] = "test" if number >= 40 else ("train", "val")[number % 2]
+    return made
+
+
+def run_sealed(repo):
+    return [task["question_id"] for call in repo.log("calls") for task in call["tasks"] if task["split"] == "test"]
+
+
+@pytest.fixture
+def unproven(repo):
+    repo.add_domain("support", tasks(24), after=PRICED)
+    repo.commit()
+    result = repo.evolve("--generations", 1)
+    assert (result["verdict"], result["promoted_branch"]) == ("inconclusive", None)
+    return result
+
+
+def test_it_has_a_branch_and_says_what_proof_would_cost(repo, unproven):
+    assert "Handle refunds." in repo.git("show", f"{unproven['unproven_branch']}:prompt.md")
+    proof = unproven["proof"]
+    assert proof["new_tasks"] == proof["tasks"] > 0 and proof["usd"] == pytest.approx(proof["task_runs"] / 100)
+    shown = repo.run("status").stdout
+    assert f"${proof['usd']:.2f}" in shown and "hyperagents confirm" in shown
+    assert "hyperagents confirm" in repo.run("report", "--markdown").stdout
+
+
+def test_confirm_needs_new_tasks_and_then_goes_on_with_the_same_test(repo, unproven):
+    assert "Add about" in repo.run("confirm", code=2).stderr
+    repo.write("support/tasks.json", tasks(160))
+    assert repo.json("confirm", "--dry-run")["tasks_left"] == 136
+    result = repo.json("confirm", unproven["run_id"])
+    assert (result["verdict"], result["level"], result["spent"]["proposals"]) == ("promoted", 0.05, 0)
+    assert len(run_sealed(repo)) == 2 * len(set(run_sealed(repo))) == 2 * result["gain"]["tasks"]
+    assert len(repo.json("diff")["fixed"]) == round(result["gain"]["mean"] * result["gain"]["tasks"])
+    assert "promoted already" in repo.run("confirm", code=2).stderr
+    repo.run("accept")
+    assert "Handle refunds." in repo.read("prompt.md")
+
+
+def test_proof_can_be_bought_a_little_at_a_time(repo):
+    repo.add_domain("support", tasks(120), after=PRICED, batch_size=5)
+    results = [repo.evolve("--max-cost", 1, "--workers", 1)]
+    while results[-1]["verdict"] == "inconclusive":
+        results.append(repo.json("confirm", "--max-cost", 0.2))
+        assert 0 < results[-1]["spent"]["usd"] <= 0.2 + 1e-9
+    assert len(results) > 1 and (results[-1]["verdict"], results[-1]["cumulative_risk"]) == ("promoted", 0.05)
+
+
+def test_a_changed_script_starts_the_test_again_at_a_stricter_level(repo, unproven):
+    repo.add_domain("support", tasks(160), after=PRICED + "  # changed")
+    result = repo.json("confirm")
+    assert result["level"] == 0.025 and "starts again" in result["warnings"][0]
+
+
+def test_it_is_accepted_only_as_unproven_and_can_still_be_confirmed(repo, unproven):
+    assert "--unproven" in repo.run("accept", "--yes", code=2).stderr
+    repo.run("accept", "--unproven")
+    message = repo.git("log", "-1", "--format=%B")
+    assert message.startswith("Change prompt.md, unproven") and "Verdict: inconclusive" in message
+    repo.write("support/tasks.json", tasks(160))
+    assert repo.json("confirm")["verdict"] == "promoted"
+    repo.run("revert", unproven["run_id"])
+    assert "Handle" not in repo.read("prompt.md")
+
+
+def test_a_rejected_finalist_is_neither_confirmed_nor_accepted(repo):
+    repo.add_domain("support", tasks(24, wins=1000))
+    assert repo.evolve("--generations", 1)["verdict"] == "rejected"
+    assert "no finalist that more tasks could prove" in repo.run("confirm", code=2).stderr
+    assert "rejected" in repo.run("accept", "--unproven", code=2).stderr
+
+
+def test_a_provisional_result_is_promoted_on_tasks_added_since(repo):
+    repo.add_domain("support", 30)
+    assert repo.evolve("--generations", 1)["verdict"] == "provisional"
+    repo.write("support/tasks.json", make_tasks(40, "support"))
+    assert "Add about" in repo.run("confirm", code=2).stderr
+    repo.write("support/tasks.json", make_tasks(60, "support"))
+    result = repo.json("confirm")
+    assert (result["verdict"], result["best"]["split"]) == ("promoted", "sealed")
+
+
+def test_the_service_confirms_and_accepts_unproven(repo, unproven):
+    repo.write("support/tasks.json", tasks(160))
+    path = f"/api/promotions/{unproven['run_id']}"
+    with serving(repo) as client:
+        page = client.get(f"/runs/{unproven['run_id']}/review").text
+        assert "Test it further" in page and "Accept it unproven" in page
+        assert client.post(f"{path}/confirm/estimate", json={}).json()["task_runs"] == 272
+        assert ended(client, client.post(f"{path}/confirm", json={}).json()["run_id"])["verdict"] == "promoted"
+        assert client.post(f"{path}/accept", json={"even_if_stale": True}).status_code == 400
+        assert client.post(f"{path}/accept", json={"unproven": True, "even_if_stale": True}).json()["commit"]
+
+
+def test_the_library_confirms(tmp_path):
+    def evaluate(files, task):
+        return float(f"Handle {task['topic']}." in files["p.md"])
+
+    def mutate(files, examples):
+        return {"p.md": "Handle refunds.\n"}
+
+    first = ha.optimize(
+        files={"p.md": "Hello.\n"}, tasks=tasks(24), evaluate=evaluate, mutate=mutate, generations=1, root=tmp_path
+    )
+    assert (first.verdict, first.best.files) == ("inconclusive", {"p.md": "Handle refunds.\n"})
+    with pytest.raises(ha.InputError, match="Add about"):
+        ha.confirm(first.repository, evaluate=evaluate)
+    second = ha.confirm(first.repository, evaluate=evaluate, tasks=tasks(160))
+    assert (second.verdict, second.best.files, second.summary["level"]) == ("promoted", first.best.files, 0.05)
