@@ -30,7 +30,7 @@ class FinalSelection:
         mixer = self.mixer
         mixes = []
         if len(self.tried) < MAX_FINALISTS:
-            mixes.append(mixer.pool.perfect or mixer.contenders(CAUTION)[0])
+            mixes.append(mixer.pool.perfect or max(mixer.contenders(CAUTION), key=mixer.view.net_gain))
         if not self.tried and not any(mixes) and len(mixer.pool.domains) > 1:
             # Hunks that came together share the blame for a domain's fall. Taking them out one by one clears the rest.
             mixes = [max(filter(mixer.pool.allows, mixer.pool.prompts), key=mixer.view.gain)]
@@ -87,10 +87,10 @@ class FinalSelection:
         """
         left = {mix: entry for mix, entry in self.tried.items() if entry.stage != "invalid"}
         if not self.is_full:
-            return sorted(left, key=lambda mix: -self.mixer.view.value(mix)[0])
+            return sorted(left, key=self.mixer.view.net_gain, reverse=True)
         order = []
         while left:
-            best = max(left, key=lambda mix: (not self.falls(left[mix]), self.mixer.view.value(mix)[0]))
+            best = max(left, key=lambda mix: (not self.falls(left[mix]), self.mixer.view.net_gain(mix)))
             for mix in sorted(left, key=len, reverse=self.minimal):
                 leaner = (mix < best if self.minimal else mix > best) and left[mix].standing and left[best].standing
                 if leaner and left[mix].fitness >= left[best].fitness - 1e-9 and not self.falls(left[mix]):

@@ -114,11 +114,8 @@ class Pool:
         is_perfect = all(prompt.scores.get(task, 0) >= PERFECT for task in self.select - prompt.left_out)
         if prompt.mix and prompt.scores and is_perfect and not self.perfect:
             self.perfect = prompt.mix
-        if scored and self.allows(prompt.mix):
-            self.revision += 1
-            prompted_by = self.prompted_by(prompt.mix)
-            offsets = [MEMORISED if task in prompted_by else 0.0 for task in scored]
-            self.model.observe(prompt.row, list(scored), [outcome.score for outcome in scored.values()], offsets)
+        if self.allows(prompt.mix):
+            self._tell_model(prompt, {task: outcome.score for task, outcome in scored.items()})
         if len(self.prompts) > MAX_PROMPTS:
             self._forget_prompts()
 
@@ -169,6 +166,18 @@ class Pool:
         self.hunks = [name for place, name in enumerate(self.hunks) if place not in gone]
         self.places = {name: place for place, name in enumerate(self.hunks)}
         self.revision += 1
+
+    def _tell_model(self, prompt: Prompt, scores: Mapping[int, float]) -> None:
+        """A pass on a failure that led to the prompt says little, and a second failure says much.
+
+        A graded score there is left out, since there is no telling how much of it is memorised.
+        """
+        prompted_by = self.prompted_by(prompt.mix)
+        usable = {task: score for task, score in scores.items() if task not in prompted_by or not 0 < score < PERFECT}
+        if usable:
+            self.revision += 1
+            offsets = [MEMORISED if task in prompted_by else 0.0 for task in usable]
+            self.model.observe(prompt.row, list(usable), list(usable.values()), offsets)
 
     def _forget_prompts(self) -> None:
         """Drop the prompts that are idle and have no result left in the model, and renumber the rest."""

@@ -56,6 +56,10 @@ class PosteriorSummary:
         """The mix's expected fitness, less the baseline's."""
         return float(self._pool.weights @ (self.scores(mix) - self.scores(frozenset())))
 
+    def net_gain(self, mix: Mix) -> float:
+        """The mix's gain, less its hunks' prices. It is slower than `value`, and holds for mixes far from `around` too."""
+        return self.gain(mix) - self.slope * self._price(mix)
+
     @property
     def wholeness(self) -> float:
         """From 0, where hunks explain the scores, to 1, where only whole prompts do."""
@@ -96,7 +100,7 @@ class PosteriorSummary:
 
     def value(self, mix: Mix) -> tuple[float, float]:
         """The mix's expected value, less its hunks' prices, and the variance of its effect as a whole."""
-        price = sum(self._prices[self._pool.places[name]] for name in sorted(mix))
+        price = self._price(mix)
         if prompt := self._pool.prompts.get(mix):
             return self._prompt_values[0][prompt.row] - price, self._prompt_values[1][prompt.row]
         crowding = self._model.crowding()[0] * len(mix) * (len(mix) - 1) / 2
@@ -155,6 +159,9 @@ class PosteriorSummary:
         )
         keys = rng.exponential(size=len(tasks)) / interest[tasks]
         return [int(task) for task in tasks[np.argsort(keys)[:count]]]
+
+    def _price(self, mix: Mix) -> float:
+        return float(sum(self._prices[self._pool.places[name]] for name in sorted(mix)))
 
     @cached_property
     def _prompt_values(self) -> tuple[Array, Array]:
