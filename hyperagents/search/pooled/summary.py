@@ -57,7 +57,7 @@ class PosteriorSummary:
         return float(self._pool.weights @ (self.scores(mix) - self.scores(frozenset())))
 
     def net_gain(self, mix: Mix) -> float:
-        """The mix's gain, less its hunks' prices. It is slower than `value`, and holds for mixes far from `around` too."""
+        """The mix's gain, less its hunks' prices. It is slower than `value`, but holds far from `around` too."""
         return self.gain(mix) - self.slope * self._price(mix)
 
     @property
