@@ -46,6 +46,11 @@ def test_every_link_leads_somewhere(page):
     assert list(broken_links(page)) == []
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_no_placeholder_is_left(page):
+    assert re.findall(r"\b[A-Z]+_[A-Z_]+\b", re.sub(r"`[^`]*`", "", prose(page))) == []
+
+
 def test_a_missing_page_and_a_missing_anchor_are_found(tmp_path):
     page = tmp_path / "page.md"
     page.write_text(

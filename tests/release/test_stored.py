@@ -1,6 +1,7 @@
 """What users stored with the release opens whole, and a run that it left unfinished ends as it would have then."""
 
 import json
+import shutil
 
 import pytest
 
@@ -10,6 +11,7 @@ from hyperagents.spec.events import Event
 from hyperagents.spec.ledger_events import LedgerEvent
 from hyperagents.store.journal import Journal
 from hyperagents.store.project import ProjectStore
+from tests.engine import test_confirm
 from tests.release import scenarios
 from tests.release.surface import FIXTURES, keys, lost, recorded
 
@@ -133,3 +135,18 @@ def test_a_run_made_with_a_plugin_is_read_and_accepted_without_it(stored):
     assert "Verdict: promoted" in repo.json("report")["markdown"]
     repo.run("accept", "--yes")
     assert repo.read("prompt.md") == repo.git("show", f"{status['promoted_branch']}:prompt.md")
+
+
+def test_a_stored_sequential_test_goes_on(stored):
+    repo = stored("unproven")
+    repo.write("support/tasks.json", test_confirm.tasks(160))
+    result = repo.json("confirm")
+    assert (result["verdict"], result["level"]) == ("promoted", 0.05)
+    assert result["spent"]["task_runs"] == 2 * (result["gain"]["tasks"] - 24)
+
+
+def test_a_stored_task_history_outlives_its_run(stored):
+    repo = stored("unproven")
+    shutil.rmtree(repo.root / "runs")
+    (tasks,) = ProjectStore.find(repo.root).past_tasks()
+    assert {task.id for task in tasks if task.seen} == {f"t{number}" for number in range(40)}
