@@ -119,7 +119,7 @@ class Progress:
                 return f"{name}: {fitness_line(event.standing)}"
             case Failed() if event.failure.kind != "budget":
                 return f"No result ({event.failure.kind}): {one_line(event.failure.message, 200)}"
-            case SearchEnded():
+            case SearchEnded() if not state.started.candidate:
                 return f"The search stopped: {event.reason}."
             case Claimed() if is_search:
                 return f"Testing gen {event.generation} against the baseline, both run fresh."

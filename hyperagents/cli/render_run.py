@@ -65,11 +65,14 @@ def outcome(summary: SearchSummary, patch: str = "", program: str = "hyperagents
     if summary.status in ("paused", "interrupted", "failed"):
         out.print(f"\nNext: {program} evolve --resume {summary.run_id}")
     elif awaits_decision and summary.unproven_branch:
-        out.print(f"\nNext: {program} confirm, to test it further. Or take it as it is, with accept --unproven.")
+        first = "add tasks, then " if summary.proof and summary.proof.new_tasks == summary.proof.tasks else ""
+        out.print(f"\nNext: {first}{program} confirm, to test it further. Or take it as it is, with accept --unproven.")
     elif awaits_decision and patch:
         out.print(f"\nNext: {program} accept")
     elif awaits_decision:
         out.print(f"\nNext: {program} diff, then {program} accept or {program} reject")
+        if summary.verdict == "provisional":
+            out.print(f"To prove it on new tasks, add some, and run {program} confirm.")
     elif not decision and summary.status == "finished":
         out.print(f"\nNext: {program} archive")
 

@@ -9,12 +9,13 @@ from typing import Any
 from hyperagents.commands.caps import options_from, with_cap
 from hyperagents.commands.evolve import search_execution
 from hyperagents.commands.execution import Execution
-from hyperagents.commands.forecast import rate_of
+from hyperagents.commands.forecast import rate_of, rounded_up
 from hyperagents.commands.queue import enqueue
 from hyperagents.commands.results.previews import ConfirmationPreview
 from hyperagents.commands.results.runs import SearchSummary
 from hyperagents.commands.review import Review
 from hyperagents.engine.commits import require_free_names
+from hyperagents.engine.conditions import code_of, is_task_file
 from hyperagents.engine.context import RunContext
 from hyperagents.engine.preparing import prepare_context
 from hyperagents.engine.roles import payers
@@ -25,9 +26,9 @@ from hyperagents.evaluation.splits import MIN_SEALED
 from hyperagents.spec.scores import SequentialTest
 from hyperagents.spec.tasks import Splits, Task
 from hyperagents.store.run_folder import RunFolder
-from hyperagents.verdict.size import can_stop_early, verdict_runs
+from hyperagents.verdict.size import can_stop_early, next_look, verdict_runs
 
-_OPENED = "You have opened this run's sealed tasks. Tasks that you wrote with them in mind flatter the finalist."
+_OPENED = "You have opened this test's sealed tasks. Tasks that you wrote with them in mind flatter the finalist."
 
 
 class PreparedConfirmation:
@@ -38,10 +39,16 @@ class PreparedConfirmation:
         state = review.state
         self._review = review
         self._test = review.store.ledger.open_test(state.id)
-        self._warnings = [_OPENED] if review.store.ledger.was_opened(state.id) else []
-        if self._test and (changed := _changed_but_for_tasks(review, present)):
+        runs = [state.id, *(self._test.runs if self._test else [])]
+        self._warnings = [_OPENED] if any(map(review.store.ledger.was_opened, runs)) else []
+        changes = _changes(review, present, self._test)
+        if self._test and changes:
             self._test = None
-            self._warnings.append(f"{changed[0]} has changed, so the test starts again, at a stricter level.")
+            self._warnings.append(f"{changes[0]} has changed, so the test starts again, at a stricter level.")
+        elif not self._test and state.claim:
+            self._warnings.append(
+                "The earlier test cannot go on. This is a new one, at a stricter level if it shares tasks."
+            )
         tested = _tested(review, self._test)
         self._context = replace(present, snapshot=review.context.snapshot, splits=_splits(review, present, tested))
         kept = {"goal": state.options.goal, "seed": state.options.seed, "generations": 0}
@@ -51,7 +58,9 @@ class PreparedConfirmation:
             self._task_runs[name] -= 2 * len(tasks)
         self._tasks_done = sum(map(len, tested.values()))
         self._tasks_left = sum(len(splits.deciding) for splits in self._context.splits.values()) - self._tasks_done
-        self._require_something_new()
+        if not changes:
+            self._require_something_new()
+        self._require_enough(tested)
         require_free_names(review.store.repo)
 
     @classmethod
@@ -102,19 +111,38 @@ class PreparedConfirmation:
             continues=self._test.runs[0] if self._test else None,
         )
 
+    @property
+    def _is_sequential(self) -> bool:
+        return can_stop_early(self._context.splits, self._options.goal)
+
+    def _require_enough(self, tested: Mapping[str, Sequence[Task]]) -> None:
+        """The caps must cover one call for each prompt or, for a test of fixed size, all of it."""
+        context = self._context
+        least = self._task_runs
+        if self._is_sequential:
+            look = next_look(context.splits, {(name, task.key) for name in tested for task in tested[name]})
+            least = {name: 2 * min(len(keys), context.batch_limits[name].batch_size) for name, keys in look.items()}
+        runs = sum(least.values())
+        usd = sum((rate_of(context, name).usd or 0.0) * least[name] for name in least)
+        most_runs = self._options.max_task_runs
+        most_usd = self._options.max_cost_usd
+        if (most_runs is not None and most_runs < runs) or (most_usd is not None and most_usd < usd - 1e-9):
+            price = f", for about {rounded_up(usd)}" if usd else ""
+            raise InputError(f"the cap is too small to add to the test. The minimum is {runs} task runs{price}.")
+
     def _require_something_new(self) -> None:
         """A test is not bought again on the very same tasks."""
         verdict = self._review.state.verdict
         assert verdict
-        if can_stop_early(self._context.splits, self._options.goal):
+        if self._test or not verdict.gain or (verdict.outcome == "provisional" and self._is_sequential):
             has_news = self._tasks_left > 0
         else:
-            has_news = not verdict.gain or self._tasks_left > verdict.gain.tasks
+            has_news = self._tasks_left > verdict.gain.tasks
         if not has_news:
             wanted = verdict.proof.new_tasks if verdict.proof else 0
             raise InputError(
-                f"every task that could test the finalist of {self._review.run.id} has been used. "
-                f"Add about {max(wanted, MIN_SEALED)} new ones to each task file, and confirm it again"
+                f"there are too few unused tasks to test the finalist of {self._review.run.id}. "
+                f"Add about {max(wanted, MIN_SEALED)} that no search has seen to each domain, and confirm it again"
             )
 
 
@@ -126,11 +154,20 @@ def require_confirmable(review: Review) -> None:
         raise InputError(f"the run {state.id} is promoted already")
     if not state.is_unproven and state.verdict.outcome != "provisional":
         raise InputError(f"the run {state.id} has no finalist that more tasks could prove: {state.verdict.reasons[0]}")
+    for outcome in ("promoted", "rejected"):
+        if later := review.confirmed_as(outcome):
+            raise InputError(f"the finalist of {state.id} is settled already: the run {later.id} {outcome} it")
 
 
-def _changed_but_for_tasks(review: Review, present: RunContext) -> list[str]:
-    task_files = [file.rstrip("/") for domain in present.config.domains.values() for file in domain.task_files.values()]
-    return [name for name in review.changed_tests() if not any(f"{name}/".startswith(f"{f}/") for f in task_files)]
+def _changes(review: Review, present: RunContext, test: SequentialTest | None) -> list[str]:
+    """What has changed, so that the results so far are about something else. Adding tasks changes nothing."""
+    changes = [name for name in review.changed_tests() if not is_task_file(present, name)]
+    if review.state.started.code not in (None, code_of(present)):
+        changes.append("A tracked file that the scripts may use (`depends_on` can narrow those)")
+    keys = {key for splits in present.splits.values() for key in splits.by_key}
+    if test and any(pair.task not in keys for pair in test.pairs):
+        changes.append("A task that it was tested on")
+    return changes
 
 
 def _tested(review: Review, test: SequentialTest | None) -> dict[str, list[Task]]:

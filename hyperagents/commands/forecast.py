@@ -89,7 +89,7 @@ def require_enough(context: RunContext, options: Options) -> None:
     usd = sum(max((rates[role].usd or 0.0) * least[role], reserved[role]) for role in least)
     message = (
         f"a cap of ${options.max_cost_usd:g} is too small to search. The minimum is about "
-        f"{_rounded_up(usd)}, for the baseline, one proposal and the verdict."
+        f"{rounded_up(usd)}, for the baseline, one proposal and the verdict."
     )
     if any(rate.source == "measured" and rate.usd for rate in rates.values()):
         message += " If prices have fallen, run `hyperagents domain check`."
@@ -106,12 +106,12 @@ def cap_warnings(context: RunContext, options: Options) -> list[str]:
     if options.max_cost_usd is None or options.max_cost_usd >= usd - 1e-9:
         return []
     return [
-        f"The cap of ${options.max_cost_usd:g} is likely too small to be useful. It takes about {_rounded_up(usd)} to "
+        f"The cap of ${options.max_cost_usd:g} is likely too small to be useful. It takes about {rounded_up(usd)} to "
         f"try {count(proposals, 'proposal')} and begin the verdict. Raise --max-cost."
     ]
 
 
-def _rounded_up(usd: float) -> str:
+def rounded_up(usd: float) -> str:
     return f"${math.ceil(round(100 * usd, 6)) / 100:.2f}"
 
 

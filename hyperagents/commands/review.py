@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -72,6 +73,17 @@ class Review:
         if not self.context.fingerprints:  # a library run's files and functions were never in the repository
             return []
         return [f"{what} has changed since the run." for what in [*self.changed_tests(), *self.changed_targets()]]
+
+    def confirmed_as(self, outcome: str) -> RunState | None:
+        """A run of `confirm` that tested this finalist further, and ended with this verdict."""
+        finalist = (self.state.started.baseline, self.state.best.variant)
+        for run in self.store.runs():
+            with contextlib.suppress(InputError):  # a damaged run
+                state = RunState.read(run)
+                is_same = state.started.confirms and (state.started.baseline, state.started.candidate) == finalist
+                if is_same and state.verdict and state.verdict.outcome == outcome:
+                    return state
+        return None
 
     def changed_tests(self) -> list[str]:
         """The scripts, task files and settings that are not as the run had them."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import uuid
 from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
 
 from hyperagents.engine import fingerprints
 from hyperagents.engine.context import RunContext
@@ -68,6 +69,16 @@ def _server(domain: DomainConfig) -> str | None:
 
 def _may_import_anything(context: RunContext, name: str) -> bool:
     return context.traits[name].runs_scripts and not context.config.domains[name].depends_on
+
+
+def code_of(context: RunContext) -> str:
+    """A digest of the tracked files that the scripts may import. Unlike the conditions, it holds as tasks are added."""
+    return digest_of({path: name for path, name in _importable(context).items() if not is_task_file(context, path)})
+
+
+def is_task_file(context: RunContext, path: str) -> bool:
+    task_files = (file for domain in context.config.domains.values() for file in domain.task_files.values())
+    return any(PurePosixPath(path).is_relative_to(file) for file in task_files)
 
 
 def has_conditions(context: RunContext, earlier: Mapping[str, str]) -> bool:

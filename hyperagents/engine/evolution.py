@@ -35,7 +35,7 @@ from hyperagents.verdict.proof import priced, proof_of
 from hyperagents.verdict.rule import Rule
 
 _UNFINISHED = "The gates or the review were not finished: the budget ran out, or a reviewer gave no review."
-_SLIGHT = "The search puts its best gain at {gain:+.3f}, under half of min_gain, so no sealed task was used to test it."
+_SLIGHT = "The search puts its best gain at {gain:+.3f}, under half of min_gain, so it was not tested."
 
 
 def evolve(executor: RunExecutor) -> None:
@@ -174,7 +174,7 @@ class _Evolution:
             self._runner.record(ledger.claim(use, generation, continuable, started.continues))
         claim = self._state.claim
         assert claim
-        rule = replace(self._rule(finalist), rank=claim.rank, finalists=claim.finalists)
+        rule = replace(self._rule(finalist), rank=claim.rank, finalists=claim.finalists, risk=claim.risk)
         if claim.test:
             rule = replace(rule, planned=claim.test.planned)
         plan = VerdictPlan(rule, context.batch_limits, started.baseline, finalist, claim, sized.repeats)
@@ -184,7 +184,7 @@ class _Evolution:
         results: list[Pair] | SequentialTest = scored(plan.results())
         if rule.planned:
             runs = [*(claim.test.runs if claim.test else []), started.run_id]
-            results = SequentialTest(runs=runs, rank=claim.rank, planned=rule.planned, pairs=plan.results())
+            results = SequentialTest(runs=runs, rank=claim.rank, planned=rule.planned, pairs=plan.lasting_results())
         assert self._state.verdict
         ledger.record_scores(started.run_id, results, passed=self._state.verdict.outcome in PASSING)
 

@@ -8,6 +8,7 @@ from hyperagents.engine.context import RunContext
 from hyperagents.evaluation.past import Past
 from hyperagents.spec.ledger_events import SealedUsed
 from hyperagents.spec.tasks import Task
+from hyperagents.spec.variant import digest_of
 
 
 def use_of(
@@ -34,4 +35,6 @@ def use_of(
         clusters=sorted(clusters),
         conditions=dict(conditions or {}),
         targets=list(context.snapshot.targets),
+        baseline_text=None if baseline else digest_of(sorted(context.snapshot.baseline.texts.values())),
+        alpha=context.config.bar.alpha,
     )

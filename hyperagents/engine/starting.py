@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from hyperagents.engine import commits
-from hyperagents.engine.conditions import conditions_of
+from hyperagents.engine.conditions import code_of, conditions_of
 from hyperagents.engine.context import RunContext
 from hyperagents.engine.repo_changes import repo_state
 from hyperagents.engine.roles import payers
@@ -64,6 +64,7 @@ def begin(
         warnings=list(warnings),
         matrix=context.matrix,
         candidate=candidate,
+        code=code_of(context),
         confirms=confirms,
         continues=continues,
         sequential=can_stop_early(context.splits, options.goal),

@@ -9,13 +9,14 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import filterfalse, groupby
 
 from hyperagents.evaluation.clusters import SIMILARITY, template_words, words_of
 
 MOST_DETAILS = 0.4  # the share of an input's words that may be numbers, for it to be compared without them
 LEAST_TELLING = 3  # words that are neither numbers nor part of a template
 TEMPLATE_SHARE = 0.9  # of a domain's inputs, that have each word of its template
-MANY = 9  # from so many, inputs that differ in a word or two are copies too
+MANY = 9  # from so many, inputs that are shorter, or differ in a word or two, are copies too
 Question = tuple[str, str | None]  # an input and its expected answer
 _Message = tuple[frozenset[str], str | None]  # the words that are left of an input, and its expected answer
 
@@ -36,19 +37,30 @@ def with_copies_joined(clusters: Mapping[str, str], domains: Iterable[Iterable[Q
     return {text: leader(name) for text, name in clusters.items()}
 
 
+def is_number(word: str) -> bool:
+    return any(map(str.isdigit, word))
+
+
 def _copies(questions: set[Question]) -> Iterator[list[str]]:
     """Groups of one domain's inputs."""
     words = {text: words_of(text) for text, _ in questions}
     template = template_words(words.values(), TEMPLATE_SHARE)
     in_order: dict[tuple[tuple[str, ...], str | None], list[str]] = defaultdict(list)
+    short: dict[tuple[tuple[str, ...], str], list[str]] = defaultdict(list)
     messages: dict[_Message, list[str]] = defaultdict(list)
     for text, expected in questions:
-        kept = tuple(word for word in words[text] if not any(map(str.isdigit, word)))
+        kept = tuple(filterfalse(is_number, words[text]))
+        details = sum(are_numbers for are_numbers, _ in groupby(words[text], is_number))  # a date and a time are one
         telling = frozenset(kept) - template
-        if len(telling) >= LEAST_TELLING and len(kept) >= (1 - MOST_DETAILS) * len(words[text]):
+        if details > MOST_DETAILS * (len(kept) + details):
+            continue
+        if len(telling) >= LEAST_TELLING:
             in_order[kept, expected].append(text)
             messages[telling, expected].append(text)
+        elif len(telling) > 1 and expected is not None:
+            short[kept, expected].append(text)
     yield from in_order.values()
+    yield from (inputs for inputs in short.values() if len(inputs) >= MANY)
     yield from (inputs for inputs in _alike(messages) if len(inputs) >= MANY)
 
 

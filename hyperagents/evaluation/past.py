@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import filterfalse
 
 from hyperagents.evaluation.clusters import template_words, words_of
+from hyperagents.evaluation.copies import LEAST_TELLING, is_number
 from hyperagents.spec.tasks import PastTask, Task
 
 REWORDED = 0.7  # the share of their words that two versions of a task have in common
@@ -27,7 +29,7 @@ class Past:
         versions: dict[str, list[PastTask]] = {key: [] for key in texts}
         for index in self._lists:
             for key, (task, words) in texts.items():
-                versions[key] += index.by_words.get(words) or index.nearest(task, frozenset(words) - template)
+                versions[key] += index.by_words.get(words) or index.nearest(task, frozenset(words), template)
         return versions
 
     def seen_clusters(self, tasks: Sequence[Task]) -> set[str]:
@@ -43,25 +45,36 @@ class _Index:
         self.by_words: dict[tuple[str, ...], list[PastTask]] = defaultdict(list)
         self._versions: dict[_Words, list[PastTask]] = defaultdict(list)
         self._by_id: dict[tuple[str, str | None], set[_Words]] = defaultdict(set)
+        self._by_message: dict[tuple[_Words, str | None], list[PastTask]] = defaultdict(list)  # without numbers
         self._by_word: dict[str, set[_Words]] = defaultdict(set)
         texts = [words_of(task.input) for task in tasks]
-        template = template_words(texts)
+        self._template = template_words(texts)
         for task, words in zip(tasks, texts, strict=True):
-            telling = frozenset(words) - template
+            telling = frozenset(words) - self._template
             self.by_words[words].append(task)
             self._versions[telling].append(task)
+            self._by_message[_without_numbers(words), task.expected].append(task)
             self._by_id[task.id, task.expected].add(telling)
             for word in telling:
                 self._by_word[word].add(telling)
 
-    def nearest(self, task: Task, words: _Words) -> list[PastTask]:
+    def nearest(self, task: Task, all_words: _Words, template: set[str]) -> list[PastTask]:
+        """`template` is that of the task's own list."""
+        words = all_words - template - self._template
+        renumbered = self._by_message.get((_without_numbers(all_words), task.expected))
+        if renumbered and len(_without_numbers(words)) >= LEAST_TELLING:
+            return renumbered
         holders = Counter({word: len(self._by_word[word]) for word in sorted(words) if word in self._by_word})
         rarest = [word for word, _ in holders.most_common()[-RAREST:]]
         same_id = self._by_id.get((task.id, task.expected), set())
         likeness = {}
         for other in same_id.union(*(self._by_word[word] for word in rarest)):
-            shared = len(words & other) / max(1, len(words | other))
+            shared = len(words & other) / max(1, len(words), len(other - template))
             if shared >= (REWORDED_WITH_ID if other in same_id else REWORDED):
                 likeness[other] = shared
         best = max(likeness.values(), default=0.0)
         return [version for other, shared in likeness.items() if shared == best for version in self._versions[other]]
+
+
+def _without_numbers(words: Iterable[str]) -> _Words:
+    return frozenset(filterfalse(is_number, words))

@@ -17,7 +17,7 @@ class Entry:
     parent: int | None = None
     operator: str = ""
     summary: str = "the baseline"
-    stage: str = "running"  # then `evaluated`, or how it ended: `refused`, `staged`, `invalid` or `budget`
+    stage: str = "running"  # then `evaluated` or `tested`, or how it ended: `refused`, `staged`, `invalid` or `budget`
     reason: str = ""
     standing: Scores | None = None
     commit: str | None = None

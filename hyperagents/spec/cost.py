@@ -51,4 +51,4 @@ class Spent(_Counts):
     @classmethod
     def of(cls, cost: Cost) -> Spent:
         usd = round(cost.usd, 8) if cost.usd or not cost.unpriced else None
-        return cls.model_validate(cost.model_dump() | {"usd": usd})
+        return cls.model_validate(cost.model_dump() | {"usd": usd, "assumed_usd": round(cost.assumed_usd, 8)})

@@ -76,6 +76,7 @@ class RunStarted(BaseEvent):
     payers: dict[str, str] = Field(default_factory=dict)  # by role, who is billed
     surroundings: RepoState | None = None  # none where the repository is the run's own
     scored: ScoredVersion | None = None
+    code: str | None = None  # a digest of the tracked files that its scripts may import, apart from the task files
     confirms: str | None = None  # the run whose finalist is the `candidate`
     continues: str | None = None  # a run of the sequential test that this one goes on with
     sequential: bool = False  # whether its verdict may stop early. Otherwise, the verdict has a fixed size.
@@ -270,6 +271,7 @@ class Claimed(BaseEvent):
     finalists: int  # how many there have been in all
     earlier: list[Pair]  # the same finalist's, which a test of fixed size pools
     test: SequentialTest | None = None  # the same finalist's, which a sequential test goes on with
+    risk: float | None = None  # the sum of the levels of the tests that count
 
 
 class Committed(BaseEvent):

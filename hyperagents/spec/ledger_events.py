@@ -23,6 +23,9 @@ class SealedUsed(BaseEvent):
     clusters: list[str]
     conditions: dict[str, str]  # results are pooled only where these are the same
     targets: list[str] = Field(default_factory=list)
+    baseline_text: str | None = None  # a digest that leaves out the files' names
+    alpha: float | None = None
+    level: float | None = None
     continues: str | None = None  # the first run of the sequential test that it goes on with
 
 

@@ -33,11 +33,15 @@ class Ledger:
         is the test of the run `after`, or else the last one under the same conditions.
         """
         with self._locked():
-            looks = Looks(self._journal.read())
+            events = self._journal.read()
+            looks = Looks(events)
             if not looks.use_by(use.run_id):
                 test = looks.open_test(after or looks.last_like(use))
                 if test and all(pair.task in continuable for pair in test.pairs):
                     use = use.model_copy(update={"continues": test.runs[0]})
+                if use.alpha:
+                    rank = Looks([*events, use]).claim(use.run_id, generation).rank
+                    use = use.model_copy(update={"level": use.alpha / rank})
                 self._journal.append(use)
         return Looks(self._journal.read()).claim(use.run_id, generation)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from hyperagents.spec.events import BaseEvent, Claimed
@@ -45,7 +46,21 @@ class Looks:
         rank = test.rank if test else tests.index(run_id) + 1
         alike = [other.run_id for other in before if _is_like(other, use) and other.run_id in self._scored]
         earlier = [pair for other in alike for pair in self._scored[other].pairs]
-        return Claimed(generation=generation, rank=rank, finalists=max(rank, len(tests)), earlier=earlier, test=test)
+        return Claimed(
+            generation=generation,
+            rank=rank,
+            finalists=max(rank, len(tests)),
+            earlier=earlier,
+            test=test,
+            risk=self._risk(tests, use.alpha) if use.alpha else None,
+        )
+
+    def _risk(self, tests: Sequence[str], alpha: float) -> float:
+        """The sum of these tests' levels. Older releases stored none, so theirs are worked out from `alpha`."""
+        levels: dict[str, float] = defaultdict(float)
+        for use in self._uses.values():
+            levels[_test_of(use)] = max(levels[_test_of(use)], use.level or 0.0)
+        return sum(levels[test] or alpha / rank for rank, test in enumerate(tests, start=1))
 
     def _last_state(self, test: str, uses: Sequence[SealedUsed]) -> SequentialTest | None:
         last = [use for use in uses if _test_of(use) == test][-1]
@@ -59,7 +74,7 @@ class Looks:
         """
         if set(use.clusters).isdisjoint(other.clusters):
             return False
-        if other.baseline == use.baseline:
+        if other.baseline == use.baseline or (use.baseline_text and other.baseline_text == use.baseline_text):
             return True
         targets = other.targets or self._targets.get(other.run_id, [])
         return overlap(targets, use.targets) and _test_of(other) not in self._passed

@@ -137,6 +137,9 @@ class RunState:
                 self.claim = event
             case Judged():
                 self.judged = event
+                if self.started.candidate:  # there was no search to give them a stage
+                    for entry in self.archive.at("running"):
+                        entry.stage = "tested"
             case Committed(generation=None):
                 self.result = event
 

@@ -42,7 +42,7 @@ class VerdictPlan:
         self._sides = (baseline, finalist)
         self._claim = claim
         self._tracker = TrialTracker(batch_limits, ["verdict"])
-        self._calls = SuspectCalls()
+        self._calls = SuspectCalls(_never_scored(claim.test.pairs if claim.test else [], baseline))
         self._tasks = {
             name: [task.key for task in domain_splits.deciding]
             for name, domain_splits in rule.splits.items()
@@ -100,6 +100,10 @@ class VerdictPlan:
             pairs = [pair for pair in pairs if tasks[pair.domain][pair.task].cluster not in halved]
         return self._looked_at + pairs
 
+    def lasting_results(self) -> list[Pair]:
+        """Those that a later run need not make again. It must, where a call gave only empty answers."""
+        return [pair for pair in self.results() if not _is_lost(pair)]
+
     def _look(self) -> _Tasks:
         """The tasks of the look that is under way. A metric that is not a mean over tasks needs them all at once."""
         done = {(pair.domain, pair.task) for pair in self._looked_at}
@@ -109,12 +113,17 @@ class VerdictPlan:
         return {name: keys for name, keys in left.items() if keys}
 
     def _finish_look(self) -> None:
-        self._looked_at += self._pairs(self._look())
+        new = self._pairs(self._look())
+        self._looked_at += new
         _, are_too_many = left_out_of(self._looked_at)
         pairs = scored(self._looked_at)
-        if not self._look():
-            self._doubted = [] if are_too_many else self._rule.doubted(self._pooled(pairs))
-        elif not are_too_many and (self._has_passed() or self._rule.is_out_of_reach(pairs)):
+        if are_too_many:
+            is_harness_down = all(map(_is_lost, new))
+            if is_harness_down or not self._look():
+                self._doubted = []
+        elif not self._look():
+            self._doubted = self._rule.doubted(self._pooled(pairs))
+        elif self._has_passed() or self._rule.is_out_of_reach(pairs):
             self._doubted = []
 
     def _has_passed(self) -> bool:
@@ -193,6 +202,8 @@ class VerdictPlan:
                 "so the true gain may be somewhat less" if verdict.outcome in PASSING else "as a pass was out of reach"
             )
             notes.append(f"The test stopped early, after {len(results)} of {tasks} tasks, {why}.")
+        if verdict.outcome == "inconclusive" and self._rule.planned and len(results) > self._rule.planned:
+            notes.append("Earlier looks have spent most of the level, so added tasks must show a clearer gain.")
         if self._calls.repeated:
             calls = count(self._calls.repeated, "call")
             notes.append(f"{calls} gave one wrong or empty answer to every task, and had to be made again.")
@@ -200,7 +211,7 @@ class VerdictPlan:
             notes.append(f"This goes on with the test of the run {self._claim.test.runs[0]}, and has its results.")
         elif self._claim.earlier and not self._rule.planned:
             notes.append("The same text was tested before, and those results are pooled with these.")
-        proof = proof_of(verdict, self._rule, results)
+        proof = proof_of(verdict, self._rule, self.lasting_results())
         return verdict.model_copy(update={"reasons": [*verdict.reasons, *notes], "proof": proof})
 
     def _judge(self, results: Sequence[Pair]) -> Verdict:
@@ -226,3 +237,13 @@ class VerdictPlan:
                 both = {"baseline": old.baseline + new.baseline, "finalist": old.finalist + new.finalist}
                 pooled[old.domain, old.task] = new.model_copy(update=both)
         return list(pooled.values())
+
+
+def _is_lost(pair: Pair) -> bool:
+    return _EMPTY in (*pair.baseline, *pair.finalist)
+
+
+def _never_scored(pairs: Sequence[Pair], baseline: str) -> set[tuple[str, str]]:
+    """The baseline with each domain in which it has failed every one of these tasks."""
+    scoring = {pair.domain for pair in pairs if any(run.score > 0 for run in pair.baseline)}
+    return {(baseline, pair.domain) for pair in pairs if pair.domain not in scoring}

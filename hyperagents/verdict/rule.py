@@ -40,6 +40,7 @@ class Rule:
     finalists: int = 1
     saved: float | None = None  # where the goal is a cheaper prompt, the share of its text that the finalist saves
     planned: int | None = None  # for a sequential test, the tasks that there were when it began
+    risk: float | None = None  # the sum of those tests' levels, where they are known
 
     @property
     def level(self) -> float:
@@ -107,10 +108,11 @@ class Rule:
             ),
             gain=gain,
             level=self.level,
-            cumulative_risk=min(1.0, sum(self.bar.alpha / k for k in range(1, self.finalists + 1))),
+            cumulative_risk=min(1.0, self.risk or sum(self.bar.alpha / k for k in range(1, self.finalists + 1))),
         )
         measured = f"Fitness changed by {gain.mean:+.3f} on {count(gain.tasks, f'{split} task')}"
-        test = f"p = {gain.p:.2g}, against a level of {self.level:.2g}"
+        digits = 4 if f"{gain.p:.2g}" == f"{self.level:.2g}" else 2
+        test = f"p = {gain.p:.{digits}g}, against a level of {self.level:.{digits}g}"
         outcome = "rejected"
         more = None
         if proven := [veto.reason for veto in vetoes if veto.proven]:

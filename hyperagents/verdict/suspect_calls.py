@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from hyperagents.spec.events import BaseEvent, Failed, Finished, Started
 from hyperagents.spec.jobs import Trial
@@ -17,17 +17,22 @@ _Run = tuple[str, str, int, str]  # variant, domain, repeat and task
 class SuspectCalls:
     """Finds the verdict's calls in which every task scored 0 with the same answer, so that they can be made again.
 
-    An empty answer is suspect in any domain that reports answers. Another is only if that prompt has scored elsewhere.
-    Both sides are treated alike, so the test stays fair.
+    An empty answer is suspect in any domain that reports answers. Another is, unless it is all that the prompt ever
+    says. Both sides are treated alike, so the test stays fair.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, never_scored: Collection[tuple[str, str]]) -> None:
+        """`never_scored` has each variant and domain with nothing but failures in the earlier runs of this test."""
+        self._never_scored = never_scored
         self.repeated = 0  # calls
         self._trials: dict[int, Trial] = {}
         self._alike: list[tuple[Trial, Mapping[str, Outcome]]] = []  # the calls that have not been made again
         self._retries = Counter[_Run]()
         self._has_answered: set[tuple[str, str]] = set()  # by variant and domain, as is the next
         self._has_scored: set[tuple[str, str]] = set()
+        self._habits: set[tuple[str, str, str]] = (
+            set()
+        )  # the same, with an answer that it gave in a search, or each time
 
     def tell(self, event: BaseEvent) -> None:
         match event:
@@ -62,15 +67,22 @@ class SuspectCalls:
             self._has_answered.add(side)
         if any(outcome.score > 0 for outcome in outcomes.values()):
             self._has_scored.add(side)
-        elif trial.purpose == "verdict" and len(outcomes) > 1:
-            answers = {outcome.output.strip() for outcome in outcomes.values()}
-            if len(answers) == 1 and not any(outcome.left_out for outcome in outcomes.values()):
-                self._alike.append((trial, outcomes))
+            return
+        answers = {outcome.output.strip() for outcome in outcomes.values()}
+        if len(answers) != 1 or len(outcomes) == 1 or any(outcome.left_out for outcome in outcomes.values()):
+            return
+        if trial.purpose == "verdict":
+            self._alike.append((trial, outcomes))
+        if trial.purpose != "verdict" or not self._may_retry(trial):
+            self._habits.add((*side, answers.pop()))
 
     def _is_suspect(self, trial: Trial, outcomes: Mapping[str, Outcome]) -> bool:
         if _is_empty(outcomes):
             return any(domain == trial.domain for _, domain in self._has_answered)
-        return len(outcomes) >= LEAST_ALIKE and (trial.cell.variant, trial.domain) in self._has_scored
+        side = trial.cell.variant, trial.domain
+        answer = next(iter(outcomes.values())).output.strip()
+        is_usual = side in self._never_scored or (*side, answer) in self._habits
+        return len(outcomes) >= LEAST_ALIKE and (side in self._has_scored or not is_usual)
 
     def _may_retry(self, trial: Trial) -> bool:
         return all(self._retries[run] < RETRIES for run in _runs_of(trial))

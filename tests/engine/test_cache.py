@@ -23,8 +23,8 @@ def test_a_second_run_buys_nothing_again_and_finds_the_same(repo):
     second = repo.evolve(*ONE)
     assert (runs(repo).total(), second["spent"]["cached"]) == (0, bought - 40)
     assert second["best"]["fitness"] == first["best"]["fitness"]
-    repo.evolve(*ONE, "--no-cache")
-    assert runs(repo).total() == bought
+    afresh = repo.evolve(*ONE, "--no-cache")  # a second test, whose stricter level takes 10 more tasks
+    assert (runs(repo).total(), afresh["spent"]["cached"]) == (bought + 20, 0)
 
 
 def test_cached_results_teach_the_budget_what_the_verdict_will_cost(repo):

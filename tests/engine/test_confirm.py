@@ -37,7 +37,7 @@ def test_it_has_a_branch_and_says_what_proof_would_cost(repo, unproven):
     proof = unproven["proof"]
     assert proof["new_tasks"] == proof["tasks"] > 0 and proof["usd"] == pytest.approx(proof["task_runs"] / 100)
     shown = repo.run("status").stdout
-    assert f"${proof['usd']:.2f}" in shown and "hyperagents confirm" in shown
+    assert f"${proof['usd']:.2f}" in shown and "add tasks, then hyperagents confirm" in shown
     assert "hyperagents confirm" in repo.run("report", "--markdown").stdout
 
 
@@ -47,9 +47,12 @@ def test_confirm_needs_new_tasks_and_then_goes_on_with_the_same_test(repo, unpro
     assert repo.json("confirm", "--dry-run")["tasks_left"] == 136
     result = repo.json("confirm", unproven["run_id"])
     assert (result["verdict"], result["level"], result["spent"]["proposals"]) == ("promoted", 0.05, 0)
-    assert len(run_sealed(repo)) == 2 * len(set(run_sealed(repo))) == 2 * result["gain"]["tasks"]
+    assert len(set(run_sealed(repo))) == result["gain"]["tasks"]
+    assert all(run_sealed(repo).count(f"t{number}") == 2 for number in range(40, 64))
     assert len(repo.json("diff")["fixed"]) == round(result["gain"]["mean"] * result["gain"]["tasks"])
     assert "promoted already" in repo.run("confirm", code=2).stderr
+    assert f"{result['run_id']} promoted it" in repo.run("confirm", unproven["run_id"], code=2).stderr
+    assert "running" not in repo.run("archive").stdout
     repo.run("accept")
     assert "Handle refunds." in repo.read("prompt.md")
 
@@ -67,6 +70,61 @@ def test_a_changed_script_starts_the_test_again_at_a_stricter_level(repo, unprov
     repo.add_domain("support", tasks(160), after=PRICED + "  # changed")
     result = repo.json("confirm")
     assert result["level"] == 0.025 and "starts again" in result["warnings"][0]
+
+
+@pytest.mark.parametrize("changed", ["A tracked file", "A task that it was tested on"])
+def test_changed_code_or_a_corrected_task_starts_it_again_too(repo, unproven, changed):
+    more = tasks(160)
+    if changed == "A tracked file":
+        repo.write("app.py", "MODEL = 'another'")
+    else:
+        more[40]["expected"] = "no idea"
+    repo.write("support/tasks.json", more)
+    repo.commit()
+    result = repo.json("confirm")
+    assert result["level"] == 0.025 and result["warnings"][0].startswith(changed)
+
+
+@pytest.mark.parametrize("cap", [("--max-cost", 0.15), ("--max-task-runs", 7)])
+def test_a_cap_that_would_buy_no_pair_is_refused(repo, unproven, cap):
+    repo.write("support/tasks.json", tasks(160))
+    assert "The minimum is 32 task runs, for about $0.32" in repo.run("confirm", *cap, code=2).stderr
+
+
+def test_a_bad_first_call_of_confirm_is_made_again(repo, tmp_path):
+    fault = tmp_path / "fault"
+    harness = f"""
+        if tasks[0]["split"] == "test":
+            answer = lambda task: task["expected"]
+        if "Handle" not in prompt and os.path.exists({str(fault)!r}):
+            os.remove({str(fault)!r})
+            answer = lambda task: "Sorry, something went wrong."
+    """
+    repo.add_domain("support", tasks(0), before=harness)
+    assert repo.evolve("--generations", 1)["verdict"] == "provisional"
+    repo.write("support/tasks.json", tasks(60))
+    fault.touch()
+    assert repo.json("confirm")["verdict"] == "rejected"
+
+
+def test_an_outage_ends_the_test_and_uses_up_no_task(repo, tmp_path):
+    (outage := tmp_path / "outage").touch()
+    harness = f'if os.path.exists({str(outage)!r}) and tasks[0]["split"] == "test": answer = lambda task: ""'
+    repo.add_domain("support", tasks(60, wins=1), before=harness)
+    assert repo.evolve("--generations", 1)["verdict"] == "inconclusive"
+    assert len(set(run_sealed(repo))) == 20
+    outage.unlink()
+    result = repo.json("confirm")
+    assert (result["verdict"], result["level"]) == ("promoted", 0.05)
+
+
+def test_a_finalist_that_confirm_rejected_is_not_accepted_from_its_first_run(repo):
+    harness = 'if "Handle" not in prompt: answer = lambda task: task["expected"] if task["topic"] == "harm" else "no"'
+    repo.add_domain("support", tasks(24), before=harness)
+    first = repo.evolve("--generations", 1)
+    repo.write("support/tasks.json", tasks(24) + [task | {"topic": "harm"} for task in tasks(80)[64:]])
+    assert repo.json("confirm")["verdict"] == "rejected"
+    assert "and rejected it" in repo.run("accept", first["run_id"], "--unproven", "--yes", code=1).stderr
 
 
 def test_it_is_accepted_only_as_unproven_and_can_still_be_confirmed(repo, unproven):

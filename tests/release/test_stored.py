@@ -142,7 +142,8 @@ def test_a_stored_sequential_test_goes_on(stored):
     repo.write("support/tasks.json", test_confirm.tasks(160))
     result = repo.json("confirm")
     assert (result["verdict"], result["level"]) == ("promoted", 0.05)
-    assert result["spent"]["task_runs"] == 2 * (result["gain"]["tasks"] - 24)
+    (claimed,) = repo.events(result["run_id"], "claimed")
+    assert len(claimed["test"]["pairs"]) == 24 < result["gain"]["tasks"]
 
 
 def test_a_stored_task_history_outlives_its_run(stored):

@@ -6,7 +6,9 @@ from random import Random
 import pytest
 
 from hyperagents.evaluation import splits
+from hyperagents.evaluation.past import Past
 from hyperagents.spec.config import DomainConfig
+from hyperagents.spec.tasks import PastTask, Task
 from tests.support.repository import make_tasks
 
 MESSAGES = [
@@ -34,7 +36,15 @@ def clusters_of(tasks):
 
 
 @pytest.mark.parametrize("copies", [2, 8, 9, 15, 200])
-@pytest.mark.parametrize("form", ["Ticket {n}: {text}", "{text} (order A{n}X)", "{text}. Regards, {name}, case {n}"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "Ticket {n}: {text}",
+        "{text} (order A{n}X)",
+        "{text}. Regards, {name}, case {n}",
+        "2024-03-05 10:22:{n}.5 +01:00 #{n}: {text}",
+    ],
+)
 def test_any_number_of_near_copies_is_one_unit(form, copies):
     tasks = [
         {"input": form.format(n=1000 * place + n, text=text, name=NAMES[n % 7 if copies > 8 else 0]), "expected": place}
@@ -42,6 +52,39 @@ def test_any_number_of_near_copies_is_one_unit(form, copies):
         for n in range(copies)
     ]
     assert len(clusters_of(tasks)) == 6
+
+
+def test_many_copies_of_a_short_message_are_one_unit():
+    texts = ["reset password", "cancel plan", "parcel lost"]
+    assert len(clusters_of([{"input": f"Ticket {n}: {texts[n % 3]}", "expected": n % 3} for n in range(45)])) == 3
+
+
+@pytest.mark.parametrize(
+    "new_input",
+    [
+        "Ticket 71 order 9: my card was declined at the till today",
+        "Ticket 15 order 4: my card got refused at the till today",
+    ],
+)
+def test_a_seen_task_is_known_with_other_numbers_or_a_few_other_words(new_input):
+    before = "Ticket 15 order 4: my card was declined at the till today"
+    inputs = [before, *MESSAGES[1:]]
+    past = Past([[PastTask(id=text, input=text, expected="cards", cluster=text, seen=True) for text in inputs]])
+    tasks = [
+        Task(key=text, cluster=text, data={"question_id": text, "input": text, "expected": "cards"})
+        for text in (new_input, "Where is the new card", "How do I top up")
+    ]
+    assert past.seen_clusters(tasks) == {new_input}
+
+
+def test_the_risk_adds_up_the_levels_that_were_used_and_outlives_a_rename(repo):
+    repo.configure(bar={"alpha": 0.1})
+    repo.evolve("--generations", 1)
+    repo.git("mv", "prompt.md", "system.md")
+    repo.configure(bar={"alpha": 0.01}, target="system.md")
+    repo.commit()
+    again = repo.evolve("--generations", 1)
+    assert (again["level"], again["cumulative_risk"]) == (0.005, pytest.approx(0.105))
 
 
 def test_tasks_of_one_template_with_answers_of_their_own_are_not_copies():
