@@ -53,7 +53,8 @@ class VerdictPlan:
         self._doubted: list[str] | None = None  # none until the last look is in
         self._exhausted = False
         self._over = False
-        if self._looked_at and (not self._look() or self._has_passed()):
+        self._is_used_up = bool(self._looked_at) and not self._look()  # by the earlier runs of this test
+        if self._is_used_up or (self._looked_at and self._has_passed()):
             self._doubted = []
 
     def ask(self, rng: Random) -> Step:
@@ -207,7 +208,12 @@ class VerdictPlan:
         if self._calls.repeated:
             calls = count(self._calls.repeated, "call")
             notes.append(f"{calls} gave one wrong or empty answer to every task, and had to be made again.")
-        if self._claim.test:
+        if self._claim.test and self._is_used_up and verdict.outcome not in PASSING:
+            first = self._claim.test.runs[0]
+            refusal = f"This finalist was not tested again, since the test of the run {first} has used its tasks."
+            update = {"gain": None, "baseline": None, "best": None, "reasons": [refusal, *verdict.reasons]}
+            verdict = verdict.model_copy(update=update)
+        elif self._claim.test:
             notes.append(f"This goes on with the test of the run {self._claim.test.runs[0]}, and has its results.")
         elif self._claim.earlier and not self._rule.planned:
             notes.append("The same text was tested before, and those results are pooled with these.")

@@ -57,6 +57,14 @@ def test_confirm_needs_new_tasks_and_then_goes_on_with_the_same_test(repo, unpro
     assert "Handle refunds." in repo.read("prompt.md")
 
 
+def test_the_same_run_again_is_refused_a_second_test(repo, unproven):
+    again = repo.evolve("--generations", 1)
+    assert (again["verdict"], again["gain"], again["proof"]) == ("inconclusive", None, unproven["proof"])
+    assert "not tested again" in again["reasons"][0] and len(run_sealed(repo)) == 48
+    assert "Add about" in repo.run("confirm", code=2).stderr
+    assert "+Handle refunds." in repo.run("diff").stdout
+
+
 def test_proof_can_be_bought_a_little_at_a_time(repo):
     repo.add_domain("support", tasks(120), after=PRICED, batch_size=5)
     results = [repo.evolve("--max-cost", 1, "--workers", 1)]

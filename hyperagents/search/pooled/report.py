@@ -12,6 +12,7 @@ from hyperagents.search.pooled.posterior import Array
 from hyperagents.spec.scores import HunkEffect
 
 DRAWS = 200
+STRETCH = 1.4  # of each interval. The model takes its learned variances as known, and so is too sure of itself.
 RESULTS = 10  # with fewer, a prompt counts as not run
 TELLING_CHANGE = 0.5  # in a task's mean score
 
@@ -45,9 +46,10 @@ def hunk_effects(pool: Pool, mix: Mix) -> list[HunkEffect]:
     seen = _changes(pool, names)
     # A hunk that often ran beside a good one looks good too, so the model must agree.
     agreed = np.where(believed * np.sign(seen) > TELLING_CHANGE / 2, seen, 0.0)
-    lows, highs = np.quantile(losses, [0.025, 0.975], axis=0)
+    means = np.mean(losses, axis=0)
+    lows, highs = np.clip(means + STRETCH * (np.quantile(losses, [0.025, 0.975], axis=0) - means), -1, 1)
     effects = []
-    for name, mean, low, high, changes in zip(names, np.mean(losses, axis=0), lows, highs, agreed, strict=True):
+    for name, mean, low, high, changes in zip(names, means, lows, highs, agreed, strict=True):
         hunk = pool.hunk_index.by_id[name]
         effects.append(
             HunkEffect(
