@@ -37,7 +37,7 @@ class RecordingMeter(Meter):
     """Keeps each reply, so that it can be read afterwards."""
 
     def __init__(self) -> None:
-        waiting = Waiting(600.0, 0.0, threading.Event())
+        waiting = Waiting(3600.0, 0.0, threading.Event())
         super().__init__(_CATALOG.get(_CHOICE), None, Pricing(_CHOICE, {}), Allowance(0.0), waiting)
         self.replies: list[str] = []
 
