@@ -1,4 +1,4 @@
-"""Plots true gain against dollars in a simulated arena, for hyperagents and GEPA."""
+"""Plots true gain against dollars in the arena, for hyperagents and GEPA."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ ENTRANTS = {"hyperagents": "hyperagents (pooled)", "gepa-tuned": "GEPA (tuned)"}
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("arena", help="the folder that holds the arena's run.py")
-    parser.add_argument("--worlds", nargs="+", default=["rough", "brittle"])
-    parser.add_argument("--usd", nargs="+", type=float, default=[7.5, 15, 30])
+    parser.add_argument("--worlds", nargs="+", default=["cards", "maths"])
+    parser.add_argument("--usd", nargs="+", type=float, default=[3, 10, 30])
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--output", type=Path, default=Path("docs/gain-per-dollar.png"))
     arguments = parser.parse_args()
@@ -34,7 +34,7 @@ def main() -> None:
             panel.errorbar(
                 arguments.usd, [s.gain for s in found], [s.error for s in found], marker="o", capsize=3, label=label
             )
-        panel.set(title=f"{world} (simulated)", xlabel="Budget, dollars", xlim=(0, None))
+        panel.set(title=world, xlabel="Budget, dollars", xlim=(0, None))
         panel.grid(alpha=0.3)
     panels[0].set(ylabel="True gain, points", ylim=(0, None))
     panels[0].legend()
