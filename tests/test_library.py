@@ -35,7 +35,9 @@ def test_a_run_needs_no_repository_and_can_be_reviewed(optimize, strategy, monke
     assert spent["usd"] == pytest.approx(spent["task_runs"] / 100 + spent["proposals"] / 10) and spent["usd"] <= 6
     monkeypatch.chdir(result.repository)
     shown = Repository(result.repository).run("diff").stdout
-    assert "+Handle refunds." in shown and ("search evidence" in shown) == (strategy == "pooled")
+    assert "+Handle refunds." in shown
+    hunks = Repository(result.repository).json("diff")["hunks"]
+    assert [hunk["low"] < 1 / 3 < hunk["high"] for hunk in hunks] == [True] * (3 if strategy == "pooled" else 0)
 
 
 def test_a_seed_repeats_a_run_and_a_shared_root_raises_the_bar(optimize):

@@ -13,6 +13,9 @@ from hyperagents.spec.archive import Entry
 
 CAUTION = 0.15  # standard errors by which a hunk must be worth its place
 MAX_EVALUATIONS = 16
+TELLING_TASKS = 50  # a tie on fewer `select` tasks says little
+CLEAR_GAIN = 0.03  # in fitness: with few tasks, the model's belief in this much outweighs a tie
+SPECIFIC = 0.5  # a hunk's likeness to some task, from which it is about tasks of that kind
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,10 @@ class FinalSelection:
     minimal: bool  # whether a hunk that does nothing should go, as it should unless it saves text
     is_full: bool  # whether they are evaluated on all of `select`. A sample is too small to rank or prune them by.
     falls: Callable[[Entry], bool]
+
+    @property
+    def _has_few_tasks(self) -> bool:
+        return len(self.mixer.pool.select) < TELLING_TASKS
 
     def wanted(self) -> Iterator[Mix]:
         """The mixes that are worth a full evaluation, the most worthy first."""
@@ -54,7 +61,7 @@ class FinalSelection:
         lower_bounds |= {name: -math.inf for name in best if pool.rivals[name] & best}
         doubtful = sorted(sorted(best), key=lower_bounds.__getitem__)
         if not fell:
-            needed = self._needed()
+            needed = self._needed() | self._too_specific_to_test(best)
             doubtful = [name for name in doubtful if lower_bounds[name] < 0 and name not in needed]
         mixes = [best - {name} for name in doubtful]
         # Many at once is the quicker way, until that has failed.
@@ -78,6 +85,16 @@ class FinalSelection:
         """The hunks that, taken out alone, have lowered a full score."""
         scores = {mix: entry.fitness for mix, entry in self.tried.items() if entry.standing}
         return {name for mix in scores for name in mix if scores.get(mix - {name}, math.inf) < scores[mix] - 1e-9}
+
+    def _too_specific_to_test(self, best: Mix) -> set[str]:
+        """The hunks that seem to help one kind of task, as a worked example does. A few tasks may have none of it."""
+        pool = self.mixer.pool
+        if not self._has_few_tasks:
+            return set()
+        helpful = (
+            name for name in best if self.mixer.view.means[pool.places[name]] > 0 and not pool.rivals[name] & best
+        )
+        return {name for name in helpful if pool.similarity.nearest(pool.hunk_index.by_id[name].new) >= SPECIFIC}
 
     def ranked(self) -> list[Mix]:
         """The mixes that were tried, the best first.
@@ -111,4 +128,6 @@ class FinalSelection:
         if not (entry.standing and self.is_full):
             return believed
         seen = entry.fitness - baseline.fitness
+        if self.minimal and self._has_few_tasks and seen <= 0 and believed > CLEAR_GAIN:
+            return believed / 2
         return (believed + seen) / 2 if self.minimal and seen > 0 else seen

@@ -40,6 +40,10 @@ class TaskSimilarity:
         result: Vector = self._tasks @ self._tasks[task]
         return result
 
+    def nearest(self, text: str) -> float:
+        """From 0 to 1: how like this text is to the task that it most resembles."""
+        return float(np.max(self._tasks @ self._vector(text)))
+
     def reach(self, text: str, prompted_by: Sequence[int]) -> Vector:
         """From 0 to 1 for each task: how like it is to a hunk's text, and to the failures that led to the hunk."""
         profile = self._vector(text) + (self._tasks[list(prompted_by)].mean(axis=0) if prompted_by else 0.0)
