@@ -51,7 +51,7 @@ def test_a_stale_oracle_which_evolve_warns_of_too(healthy):
 
 
 def test_a_test_task_that_is_repeated_in_train(healthy):
-    train, test = make_tasks(60, "a")[30:], make_tasks(30, "b")
+    train, test = make_tasks(60, "b")[30:], make_tasks(30, "b")
     healthy.write("train.json", [*train, test[0] | {"question_id": "copy", "input": test[0]["input"].upper() + "?"}])
     healthy.write("test.json", test)
     domain = healthy.config["domains"]["support"] | {"tasks": {"train": "train.json", "test": "test.json"}}
