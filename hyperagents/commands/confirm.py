@@ -15,7 +15,7 @@ from hyperagents.commands.results.previews import ConfirmationPreview
 from hyperagents.commands.results.runs import SearchSummary
 from hyperagents.commands.review import Review
 from hyperagents.engine.commits import require_free_names
-from hyperagents.engine.conditions import code_of, is_task_file
+from hyperagents.engine.conditions import code_of, without_task_files
 from hyperagents.engine.context import RunContext
 from hyperagents.engine.preparing import prepare_context
 from hyperagents.engine.roles import payers
@@ -154,14 +154,15 @@ def require_confirmable(review: Review) -> None:
         raise InputError(f"the run {state.id} is promoted already")
     if not state.is_unproven and state.verdict.outcome != "provisional":
         raise InputError(f"the run {state.id} has no finalist that more tasks could prove: {state.verdict.reasons[0]}")
+    confirmations = review.confirmations()
     for outcome in ("promoted", "rejected"):
-        if later := review.confirmed_as(outcome):
+        if later := confirmations.get(outcome):
             raise InputError(f"the finalist of {state.id} is settled already: the run {later.id} {outcome} it")
 
 
 def _changes(review: Review, present: RunContext, test: SequentialTest | None) -> list[str]:
     """What has changed, so that the results so far are about something else. Adding tasks changes nothing."""
-    changes = [name for name in review.changed_tests() if not is_task_file(present, name)]
+    changes = without_task_files(present, review.changed_tests())
     if review.state.started.code not in (None, code_of(present)):
         changes.append("A tracked file that the scripts may use (`depends_on` can narrow those)")
     keys = {key for splits in present.splits.values() for key in splits.by_key}

@@ -47,7 +47,7 @@ def accept(review: Review, *, commit: bool, even_if_stale: bool, unproven: bool)
             why += ". Test its finalist further with `hyperagents confirm`, or take it as it is with --unproven"
         raise InputError(f"the run {state.id} promoted nothing: {why}")
     is_proven = state.verdict and state.verdict.outcome == "promoted"
-    if not is_proven and (later := review.confirmed_as("rejected")) and later.verdict:
+    if not is_proven and (later := review.confirmations().get("rejected")) and later.verdict:
         raise Conflict(f"the run {later.id} tested this finalist further, and rejected it: {later.verdict.reasons[0]}")
     old = review.context.snapshot.baseline
     new = review.variant(state.best)

@@ -74,16 +74,17 @@ class Review:
             return []
         return [f"{what} has changed since the run." for what in [*self.changed_tests(), *self.changed_targets()]]
 
-    def confirmed_as(self, outcome: str) -> RunState | None:
-        """A run of `confirm` that tested this finalist further, and ended with this verdict."""
+    def confirmations(self) -> dict[str, RunState]:
+        """By verdict, the first run of `confirm` that tested this finalist further and ended so."""
+        by_verdict: dict[str, RunState] = {}
         finalist = (self.state.started.baseline, self.state.best.variant)
         for run in self.store.runs():
             with contextlib.suppress(InputError):  # a damaged run
                 state = RunState.read(run)
                 is_same = state.started.confirms and (state.started.baseline, state.started.candidate) == finalist
-                if is_same and state.verdict and state.verdict.outcome == outcome:
-                    return state
-        return None
+                if is_same and state.verdict:
+                    by_verdict.setdefault(state.verdict.outcome, state)
+        return by_verdict
 
     def changed_tests(self) -> list[str]:
         """The scripts, task files and settings that are not as the run had them."""

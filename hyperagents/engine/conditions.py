@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from hyperagents.engine import fingerprints
@@ -73,12 +73,14 @@ def _may_import_anything(context: RunContext, name: str) -> bool:
 
 def code_of(context: RunContext) -> str:
     """A digest of the tracked files that the scripts may import. Unlike the conditions, it holds as tasks are added."""
-    return digest_of({path: name for path, name in _importable(context).items() if not is_task_file(context, path)})
+    importable = _importable(context)
+    return digest_of({path: importable[path] for path in without_task_files(context, importable)})
 
 
-def is_task_file(context: RunContext, path: str) -> bool:
+def without_task_files(context: RunContext, paths: Iterable[str]) -> list[str]:
     task_files = (file for domain in context.config.domains.values() for file in domain.task_files.values())
-    return any(PurePosixPath(path).is_relative_to(file) for file in task_files)
+    prefixes = tuple(f"{PurePosixPath(file)}/" for file in task_files)
+    return [path for path in paths if not f"{path}/".startswith(prefixes)]
 
 
 def has_conditions(context: RunContext, earlier: Mapping[str, str]) -> bool:

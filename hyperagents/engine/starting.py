@@ -64,7 +64,7 @@ def begin(
         warnings=list(warnings),
         matrix=context.matrix,
         candidate=candidate,
-        code=code_of(context),
+        code=code_of(context) if command == "evolve" else None,
         confirms=confirms,
         continues=continues,
         sequential=can_stop_early(context.splits, options.goal),

@@ -30,9 +30,8 @@ class SuspectCalls:
         self._retries = Counter[_Run]()
         self._has_answered: set[tuple[str, str]] = set()  # by variant and domain, as is the next
         self._has_scored: set[tuple[str, str]] = set()
-        self._habits: set[tuple[str, str, str]] = (
-            set()
-        )  # the same, with an answer that it gave in a search, or each time
+        # By variant, domain and answer: those that filled a call of the search, or every retry of a call.
+        self._habits: set[tuple[str, str, str]] = set()
 
     def tell(self, event: BaseEvent) -> None:
         match event:

@@ -128,6 +128,6 @@ class FinalSelection:
         if not (entry.standing and self.is_full):
             return believed
         seen = entry.fitness - baseline.fitness
-        if self.minimal and self._has_few_tasks and seen <= 0 and believed > CLEAR_GAIN:
-            return believed / 2
-        return (believed + seen) / 2 if self.minimal and seen > 0 else seen
+        if self.minimal and (seen > 0 or (self._has_few_tasks and believed > CLEAR_GAIN)):
+            return (believed + max(seen, 0.0)) / 2
+        return seen
