@@ -21,13 +21,18 @@ from hyperagents.store.state_cache import RunStateCache
 
 if TYPE_CHECKING:
     from hyperagents.authoring.new_agent import NewAgent
+    from hyperagents.commands.batch import PreparedBatch
     from hyperagents.commands.check import PreparedCheck
     from hyperagents.commands.compare import PreparedComparison
     from hyperagents.commands.doctor import PreparedDoctor
     from hyperagents.commands.evaluate import PreparedEvaluation
     from hyperagents.commands.evolve import PreparedSearch
     from hyperagents.commands.execution import Execution
+    from hyperagents.commands.git_mining import PreparedGitMining
+    from hyperagents.commands.model_change import PreparedModelChange
     from hyperagents.commands.tasks import PreparedDrafting
+
+    PreparedRuns = PreparedBatch | PreparedModelChange
 
 
 class Project:
@@ -75,6 +80,24 @@ class Project:
 
         return PreparedComparison(self._store, request)
 
+    def is_batch(self, request: RunRequest) -> bool:
+        """Whether the domains that it names have different targets."""
+        from hyperagents.commands.batch import is_batch
+
+        return is_batch(self._store, request)
+
+    def prepare_batch(self, request: EvolveRequest | CompareRequest) -> PreparedRuns:
+        """One run for each target of the domains that it names, or else of all."""
+        from hyperagents.commands.batch import PreparedBatch
+
+        return PreparedBatch(self._store, request)
+
+    def prepare_model_change(self, request: EvolveRequest) -> PreparedRuns:
+        """A search on the request's `model`, and a comparison of its finalist with what runs today."""
+        from hyperagents.commands.model_change import PreparedModelChange
+
+        return PreparedModelChange(self._store, request)
+
     def prepare_evaluation(self, request: EvaluateRequest) -> PreparedEvaluation:
         from hyperagents.commands.evaluate import PreparedEvaluation
 
@@ -110,7 +133,7 @@ class Project:
     # Domains. Paths are looked for in `folder`, and then from the root.
 
     def init(self, folder: Path, targets: Sequence[str], tasks: str | None, model: str | None) -> Written:
-        from hyperagents.authoring.scaffold import init
+        from hyperagents.authoring.init import init
 
         return init(self._store, folder, targets, tasks, model)
 
@@ -159,6 +182,17 @@ class Project:
         from hyperagents.commands.tasks import mine_tasks
 
         return mine_tasks(TaskWriter(self._store, name, folder), transcripts, most)
+
+    def add_calls(self, folder: Path, name: str | None, mined: MinedTasks) -> AddedTasks:
+        from hyperagents.authoring.tasks.writer import TaskWriter
+        from hyperagents.commands.tasks import add_calls
+
+        return add_calls(TaskWriter(self._store, name, folder), mined)
+
+    def prepare_git_mining(self, folder: Path, name: str | None) -> PreparedGitMining:
+        from hyperagents.commands.git_mining import PreparedGitMining
+
+        return PreparedGitMining(self._store, name, folder)
 
     def prepare_drafting(
         self, folder: Path, name: str | None, model: str | None, cap: float | None

@@ -3,8 +3,14 @@
 from __future__ import annotations
 
 from hyperagents.commands.execution import Execution, Summary
-from hyperagents.commands.results.checks import AddedTasks, CheckResult, Diagnosis, DomainInfo, MinedTasks
-from hyperagents.commands.results.previews import ComparisonPreview, ConfirmationPreview, Forecast, SearchPreview
+from hyperagents.commands.results.checks import AddedTasks, CheckResult, Diagnosis, DomainInfo, Finding, MinedTasks
+from hyperagents.commands.results.previews import (
+    BatchPreview,
+    ComparisonPreview,
+    ConfirmationPreview,
+    Forecast,
+    SearchPreview,
+)
 from hyperagents.commands.results.reviews import (
     Accepted,
     ArchiveListing,
@@ -16,6 +22,7 @@ from hyperagents.commands.results.reviews import (
 )
 from hyperagents.commands.results.runs import (
     BaselineScores,
+    BatchSummary,
     BestScores,
     ComparisonStatus,
     ComparisonSummary,
@@ -35,6 +42,8 @@ __all__ = [
     "AddedTasks",
     "ArchiveListing",
     "BaselineScores",
+    "BatchPreview",
+    "BatchSummary",
     "BestScores",
     "CheckResult",
     "ComparisonPreview",
@@ -50,6 +59,7 @@ __all__ = [
     "Evaluation",
     "Evidence",
     "Execution",
+    "Finding",
     "Forecast",
     "MinedTasks",
     "RecordedDecision",

@@ -1,4 +1,4 @@
-"""`init` and `domain add`: writing a config, and the files that a new domain needs. Nothing is overwritten."""
+"""`domain add`, and what `init` shares with it: writing a config, and the files that a new domain needs."""
 
 from __future__ import annotations
 
@@ -8,17 +8,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from hyperagents.authoring.suggestions import SuggestedDomain, likely_task_files, suggested_domains
-from hyperagents.builtin.scoring import problem
 from hyperagents.engine.configuration import parse_user_config, read_config
 from hyperagents.errors import InputError
-from hyperagents.evaluation.registry import kind_named
+from hyperagents.evaluation.registry import kind_named, kind_of, traits_of
 from hyperagents.formats.files import dump_json
 from hyperagents.formats.tasks import read_tasks
-from hyperagents.spec.config import CONFIG_PATH, DOMAIN_NAME
+from hyperagents.spec.config import CONFIG_PATH, DOMAIN_NAME, Config, listed
 from hyperagents.spec.written import Written
 from hyperagents.store.files import write_whole
-from hyperagents.store.likely_targets import likely_targets
 from hyperagents.store.project import ProjectStore
 from hyperagents.store.snapshot import Snapshot, normalize
 from hyperagents.system.process import argv_of
@@ -26,75 +23,7 @@ from hyperagents.system.process import argv_of
 DOMAINS = ".hyperagents/domains"
 STARTER = "starter"
 _TEMPLATES = Path(__file__).parent / "templates"
-_STARTER_DOMAIN = {"builtin": "prompt", "tasks": f"{DOMAINS}/{STARTER}/tasks.json", "scoring": "contains"}
-
-
-def init(store: ProjectStore, start: Path, targets: Sequence[str], tasks: str | None, model: str | None) -> Written:
-    """Write a first config, with a guess at any target or tasks that are not named."""
-    if store.has_config:
-        raise InputError(f"{CONFIG_PATH} already exists. Edit it, or add to it with `hyperagents domain add`.")
-    if suggestions := suggested_domains(store.repo, [normalize(store.root, target, start) for target in targets]):
-        task_file = _from_root(store, start, tasks) if tasks else None
-        return _init_for_claude(store, suggestions, task_file, model, is_chosen=bool(targets))
-    likely = {} if targets else likely_targets(store.repo)
-    target = _target(store, start, targets or list(likely)[:1])
-    written = Written(target=target, other_targets={name: kind for name, kind in likely.items() if name != target})
-    task_file = _from_root(store, start, tasks) if tasks else _likely_tasks(store)
-    files = {}
-    if task_file:
-        name = "tasks"
-        scoring = "judge" if _has_prose_assertions(store, task_file) else "exact"
-        domain = {"builtin": "prompt", "tasks": task_file, "scoring": scoring}
-    else:
-        name = STARTER
-        domain = _STARTER_DOMAIN
-        files[domain["tasks"]] = (_TEMPLATES / "tasks.json").read_bytes()
-    config = {"version": 1, "target": target, "model": model, "domains": {name: domain}}
-    written.tasks = domain["tasks"]
-    written.sample_tasks = not task_file
-    return write_config(store, {key: value for key, value in config.items() if value}, files, written)
-
-
-def _has_prose_assertions(store: ProjectStore, task_file: str) -> bool:
-    for task in read_tasks(store.root / task_file, task_file):
-        if any(isinstance(assertion, str) for assertion in task.get("assertions") or ()):
-            return True
-    return False
-
-
-def _init_for_claude(
-    store: ProjectStore, suggestions: list[SuggestedDomain], tasks: str | None, model: str | None, *, is_chosen: bool
-) -> Written:
-    """Write a first config for Claude Code's files.
-
-    Whatever has tasks of its own gets a domain. If nothing has, the first does, with samples.
-    """
-    taken = [suggestion for suggestion in suggestions if suggestion.tasks]
-    if tasks or not taken:
-        taken = suggestions[:1]
-    written = Written(other_targets={other.target: other.kind for other in suggestions if other not in taken})
-    domains = {}
-    files = {}
-    for suggestion in taken:
-        domain = {"builtin": suggestion.kind, "target": suggestion.target}
-        if tasks:
-            domain["tasks"] = tasks
-        elif suggestion.tasks:
-            domain |= suggestion.tasks
-        else:
-            sample_file = f"{DOMAINS}/{suggestion.name if is_chosen else STARTER}/tasks.json"
-            domain["tasks"] = sample_file
-            files[sample_file] = samples(suggestion.kind)
-            written.tasks = sample_file
-            written.sample_tasks = True
-        domains[suggestion.name] = domain
-        written.domains[suggestion.name] = f"{suggestion.kind}, for {suggestion.target}"
-    used = {tasks, *(file for suggestion in suggestions for file in suggestion.tasks.values())}
-    written.unused_tasks = [
-        name for name in likely_task_files(store.repo.files()) if name not in used and _read(store, name)
-    ]
-    config = {"version": 1, "model": model, "domains": domains}
-    return write_config(store, {key: value for key, value in config.items() if value}, files, written)
+STARTER_DOMAIN = {"builtin": "prompt", "tasks": f"{DOMAINS}/{STARTER}/tasks.json", "scoring": "contains"}
 
 
 def samples(kind: str | None) -> bytes:
@@ -121,7 +50,7 @@ def add_domain(store: ProjectStore, start: Path, name: str, targets: Sequence[st
     domain = dict(given)
     for key, value in given.items():
         if key in ("harness", "reporter", "tasks"):
-            domain[key] = _from_root(store, start, value)
+            domain[key] = from_root(store, start, value)
     folder = f"{DOMAINS}/{name}"
     files = {}
     if "builtin" not in domain:
@@ -143,10 +72,19 @@ def add_domain(store: ProjectStore, start: Path, name: str, targets: Sequence[st
         files[tasks] = samples(domain.get("builtin"))
     if tasks:
         domain["tasks"] = tasks
-    if target := _target(store, start, targets):
+    if target := checked_target(store, start, targets):
         domain["target"] = target
     config["domains"][name] = domain
+    _require_fitting_target(store, parse_user_config(config), name)
     return write_config(store, config, files, Written(target=target, tasks=tasks, sample_tasks=tasks in files))
+
+
+def _require_fitting_target(store: ProjectStore, config: Config, name: str) -> None:
+    """Raise `InputError` if the domain runs Claude Code, and its target is not what that kind runs."""
+    domain = config.domains[name]
+    targets = [normalize(store.root, target) for target in listed(domain.target or config.target)]
+    if targets and traits_of(domain).runs_agent:
+        kind_of(domain).build(name, domain, store.root, Snapshot.take(store.repo, targets))
 
 
 def _script(template: str, score_key: str) -> bytes:
@@ -155,37 +93,20 @@ def _script(template: str, score_key: str) -> bytes:
     return text.replace('SCORE_KEY = "score"', f"SCORE_KEY = {json.dumps(score_key)}").encode()
 
 
-def _target(store: ProjectStore, start: Path, targets: Sequence[str]) -> str | list[str] | None:
+def checked_target(store: ProjectStore, start: Path, targets: Sequence[str]) -> str | list[str] | None:
     """The targets as the config's "target" has them, once it is sure that they can be read."""
     names = [normalize(store.root, target, start) for target in targets]
     Snapshot.take(store.repo, names)
     return names[0] if len(names) == 1 else names or None
 
 
-def _from_root(store: ProjectStore, start: Path, name: str) -> str:
+def from_root(store: ProjectStore, start: Path, name: str) -> str:
     """The path of a file that was named from `start` or the root. It is absolute only outside the project."""
     path = next((folder / name for folder in (start, store.root) if (folder / name).is_file()), None)
     if not path:
         raise InputError(f"{name}: no such file")
     path = path.parent.resolve() / path.name
     return os.path.relpath(path, store.root) if path.is_relative_to(store.root) else str(path)
-
-
-def _likely_tasks(store: ProjectStore) -> str | None:
-    """A task list that the `prompt` domain could score as it is."""
-    for name in sorted(likely_task_files(store.repo.files()), key=lambda name: (name.count("/"), name)):
-        tasks = _read(store, name)
-        if tasks and all(task.get("input") and not problem("exact", task.get("expected"), 0) for task in tasks):
-            return name
-    return None
-
-
-def _read(store: ProjectStore, name: str) -> list[dict[str, Any]]:
-    """A file's tasks, or none if it does not hold any that can be read."""
-    try:
-        return read_tasks(store.root / name, name)
-    except InputError:
-        return []
 
 
 def has_samples(store: ProjectStore, domain: dict[str, Any]) -> bool:
@@ -200,8 +121,8 @@ def drop_placeholder(store: ProjectStore, domains: dict[str, Any]) -> None:
     """Remove the domain of samples that `init` guessed at, which would stand in the way of a real one."""
     for name, domain in list(domains.items()):
         if (
-            domain.get("tasks") == _STARTER_DOMAIN["tasks"]
-            and domain.keys() <= {*_STARTER_DOMAIN, "target"}
+            domain.get("tasks") == STARTER_DOMAIN["tasks"]
+            and domain.keys() <= {*STARTER_DOMAIN, "target"}
             and has_samples(store, domain)
         ):
             del domains[name]

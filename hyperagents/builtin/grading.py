@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from hyperagents.builtin.scoring import SCORERS, problem
 from hyperagents.evaluation.domain import TrialContext
@@ -22,6 +23,7 @@ _TELLING = r"claude-[a-z]+-\d[\w-]*|\b(?:Claude {0}(?: \d[\d.]*\b)?|{0} \d[\d.]*
 )
 
 
+VERIFIED = Assertion('The task\'s "verify" passes.', on_work=lambda work: False)  # its domain runs that
 _JUDGED = '"judged": true'
 _BY_JUDGE = '"scoring": "judge"'
 _OUTCOMES = {
@@ -43,7 +45,7 @@ def _scoring(task: Task, config: DomainConfig) -> str:
 
 
 def checks_of(task: Task, config: DomainConfig) -> list[Assertion]:
-    """All that an answer to the task is held to: its "expected", its "outcome" and its "assertions".
+    """All that an answer to the task is held to: its "expected", its "outcome", its "assertions" and its "verify".
 
     `expected` describes success to a judge, unless a `scoring` says how to match it.
     """
@@ -52,6 +54,8 @@ def checks_of(task: Task, config: DomainConfig) -> list[Assertion]:
     missing = "".join(f" It names {name}." for name in listed(task.data.get("missing")))
     checks = [Assertion(text.replace("{missing}", missing)) for text in _OUTCOMES.get(_outcome(task), ())]
     checks += assertions
+    if task.data.get("verify") and traits_of(config).runs_agent:
+        checks.append(VERIFIED)
     if not task.expected:
         return checks
     if scoring == "judge":
@@ -64,6 +68,14 @@ def checks_of(task: Task, config: DomainConfig) -> list[Assertion]:
         return score == 1
 
     return [Assertion(f"{scoring} {task.expected}", matches), *checks]
+
+
+def needs_judge(data: dict[str, Any], config: DomainConfig) -> bool:
+    """Whether a task has prose to be judged. One that cannot be read is refused later."""
+    try:
+        return any(check.is_prose for check in checks_of(Task(key="", cluster="", data=data), config))
+    except ValueError:
+        return False
 
 
 def why_ungradable(task: Task, config: DomainConfig, *, has_rubric: bool) -> str | None:
@@ -82,9 +94,11 @@ def why_ungradable(task: Task, config: DomainConfig, *, has_rubric: bool) -> str
         checks = checks_of(task, config)
     except ValueError as error:
         return str(error)
-    if not traits_of(config).has_judges and not all(assertion.check for assertion in checks):
+    if not traits_of(config).runs_agent and any(assertion.on_work for assertion in checks):
+        return "an assertion on tools or files needs a domain that runs Claude Code"
+    if not traits_of(config).has_judges and any(assertion.is_prose for assertion in checks):
         return f"its prose needs a judge, so the domain needs {_JUDGED if traits_of(config).runs_agent else _BY_JUDGE}"
-    return None if checks or has_rubric else 'it has neither "expected" nor "assertions"'
+    return None if has_rubric or any(check.weight for check in checks) else 'it has neither "expected" nor "assertions"'
 
 
 def _is_label(label: object) -> bool:

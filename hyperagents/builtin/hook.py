@@ -19,7 +19,8 @@ from hyperagents.evaluation.domain import Domain, TrialContext
 from hyperagents.evaluation.kind import BuiltInKind
 from hyperagents.evaluation.workspace import Workspace
 from hyperagents.formats.files import read_json
-from hyperagents.formats.hooks import DEFAULT_SECONDS, EVENTS_THAT_BLOCK, Handler, read_hooks
+from hyperagents.formats.hooks import DEFAULT_SECONDS, EVENTS_THAT_BLOCK, SETTINGS, Handler, read_hooks
+from hyperagents.formats.plugins import HOOKS
 from hyperagents.spec.config import DomainConfig, ModelChoice, listed
 from hyperagents.spec.scores import Outcome
 from hyperagents.spec.targets import file_of
@@ -28,7 +29,6 @@ from hyperagents.spec.traits import DomainTraits
 from hyperagents.store.snapshot import Snapshot
 from hyperagents.system.process import ProcessManager
 
-SETTINGS = ".claude/settings.json"
 _STDOUT_BYTES = 1_000_000
 _UNOPENED = re.compile("cannot open|can't open|Cannot find module|ModuleNotFoundError", re.IGNORECASE)
 _USUAL: dict[str, dict[str, Any]] = {
@@ -105,14 +105,22 @@ class HookDomain(Domain[list[Handled]]):
             wrong = handled.blocked != should_block
             wanted = "blocked" if should_block else "allowed"
             mistake = "false negatives" if should_block else "false positives"
+            score, feedback = (0.0, f"It should have been {wanted}.") if wrong else self._for_time(handled.seconds)
             outcomes[task.key] = Outcome(
-                score=0.0 if wrong else 1.0,
+                score=score,
                 output="block" if handled.blocked else "allow",
-                feedback=f"It should have been {wanted}." if wrong else "",
+                feedback=feedback,
                 trace=handled.said,
                 measures={mistake: wrong, "seconds": handled.seconds},
             )
         return outcomes
+
+    def _for_time(self, seconds: float) -> tuple[float, str]:
+        """The score of a right decision, and its feedback. However slow, it stays well above a wrong one."""
+        target = self._config.target_seconds
+        if not target or seconds <= target:
+            return 1.0, ""
+        return (1 + target / seconds) / 2, f"It decided rightly, but took {seconds:.2f} s. The aim is {target:g} s."
 
     def _handle(
         self, workspace: Workspace, processes: ProcessManager, handlers: Sequence[Handler], call: dict[str, Any]
@@ -219,10 +227,19 @@ def _call_fields(task: Task) -> dict[str, Any]:
     return {"tool_name": "Bash", "tool_input": {"command": task_input}}
 
 
+def settings_for(root: Path, script: str) -> str:
+    """The file that registers a hook's script: the nearest plugin's that names it, or else the project's settings."""
+    for folder in (Path(script), *Path(script).parents):
+        file = root / folder / HOOKS
+        if file.is_file() and Path(script).name.encode() in file.read_bytes():
+            return (folder / HOOKS).as_posix()
+    return SETTINGS
+
+
 class HookKind(BuiltInKind):
     """The `claude-hook` kind."""
 
-    keys = frozenset({"settings"})
+    keys = frozenset({"settings", "target_seconds"})
     sample_tasks = "calls.json"
 
     def traits(self, config: DomainConfig) -> DomainTraits:
@@ -230,8 +247,8 @@ class HookKind(BuiltInKind):
 
     def resolve(self, name: str, config: DomainConfig, root: Path, shared: ModelChoice) -> DomainConfig:
         if not config.settings:
-            files = map(file_of, listed(config.target))
-            settings = next((file for file in files if file.endswith(".json")), SETTINGS)
+            files = [file_of(target) for target in listed(config.target)]
+            settings = next((file for file in files if file.endswith(".json")), None) or settings_for(root, files[0])
             config = config.model_copy(update={"settings": settings})
         return super().resolve(name, config, root, shared)
 

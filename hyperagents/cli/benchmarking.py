@@ -23,7 +23,7 @@ _model = click.option("--model", metavar="NAME", help="The model that drafts. [d
 
 @click.group()
 def tasks() -> None:
-    """Import, mine and grow a domain's tasks. NAME is a domain, an agent, a skill or a prompt file."""
+    """Import, mine and grow a domain's tasks. NAME is a domain, an agent, a skill, a command or a file."""
 
 
 @tasks.command("import")
@@ -37,6 +37,10 @@ def import_(file: Path, name: str | None, as_json: bool) -> None:
 
 @tasks.command()
 @click.argument("name", required=False)
+@click.option("--from-git", is_flag=True, help="Make coding tasks of commits. NAME is by default CLAUDE.md.")
+@click.option("--test-command", metavar="LINE", help="Runs a commit's tests, {files}. [default: pytest or npm]")
+@click.option("--workers", type=COUNT, metavar="N", help="Commits to check at a time. [default: up to 4]")
+@options.no_sandbox
 @click.option("--transcripts", type=click.Path(exists=True, path_type=Path), help="[default: this project's]")
 @click.option("--limit", type=COUNT, default=100, show_default=True, metavar="N", help="The most tasks to take.")
 @click.option("--print", "prints", is_flag=True, help="Print the tasks as JSON. Call no model, and write nothing.")
@@ -48,6 +52,10 @@ def import_(file: Path, name: str | None, as_json: bool) -> None:
 @options.as_json
 def mine(
     name: str | None,
+    from_git: bool,
+    test_command: str | None,
+    workers: int | None,
+    no_sandbox: bool,
     transcripts: Path | None,
     limit: int,
     prints: bool,
@@ -58,8 +66,24 @@ def mine(
     yes: bool,
     as_json: bool,
 ) -> None:
-    """Turn what Claude Code really asked of the agent NAME into tasks, with secrets redacted."""
+    """Turn real use of the agent, skill, command or hook NAME into tasks, with secrets redacted.
+
+    With --from-git, a task is a commit whose tests fail before it and pass after it. That calls no model.
+    """
     project = options.project()
+    if from_git:
+        if transcripts or prints or install_hook or model:
+            raise InputError("--from-git does not go with --transcripts, --print, --install-hook or --model")
+        mining = project.prepare_git_mining(Path.cwd(), name)
+        found = f"Found {text.count(len(mining.commits), 'new commit')} with a small change to code, and to its tests."
+        if dry_run or not mining.commits:
+            commits = [commit.id for commit in mining.commits]
+            return print_json({"commits": commits}) if as_json else say(f"{found} Nothing was written.")
+        options.confirm_terms(f"{found} Each one's tests will be run a few times.", yes)
+        added = mining.run(limit, test_command, workers, lambda line: say(line, err=True), no_sandbox=no_sandbox)
+        return _report(added, as_json=as_json)
+    if test_command:
+        raise InputError("--test-command is for --from-git")
     if install_hook:
         if prints or dry_run:
             raise InputError("--install-hook writes a file, so it does not go with --print or --dry-run")
@@ -68,11 +92,14 @@ def mine(
             return print_json({"installed": is_new, "file": file})
         return say(f"Added the hook to {file}" if is_new else f"The hook is already in {file}")
     mined = project.mine_tasks(Path.cwd(), name, transcripts, limit)
-    writes_nothing = dry_run or not mined.tasks
+    writes_nothing = dry_run or not (mined.tasks or mined.calls)
     if prints or (as_json and writes_nothing):
         return print_json(mined)
     if writes_nothing:
-        return say(f"Found {text.count(len(mined.tasks), 'new task')} for {mined.agent}. Nothing was written.")
+        found = text.count(len(mined.tasks or mined.calls), "new task")
+        return say(f"Found {found} for {mined.agent}. Nothing was written.")
+    if mined.calls:
+        return _report(project.add_calls(Path.cwd(), name, mined), as_json=as_json)
     prepared = project.prepare_drafting(Path.cwd(), name, model, max_cost_usd)
     options.confirm_terms(
         f"Oracles for {text.count(len(mined.tasks), 'task')} will be drafted by {prepared.terms}.", yes

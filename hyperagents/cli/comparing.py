@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 @click.argument("versions", nargs=-1)
 @options.targets
 @options.domains
+@options.every_target
+@click.option("--sections", is_flag=True, help="Add a version without each section, to see which earn their tokens.")
 @click.option("--model", "models", multiple=True, metavar="NAME", help="Run each version on this model. Repeatable.")
 @click.option(
     "--effort",
@@ -53,6 +55,8 @@ if TYPE_CHECKING:
 def compare(
     targets: tuple[str, ...],
     domains: tuple[str, ...],
+    takes_all: bool,
+    sections: bool,
     versions: tuple[str, ...],
     models: tuple[str, ...],
     efforts: tuple[Effort, ...],
@@ -73,7 +77,8 @@ def compare(
     given, it is compared with the target on disk.
     """
     from hyperagents.api.requests import CompareRequest
-    from hyperagents.cli import render_comparison
+    from hyperagents.api.results import ComparisonSummary
+    from hyperagents.cli import batches, render_comparison
     from hyperagents.cli.progress import watch
 
     request = CompareRequest(
@@ -88,7 +93,16 @@ def compare(
         repeats=repeats,
         judges=judges,
         split=split,
+        sections=sections,
     )
+    if takes_all and resume is not None:
+        raise InputError("--resume is for one target")
+    if takes_all or (resume is None and options.project().is_batch(request)):
+        batch = batches.run(options.project().prepare_batch(request), dry_run=dry_run, yes=yes, as_json=as_json)
+        for each in batch.runs if batch and fail_on_regression else []:
+            assert isinstance(each, ComparisonSummary)
+            _require_no_regression(each)
+        return
     if resume is None:
         prepared = options.project().prepare_comparison(request)
         if dry_run and as_json:
@@ -126,7 +140,9 @@ def _resume(name: str, request: CompareRequest, *, yes: bool, as_json: bool) -> 
 
 def _require_no_regression(result: ComparisonSummary) -> None:
     if result.regressions:
-        raise HyperagentsError(f"worse than {result.cells[0].name}: {', '.join(result.regressions)}")
+        raise HyperagentsError(
+            f"{', '.join(result.targets)}: worse than {result.cells[0].name}: {', '.join(result.regressions)}"
+        )
     if any(cell.fitness is None for cell in result.cells):
         raise HyperagentsError("not every cell was measured, so a regression is not ruled out")
 

@@ -47,6 +47,7 @@ targets = click.option(
     "--target", "targets", multiple=True, metavar="PATH", help="A file, a folder or FILE::NAME. Repeatable."
 )
 domains = click.option("--domain", "domains", multiple=True, metavar="NAME", help="Use only this domain. Repeatable.")
+every_target = click.option("--all", "takes_all", is_flag=True, help="One run for each target, under one cap.")
 max_cost = click.option(
     "--max-cost", "max_cost_usd", type=_Dollars(min=0), help="The cap in dollars. [default: 10 for a paid model]"
 )

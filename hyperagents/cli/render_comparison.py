@@ -8,6 +8,7 @@ from rich.text import Text
 from hyperagents.api.results import ComparisonPreview, ComparisonSummary, EnsembleResult
 from hyperagents.cli.screen import LISTED, closing, console, payers, plain, table, warnings
 from hyperagents.spec.events import GOING
+from hyperagents.spec.scores import Gain
 from hyperagents.spec.wording import caps, interval, spend
 from hyperagents.util.text import dollars, figure
 
@@ -39,6 +40,7 @@ def outcome(result: ComparisonSummary) -> None:
     out.print()
     _cells(out, result)
     out.print()
+    _sections(out, result)
     resume = f"hyperagents compare --resume {result.run_id}"
     decision = result.decision
     if not decision:
@@ -83,6 +85,25 @@ def _cells(out: Console, result: ComparisonSummary) -> None:
     }
     columns += [(heading, list(map(figure, values))) for heading, values in costs.items() if any(values)]
     table(out, [heading for heading, _ in columns], zip(*(texts for _, texts in columns), strict=True))
+
+
+def _sections(out: Console, result: ComparisonSummary) -> None:
+    rows = [
+        [cell.name.removeprefix("without "), str(cell.section_tokens), _worth(cell.gain)]
+        for cell in result.cells
+        if cell.section_tokens is not None and cell.gain
+    ]
+    if rows:
+        table(out, ["section", "tokens, about", "does it earn them?"], rows)
+        out.print()
+
+
+def _worth(without: Gain) -> str:
+    if without.high < 0:
+        return f"yes: it adds {-without.mean:.3f}"
+    if without.low > 0:
+        return f"no: it does harm, of {without.mean:.3f}"
+    return f"not shown: it adds at most {abs(without.low):.3f}"
 
 
 def ensemble(result: EnsembleResult) -> None:

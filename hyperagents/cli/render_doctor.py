@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from hyperagents.api.results import Diagnosis
+from hyperagents.api.results import Diagnosis, Finding
 from hyperagents.cli.screen import console, plain, table
 from hyperagents.spec.wording import spend
 from hyperagents.util.text import dollars, duration, figure
@@ -23,20 +23,39 @@ def diagnoses(found: Sequence[Diagnosis]) -> None:
         if diagnosis.domains or len(found) == 1:
             _diagnosis(out, diagnosis)
     if len(found) > 1:
-        rows = [
-            [
-                ", ".join(diagnosis.targets),
-                _ANSWERS[diagnosis.worth_it][0],
-                figure(diagnosis.fitness),
-                figure(diagnosis.detectable_gain),
-                "" if diagnosis.domains else diagnosis.findings[0].message,
-            ]
-            for diagnosis in found
-        ]
-        table(out, ["target", "worth a run", "fitness", "detectable gain", ""], rows)
+        _ranking(out, found)
     if found[0].worth_it:
         flags = shlex.join(word for target in found[0].targets for word in ("--target", target))
         out.print(plain(f"Next: hyperagents evolve {flags}"))
+
+
+def _ranking(out: Console, found: Sequence[Diagnosis]) -> None:
+    """A column that would be empty is left out."""
+    columns = {
+        "target": [", ".join(each.targets) for each in found],
+        "worth a run": ["no tasks" if _lacks_tasks(each) else _ANSWERS[each.worth_it][0] for each in found],
+        "fitness": [figure(each.fitness) for each in found],
+        "detectable gain": [figure(each.detectable_gain) for each in found],
+        "uses": [str(each.use.times) if each.use else "" for each in found],
+        "tokens": [f"{each.use.tokens:,}" if each.use else "" for each in found],
+        "at API prices": [dollars(each.use.usd) if each.use and each.use.usd else "" for each in found],
+        "": [" ".join(finding.message for finding in each.findings if _is_listed(each, finding)) for each in found],
+    }
+    shown = {heading: texts for heading, texts in columns.items() if any(texts)}
+    table(out, list(shown), zip(*shown.values(), strict=True))
+    if not any(each.use for each in found):
+        out.print("This project has no Claude Code transcripts here, so use and cost are not known.")
+    if first := next((each for each in found if _lacks_tasks(each)), None):
+        out.print(plain(f"\nOf those without tasks, start with {first.targets[0]}. {first.findings[0].message}"))
+
+
+def _lacks_tasks(diagnosis: Diagnosis) -> bool:
+    return any(finding.check == "no_tasks" for finding in diagnosis.findings)
+
+
+def _is_listed(diagnosis: Diagnosis, finding: Finding) -> bool:
+    """Whether the table has it. A target with domains has had its findings printed."""
+    return not diagnosis.domains and finding.check != "no_tasks"
 
 
 def _diagnosis(out: Console, diagnosis: Diagnosis) -> None:

@@ -13,6 +13,7 @@ import click
 from hyperagents.api import names
 from hyperagents.cli import options
 from hyperagents.cli.options import COUNT, print_json, say
+from hyperagents.errors import InputError
 
 if TYPE_CHECKING:
     from hyperagents.api import Project
@@ -31,6 +32,7 @@ _generations = click.option(
 @click.command()
 @options.targets
 @options.domains
+@options.every_target
 @click.option("--objective", metavar="TEXT", help="What the target is for. The proposer reads it.")
 @click.option("--background", metavar="TEXT", help="Facts that the proposer may use.")
 @_generations
@@ -43,7 +45,10 @@ _generations = click.option(
 @click.option("--no-cache", is_flag=True, help="Buy every result afresh, even one that an earlier run has.")
 @_seed
 @click.option("--strategy", type=options.NameChoice(names.strategies), help="How to search. [default: pooled]")
-@click.option("--goal", type=click.Choice(["better", "cheaper"]), help="cheaper: shorter, and no worse by min_gain.")
+@click.option(
+    "--goal", type=click.Choice(["better", "cheaper"]), help="cheaper: costs less, and is no worse by min_gain."
+)
+@click.option("--model", metavar="NAME", help="Make the target hold on this model, against its score on today's.")
 @click.option("--parent-selection", type=click.Choice(_PARENT_SELECTIONS), help="[default: score_child_prop]")
 @click.option("--stall", type=COUNT, metavar="N", help="Stop after this many proposals with no gain. [default: 10]")
 @click.option("--skip-staged", is_flag=True, help="Give every proposal a full evaluation.")
@@ -54,6 +59,7 @@ _generations = click.option(
 def evolve(
     targets: tuple[str, ...],
     domains: tuple[str, ...],
+    takes_all: bool,
     objective: str | None,
     background: str | None,
     dry_run: bool,
@@ -67,7 +73,7 @@ def evolve(
     Your working tree, index, HEAD and stash are not touched. The best prompt found gets a branch.
     """
     from hyperagents.api.requests import EvolveRequest
-    from hyperagents.cli import render_run, render_setup
+    from hyperagents.cli import batches, render_run, render_setup
 
     project = options.project()
     request = EvolveRequest(
@@ -78,6 +84,13 @@ def evolve(
         objective=objective,
         background=background,
     )
+    is_batch = takes_all or (resume is None and project.is_batch(request))
+    if is_batch and (resume is not None or rest["model"]):
+        raise InputError("--resume and --model are for one target")
+    if is_batch or (rest["model"] and resume is None):
+        prepared = project.prepare_batch(request) if is_batch else project.prepare_model_change(request)
+        batches.run(prepared, dry_run=dry_run, yes=yes, as_json=as_json)
+        return None
     if resume is None and dry_run:
         preview = project.prepare_search(request).estimate
         return print_json({"dry_run": True, **dict(preview)}) if as_json else render_setup.plan(preview, dry_run=True)

@@ -26,15 +26,20 @@ _tasks = click.option("--tasks", metavar="FILE", help="Tasks as JSON, YAML, CSV 
 @click.option("--model", metavar="NAME", help='The model for every role, such as "sonnet" or "openai/gpt-5.4".')
 @options.as_json
 def init(targets: tuple[str, ...], tasks: str | None, model: str | None, as_json: bool) -> None:
-    """Find likely targets, and write .hyperagents/config.json."""
+    """Find likely targets, and write .hyperagents/config.json. Run again, it adds the domains that are new."""
     from hyperagents.api.standalone import advice_on_models
 
-    written = options.project().init(Path.cwd(), targets, tasks, model)
+    project = options.project()
+    is_new = not project.has_config
+    written = project.init(Path.cwd(), targets, tasks, model)
     if as_json:
         print_json(written)
         return
-    _report(written)
-    if not (written.target or written.domains):
+    if written.files:
+        _report(written)
+    else:
+        say("The config is there already, and nothing new has tasks. `init --target PATH` adds any target.")
+    if is_new and not (written.target or written.domains):
         say('No prompt file was found. Set "target" in the config, or give --target to each command.')
     if written.other_targets:
         say("Other likely targets:")
@@ -42,13 +47,15 @@ def init(targets: tuple[str, ...], tasks: str | None, model: str | None, as_json
         say(f"  {name}  ({kind})")
     for name in written.unused_tasks:
         say(f"{name} does not say whom it is for. To use it: hyperagents tasks import {shlex.quote(name)} NAME")
-    for line in [] if model else advice_on_models():
+    for line in [] if model or not is_new else advice_on_models():
         say(line)
     say("To use scripts of your own instead: hyperagents domain add NAME --harness PATH --reporter PATH")
     if not written.sample_tasks:
         say("Next: hyperagents doctor")
     elif any(what.startswith("claude-hook") for what in written.domains.values()):
-        say("Next: write your own tasks")
+        say("Next: hyperagents tasks mine, or write your own tasks")
+    elif any(what.startswith("claude-session") for what in written.domains.values()):
+        say("Next: hyperagents tasks mine --from-git, or write your own tasks")
     else:
         say("Next: hyperagents tasks grow, or write your own tasks")
 

@@ -58,7 +58,8 @@ def commit_adoption(context: RunContext, run: RunFolder, state: RunState) -> Com
         f"The evidence is from {_EVIDENCE[matrix.evidence]}.",
     ]
     message = "\n".join([*lines, "", "Verdict: adopt", f"Run: {run.id}", ""])
-    commit = repo.commit(state.started.baseline_commit, files, message, compared.at)
+    removed = dict.fromkeys(context.target_files - files.keys())
+    commit = repo.commit(state.started.baseline_commit, {**files, **removed}, message, compared.at)
     if commit == state.started.baseline_commit:
         return None
     branch = f"{PROMOTED}/{run.id}"

@@ -23,7 +23,7 @@ from hyperagents.evaluation.domain import Probed, TrialContext
 from hyperagents.evaluation.script import WRONG_DIVISOR, ScriptDomain
 from hyperagents.evaluation.trial import trial_cost
 from hyperagents.formats.results import Predictions, Row
-from hyperagents.formats.tasks import encoding_warnings
+from hyperagents.formats.tasks import reading_warnings
 from hyperagents.models.meter import Allowance
 from hyperagents.spec.config import CONFIG_PATH
 from hyperagents.spec.cost import Cost
@@ -84,7 +84,7 @@ class _Checker:
         self._problems: list[str] = []
         self._notes = list(self._domain.warnings())
         task_files = context.config.domains[name].task_files.values()
-        self._notes += encoding_warnings(context.store.root, [CONFIG_PATH, *task_files])
+        self._notes += reading_warnings(context.store.root, [CONFIG_PATH, *task_files])
         self._results: list[tuple[Task, Outcome]] = []
         self._cost = Cost()
         self._task_cost = Cost()  # without any probing

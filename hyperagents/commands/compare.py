@@ -76,6 +76,11 @@ class PreparedComparison:
         self.options = with_cap(self._context, options_from(request.options))
         self.estimate = self._preview()
 
+    @property
+    def has_difference(self) -> bool:
+        """Whether any cell is more than a copy of the incumbent."""
+        return any(entrant.cell.copy_number is None for entrant in self._matrix.entrants[1:])
+
     def begin(self) -> Execution[ComparisonSummary]:
         """Records the run. Nothing is spent until the execution is run."""
         context = self._context

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import base64
+import os
 from collections import defaultdict
 from statistics import fmean
 
 from hyperagents.commands.decide import record
-from hyperagents.commands.results.reviews import Diff, Effect, Evidence, ShownHunk, TaskChange
+from hyperagents.commands.results.reviews import Diff, Effect, Evidence, MadeFile, ShownHunk, TaskChange
 from hyperagents.commands.review import Review
 from hyperagents.commands.summaries import search_summary
-from hyperagents.engine.context import RunContext
+from hyperagents.formats.documents import media_type
 from hyperagents.spec.archive import Entry
 from hyperagents.spec.events import BaseEvent, Finished, Started
 from hyperagents.spec.jobs import Trial
 from hyperagents.spec.scores import Outcome
 
+_PICTURE_BYTES = 500_000
 _Results = dict[tuple[str, str], list[Outcome]]  # by domain and task
 _Repeats = dict[tuple[str, str], dict[int, Outcome]]  # the same, and then by repeat
 
@@ -28,7 +31,7 @@ def diff_of(review: Review, entry: Entry, *, opens: bool) -> Diff:
     verdict = review.state.verdict
     tested = verdict if verdict and verdict.gain and verdict.generation == entry.generation else None
     before, after = _results(review, entry, of_verdict=bool(tested))
-    changes = _task_changes(context, before, after)
+    changes = _task_changes(review, before, after)
     fixed = [change for change in changes if change.after > change.before + 1e-9]
     broken = [change for change in changes if change.after < change.before - 1e-9]
     is_sealed = bool(tested) and any(splits.sealed for splits in context.splits.values())
@@ -107,8 +110,8 @@ def _verdict_events(review: Review) -> list[BaseEvent]:
     return [event for run in (*runs, review.run) for event in run.journal.since("claimed")]
 
 
-def _task_changes(context: RunContext, before: _Results, after: _Results) -> list[TaskChange]:
-    tasks = {name: splits.by_key for name, splits in context.splits.items()}
+def _task_changes(review: Review, before: _Results, after: _Results) -> list[TaskChange]:
+    tasks = {name: splits.by_key for name, splits in review.context.splits.items()}
     return [
         TaskChange(
             domain=domain,
@@ -118,10 +121,24 @@ def _task_changes(context: RunContext, before: _Results, after: _Results) -> lis
             after=fmean(run.score for run in runs),
             output=runs[0].output,
             output_before=before[domain, key][0].output,
+            files=_made_files(review, runs[0]),
+            files_before=_made_files(review, before[domain, key][0]),
         )
         for (domain, key), runs in after.items()
         if (domain, key) in before and not runs[0].block
     ]
+
+
+def _made_files(review: Review, run: Outcome) -> list[MadeFile]:
+    files = []
+    for name, kept in run.files.items():
+        path = review.run.path.parent / kept
+        if path.is_file():
+            data = path.read_bytes() if path.stat().st_size <= _PICTURE_BYTES else b""
+            kind = media_type(data) or ""
+            picture = f"data:{kind};base64,{base64.b64encode(data).decode()}" if kind.startswith("image/") else None
+            files.append(MadeFile(name=name, path=os.path.relpath(path, review.store.root), picture=picture))
+    return files
 
 
 def _effects(review: Review, entry: Entry) -> list[Effect]:

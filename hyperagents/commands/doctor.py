@@ -6,14 +6,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from hyperagents.authoring.suggestions import SuggestedDomain, suggested_domains
+from hyperagents.commands.audit import Audit
 from hyperagents.commands.caps import options_from, with_cap, with_search_caps
 from hyperagents.commands.diagnosing import SampleResults, weigh_baseline, weigh_blank
 from hyperagents.commands.forecast import forecast
 from hyperagents.commands.lint import lint
 from hyperagents.commands.requests import RunRequest
-from hyperagents.commands.results.checks import Diagnosis, Finding
+from hyperagents.commands.results.checks import Diagnosis, Finding, Use
 from hyperagents.commands.results.previews import SearchPrice
-from hyperagents.engine.choices import resolve_config
+from hyperagents.engine.choices import resolve_config, target_groups
 from hyperagents.engine.configuration import read_config
 from hyperagents.engine.context import RunContext
 from hyperagents.engine.executor import RunExecutor, Watcher
@@ -26,10 +27,10 @@ from hyperagents.evaluation.splits import MIN_SEALED
 from hyperagents.evaluation.tracker import TrialRequest, shuffled
 from hyperagents.formats import front_matter
 from hyperagents.proposing import placeholders
-from hyperagents.spec.config import CONFIG_PATH, listed
+from hyperagents.spec.config import CONFIG_PATH
 from hyperagents.spec.cost import Spent
 from hyperagents.spec.options import Goal
-from hyperagents.spec.targets import covers, is_prose, key_of
+from hyperagents.spec.targets import is_prose, key_of, overlap
 from hyperagents.spec.variant import Variant
 from hyperagents.store.project import ProjectStore
 
@@ -62,6 +63,7 @@ class Examination:
         }
         self._blank = _blanked(context.snapshot.baseline)
         self._findings += [*lint(context), *_unsealed(context)]
+        self._findings += [Finding(check="setup", message=warning) for warning in context_warnings(context)]
         self._measured = Diagnosis(targets=self.targets)
         self.task_runs = (3 if self._blank else 2) * sum(map(len, self._tasks.values()))
 
@@ -124,45 +126,56 @@ class PreparedDoctor:
     def __init__(self, store: ProjectStore, request: RunRequest) -> None:
         self.examinations: list[Examination] = []
         self._unexamined: list[Diagnosis] = []
+        self._suggestions = [] if request.targets or request.domains else suggested_domains(store.repo, [])
+        self._audit = Audit(store.root, self._suggestions, read_config(store).prices if store.has_config else {})
         if request.targets or request.domains:
             self.examinations.append(Examination(store, request))
             return
-        groups = _target_groups(store)
+        groups = list(target_groups(store)) if store.has_config and read_config(store).domains else []
         for targets in groups:
             try:
                 self.examinations.append(Examination(store, replace(request, targets=targets, folder=None)))
             except InputError as error:
                 self._give_up(targets, "setup", str(error))
         configured = [target for targets in groups for target in targets]
-        for suggested in suggested_domains(store.repo, []):
-            if not any(covers(suggested.target, target) or covers(target, suggested.target) for target in configured):
+        for suggested in self._suggestions:
+            if not overlap([suggested.target], configured):
                 self._give_up([suggested.target], "no_tasks", _advice(suggested))
         if not (self.examinations or self._unexamined):
             read_config(store)  # raises if there is none
             raise InputError(f"{CONFIG_PATH} has no domains. Add one with `hyperagents domain add NAME`.")
 
     def diagnoses(self) -> list[Diagnosis]:
-        """Ranked by how far the headroom passes the smallest gain that could be detected."""
+        """Ranked by how far the headroom passes the smallest gain that could be detected, and then by the audit."""
         found = [*(examination.diagnosis() for examination in self.examinations), *self._unexamined]
-        return sorted(found, key=lambda one: (one.worth_it is False, (one.detectable_gain or 1) - (one.headroom or 0)))
+        return sorted(map(self._audited, found), key=_rank)
+
+    def _audited(self, diagnosis: Diagnosis) -> Diagnosis:
+        suggestion = next((each for each in self._suggestions if overlap([each.target], diagnosis.targets[:1])), None)
+        if not suggestion:
+            return diagnosis
+        findings = [*diagnosis.findings, *self._audit.findings(suggestion)]
+        return diagnosis.model_copy(update={"use": self._audit.use_of(suggestion), "findings": findings})
 
     def _give_up(self, targets: Sequence[str], check: str, message: str) -> None:
         finding = Finding(check=check, message=message, is_fatal=True)
         self._unexamined.append(Diagnosis(targets=list(targets), worth_it=False, findings=[finding]))
 
 
-def _target_groups(store: ProjectStore) -> list[tuple[str, ...]]:
-    if not store.has_config:
-        return []
-    config = read_config(store)
-    return list(dict.fromkeys(tuple(listed(domain.target or config.target)) for domain in config.domains.values()))
+def _rank(diagnosis: Diagnosis) -> tuple[float, ...]:
+    use = diagnosis.use or Use(times=0, tokens=0, usd=0)
+    overlaps = any(finding.check == "overlap" for finding in diagnosis.findings)
+    promise = (diagnosis.headroom or 0) - (diagnosis.detectable_gain or 1)
+    return diagnosis.worth_it is False, -promise, -use.usd, -use.tokens, -use.times, not overlaps
 
 
 def _advice(suggested: SuggestedDomain) -> str:
     if suggested.tasks:
-        return "It has tasks but no domain: see `hyperagents init` or `domain add`."
-    if suggested.kind == "claude-hook":
-        return "It has no tasks. `hyperagents domain add` writes samples."
+        return "It has tasks but no domain. `hyperagents init` adds one."
+    if suggested.what == "hook":
+        return f"It has no tasks. `hyperagents tasks mine {suggested.name}` takes real calls."
+    if suggested.what == "instructions":
+        return f"It has no tasks. `hyperagents tasks mine {suggested.name} --from-git` makes some."
     return f"It has no tasks. `hyperagents tasks grow {suggested.name}` drafts some."
 
 

@@ -24,7 +24,9 @@ from hyperagents.engine.executor import RunExecutor
 from hyperagents.engine.preparing import context_warnings, prepare_context
 from hyperagents.engine.roles import payers
 from hyperagents.engine.starting import begin
+from hyperagents.evaluation.registry import with_model
 from hyperagents.evaluation.splits import MIN_SEALED
+from hyperagents.formats.definitions import ALIASES
 from hyperagents.search.registry import STRATEGIES
 from hyperagents.spec.config import plugin_settings
 from hyperagents.spec.options import Options
@@ -55,6 +57,10 @@ class PreparedSearch:
         options = options_from(request.options)
         config = resolve_config(store, request.targets, request.domains, request.folder, options.goal)
         config = config.model_copy(update={key: text or None for key, text in request.purpose.items()})
+        if options.model:
+            model = ALIASES.get(options.model, options.model)
+            domains = {name: with_model(domain, model, None) for name, domain in config.domains.items()}
+            config = config.model_copy(update={"domains": domains})
         return cls(prepare_context(store, config), options)
 
     @cached_property

@@ -16,8 +16,10 @@ from hyperagents.engine.roles import cost_bounds, unpriced_roles
 from hyperagents.errors import InputError
 from hyperagents.models.names import thinks
 from hyperagents.search.registry import STRATEGIES
+from hyperagents.spec.coding import turns_of
 from hyperagents.spec.config import ModelChoice
 from hyperagents.spec.options import Options
+from hyperagents.spec.tasks import Task
 from hyperagents.spec.traits import DomainTraits
 from hyperagents.util.text import count
 
@@ -29,6 +31,7 @@ PROPOSAL_TOKENS = 1500
 INSTRUCTION_TOKENS = 800
 EXAMPLES = 8  # shown to a proposer
 AGENT_REQUESTS = 5  # for one task
+CODING_REQUESTS = 20  # for one with tests to pass
 AGENT_TOKENS = 5000  # for each request
 AGENT_REPLY_TOKENS = 300
 THINKING_TOKENS = {"low": 200, "medium": 500, None: 500, "high": 1000, "xhigh": 2000, "max": 4000}  # guesses
@@ -144,6 +147,10 @@ def rate_of(context: RunContext, role: str) -> Rate:
     return Rate(usd=None, seconds=seconds, source="unknown")
 
 
+def _requests_for(task: Task) -> int:
+    return (CODING_REQUESTS if task.data.get("verify") else AGENT_REQUESTS) * (1 + len(turns_of(task.data) or []))
+
+
 def _thinking_tokens(choice: ModelChoice) -> int:
     return THINKING_TOKENS[choice.effort] if thinks(choice) else 0
 
@@ -164,6 +171,6 @@ def _tokens(context: RunContext, role: str) -> _Tokens:
     if role == PROPOSER:
         return _Tokens(INSTRUCTION_TOKENS, prompt + EXAMPLES * (given + 2 * expected), min(max_tokens, PROPOSAL_TOKENS))
     if context.traits[role].runs_agent:
-        requests = 1 if context.traits[role].is_routing else AGENT_REQUESTS
+        requests = 1 if context.traits[role].is_routing else round(fmean(map(_requests_for, tasks)))
         return _Tokens(prompt, given + requests * AGENT_TOKENS, requests * AGENT_REPLY_TOKENS)
     return _Tokens(prompt, given, min(max_tokens, 20 + 2 * expected))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from hyperagents.commands.evaluate import tasks_of
 from hyperagents.commands.requests import CompareRequest
+from hyperagents.commands.sections import tokens_saved, without_each_section
 from hyperagents.commands.versions import ON_DISK, variant_named
 from hyperagents.engine.context import RunContext
 from hyperagents.errors import InputError
@@ -30,8 +31,11 @@ def matrix_for(context: RunContext, request: CompareRequest) -> tuple[Matrix, li
     """The incumbent is the first version, on the model and effort that it has now."""
     names = list(request.versions) if len(request.versions) > 1 else [ON_DISK, *request.versions]
     variants = [variant_named(context, name, request.folder or context.store.root) for name in names]
+    cuts = without_each_section(variants[0], context.guard) if request.sections else {}
+    names += cuts
+    variants += cuts.values()
     modelled = modelled_domains(context)
-    is_agent = any(context.domains[name].agent_files() for name in modelled)
+    is_agent = any(domain.parent_model for domain in modelled.values())
     _require_fit(context, request, is_agent=is_agent)
     dispatch: Dispatch | None = "delegated" if request.baselines and is_agent else None
     models: Sequence[str | None] = [ALIASES.get(model, model) for model in request.models]
@@ -59,6 +63,8 @@ def matrix_for(context: RunContext, request: CompareRequest) -> tuple[Matrix, li
         _enter(entrants, label if is_agent else "without_skill", label, cell)
     if len(entrants) < 2:
         raise InputError("there is nothing to compare. Give another version, or --model, --effort or --baseline")
+    saved = {name: tokens_saved(variants[0], variant) for name, variant in cuts.items()}
+    entrants = [entrant.model_copy(update={"section_tokens": saved.get(entrant.name)}) for entrant in entrants]
     tasks, evidence = _tasks(context, request.split)
     return Matrix(
         entrants=entrants, tasks=tasks, repeats=request.repeats or DEFAULT_REPEATS, evidence=evidence
@@ -72,7 +78,7 @@ def modelled_domains(context: RunContext) -> dict[str, DomainConfig]:
 
 
 def agent_file(context: RunContext, domain: str) -> str | None:
-    """The one agent that the domain runs, if its file is a target."""
+    """The one agent or skill that the domain runs, if its file is a target."""
     files = context.domains[domain].agent_files()
     return files[0] if len(files) == 1 and files[0] in context.target_files else None
 
@@ -92,7 +98,7 @@ def _as_written(context: RunContext, variant: Variant, usual: _Setting) -> _Sett
     if not path:
         return usual
     old, new = (
-        Definition(path, context.snapshot.files(version)[path].decode("utf-8", "replace"))
+        Definition(path, context.snapshot.files(version).get(path, b"").decode("utf-8", "replace"))
         for version in (context.snapshot.baseline, variant)
     )
     model, effort = usual
@@ -106,7 +112,8 @@ def _as_written(context: RunContext, variant: Variant, usual: _Setting) -> _Sett
 def _require_fit(context: RunContext, request: CompareRequest, *, is_agent: bool) -> None:
     if (request.models or request.efforts) and not modelled_domains(context):
         raise InputError('--model and --effort need a built-in domain that runs tasks on a model, or "gateway": true')
-    if request.baselines and any(traits.is_routing or not traits.runs_agent for traits in context.traits.values()):
+    is_unfit = any(each.is_routing or each.is_always_loaded or not each.runs_agent for each in context.traits.values())
+    if request.baselines and is_unfit:
         raise InputError("--baseline is for an agent's or a skill's execution tasks. Choose a --domain that has them")
     if "explore" in request.baselines and not is_agent:
         raise InputError("--baseline explore stands in for an agent, not for a skill")

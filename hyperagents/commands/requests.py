@@ -39,6 +39,7 @@ class CompareRequest(RunRequest):
     repeats: int | None = None
     judges: int | None = None
     split: str | None = None
+    sections: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

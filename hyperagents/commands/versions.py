@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from hyperagents.engine.context import RunContext
 from hyperagents.errors import InputError
 from hyperagents.formats.files import read_bytes
-from hyperagents.spec.targets import file_of
+from hyperagents.spec.targets import covers, file_of, overlap
 from hyperagents.spec.variant import Variant
 from hyperagents.store.run_state import find_run
+from hyperagents.store.snapshot import Snapshot
+
+
+class NotAtRevision(InputError):
+    """A target is newer than the revision."""
 
 
 def variant_at(context: RunContext, revision: str | None) -> Variant:
@@ -22,17 +27,24 @@ def variant_at(context: RunContext, revision: str | None) -> Variant:
         return context.snapshot.baseline
     if not (commit := repo.resolve(revision)):
         raise InputError(f'"{revision}" is not a git revision')
-    require_same_files(
-        context, repo.files_at(commit, [file_of(target) for target in context.snapshot.targets]), revision
-    )
-    return context.snapshot.read(lambda name: repo.read(commit, name), f"at {revision}")
+    files = repo.files_at(commit, [file_of(target) for target in context.snapshot.targets])
+    for target in map(file_of, context.snapshot.targets):
+        if not any(covers(target, name) for name in files):
+            raise NotAtRevision(f"{target} does not exist at {revision}")
+    return _version(context, files, lambda name: repo.read(commit, name), f"at {revision}")
 
 
-def require_same_files(context: RunContext, files: Sequence[str], version: str) -> None:
-    """A version that was scored without one of its files would not be that version."""
-    for name in files:
-        if not os.path.lexists(context.store.root / name) and "/evals/" not in name:
-            raise InputError(f"{version} has {name}, which the target on disk lacks. Versions must have the same files")
+def _version(context: RunContext, files: Sequence[str], read: Callable[[str], bytes | None], where: str) -> Variant:
+    """The version that has these files. In a folder, it may have more than the target on disk, or fewer."""
+    snapshot = context.snapshot
+    root = context.store.root
+    folders = [target for target in snapshot.targets if (root / target).is_dir()]
+    kept = {
+        part: data for part, data in snapshot.baseline.items() if file_of(part) in files or not overlap(folders, [part])
+    }
+    added = [name for name in files if not os.path.lexists(root / name) and "/evals/" not in name]
+    parts = Variant(kept | dict.fromkeys(added, b""))
+    return Snapshot(snapshot.targets, parts, snapshot.hosts).read(read, where)
 
 
 ON_DISK = "current"
@@ -49,15 +61,13 @@ def variant_named(context: RunContext, name: str, start: Path) -> Variant:
             raise InputError(f"{name} is one file, and the target has several. Give a folder, or a git revision")
         return snapshot.read(lambda _: read_bytes(path, name), "")
     if path.is_dir() and len(snapshot.targets) == 1 and (context.store.root / (top := snapshot.targets[0])).is_dir():
-        require_same_files(
-            context, [f"{top}/{file.relative_to(path)}" for file in path.rglob("*") if file.is_file()], name
-        )
+        files = [f"{top}/{file.relative_to(path)}" for file in path.rglob("*") if file.is_file()]
 
         def read_from_folder(file: str) -> bytes:
             source = path / Path(file).relative_to(top)
             return read_bytes(source, str(source))
 
-        return snapshot.read(read_from_folder, "")
+        return _version(context, files, read_from_folder, "")
     if not context.store.repo.resolve(name) and (found := re.fullmatch(r"(?:(.+)/)?gen-(\d+)", name)):
         run, state = find_run(context.store, found[1])
         entry = state.archive.entries.get(int(found[2]))

@@ -68,7 +68,8 @@ def decide(incumbent: Rival, rivals: Sequence[Rival], margin: float, level: floa
     is_open = False  # whether more runs might let a rival qualify
     for rival in rivals:
         gain = gains[rival.name]
-        is_cheaper = not rival.is_new_version and dearer(rival, incumbent) < 0
+        # Of another version, only measured dollars count: its model and effort may be the same, and time is noisy.
+        is_cheaper = (_dearer_in_dollars if rival.is_new_version else dearer)(rival, incumbent) < 0
         is_ahead = gain.mean >= margin - _TIE and gain.mean > _TIE
         measured = f"{gain.mean:+.3f} (95% interval {gain.low:+.3f} to {gain.high:+.3f})"
         if is_ahead and rival.name in proven:
@@ -115,10 +116,10 @@ def decide(incumbent: Rival, rivals: Sequence[Rival], margin: float, level: floa
 
 def dearer(a: Rival, b: Rival) -> int:
     """1 if `a` costs more, -1 if less. By measured dollars, or else the model's tier, then effort, then time."""
-    usd_noise = max(_SAME_DOLLARS * max(a.usd or 0, b.usd or 0), _ERRORS * math.hypot(a.usd_error, b.usd_error))
+    if in_dollars := _dearer_in_dollars(a, b):
+        return in_dollars
     time_noise = max(_SAME_SECONDS * max(a.seconds, b.seconds), _ERRORS * math.hypot(a.seconds_error, b.seconds_error))
     measures: list[tuple[float | None, float | None, float]] = [
-        (a.usd, b.usd, usd_noise),
         (_tier(a.model), _tier(b.model), 0.0),
         (_size(a.model), _size(b.model), 0.0),
         (_effort_rank(a.effort), _effort_rank(b.effort), 0.0),
@@ -128,6 +129,16 @@ def dearer(a: Rival, b: Rival) -> int:
         if first is not None and second is not None and abs(first - second) > noise:
             return 1 if first > second else -1
     return 0
+
+
+def _dearer_in_dollars(a: Rival, b: Rival) -> int:
+    """As `dearer`. It is 0 where the dollars are unknown, or their difference may be noise."""
+    if a.usd is None or b.usd is None:
+        return 0
+    noise = max(_SAME_DOLLARS * max(a.usd, b.usd), _ERRORS * math.hypot(a.usd_error, b.usd_error))
+    if abs(a.usd - b.usd) <= noise:
+        return 0
+    return 1 if a.usd > b.usd else -1
 
 
 def _effort_rank(effort: str | None) -> int | None:

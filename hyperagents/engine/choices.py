@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import difflib
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from hyperagents.builtin.claude.subjects import read_definition, roster
 from hyperagents.engine.configuration import read_config
 from hyperagents.errors import InputError
 from hyperagents.evaluation.registry import kind_of, traits_of
 from hyperagents.formats.files import read_json
 from hyperagents.judging.team import DEFAULT
-from hyperagents.models.catalog import DEFAULT_MODEL, resolved, with_shared_model
+from hyperagents.models.catalog import DEFAULT_MODEL, is_anthropic_model, resolved, with_shared_model
 from hyperagents.models.local import is_smollm2
 from hyperagents.proposing.registry import OPERATORS
 from hyperagents.spec.config import (
@@ -57,7 +59,8 @@ def resolve_config(
             if part_name == name or not without_routing:
                 targeted = part.model_copy(update={"target": domain_targets})
                 domains[part_name] = kind.resolve(part_name, targeted, store.root, config.model)
-    proposer = resolve_proposer(config, goal) if goal else ProposerConfig()
+    prunes = any(traits_of(domain).is_always_loaded for domain in domains.values())
+    proposer = resolve_proposer(config, goal, prunes=prunes) if goal else ProposerConfig()
     judge = config.judge.model_copy(update={"model": None})
     if any(traits_of(domain).has_judges for domain in domains.values()):
         judge = resolved(config.judge, config.model, "the judge")
@@ -67,16 +70,30 @@ def resolve_config(
     )
 
 
-def _targets(
-    store: ProjectStore, config: Config, targets: Sequence[str], names: Sequence[str], start: Path | None
-) -> tuple[list[str], dict[str, list[str]]]:
-    """The run's targets, and those of each domain that tests them."""
+def target_groups(store: ProjectStore, names: Sequence[str] = ()) -> dict[tuple[str, ...], list[str]]:
+    """By their targets, these domains, or else all."""
+    config = read_config(store)
+    _require_domains(config, names)
+    groups = defaultdict(list)
+    for name in names or config.domains:
+        groups[tuple(listed(config.domains[name].target or config.target))].append(name)
+    return groups
+
+
+def _require_domains(config: Config, names: Sequence[str]) -> None:
     if not config.domains:
         raise InputError(f"{CONFIG_PATH} has no domains. Add one with `hyperagents domain add NAME`.")
     for name in names:
         if name not in config.domains:
             (nearest,) = difflib.get_close_matches(name, config.domains, n=1, cutoff=0)
             raise InputError(f'{CONFIG_PATH} has no domain "{name}". Did you mean "{nearest}"?')
+
+
+def _targets(
+    store: ProjectStore, config: Config, targets: Sequence[str], names: Sequence[str], start: Path | None
+) -> tuple[list[str], dict[str, list[str]]]:
+    """The run's targets, and those of each domain that tests them."""
+    _require_domains(config, names)
     named_by = {
         name: [normalize(store.root, target) for target in listed(domain.target)]
         for name, domain in config.domains.items()
@@ -112,7 +129,10 @@ def _named_by_domains(store: ProjectStore, targets_by_domain: dict[str, list[str
         listing = "".join(
             f"\n  {', '.join(named)}  (the domain {name})" for name, named in targets_by_domain.items() if named
         )
-        raise InputError(f"the domains have different targets. Choose with --target or --domain:{listing}")
+        raise InputError(
+            "the domains have different targets. Choose with --target or --domain, or give evolve or compare "
+            f"--all:{listing}"
+        )
     if not different:
         raise no_target(store)
     return list(different.pop())
@@ -136,9 +156,10 @@ def _aligned(named: Sequence[str], targets: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(aligned))
 
 
-def resolve_proposer(config: Config, goal: Goal) -> ProposerConfig:
+def resolve_proposer(config: Config, goal: Goal, *, prunes: bool = False) -> ProposerConfig:
+    """`prunes` says that passages should be tried for deletion, whatever the goal."""
     proposer = config.proposer
-    shortening = ["delete"] if goal == "cheaper" else []
+    shortening = ["delete"] if goal == "cheaper" or prunes else []
     if proposer.command and not proposer.operators:
         return proposer.model_copy(update={"operators": ["command", *shortening]})
     if proposer.operators and not _needing_a_model(proposer.operators):
@@ -165,5 +186,24 @@ def reviewers_of(root: Path, config: Config) -> list[Reviewer]:
         return []
     team = [Reviewer(name=key, perspective=text) for key, text in DEFAULT.items()]
     if name != "default":
-        team = parse_section(TeamFile, read_json(root / name, name), name).reviewers
+        data = read_json(root / name, name)
+        if isinstance(data, dict) and isinstance(data.get("reviewers"), list):
+            data["reviewers"] = [_with_agent(root, name, fields, config) for fields in data["reviewers"]]
+        team = parse_section(TeamFile, data, name).reviewers
     return [resolved(with_shared_model(reviewer, config.judge), config.model, reviewer.role) for reviewer in team]
+
+
+def _with_agent(root: Path, file: str, fields: object, config: Config) -> object:
+    """A reviewer that names one of the user's agents has its instructions as a perspective, and its model."""
+    if not isinstance(fields, dict) or "agent" not in fields:
+        return fields
+    agents = roster(root)
+    name = str(fields["agent"])
+    agent = agents.get(name) or read_definition(root / name)
+    if not agent.name or not agent.body.strip():
+        raise InputError(f'{file}: "{name}" is not an agent\'s file, nor one of: {", ".join(agents) or "no agents"}')
+    from_agent = {"name": agent.name, "perspective": agent.body.strip()}
+    judge = resolved(config.judge, config.model, "the judge")
+    if agent.model_id and is_anthropic_model(judge) and not judge.base_url:
+        from_agent["model"] = agent.model_id
+    return from_agent | {key: value for key, value in fields.items() if key != "agent"}

@@ -95,8 +95,10 @@ def evidence(state: RunState) -> str:
     targets = one_line(", ".join(state.started.targets), 60)
     if state.is_unproven:
         subject = f"Change {targets}, unproven"
+    elif state.started.options.goal == "cheaper":
+        subject = f"Lower the cost of {targets}"
     else:
-        subject = f"{'Shorten' if state.started.options.goal == 'cheaper' else 'Improve'} {targets}"
+        subject = f"Improve {targets}"
     lines = [subject, "", *verdict.reasons, ""]
     if (gain := verdict.gain) and (before := verdict.baseline) and (after := verdict.best):
         lines += [

@@ -10,7 +10,10 @@ from hyperagents.search.registry import STRATEGIES
 from hyperagents.spec.config import CONFIG_PATH, Config, DomainConfig, parse_config, parse_section
 from hyperagents.store.project import ProjectStore
 
-_KEYS_OF_SOME_KINDS = ("triggers", "surface", "tools", "rubric", "parent_model", "commands", "weights")
+_KEYS_OF_SOME_KINDS = (
+    *("triggers", "surface", "tools", "recorded_tools", "hooks", "rubric", "parent_model"),
+    *("target_seconds", "commands", "weights"),
+)
 
 
 def read_config(store: ProjectStore) -> Config:

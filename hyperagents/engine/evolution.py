@@ -143,6 +143,10 @@ class _Evolution:
             if failures is None:
                 self._leave_untested(generation, variant, _UNFINISHED)
                 return
+            if not failures and (model := self._started.options.model):
+                command = f"hyperagents compare {self._started.run_id}/gen-{generation} --model {model}"
+                self._leave_untested(generation, variant, f"It was found on {model}. `{command}` tests it.")
+                return
             if not failures and (gain := end.gains.get(generation, math.inf)) < least_gain - 1e-9:
                 self._leave_untested(generation, variant, _SLIGHT.format(gain=gain))
                 return

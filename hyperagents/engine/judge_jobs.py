@@ -27,7 +27,7 @@ def opinion(
     names: Sequence[str],
 ) -> float:
     """Of two outputs, whether the first is better. Of one, whether it meets all the task's assertions."""
-    checks = checks_of(task, config)
+    checks = [check for check in checks_of(task, config) if not check.on_work]  # only texts are left by now
     blind = blinder(task.input, checks, names)
     with Workspace.of(source, source.snapshot.baseline, config) as workspace:
         folder = workspace.folder if traits_of(config).runs_agent else None
@@ -35,15 +35,16 @@ def opinion(
             workspace.hide_candidate()
         if len(outputs) == 2:
             return prefers_first(judge, task.input, [check.text for check in checks], list(map(blind, outputs)), folder)
-        return float(all(grade(Answer(task.input, outputs[0], folder=folder), checks, [], [judge], blind)[0].passed))
+        answer = Answer(task.input, outputs[0], folder=folder)
+        return float(not checks or all(grade(answer, checks, [], [judge], blind)[0].passed))
 
 
 def remarks(judge: Judge, source: WorkspaceSource, reviewer: Reviewer, before: Variant, after: Variant) -> list[Remark]:
     assert source.stage
-    lines = (
-        line if line.endswith("\n") else f"{line}\n"
-        for part, text in after.texts.items()
-        for line in difflib.unified_diff(lines_of(before.texts.get(part, "")), lines_of(text), part, part, n=20)
-    )
+    lines = []
+    for part in {**after.texts, **before.texts}:
+        old, new = (lines_of(side.texts.get(part, "")) for side in (before, after))
+        diff = difflib.unified_diff(old, new, part, part, n=20)
+        lines += [line if line.endswith("\n") else f"{line}\n" for line in diff]
     with Workspace(source, after, source.snapshot.targets, source.stage.tree) as workspace:
         return review(judge, reviewer.name, reviewer.perspective, "".join(lines), workspace.folder)

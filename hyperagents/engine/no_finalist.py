@@ -27,7 +27,7 @@ def no_finalist(context: RunContext, state: RunState, least_usd: float) -> Verdi
         return Verdict(outcome="inconclusive", reasons=[reason])
     reasons = [stopped] if not others else [f"Nothing cleared the bar, so no sealed task was used. {stopped}"]
     if state.started.options.goal == "cheaper":
-        reasons.append("No variant was both shorter and within half of min_gain of the baseline.")
+        reasons.append("No variant was both cheaper and within half of min_gain of the baseline.")
     elif ranked := [entry for entry in archive.ranked if entry.generation]:
         gain = ranked[0].fitness - archive.entries[0].fitness
         reasons.append(

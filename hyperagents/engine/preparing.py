@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from hyperagents.builtin.callback import ONLY_FOR_OPTIMIZE
@@ -12,7 +13,8 @@ from hyperagents.errors import InputError
 from hyperagents.evaluation import splits
 from hyperagents.evaluation.past import Past
 from hyperagents.evaluation.registry import CALLBACK, kind_of
-from hyperagents.formats.tasks import encoding_warnings
+from hyperagents.formats.tasks import reading_warnings
+from hyperagents.spec.coding import runs_commands
 from hyperagents.spec.config import CONFIG_PATH, Config, listed, plugin_settings
 from hyperagents.spec.options import Options
 from hyperagents.spec.targets import file_of, key_of
@@ -21,6 +23,8 @@ from hyperagents.store.snapshot import Snapshot, files_under, normalize
 from hyperagents.system.process import argv_of
 from hyperagents.system.sandbox import require_sandbox
 
+_ORACLES = ("expected", "assertions", "outcome", "verify")
+
 
 def prepare_context(store: ProjectStore, config: Config) -> RunContext:
     """`config` is a resolved one."""
@@ -28,7 +32,7 @@ def prepare_context(store: ProjectStore, config: Config) -> RunContext:
     listings = {name: splits.load(store.root, domain) for name, domain in config.domains.items()}
     resolved, warnings = splits.resolve_with_warnings(listings, Past(store.past_tasks()))
     task_files = [file for domain in config.domains.values() for file in domain.task_files.values()]
-    warnings += encoding_warnings(store.root, [CONFIG_PATH, *task_files])
+    warnings += reading_warnings(store.root, [CONFIG_PATH, *task_files])
     context = RunContext(store, config, snapshot, resolved, {}, warnings)
     context = replace(context, fingerprints=fingerprints.take(store.root, _fixed_files(context)))
     for name, domain in context.domains.items():
@@ -57,8 +61,9 @@ def require_runnable(context: RunContext) -> None:
 
 def require_sandboxes(context: RunContext, options: Options) -> None:
     for name, domain in context.domains.items():
-        if domain.needs_sandbox() and not options.no_sandbox:
-            require_sandbox(name)
+        tasks = context.splits[name].by_key.values() if context.traits[name].runs_agent else []
+        if (domain.needs_sandbox() or any(runs_commands(task.data) for task in tasks)) and not options.no_sandbox:
+            require_sandbox(f"the domain {name} runs code that a model wrote")
 
 
 def context_warnings(context: RunContext) -> list[str]:
@@ -67,10 +72,23 @@ def context_warnings(context: RunContext) -> list[str]:
     warnings = list(context.task_warnings)
     warnings += [warning for domain in context.domains.values() for warning in domain.warnings()]
     warnings += [f'the "locked" passage {text[:60]!r} is not in the target' for text in context.guard.unused_locks]
+    warnings += _unchecked(context)
     writers = {role.model for role in (*config.domains.values(), config.proposer)}
     if (judge := config.judge.model) and judge in writers:
         warnings.append(f'{judge} judges work that the same model wrote, and may favour it. Give "judge" another.')
     return warnings
+
+
+def _unchecked(context: RunContext) -> Iterator[str]:
+    """A warning for each domain in which an agent's answers are held to nothing but the general rubric."""
+    for name, traits in context.traits.items():
+        if traits.runs_agent and not traits.is_routing and traits.has_judges:
+            tasks = context.splits[name].by_key.values()
+            if bare := sum(not any(task.data.get(key) for key in _ORACLES) for task in tasks):
+                yield (
+                    f'{name}: {bare} of {len(tasks)} tasks have no "expected", "assertions" or "verify", so '
+                    "correctness is not measured there. They are scored by the general rubric alone."
+                )
 
 
 def files_read_by(context: RunContext, name: str) -> list[str]:

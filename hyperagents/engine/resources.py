@@ -65,8 +65,10 @@ def working(context: RunContext, options: Options, run: tuple[RunFolder, RunStar
             answer_files = [
                 file for domain in every for file in (*domain.task_files.values(), *listed(domain.triggers))
             ]
-            targets = [file_of(target) for target in context.snapshot.targets]
-            copy = project_copy.build(checkout, scratch / "stage", repo.root, answer_files, targets)
+            for name, domain in context.domains.items():
+                answer_files += map(str, domain.secret_files(list(context.splits[name].by_key.values())))
+            unseen = [*map(file_of, context.snapshot.targets), *(name for domain in domains for name in domain.carry)]
+            copy = project_copy.build(checkout, scratch / "stage", repo.root, answer_files, unseen)
         processes = ProcessManager(context.secrets, tag, folder.processes if folder else None)
         cluster = None
         for choice in models_by_role(context).values():
@@ -78,15 +80,9 @@ def working(context: RunContext, options: Options, run: tuple[RunFolder, RunStar
             cluster.send(kits_for(repo, context.config, context.views, context.fingerprints, checkout))
         stack.callback(processes.cancel)
         blobs, evaluations = (folder.blobs, folder.evaluations) if folder else (Blobs(scratch), scratch)
-        hidden = [
-            repo.root,
-            repo.shared_folder,
-            scratch.parent,
-            *(repo.root / name for name in context.fingerprints if name.startswith(("/", ".."))),
-        ]
-        source = WorkspaceSource(
-            repo.root, context.snapshot, scratch, checkout, copy, Sandbox(hidden, not options.no_sandbox)
-        )
+        outside = [repo.root / name for name in context.fingerprints if name.startswith(("/", ".."))]
+        sandbox = Sandbox.around(repo, scratch, outside, enabled=not options.no_sandbox)
+        source = WorkspaceSource(repo.root, context.snapshot, scratch, checkout, copy, sandbox)
         resources = WorkerResources(source, processes, blobs, evaluations, cluster)
         yield Worker(context, resources, options, started.notes if started else [])
 

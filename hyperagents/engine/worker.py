@@ -41,7 +41,10 @@ if TYPE_CHECKING:
     from hyperagents.engine.cluster.driver import Cluster
 
 MEMORY_CHARS = 2000
-SHORTER = "The goal is a shorter prompt that does as well. Cut or condense text, and add none."
+CHEAPER = (
+    "The goal is to do as well for less. A task pays for the prompt, for each tool call and its result, and for the "
+    "reply. Cut or condense text. Add text only where it would save more than that, as by sparing needless steps."
+)
 _PROBE_SECONDS = 120.0
 INLINE_CHARS = 2000  # more of an output than this goes to a blob
 
@@ -139,11 +142,13 @@ class Worker:
         variant = self._variant(cell.variant) if cell else self._source.snapshot.baseline
         choice = with_model(config, cell.model, cell.effort) if cell else config
         judge = self._config.judge
-        with Workspace.of(source, variant, config) as workspace:
+        removed = self._source.snapshot.baseline.keys() - variant.keys()
+        with Workspace.of(source, variant, config, removed) as workspace:
             meter = self._meter(choice, account, config.eval_timeout) if choice.model else None
             trial_context = TrialContext(
                 workspace, meter, self.processes, folder, choice=choice, dispatch=cell.dispatch if cell else None
             )
+            trial_context.recordings = Memo(self._resources.evaluations / "recordings", self.processes.secrets.mask)
             trial_context.withheld = self._telling_names
             trial_context.make_meter = lambda choice, timeout: self._meter(choice, account, timeout)
             if steps and self._context.traits[name].has_judges:
@@ -197,7 +202,7 @@ class Worker:
             ],
             notes=self._notes,
             tried=job.tried,
-            rules=[SHORTER, *context.guard.rules] if self._shortens else context.guard.rules,
+            rules=[CHEAPER, *context.guard.rules] if self._shortens else context.guard.rules,
             check=lambda variant: context.guard.check(variant, parent, job.seen),
             rng=Random(job.seed),
             memory=job.memory,

@@ -43,6 +43,7 @@ class TrialContext:
     judges: Sequence[Judge] = ()
     is_timed: bool = False  # only a comparison is: elsewhere, a run with the same seed gives the same outcomes
     memo: Memo = field(default_factory=Memo)  # keeps paid steps, so that another attempt does not buy them again
+    recordings: Memo = field(default_factory=Memo)  # what outside tools answered, for every trial of the run
     withheld: Sequence[str] = ()  # names that would tell a judge whose work it is
     make_meter: Callable[[ModelChoice, float], Meter] | None = None  # for `hire`
     hired: list[Meter] = field(default_factory=list)  # the meters that `hire` has made
@@ -90,7 +91,11 @@ class Domain(Protocol[Outputs]):
         return []
 
     def agent_files(self) -> list[str]:
-        """The files of the agents that it runs, whose front matter sets a model and an effort."""
+        """The files of the agents or skills that it runs, whose front matter sets a model and an effort."""
+        return []
+
+    def secret_files(self, tasks: Sequence[Task]) -> list[Path]:
+        """The files, apart from its task files, that what it runs must never see."""
         return []
 
     def validate(self, tasks: Sequence[Task]) -> None:

@@ -13,9 +13,10 @@ from hyperagents.store.snapshot import clear_path, files_under
 from hyperagents.system.git import Repo
 
 _LOADED = ("agents", "skills", "commands", "hooks", "rules", "CLAUDE.md", "settings.json", "settings.local.json")
-# Where skill-creator keeps assertions, and outputs that met them.
+# Where skill-creator and `claude plugin eval` keep assertions, and outputs that met them.
 _RESULTS = re.compile(
     r"^\.claude/(skills/[^/]+/evals|(skills/)?[^/]+-workspace)/|(^|/)(evals|eval_metadata|grading)\.json$"
+    r"|(^|/)evals/(.+/)?(graders/[^/]+\.md|case\.yaml)$"
 )
 _NEVER = (".git", "__pycache__", "node_modules", ".venv")
 
@@ -26,6 +27,21 @@ class ProjectCopy:
 
     tree: Path
     aliases: dict[str, str]  # each path under `.claude` that a link stood at, and the file that it led to
+    root: Path  # the user's repository
+    answer_files: Collection[Path]
+    unseen: Sequence[str]  # what the copy's git ignores
+
+    def write_at(self, revision: str, folder: Path) -> None:
+        """Make such a copy of another revision. Claude Code's own files are still as they are on disk."""
+        folder.mkdir()
+        Repo(self.root).export(revision, folder)
+        _without_answers(folder, self.root, self.answer_files)
+        self.commit(folder)
+
+    def commit(self, folder: Path) -> None:
+        """Make the folder a repository with one commit, which has it as it is, and no trace of anything earlier."""
+        clear_path(folder, ".git")
+        Repo.create(folder, "The project", self.unseen)
 
 
 def claude_files(root: Path) -> dict[str, Path]:
@@ -40,12 +56,19 @@ def build(checkout: Path, tree: Path, root: Path, keys: Collection[str], targets
     It is a repository with one commit, since history may hold answers. Git is told to ignore the targets.
     """
     shutil.copytree(checkout, tree, symlinks=True)
-    _point_links_inward(tree, root)
     answer_files = {(root / key).resolve() for key in keys}
+    aliases = _without_answers(tree, root, answer_files)
+    copy = ProjectCopy(tree, aliases, root, answer_files, [*targets, *aliases, ".claude"])
+    copy.commit(tree)
+    return copy
+
+
+def _without_answers(tree: Path, root: Path, answer_files: Collection[Path]) -> dict[str, str]:
+    """Turn a checkout into a copy of the project. Returns `ProjectCopy.aliases`."""
+    _point_links_inward(tree, root)
     aliases = _copy_claude_files(tree, root, answer_files)
     _remove_answers(tree, root, answer_files)
-    Repo.create(tree, "The project", [*targets, *aliases, ".claude"])
-    return ProjectCopy(tree, aliases)
+    return aliases
 
 
 def _point_links_inward(tree: Path, root: Path) -> None:
@@ -61,7 +84,9 @@ def _copy_claude_files(tree: Path, root: Path, answer_files: Collection[Path]) -
     """Replace the copy's `.claude` with the user's, as plain files. Returns `ProjectCopy.aliases`."""
     clear_path(tree, ".claude")
     names = [name for name in files_under(Repo(root), ".claude") if not name.startswith(".claude/worktrees/")]
-    real_files = {name: _real(root / name) for name in names} | claude_files(root)
+    real_files = {name: _real(root / name) for name in (*names, "AGENTS.md")} | claude_files(root)
+    if "CLAUDE.md" not in real_files:  # an old one would be loaded in place of today's AGENTS.md
+        clear_path(tree, "CLAUDE.md")
     aliases = {}
     for name, real in real_files.items():
         if real.is_file() and real not in answer_files and not _RESULTS.search(name):
@@ -73,8 +98,7 @@ def _copy_claude_files(tree: Path, root: Path, answer_files: Collection[Path]) -
 
 def _remove_answers(tree: Path, root: Path, answer_files: Collection[Path]) -> None:
     answers = [real.relative_to(root).as_posix() for real in answer_files if real.is_relative_to(root)]
-    json_files = [path.relative_to(tree).as_posix() for path in tree.rglob("*.json")]
-    results = [name for name in json_files if _RESULTS.search(name)]
+    results = filter(_RESULTS.search, [path.relative_to(tree).as_posix() for path in tree.rglob("*.*")])
     for name in (*answers, ".hyperagents", *results):
         if os.path.lexists(tree / name):
             clear_path(tree, name)

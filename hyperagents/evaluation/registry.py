@@ -21,6 +21,7 @@ DOMAIN_KINDS: Registry[DomainKind] = Registry(
         "prompt": "hyperagents.builtin.prompt:PromptKind",
         "claude-agent": "hyperagents.builtin.claude.kinds:AgentKind",
         "claude-skill": "hyperagents.builtin.claude.kinds:SkillKind",
+        "claude-session": "hyperagents.builtin.claude.kinds:SessionKind",
         "claude-hook": "hyperagents.builtin.hook:HookKind",
         "code-quality": "hyperagents.builtin.code:CodeKind",
     },

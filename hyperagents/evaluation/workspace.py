@@ -5,17 +5,19 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from hyperagents.evaluation.changes import copy_files
 from hyperagents.evaluation.project_copy import ProjectCopy
 from hyperagents.evaluation.registry import traits_of
 from hyperagents.spec.config import DomainConfig
 from hyperagents.spec.targets import covers, file_of, key_of
 from hyperagents.spec.variant import Variant
 from hyperagents.store.snapshot import Snapshot, clear_path
+from hyperagents.system.git import IDENTITY
 from hyperagents.system.sandbox import Sandbox
 
 
@@ -44,18 +46,24 @@ class Workspace:
         targets: Sequence[str],
         tree: Path | None = None,
         carry: Sequence[str] = (),
+        removed: Collection[str] = (),
     ) -> None:
-        """With a `tree`, it is a whole copy of that, with links to the user's files that `carry` names."""
+        """With a `tree`, it is a whole copy of that, with links to the user's files that `carry` names.
+
+        `removed` are files of the baseline that this version of the targets does not have.
+        """
         self.variant = variant
         self.targets = targets
         self.tree = tree
         self.sandbox = source.sandbox
         self._source = source
+        self.revision: str | None = None  # of the project, if not the baseline's. It must be set before any use.
         self._carry = carry
+        self._removed = removed
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
 
     @classmethod
-    def of(cls, source: WorkspaceSource, variant: Variant, config: DomainConfig) -> Self:
+    def of(cls, source: WorkspaceSource, variant: Variant, config: DomainConfig, removed: Collection[str] = ()) -> Self:
         """The workspace for a domain, whose targets may be more than those that the run changes."""
         if source.stage and traits_of(config).needs_project_copy:
             tree: Path | None = source.stage.tree
@@ -63,8 +71,8 @@ class Workspace:
             tree = source.checkout
         else:
             tree = None
-        whole_variant = Variant({**source.snapshot.baseline, **variant})
-        return cls(source, whole_variant, source.snapshot.targets, tree, config.carry)
+        kept = {part: data for part, data in source.snapshot.baseline.items() if part not in removed}
+        return cls(source, Variant({**kept, **variant}), source.snapshot.targets, tree, config.carry, removed)
 
     @property
     def is_baseline(self) -> bool:
@@ -72,17 +80,41 @@ class Workspace:
 
     def with_variant(self, variant: Variant) -> Workspace:
         """A fresh workspace like this one, for the given variant."""
-        return Workspace(self._source, variant, self.targets, self.tree, self._carry)
+        return Workspace(self._source, variant, self.targets, self.tree, self._carry, self._removed)
 
     def hide_candidate(self) -> None:
         """Remove the variant's files, `.claude` and `.git`, since judges must not see whose work it is."""
         for name in (".claude", ".git", *map(file_of, self.variant)):
             clear_path(self.folder, name)
 
-    def confined(self, variables: Mapping[str, str], shown: Sequence[Path] = ()) -> list[str]:
+    def confined(
+        self,
+        variables: Mapping[str, str],
+        shown: Sequence[Path] = (),
+        home: Path | None = None,
+        *,
+        is_users: bool = False,
+    ) -> list[str]:
         """What goes before a command, to run it in the sandbox."""
         carried = [self._source.root / name for name in self._carry]
-        return self.sandbox.prefix(self.folder, self.scratch / "home", variables, [*carried, *shown])
+        home = home or self.scratch / "home"
+        return self.sandbox.prefix(self.folder, home, variables, [*carried, *shown], is_users=is_users)
+
+    def commit(self) -> None:
+        """Make the copy's one commit hold it as it now is."""
+        assert self._source.stage
+        self._source.stage.commit(self.folder)
+
+    def keep_start(self) -> None:
+        """Keep the folder as it now is, as `start`."""
+        copy_files(self.folder, self.scratch / "start")
+
+    @property
+    def start(self) -> Path:
+        """The project as it was before any work on it."""
+        assert self.tree
+        kept = self.scratch / "start"
+        return kept if kept.exists() else self.tree
 
     def __enter__(self) -> Self:
         return self
@@ -136,17 +168,36 @@ class Workspace:
             "HYPERAGENTS_TARGET": self.targets[0],
             "HYPERAGENTS_TARGET_TEXT": str(self.text_path),
         }
-        if self.tree:  # `src` too, or an editable install would import the user's own files
-            paths = [str(path) for path in (self.folder, self.folder / "src") if path.is_dir()]
-            variables["PYTHONPATH"] = os.pathsep.join(filter(None, [*paths, os.environ.get("PYTHONPATH")]))
+        if self.tree:
+            variables["PYTHONPATH"] = os.pathsep.join(filter(None, [self._import_path, os.environ.get("PYTHONPATH")]))
         return variables
 
+    @property
+    def working_variables(self) -> dict[str, str]:
+        """The environment of a command that works on the copy, in the sandbox."""
+        return {"PYTHONPATH": self._import_path, "CLAUDE_PROJECT_DIR": str(self.folder), **IDENTITY}
+
+    @property
+    def _import_path(self) -> str:
+        """It has `src` too, or an editable install would import the user's own files."""
+        return os.pathsep.join(str(path) for path in (self.folder, self.folder / "src") if path.is_dir())
+
     def _lay_out(self) -> None:
-        if self.tree:
+        if self.revision and self._source.stage:
+            self._source.stage.write_at(self.revision, self.folder)
+        elif self.tree:
             shutil.copytree(self.tree, self.folder, symlinks=True)
-            for name in self._carry:
-                if (self._source.root / name).exists():
-                    clear_path(self.folder, name).symlink_to(self._source.root / name)
+        self.link_carried()
+        self.write_variant()
+
+    def link_carried(self) -> None:
+        for name in self._carry if self.tree else []:
+            if (self._source.root / name).exists():
+                clear_path(self.folder, name).symlink_to(self._source.root / name)
+
+    def write_variant(self) -> None:
+        for name in self._removed:
+            clear_path(self.folder, name)
         self._source.snapshot.write(self.variant, self.folder, self._source.root)
         project_copy = self._source.stage
         if project_copy and self.tree == project_copy.tree:

@@ -11,6 +11,7 @@ from typing import Literal, get_args
 
 from hyperagents.formats import front_matter
 from hyperagents.formats.front_matter import Field
+from hyperagents.formats.sections import sections_of
 from hyperagents.spec.config import Effort
 
 Kind = Literal["agent", "skill", "command", "not_an_agent"]
@@ -22,7 +23,6 @@ ALIASES = {
 }
 LISTED_CHARS = 1536  # of a skill's description
 _TOOL = re.compile(r"""(?:[^\s,()\[\]"']|\((?:[^()]|\([^()]*\))*\))+""")
-_FENCE = re.compile(r" {0,3}(`{3,}|~{3,})(.*)")
 
 
 @dataclass(frozen=True)
@@ -100,18 +100,7 @@ class Definition:
     @property
     def headings(self) -> list[str]:
         """The body's headings, outside code fences."""
-        headings = []
-        fence = ""
-        for line in self.body.splitlines():
-            mark = _FENCE.match(line)
-            if fence:
-                if mark and mark[1].startswith(fence) and not mark[2].strip():
-                    fence = ""
-            elif mark:
-                fence = mark[1]
-            elif heading := re.match(r" {0,3}#{1,6}[ \t]+(.*\S)", line):
-                headings.append(heading[1])
-        return headings
+        return [section.title for section in sections_of(self.text)]
 
     @property
     def dropped(self) -> str | None:

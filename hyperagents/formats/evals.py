@@ -17,7 +17,8 @@ PROMPTS = ("input", "prompt", "task", "query", "question")
 ANSWERS = ("expected", "expected_output", "expected_answer", "answer", "reference", "ideal", "label")
 _CRITERIA = ("assertions", "expectations", "expects", "expected_behavior", "evaluation_criteria", "graders")
 _WORDINGS = ("text", "check", "description", "name")
-
+_CHECKED = ("value", "tool", "path", "before")  # the keys that say what an assertion checks in code
+_REFINING = ("after", "input_match", "min", "max", "count", "file", "in", "weight")
 
 _KNOWN = {
     *_LISTS,
@@ -184,8 +185,8 @@ def _assertion(item: object, where: str) -> Any:
     """Read one assertion. Prose stays text. One with a `type` and a `value` is checked in code, and stays an object."""
     fields: dict[str, Any] = item if isinstance(item, dict) else {"text": item}
     text = next((fields[key] for key in _WORDINGS if isinstance(fields.get(key), str) and fields[key].strip()), None)
-    if "type" in fields and ("value" in fields or not text):
-        check: dict[str, Any] = {key: fields[key] for key in ("type", "value") if key in fields}
+    if "type" in fields and (fields.keys() & _CHECKED or not text):
+        check: dict[str, Any] = {key: fields[key] for key in ("type", *_CHECKED, *_REFINING) if key in fields}
         if text:
             check["text"] = text
         return check

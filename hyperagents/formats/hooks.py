@@ -8,6 +8,7 @@ from typing import Any
 
 from hyperagents.errors import InputError
 
+SETTINGS = ".claude/settings.json"
 DEFAULT_SECONDS = 600.0
 EVENTS_THAT_BLOCK = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop", "SubagentStop")
 _SETTINGS = {"hooks", "permissions", "env", "model", "statusLine", "enabledPlugins", "disableAllHooks"}

@@ -9,7 +9,8 @@ from hyperagents.formats import evals, front_matter
 from hyperagents.formats.definitions import Definition
 from hyperagents.formats.files import read_text
 from hyperagents.formats.hooks import is_hook_file, read_hooks
-from hyperagents.formats.tasks import attached, checked_tasks, is_trigger, load
+from hyperagents.formats.plugins import is_instructions
+from hyperagents.formats.tasks import attached, checked_tasks, find_file, is_trigger, load
 
 
 def inspect(path: Path, name: str) -> dict[str, Any]:
@@ -41,6 +42,7 @@ def _definition(path: Path, name: str) -> dict[str, Any]:
     beside = sorted(path.parent.rglob("*")) if definition.kind == "skill" else []
     return {
         "kind": definition.kind,
+        "loaded_as": "instructions" if is_instructions(definition.path) else None,
         "warnings": definition.warnings,
         "name": definition.name,
         "fallback_name": definition.fallback_name,
@@ -62,7 +64,7 @@ def _tasks(path: Path, name: str, data: object, reading_warnings: list[str]) -> 
     items = []
     warnings = list(reading_warnings)
     for task in checked_tasks(evals.as_task_list(data, name), name):
-        files = attached(task, path, Path.cwd())
+        files = {file: find_file(file, path, Path.cwd()) for file in attached(task).values()}
         warnings += [
             f"Task {task['question_id']} names {file}, which does not exist." for file in files if not files[file]
         ]

@@ -1,4 +1,4 @@
-"""Other tools' test suites, as eval sets: promptfoo's tests, and the cases of a Claude Code plugin."""
+"""promptfoo's tests, as an eval set."""
 
 from __future__ import annotations
 
@@ -9,16 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from hyperagents.errors import InputError
-from hyperagents.formats import front_matter
 from hyperagents.formats.evals import PROMPTS
 from hyperagents.formats.files import read_bytes, to_text
-from hyperagents.formats.yaml_text import parse_yaml
 from hyperagents.spec.tasks import as_text
 from hyperagents.util import limits
 
 Json = dict[str, Any]
 Load = Callable[[Path, str, list[str] | None], Any]
-CASE_FILES = ("prompt.md", "case.yaml")
 _FILE = "file://"
 _VARIABLE = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
 
@@ -41,24 +38,24 @@ def from_promptfoo(data: Any, folder: Path, name: str, load: Load, warnings: lis
     A prompt that is written in the file is filled in. One in a file of its own is taken to be the target.
     """
     config = data if isinstance(data, dict) else {"tests": data}
-    prompt = next(iter(_each(config.get("prompts"))), None)
-    shared = _object(config.get("defaultTest"), name)
+    prompt = next(iter(as_list(config.get("prompts"))), None)
+    shared = as_object(config.get("defaultTest"), name)
     template = prompt if isinstance(prompt, str) and not prompt.startswith(_FILE) and "{{" in prompt else None
     if re.search(r"\{[{%]", _VARIABLE.sub("", template or "")):
         raise InputError(f"{name}: its prompt uses more of a template than {{{{name}}}}, which cannot be filled in")
     tests = []
-    for entry in _each(config.get("tests")):
+    for entry in as_list(config.get("tests")):
         if isinstance(entry, str) and (file := entry.removeprefix(_FILE)):
-            tests += _each(load(folder / file, file, warnings))
+            tests += as_list(load(folder / file, file, warnings))
         else:
             tests.append(entry)
     tasks = []
     for number, entry in enumerate(tests, 1):
-        test = _object(entry, name)
+        test = as_object(entry, name)
         bare_variables = {} if "assert" in test else test  # a row of a table has no `vars` around them
-        variables = _object(shared.get("vars"), name) | _object(test.get("vars", bare_variables), name)
-        options = _object(shared.get("options"), name) | _object(test.get("options"), name)
-        checks = [*_each(shared.get("assert")), *_each(test.get("assert"))]
+        variables = as_object(shared.get("vars"), name) | as_object(test.get("vars", bare_variables), name)
+        options = as_object(shared.get("options"), name) | as_object(test.get("options"), name)
+        checks = [*as_list(shared.get("assert")), *as_list(test.get("assert"))]
         combinations = [variables] if options.get("disableVarExpansion") else _expanded(variables)
         for values in combinations:
             tasks.append(_task(template, values, checks, folder, f"{name}: test {number}", warnings))
@@ -91,37 +88,11 @@ def _task(
         listing = "\n".join(f"{key}: {as_text(value)}" for key, value in values.items())
     assertions = []
     for entry in (*checks, *columns):
-        check = _object(entry, name)
+        check = as_object(entry, name)
         if "value" in check:
             check = check | {"value": _filled(_loaded(check["value"], folder, warnings), values)}
         assertions.append(check)
     return {"input": _filled(template, values) if template else listing, "assertions": assertions, "vars": values}
-
-
-def from_cases(folder: Path, name: str, warnings: list[str] | None) -> list[Json]:
-    """Turn a plugin's cases into tasks. `folder` is one case, or holds them."""
-    cases = sorted({path.parent for file in CASE_FILES for path in folder.rglob(file)})
-    if not cases:
-        raise InputError(f"{name}: a folder of tasks needs a prompt.md or a case.yaml for each case")
-    return [_case_task(case, folder, f"{name}: {case.name}", warnings) for case in cases]
-
-
-def _case_task(case: Path, folder: Path, where: str, warnings: list[str] | None) -> Json:
-    config: Json = {}
-    if (case / "case.yaml").is_file():
-        config = _object(parse_yaml(_text(case / "case.yaml", warnings), where) or {}, where)
-    prompt = None
-    if (case / "prompt.md").is_file():
-        _, prompt = _fields_and_body(case / "prompt.md", warnings)
-    graders = [_object(grader, where) for grader in _each(config.get("graders"))]
-    for path in sorted(case.glob("graders/*.md")):
-        fields, body = _fields_and_body(path, warnings)
-        graders.append({"criteria": body} | fields)
-    return {
-        "id": case.relative_to(folder).as_posix().strip(".") or case.name,
-        "input": prompt or _object(config.get("execution"), where).get("prompt"),
-        "assertions": list(map(_assertion, graders)),
-    }
 
 
 def _from_column(cell: object) -> Json:
@@ -130,35 +101,14 @@ def _from_column(cell: object) -> Json:
     return {"type": typed[1] or typed[3], "value": typed[2]} if typed else {"type": "equals", "value": cell}
 
 
-def _assertion(grader: Json) -> object:
-    """The assertion for a grader. One that we cannot check keeps its own type, and is refused by name later."""
-    kind = grader.get("type", "llm")
-    if kind == "llm" and grader.get("criteria"):
-        return grader["criteria"]
-    match = grader.get("match", "contains")
-    reads_reply = grader.get("target", "last_message") == "last_message"
-    if kind == "regex" and reads_reply and match in ("contains", "not_contains"):
-        pattern = str(grader.get("pattern", ""))
-        if flags := "".join(sorted(set(str(grader.get("flags", ""))) & set("ims"))):
-            pattern = f"(?{flags}){pattern}"
-        return {"type": "regex" if match == "contains" else "not-regex", "value": pattern}
-    return {"type": f"plugin {kind}"}
-
-
-def _fields_and_body(path: Path, warnings: list[str] | None) -> tuple[Json, str]:
-    text = _text(path, warnings)
-    fields = {field.name: field.text.strip() for field in front_matter.fields_of(text)}
-    return fields, text[front_matter.body_start(text) :].strip()
-
-
-def _text(path: Path, warnings: list[str] | None) -> str:
+def text_in(path: Path, warnings: list[str] | None) -> str:
     return to_text(read_bytes(path, str(path)), str(path), warnings)
 
 
 def _loaded(value: object, folder: Path, warnings: list[str] | None) -> object:
     """The value, or the text of the file that it names with `file://`."""
     if isinstance(value, str) and value.startswith(_FILE):
-        return _text(folder / value.removeprefix(_FILE), warnings)
+        return text_in(folder / value.removeprefix(_FILE), warnings)
     return value
 
 
@@ -169,14 +119,14 @@ def _filled(value: Any, values: Json) -> Any:
     return _VARIABLE.sub(lambda variable: as_text(values.get(variable[1], variable[0])), value)
 
 
-def _each(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     """As a list, what may be written as a list, as one item or not at all."""
     if value is None:
         return []
     return value if isinstance(value, list) else [value]
 
 
-def _object(value: object, name: str) -> Json:
+def as_object(value: object, name: str) -> Json:
     """The value, which must be a mapping. Null stands for an empty one."""
     if not isinstance(value, dict | None):
         raise InputError(f"{name}: expected keys and values, not {value!r:.60}")

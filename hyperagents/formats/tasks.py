@@ -5,12 +5,12 @@ from __future__ import annotations
 import contextlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
 from hyperagents.errors import InputError
-from hyperagents.formats import suites, tables
+from hyperagents.formats import plugin_cases, suites, tables
 from hyperagents.formats.evals import as_task_list
 from hyperagents.formats.files import parse_json, read_bytes, to_text
 from hyperagents.formats.yaml_text import parse_yaml
@@ -22,12 +22,12 @@ _OUR_KEYS = ("question_id", "input", "expected", "split", "must_pass")
 
 
 def read_tasks(path: Path, name: str, warnings: list[str] | None = None) -> list[dict[str, Any]]:
-    """Read and check a file's tasks. Each file that is not UTF-8 is named in `warnings`."""
+    """Read and check a file's tasks. `warnings` gets what is lost, and each file that is not UTF-8."""
     return checked_tasks(as_task_list(load(path, name, warnings), name), name)
 
 
-def encoding_warnings(root: Path, names: Iterable[str]) -> list[str]:
-    """A warning for each of these files, and each that they include, that is read as anything but UTF-8."""
+def reading_warnings(root: Path, names: Iterable[str]) -> list[str]:
+    """What is lost in reading these files, and which of them, or of those that they include, are not UTF-8."""
     warnings: list[str] = []
     for name in dict.fromkeys(names):
         of_file: list[str] = []
@@ -43,9 +43,9 @@ def load(path: Path, name: str, warnings: list[str] | None = None) -> Any:
     The format is told from the content. The name's ending settles only what that leaves open.
     """
     if path.is_dir():
-        return suites.from_cases(path, name, warnings)
-    if path.name in suites.CASE_FILES:
-        return suites.from_cases(path.parent, name, warnings)
+        return plugin_cases.from_cases(path, path.parent, name, warnings)
+    if path.name in plugin_cases.CASE_FILES:
+        return plugin_cases.from_cases(path.parent, path.parent, name, warnings)
     data = _parsed(path, name, warnings)
     if suites.is_promptfoo(data):
         return suites.from_promptfoo(data, path.parent, name, _parsed, warnings)
@@ -87,20 +87,26 @@ def is_trigger(task: dict[str, Any]) -> bool:
     return "should_trigger" in task or "route" in task
 
 
-def attached(task: dict[str, Any], task_file: Path, root: Path) -> dict[str, Path | None]:
-    """Where each of a task's `files` is: under the folder above `evals/`, beside the task file, or under the root."""
-    files = task.get("files") or []
+def find_file(name: str, task_file: Path, root: Path) -> Path | None:
+    """Where a file that a task names is: under the folder above `evals/`, beside the task file, or under the root."""
     folders = [task_file.parent, root]
     if task_file.parent.name == "evals":
         folders.insert(0, task_file.parent.parent)
-    names = map(str, files if isinstance(files, list) else [files])
-    return {name: next((folder / name for folder in folders if (folder / name).exists()), None) for name in names}
+    return next((folder / name for folder in folders if (folder / name).exists()), None)
 
 
-def attachments(task: dict[str, Any], config: DomainConfig, root: Path) -> dict[str, Path | None]:
-    """Where a task's `files` are, going by the first of the domain's task files that finds them all."""
-    candidates = [attached(task, root / file, root) for file in config.task_files.values()]
+def find_files(names: Collection[str], config: DomainConfig, root: Path) -> dict[str, Path | None]:
+    """Where these files are, going by the first of the domain's task files that finds them all."""
+    candidates = [{name: find_file(name, root / file, root) for name in names} for file in config.task_files.values()]
     return next((paths for paths in candidates if all(paths.values())), candidates[0])
+
+
+def attached(task: dict[str, Any]) -> dict[str, str]:
+    """The name of each of a task's `files`, by its place. Only a mapping gives a file another place than its name."""
+    files = task.get("files") or []
+    if isinstance(files, dict):
+        return {place: str(name) for place, name in files.items()}
+    return {str(name): str(name) for name in (files if isinstance(files, list) else [files])}
 
 
 def checked_tasks(tasks: object, name: str) -> list[dict[str, Any]]:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from hyperagents.judging.work import WORK_CHECKS, WorkCheck, inner_path
 from hyperagents.spec.tasks import Task, as_text
 
 PATH = r"(?<![\w/.:@~$-])(?:\.?/)?(?:[\w.@+-]+/)*[\w@+-][\w.@+-]*\.[A-Za-z]\w{0,9}"
@@ -56,8 +57,15 @@ class Assertion:
     """One thing that should be true of an answer."""
 
     text: str
-    check: Callable[[str], bool] | None = None  # none for prose
+    check: Callable[[str], bool] | None = None  # of the reply
     sees_changes: bool = False  # whether it searches the lines that were added to files, beside the report
+    on_work: WorkCheck | None = None  # of an agent's tool calls or files. Its domain turns that into a `check`.
+    weight: float = 1
+
+    @property
+    def is_prose(self) -> bool:
+        """Whether it takes a judge."""
+        return not (self.check or self.on_work)
 
 
 def assertions_of(task: Task) -> list[Assertion]:
@@ -72,28 +80,65 @@ def assertion_from(given: object) -> Assertion:
     """Read an assertion as a task file has it: a text, or an object. Raises `ValueError` if it cannot be checked."""
     fields: dict[str, Any] = given if isinstance(given, dict) else {"text": given}
     kind = str(fields.get("type") or "").replace("_", "-")
+    weight = fields.get("weight", 1)
+    if type(weight) not in (int, float) or weight < 0:
+        raise ValueError(f'the "weight" of an assertion must be a number, 0 or more, not {weight!r}')
+    try:
+        if kind.removeprefix("not-") in _CHECKS:
+            return replace(_on_text(kind, fields), weight=weight)
+        if kind.removeprefix("not-") in WORK_CHECKS and fields.keys() & {"value", "tool", "path", "before"}:
+            return replace(_on_work(kind, fields), weight=weight)
+    except re.error as error:
+        raise ValueError(f"{error.pattern!r} is not a regular expression: {error}") from None
+    text = fields.get("value") if kind in _PROSE else fields.get("text")
+    if not isinstance(text, str) or not text.strip():
+        raise ValueError(
+            f'an assertion needs a "text", or a "type" out of {", ".join([*_CHECKS, *WORK_CHECKS])}: {given!r:.80}. '
+            '`hyperagents tasks import` leaves such ones out. A command goes under the task\'s "verify"'
+        )
+    return Assertion(text, weight=weight)
+
+
+def _on_work(kind: str, fields: dict[str, Any]) -> Assertion:
+    try:
+        check = WORK_CHECKS[kind.removeprefix("not-")](fields)
+    except ValueError as error:
+        raise ValueError(f'the assertion of type "{kind}": {error}') from None
+    is_negated = kind.startswith("not-")
+    details = [f"{key} {as_text(value)}" for key, value in fields.items() if key not in ("type", "text", "weight")]
+    text = fields.get("text") or f"{kind}: {', '.join(details).removeprefix('value ')}"
+    return Assertion(text, on_work=lambda work: check(work) != is_negated)
+
+
+def _on_text(kind: str, fields: dict[str, Any]) -> Assertion:
+    """An assertion on the reply or, with "file" or "in", on another text. It fails on a file that is not there."""
+    check = _CHECKS[kind.removeprefix("not-")]
     value = fields.get("value")
-    check = _CHECKS.get(kind.removeprefix("not-"))
-    if not check:
-        text = value if kind in _PROSE else fields.get("text")
-        if not isinstance(text, str) or not text.strip():
-            raise ValueError(
-                f'an assertion needs a "text", or a "type" out of {", ".join(_CHECKS)}: {given!r:.80}. '
-                "`hyperagents tasks import` leaves such ones out"
-            )
-        return Assertion(text)
     if value in (None, "", []) and check is not _is_json:
         raise ValueError(f'the assertion of type "{kind}" needs a "value"')
-    try:
-        check("", value)
-    except re.error as error:
-        raise ValueError(f"{value!r} is not a regular expression: {error}") from None
-    shown_value = "" if value is None else as_text(value)
-    is_negated = kind.startswith("not-")
+    check("", value)
+    times = fields.get("count") if kind == "regex" else None
+
+    def holds(text: str | None) -> bool:
+        if text is None:
+            return False
+        if times is not None:
+            return bool(len(re.findall(as_text(value), text, re.MULTILINE)) == times)
+        return check(text, value) != kind.startswith("not-")
+
+    words = f"{kind} {'' if value is None else as_text(value)}".strip()
+    if "file" in fields:
+        file = inner_path(fields["file"])
+        return Assertion(fields.get("text") or f"{file}: {words}", on_work=lambda work: holds(work.text_of(file)))
+    place = fields.get("in")
+    if place == "trace":
+        return Assertion(fields.get("text") or f"{place}: {words}", on_work=lambda work: holds(work.events))
+    if place == "created files":
+        return Assertion(fields.get("text") or f"{place}: {words}", on_work=lambda work: holds("\n".join(work.created)))
+    if place not in (None, "reply"):
+        raise ValueError('"in" must be "reply", "trace" or "created files"')
     return Assertion(
-        text=fields.get("text") or f"{kind} {shown_value}".strip(),
-        check=lambda output: check(output, value) != is_negated,
-        sees_changes="contains" in kind or "regex" in kind,
+        fields.get("text") or words, holds, sees_changes=not place and ("contains" in kind or "regex" in kind)
     )
 
 

@@ -19,6 +19,7 @@ INSTRUCTIONS = (
     "of it. A PASS without such a quotation does not count. Length and confidence earn nothing. If you have tools, "
     "first check the work's claims about the project's files."
 )
+_MEDIA = "Look at the pictures and PDFs among the changes. For what one of them shows, quote its file's name."
 _MISQUOTED = "The judge passed it, but its quotation is not in the output."
 _VERDICT = object_of(id=TEXT, reason=TEXT, quote=TEXT, verdict=TEXT | {"enum": ["PASS", "FAIL"]})
 _SCHEMA = object_of(verdicts={"type": "array", "items": _VERDICT})
@@ -39,10 +40,11 @@ def assess(
     work: Mapping[str, str],
     statements: Mapping[str, str],
     folder: Path | None,
+    media: Mapping[str, bytes] | None = None,
 ) -> dict[str, Finding]:
     """The judge's finding for each statement, by the ids in `statements`.
 
-    Quotations may come from any part of `work`.
+    Quotations may come from any part of `work`. `media` has the pictures and PDFs that belong to it.
     """
 
     def read(answer: Any) -> dict[str, Finding]:
@@ -69,7 +71,9 @@ def assess(
         )
 
     listing = "\n".join(f"{name}: {' '.join(text.split())}" for name, text in statements.items())
-    return judge.ask(INSTRUCTIONS, {**context, **work, "statements": listing}, _SCHEMA, read, folder, objection)
+    instructions = f"{INSTRUCTIONS} {_MEDIA}" if media else INSTRUCTIONS
+    parts = {**context, **work, "statements": listing}
+    return judge.ask(instructions, parts, _SCHEMA, read, folder, objection, media)
 
 
 def is_quoted(quote: str, texts: Iterable[str]) -> bool:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
 from statistics import fmean
@@ -29,6 +29,7 @@ class Answer:
     patch: str = ""
     folder: Path | None = None  # for judges to check it against
     invented: Sequence[str] = ()  # what it cites that does not exist
+    media: Mapping[str, bytes] = field(default_factory=dict)  # the pictures and PDFs that it made, by name
 
     @property
     def with_additions(self) -> str:
@@ -50,12 +51,14 @@ def grade(
 ) -> tuple[Outcome, dict[str, Any]]:
     """The outcome, and the content of `grading.json`. Judges see each text only through `blind`."""
     numbered = {f"a{number}": assertion for number, assertion in enumerate(assertions, 1)}
-    statements = {name: assertion.text for name, assertion in numbered.items() if not assertion.check}
+    statements = {name: assertion.text for name, assertion in numbered.items() if assertion.is_prose}
     statements |= {line.name: line.text or "" for line in rubric}
     work = {"report": blind(answer.report), "changes": blind(answer.patch), "trace": blind(answer.trace)}
     panel: Panel = []
     if statements:
-        panel = [assess(judge, {"task": answer.asked}, work, statements, answer.folder) for judge in judges]
+        panel = [
+            assess(judge, {"task": answer.asked}, work, statements, answer.folder, answer.media) for judge in judges
+        ]
     shares = {name: fmean(findings[name].holds for findings in panel) for name in statements}
 
     rows = []
@@ -66,8 +69,9 @@ def grade(
         else:
             rows.append(_row(assertion.text, shares[name], [findings[name] for findings in panel], "judge"))
 
+    weights_of_rows = [assertion.weight for assertion in assertions]
     feedback = [f"Not met: {row['text']} {row['reason']}".strip() for row in rows if not row["passed"]]
-    measures = {"correctness": fmean(row["share"] for row in rows)} if rows else {}
+    measures = {"correctness": fmean([row["share"] for row in rows], weights_of_rows)} if any(weights_of_rows) else {}
     if answer.invented:
         feedback.append(f"It cites what does not exist: {', '.join(answer.invented)}")
         measures["correctness"] = 0.0

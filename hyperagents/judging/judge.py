@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import hashlib
 import json
 from collections.abc import Callable, Mapping
@@ -13,11 +14,13 @@ from typing import Any, TypeVar
 from hyperagents.agents.interface import AgentRequest
 from hyperagents.agents.registry import CLAUDE_CODE
 from hyperagents.errors import FailureKind, Unscored
+from hyperagents.formats.documents import media_type
 from hyperagents.judging import tools
 from hyperagents.judging.memo import Memo
 from hyperagents.models.agent_runs import by_login, run_agent
 from hyperagents.models.messages import Body, answer_of, cached_system, json_in
 from hyperagents.models.meter import MORE_ROOM, Meter
+from hyperagents.models.names import is_claude
 from hyperagents.spec.config import JudgeConfig
 from hyperagents.system.process import ProcessManager
 from hyperagents.util.text import shortened
@@ -53,6 +56,7 @@ class Judge:
         read: Callable[[Any], T],
         folder: Path | None,
         objection: Callable[[T], str | None] = lambda answer: None,
+        media: Mapping[str, bytes] | None = None,
     ) -> T:
         """Ask about `parts`, and return what `read` makes of the JSON in the reply.
 
@@ -63,7 +67,9 @@ class Judge:
         system = f"{instructions}\n\n{_DATA}\n{json.dumps(schema)}"
         question = _framed(parts)
         key = self.number, question
-        turns: list[Body] = [{"role": "user", "content": question}]
+        shown = self._blocks_for(media or {})
+        first: Body = {"role": "user", "content": [*shown, {"type": "text", "text": question}] if shown else question}
+        turns = [first]
         limit = self.config.max_tokens
         doubtful: list[T] = []
         for _ in range(TRIES):
@@ -79,12 +85,12 @@ class Judge:
                 if stop_reason == "max_tokens":
                     limit = max(limit, min(2 * limit, MORE_ROOM[-1]))
                 else:  # asked the same again, a model that does not sample would say the same again
-                    turns = _followed_up(question, text, _AGAIN)
+                    turns = _followed_up(first, text, _AGAIN)
                 continue
             complaint = None if remembered or doubtful else objection(answer)
             if complaint:
                 doubtful.append(answer)
-                turns = _followed_up(question, text, complaint)
+                turns = _followed_up(first, text, complaint)
                 continue
             self.memo.put(key, text)
             return answer
@@ -92,6 +98,18 @@ class Judge:
             return doubtful[0]
         ending = _ENDINGS.get(stop_reason, "could not be read")
         raise Unscored("declined", f"the reply of {self.role}, {self.meter.model.name}, {ending}: {text[:200]!r}")
+
+    def _blocks_for(self, media: Mapping[str, bytes]) -> list[Body]:
+        """Pictures and PDFs, for a judge that is known to read them. On a login, it opens them with its own tools."""
+        if by_login(self.meter) or not is_claude(self.meter.model.name):
+            return []
+        blocks: list[Body] = []
+        for name, data in media.items():
+            kind = media_type(data)
+            source = {"type": "base64", "media_type": kind, "data": base64.b64encode(data).decode()}
+            blocks.append({"type": "text", "text": f"The file {name}:"})
+            blocks.append({"type": "document" if kind == "application/pdf" else "image", "source": source})
+        return blocks
 
     def _reply(self, system: str, turns: list[Body], schema: Body, folder: Path | None, max_tokens: int) -> Body:
         """The model's last reply, after any rounds of tool calls on the folder."""
@@ -140,10 +158,10 @@ class Judge:
             raise Unscored(kinds.get(error.kind, error.kind), f"{self.role}: {error}") from None
 
 
-def _followed_up(question: str, reply: str, follow_up: str) -> list[Body]:
+def _followed_up(question: Body, reply: str, follow_up: str) -> list[Body]:
     """A conversation in which the judge is shown its reply, and is asked for another."""
     return [
-        {"role": "user", "content": question},
+        question,
         {"role": "assistant", "content": reply.strip() or "(no reply)"},
         {"role": "user", "content": follow_up},
     ]

@@ -41,7 +41,7 @@ def run_claude_code(request: ClaudeRequest, processes: ProcessManager, *meters: 
 
     transcript = _metered(run, processes, meters)
     if other := transcript.wrong_model(meter.model.name for meter in meters):
-        raise Unscored("blocked", f"{other} answered in place of {meters[-1].model.name}")
+        raise Unscored("blocked", f"{other} answered in place of {request.model}")
     return transcript
 
 

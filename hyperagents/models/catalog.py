@@ -92,6 +92,11 @@ def runs_one_at_a_time(choice: ModelChoice) -> bool:
     return is_local(choice.model or "") and not is_smollm2(choice.model or "")
 
 
+def is_anthropic_model(choice: ModelChoice) -> bool:
+    """Whether it is a Claude model on a server that will have the others too."""
+    return is_claude(choice.model or "") and speaks_messages(choice)
+
+
 def speaks_messages(choice: ModelChoice) -> bool:
     """Whether requests reach it untranslated."""
     return routed(choice).api != "openai" and not is_local(choice.model or "")

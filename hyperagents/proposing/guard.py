@@ -50,6 +50,7 @@ class Guard:
         self._leaks = Leaks("\n".join(texts.values()), splits, spare)
         traits = [traits_of(domain) for domain in config.domains.values()]
         self._is_code = any(domain.runs_code for domain in traits)
+        self._is_always_loaded = all(domain.is_always_loaded for domain in traits)
         # Nothing would show what a change to the other half of an agent or a skill did.
         untested = {domain.untested_part for domain in traits}
         self._untested = untested.pop() if len(untested) == 1 else None
@@ -60,7 +61,7 @@ class Guard:
     @property
     def rules(self) -> list[str]:
         """The rules in words, for a proposer to read."""
-        texts = [text for part, text in self._baseline.texts.items() if is_prose(part) or not self._is_code]
+        texts = [text for part, text in self._baseline.texts.items() if self._is_template(part)]
         names = sorted({name for text in texts for name in placeholders.named(text)})
         rules = [f"All files together may have at most {self._max_chars} characters."]
         if names:
@@ -76,6 +77,9 @@ class Guard:
         if self._unsealed:
             rules.append("Copy no task and no answer: write no worked examples from them.")
         return rules
+
+    def keeps_locks(self, part: str, text: str) -> bool:
+        return all(passage in _plain(text) for passage in self._locked.get(part, ()))
 
     def check(self, variant: Variant, parent: Variant, seen: Collection[str] = ()) -> None:
         """Raise `Refused` if the variant breaks a rule. `seen` has the digests of the variants already tried."""
@@ -96,16 +100,20 @@ class Guard:
         self._leaks.check("\n".join(variant.texts.values()))
         self._snapshot.files(variant)
 
+    def _is_template(self, part: str) -> bool:
+        """Whether braces in it may be filled in. In code, and in a session's instructions, they are only text."""
+        return not self._is_always_loaded and (is_prose(part) or not self._is_code)
+
     def _check_part(self, part: str, variant: Variant) -> None:
         old = self._baseline.texts[part]
         new = variant.texts[part]
         if not new.strip():
             raise Refused(f"it leaves {part} empty")
-        if is_prose(part) or not self._is_code:
+        if self._is_template(part):
             placeholders.check(part, old, new)
         if self._untested and _half(part, old, self._untested) != _half(part, new, self._untested):
             raise Refused(f"it changes the {self._untested} of {part}, which no task tests")
-        if Definition(file_of(part), old).kind in ("skill", "command"):
+        if self._is_always_loaded or Definition(file_of(part), old).kind in ("skill", "command"):
             added = set(_RUN_ON_LOAD.findall(new)) - set(_RUN_ON_LOAD.findall(old))
             if added:
                 raise Refused(f"it adds {min(added)[:60]} to {part}, which Claude Code would run or read on loading it")

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from hyperagents.errors import Refused
 from hyperagents.formats.front_matter import body_start
+from hyperagents.formats.sections import main_sections
 from hyperagents.proposing.edits import Edit, apply_edits
 from hyperagents.proposing.operator import Operator, OperatorContext
 from hyperagents.proposing.request import Mutation, ProposalRequest, describe
@@ -50,10 +51,11 @@ def _with_an_example(request: ProposalRequest) -> Iterator[Mutation]:
 
 
 def delete(request: ProposalRequest) -> Mutation | None:
-    """Remove one line, one fenced block or one worked example."""
+    """Remove one line, one fenced block, one section or one worked example."""
     cuts = []
     for path, text in _prose(request.parent):
         spans = _removable_spans(text, 0 if key_of(path) else body_start(text))
+        spans += [(section.start, section.end) for section in main_sections(text)]
         cuts += [(path, text[:start] + text[end:]) for start, end in spans]
     request.rng.shuffle(cuts)
     variants = (request.parent.with_texts({path: text}) for path, text in cuts)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from random import Random
 from typing import Any, Protocol
 
@@ -19,7 +18,7 @@ from hyperagents.util.text import count
 
 PERFECT = 1 - 1e-9
 MAX_FINALISTS = 3
-CHEAPER_TRADE = 1  # saving all of the text would be worth this many times `min_gain`
+CHEAPER_TRADE = 1  # saving all of the cost would be worth this many times `min_gain`
 FAILURES_SHOWN = 8
 PASSES_SHOWN = 2
 HISTORY_SHOWN = 12
@@ -162,8 +161,13 @@ class Strategy:
         """Whether a variant with this estimated gain is worth putting forward."""
         margin = self.context.bar.min_gain / 2
         if self.context.options.goal == "cheaper":
-            return gain >= -margin - 1e-9 and self.chars(entry) < self.chars(self.archive.entries[0])
+            return gain >= -margin - 1e-9 and self.is_cheaper(entry)
         return gain > 1e-9
+
+    def is_cheaper(self, entry: Entry) -> bool:
+        """Than the baseline. A strategy that does not measure costs goes by length."""
+        load = self.context.variants.load
+        return load(entry.variant or "").chars < load(self.context.baseline).chars
 
     def falls(self, entry: Entry) -> bool:
         """Whether a domain fell by more than the bar allows."""
@@ -172,16 +176,10 @@ class Strategy:
         drops = [score - after.domains[name] for name, score in before.domains.items()] if before and after else [0.0]
         return max(drops) > self.context.bar.max_domain_drop + 1e-9
 
-    def chars(self, entry: Entry) -> int:
-        """The length of the variant's text."""
-        return self.context.variants.load(entry.variant or "").chars
-
-    @cached_property
-    def char_price(self) -> float:
-        """The fitness that the search will give up to save one character."""
-        if self.context.options.goal == "better":
-            return 0.0
-        return CHEAPER_TRADE * self.context.bar.min_gain / max(1, self.chars(self.archive.entries[0]))
+    @property
+    def saving_price(self) -> float:
+        """The fitness that the search would give up to save all of a task's cost."""
+        return 0.0 if self.context.options.goal == "better" else CHEAPER_TRADE * self.context.bar.min_gain
 
     def _seen(self) -> list[str]:
         """The variants that must not be proposed again."""

@@ -35,6 +35,7 @@ class Entrant(Record):
     model: str | None
     effort: Effort | None
     cell: Cell
+    section_tokens: int | None = None  # about how long the section is that this version goes without
 
 
 class Matrix(Record):

@@ -51,8 +51,8 @@ def _with_lower_case_keys(data: dict[str, Any]) -> dict[str, Any]:
     return lowered
 
 
-class _Section(BaseModel):
-    """The base of every object in the config. It refuses an unknown key, and suggests the nearest."""
+class Section(BaseModel):
+    """The base of every object that a user writes. It refuses an unknown key, and suggests the nearest."""
 
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False, defer_build=True)
 
@@ -69,7 +69,7 @@ class _Section(BaseModel):
         return data
 
 
-class ModelChoice(_Section):
+class ModelChoice(Section):
     """Which model to call, and how to reach it."""
 
     model: Text | None = None
@@ -95,7 +95,7 @@ class ModelChoice(_Section):
         return self.api == "claude-code"
 
 
-class Price(_Section):
+class Price(Section):
     """US dollars per million tokens."""
 
     input: float = Field(ge=0)
@@ -104,7 +104,7 @@ class Price(_Section):
     cache_write: float | None = Field(default=None, ge=0)
 
 
-class Criterion(_Section):
+class Criterion(Section):
     """One line of a rubric. With a negative weight, it is a penalty."""
 
     name: Text
@@ -131,7 +131,7 @@ class Reviewer(ModelChoice):
         return f"the reviewer {self.name}"
 
 
-class TeamFile(_Section):
+class TeamFile(Section):
     """The file that the bar's `review` names."""
 
     version: Literal[1] = 1
@@ -176,12 +176,15 @@ class DomainConfig(ModelChoice):
     triggers: Text | None = None
     surface: Literal["execution", "routing"] | None = None
     tools: list[Text] | None = None
+    recorded_tools: list[Text] | None = None  # web tools and MCP servers
+    hooks: bool | None = None  # whether the project's own run
     max_turns: int | None = Field(default=None, ge=1)
     parent_model: Text | None = None
     deciding_kinds: list[Text] = []
     judged: bool = True
     rubric: list[Criterion] = []
     settings: Text | dict[str, Any] | None = None  # a hook's file of settings, or a plug-in's own keys
+    target_seconds: float | None = Field(default=None, gt=0)  # a slower hook loses part of its score
     commands: dict[CodeCheck, Annotated[list[Text], Field(min_length=1)]] = {}
     weights: dict[CodeCheck, Annotated[float, Field(ge=0)]] = {}
 
@@ -266,7 +269,7 @@ class ProposerConfig(ModelChoice):
         return self
 
 
-class Bar(_Section):
+class Bar(Section):
     """What a finalist must clear to be promoted."""
 
     min_gain: float = Field(default=0.05, ge=0, le=1)
@@ -297,7 +300,7 @@ class Bar(_Section):
         return shlex.split(self.check)
 
 
-class Config(_Section):
+class Config(Section):
     """The whole of `.hyperagents/config.json`."""
 
     version: Literal[1] = 1
@@ -334,7 +337,7 @@ class Config(_Section):
         return domains
 
 
-Section = TypeVar("Section", bound=BaseModel)
+Parsed = TypeVar("Parsed", bound=BaseModel)
 
 
 def parse_config(data: object, source: str = CONFIG_PATH) -> Config:
@@ -347,7 +350,7 @@ def parse_config(data: object, source: str = CONFIG_PATH) -> Config:
     return parse_section(Config, data, source)
 
 
-def parse_section(kind: type[Section], data: object, source: str) -> Section:
+def parse_section(kind: type[Parsed], data: object, source: str) -> Parsed:
     """Read `data` as a `kind`, or raise an `InputError` with a line for each key at fault."""
     try:
         return kind.model_validate(data)

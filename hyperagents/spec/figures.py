@@ -28,6 +28,7 @@ class PlannedCell(Record):
     model: str | None
     effort: Effort | None
     fitness: float | None = None
+    section_tokens: int | None = None  # about how long the section is that it goes without
 
     @classmethod
     def of(cls, entrant: Entrant, **figures: object) -> Self:

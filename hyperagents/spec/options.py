@@ -31,5 +31,6 @@ class Options(Record):
     seed: int = 0
     strategy: str = DEFAULT_STRATEGY
     goal: Goal = "better"
+    model: str | None = None  # to search on, in place of the domains' own. A comparison then takes the verdict's place.
     parent_selection: ParentSelection = "score_child_prop"
     skip_staged: bool = False

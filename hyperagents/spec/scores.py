@@ -35,6 +35,7 @@ class Outcome(Record):
     measures: dict[str, float] = Field(default_factory=dict)  # reported beside the score, each as a mean
     passed: list[float] = Field(default_factory=list)  # for each assertion, the share of judges that passed it
     route: tuple[str, str] | None = None  # who should have been given the task, and who was
+    files: dict[str, str] = Field(default_factory=dict)  # that an agent made, each with where it is kept under `runs`
 
 
 def all_scored(*runs: Outcome) -> bool:

@@ -17,6 +17,7 @@ class DomainTraits:
     runs_agent: bool = False  # an agent does each task, with tools
     is_free: bool = False  # a task run never costs money
     is_routing: bool = False  # it tests who is given a task, so its model is the parent's
+    is_always_loaded: bool = False  # its target is in every request, so each passage must earn its place
     untested_part: Literal["description", "body"] | None = None  # of an agent or a skill
     takes_drafted_tasks: bool = False  # a model can write tasks that it could score
 

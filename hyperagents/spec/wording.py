@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from hyperagents.util.text import count, dollars
 
 if TYPE_CHECKING:  # `--help` imports this module, and must not wait for pydantic
     from hyperagents.spec.cost import Cost, Spent
-    from hyperagents.spec.options import Options
     from hyperagents.spec.scores import Gain, Proof
 
 
@@ -35,7 +34,15 @@ def unfinished_replies(cost: Cost) -> list[str]:
     return notes
 
 
-def caps(options: Options) -> str:
+class Capped(Protocol):
+    @property
+    def max_cost_usd(self) -> float | None: ...
+
+    @property
+    def max_task_runs(self) -> int | None: ...
+
+
+def caps(options: Capped) -> str:
     """The run's caps as a clause that can end a sentence, or "" if it has none."""
     amounts = []
     if options.max_cost_usd is not None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -25,7 +26,7 @@ _SETTINGS = (
 _KEPT_VARIABLES = ("GIT_EXEC_PATH", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
 _NAME = "hyperagents"
 OUR_EMAIL = "hyperagents@localhost"
-_IDENTITY = {
+IDENTITY = {
     "GIT_AUTHOR_NAME": _NAME,
     "GIT_AUTHOR_EMAIL": OUR_EMAIL,
     "GIT_COMMITTER_NAME": _NAME,
@@ -106,7 +107,7 @@ class Repo:
             repo._line("rm", "-r", "--quiet", "--cached", "--ignore-unmatch", "--", *unseen)
             (repo.root / ".git/info").mkdir(exist_ok=True)
             (repo.root / ".git/info/exclude").write_bytes(b"".join(os.fsencode(f"/{path}\n") for path in unseen))
-        repo._line("commit", "--quiet", "--allow-empty", "--message", message, env=_IDENTITY)
+        repo._line("commit", "--quiet", "--allow-empty", "--message", message, env=IDENTITY)
         return repo
 
     @cached_property
@@ -167,6 +168,25 @@ class Repo:
             commits.append((commit, email, message))
         return commits
 
+    def history(self, most: int) -> list[tuple[str, str, str]]:
+        """The id, the parent and the message of HEAD's latest commits that have exactly one parent."""
+        arguments = "-z", "--no-show-signature", "--min-parents=1", "--max-parents=1", "--format=%H%n%P%n%B"
+        rows = self._paths("log", *arguments, f"-{most}") if self.resolve("HEAD") else []
+        return [(commit, parent, message) for commit, parent, message in (row.split("\n", 2) for row in rows)]
+
+    def lines_changed(self, old: str, new: str) -> dict[str, int]:
+        """By file, how many lines were added or removed. A binary file has none."""
+        rows = (
+            row.split("\t", 2) for row in self._paths("diff-tree", "-r", "-z", "--numstat", "--no-renames", old, new)
+        )
+        return {path: 0 if added == "-" else int(added) + int(removed) for added, removed, path in rows}
+
+    def other_copies(self) -> list[Path]:
+        """The other folders on this machine that are known to have this history: worktrees, and local remotes."""
+        lines = [*self._line("worktree", "list", "--porcelain").splitlines(), *self._line("remote", "-v").splitlines()]
+        matches = (re.fullmatch(r"worktree (/.+)|\S+\t(?:file://)?(/.+) \(fetch\)", line) for line in lines)
+        return [Path(match[1] or match[2]) for match in matches if match]
+
     def last_commit(self, paths: Sequence[str]) -> str:
         """The id of the last commit that changed any of these paths."""
         return self._line("rev-list", "-1", "HEAD", "--", *paths)
@@ -191,17 +211,17 @@ class Repo:
         """Whether HEAD, the index and the disk all agree on these files."""
         return not self._paths("status", "--porcelain", "-z", "--ignored", "--untracked-files=all", "--", *paths)
 
-    def commit(self, parent: str | None, files: Mapping[str, bytes], message: str, at: float) -> str:
+    def commit(self, parent: str | None, files: Mapping[str, bytes | None], message: str, at: float) -> str:
         """The parent with these files written, or the parent itself if that changes nothing. No ref moves.
 
-        The same arguments give the same commit, so a resumed run can safely do this again.
+        A file that is none is deleted. The same arguments give the same commit, so a resumed run can repeat this.
         """
         tree = self._tree(parent, files)
         if parent and tree == self._line("rev-parse", f"{parent}^{{tree}}"):
             return parent
         dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"@{int(at)} +0000")
         parents = ["-p", parent] if parent else []
-        return self._line("commit-tree", tree, *parents, stdin=_encoded(message), env=_IDENTITY | dates)
+        return self._line("commit-tree", tree, *parents, stdin=_encoded(message), env=IDENTITY | dates)
 
     def commit_to_branch(self, name: str, parent: str, files: Mapping[str, bytes], message: str, at: float) -> str:
         """As `commit` and `create_branch`, in far fewer processes. The parent must already hold these files."""
@@ -229,6 +249,12 @@ class Repo:
         """Write a commit's files into the folder."""
         with self._scratch_index(commit) as env:
             self._line("checkout-index", "--all", "--force", f"--prefix={folder}/", env=env)
+
+    def apply(self, patch: bytes) -> None:
+        """Apply a patch to a private checkout, such that `git diff` shows all of it, with its new files."""
+        self._line("update-index", "-q", "--refresh")  # a copy's files have other times than its index says
+        self._line("apply", "--index", "--whitespace=nowarn", stdin=patch)
+        self._line("reset", "--quiet", "--intent-to-add")
 
     def create_branch(self, name: str, commit: str) -> None:
         """Make a branch at the commit, unless it is there already. One that is elsewhere is an error."""
@@ -260,18 +286,21 @@ class Repo:
             self._line("config", "user.email")
             identity = {}
         except GitError:
-            identity = _IDENTITY
+            identity = IDENTITY
         text = _encoded(message)
         self._line("commit", "--quiet", "--only", "--file=-", "--", *paths, stdin=text, env=identity)
         return self._line("rev-parse", "HEAD")
 
-    def _tree(self, parent: str | None, files: Mapping[str, bytes]) -> str:
+    def _tree(self, parent: str | None, files: Mapping[str, bytes | None]) -> str:
         """The id of a tree that is the parent's, with these files written."""
         with self._scratch_index(parent) as env:
             staged = self._paths("ls-files", "-z", "--stage", "--", *files, env=env)
             modes = {entry.split("\t", 1)[1]: entry[:6] for entry in staged}
             entries = b""
             for path, data in files.items():
+                if data is None:
+                    entries += os.fsencode(f"0 {'0' * len(parent or '')}\t{path}\0")
+                    continue
                 blob = self._line("hash-object", "-w", "--stdin", f"--path={path}", stdin=data)
                 is_executable = (modes[path] == "100755") if path in modes else os.access(self.root / path, os.X_OK)
                 mode = "100755" if is_executable else "100644"

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hyperagents.errors import InputError
+from hyperagents.system.git import Repo
 from hyperagents.system.process import ask
 
 INSIDE = "HYPERAGENTS_SANDBOX"
@@ -23,13 +24,16 @@ _PRIVATE = (
 _KEPT = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TERM", "USER", "VIRTUAL_ENV", "PYENV_ROOT", "JAVA_HOME")
 
 
-def require_sandbox(domain: str) -> None:
-    """Raise `InputError` unless bubblewrap works on this machine."""
+def require_sandbox(user: str) -> None:
+    """Raise `InputError` unless bubblewrap works on this machine. `user` says in words what needs it."""
     if problem := _problem(shutil.which("bwrap")):
         raise InputError(
-            f"the domain {domain} runs code that a model wrote, and there is no sandbox: {problem}. "
-            "Give --no-sandbox to run that code with all your own rights."
+            f"{user}, and there is no sandbox: {problem}. Give --no-sandbox to run that code with all your own rights."
         )
+
+
+def has_sandbox() -> bool:
+    return not _problem(shutil.which("bwrap"))
 
 
 @functools.cache
@@ -48,8 +52,24 @@ class Sandbox:
     hidden: Sequence[Path] = ()  # the user's repository, which has the answers, and other jobs' files
     enabled: bool = True
 
-    def prefix(self, folder: Path, home: Path, variables: Mapping[str, str], shown: Sequence[Path] = ()) -> list[str]:
-        """What goes before a command. `folder` and `home` can be written, and `shown` read, wherever they are."""
+    @classmethod
+    def around(cls, repo: Repo, scratch: Path, others: Sequence[Path] = (), *, enabled: bool) -> Sandbox:
+        """One that hides the repository, every known copy of it, the folder that holds `scratch`, and `others`."""
+        return cls([repo.root, repo.shared_folder, *repo.other_copies(), scratch.parent, *others], enabled)
+
+    def prefix(
+        self,
+        folder: Path,
+        home: Path,
+        variables: Mapping[str, str],
+        shown: Sequence[Path] = (),
+        *,
+        is_users: bool = False,
+    ) -> list[str]:
+        """What goes before a command. `folder` and `home` can be written, and `shown` only read, wherever they are.
+
+        A command that `is_users`, and not a model's, may change git's settings too.
+        """
         (home / ".claude").mkdir(parents=True, exist_ok=True)
         inherited = {name: os.environ[name] for name in _KEPT if name in os.environ}
         fixed = {"HOME": str(home), "PYTHONDONTWRITEBYTECODE": "1", INSIDE: str(int(self.enabled))}
@@ -57,20 +77,22 @@ class Sandbox:
         clean_env = ["env", "-i", *(f"{name}={value}" for name, value in environment.items())]
         if not self.enabled:
             return clean_env
-        mounts = self._mounts(folder, home, shown)
+        mounts = self._mounts(folder, home, shown, is_users=is_users)
         return [shutil.which("bwrap") or "bwrap", *_ISOLATED, "--cap-drop", "ALL", "--clearenv", *mounts, *clean_env]
 
-    def _mounts(self, folder: Path, home: Path, shown: Sequence[Path]) -> list[str]:
+    def _mounts(self, folder: Path, home: Path, shown: Sequence[Path], *, is_users: bool) -> list[str]:
         """Bubblewrap's arguments that hide, show and open paths. A folder is mounted before what is inside it."""
         private = [*(Path.home() / name for name in _PRIVATE), Path(os.environ.get("CLAUDE_CONFIG_DIR") or "/run")]
         hidden = sorted({path.resolve() for path in (*map(Path, _SHARED), *private, *self.hidden) if path.exists()})
         readable = {path for path in (*_programs(), *shown) if path.exists() and path.resolve() not in hidden}
         mounts = {path: ["--tmpfs", path] if path.is_dir() else ["--ro-bind", os.devnull, path] for path in hidden}
         mounts |= {path: ["--ro-bind", path, path] for path in readable if any(map(path.is_relative_to, hidden))}
-        mounts |= {path: ["--bind", path, path] for path in (folder, home, folder / ".git") if path.exists()}
-        # Programs outside the sandbox, Claude Code and its git, obey what is in these.
-        obeyed = (folder / name for name in (".git/config", ".git/hooks"))
-        mounts |= {path: ["--ro-bind", path, path] for path in obeyed if path.exists()}
+        mounts |= {path: ["--bind", path, path] for path in (folder, home)}
+        if not is_users and (folder / ".git").exists():
+            mounts[folder / ".git"] = ["--bind", folder / ".git", folder / ".git"]
+            # Programs outside the sandbox, Claude Code and its git, obey what is in these.
+            obeyed = (folder / name for name in (".git/config", ".git/hooks"))
+            mounts |= {path: ["--ro-bind", path, path] for path in obeyed if path.exists()}
         return [str(word) for path in sorted(mounts) for word in mounts[path]]
 
 

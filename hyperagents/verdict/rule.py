@@ -38,7 +38,7 @@ class Rule:
     splits: Mapping[str, Splits]
     rank: int = 1  # this is the k-th test on these tasks
     finalists: int = 1
-    saved: float | None = None  # where the goal is a cheaper prompt, the share of its text that the finalist saves
+    saved: float | None = None  # where the goal is a cheaper prompt, the share of its text that it saves, if any
     planned: int | None = None  # for a sequential test, the tasks that there were when it began
     risk: float | None = None  # the sum of those tests' levels, where they are known
 
@@ -80,6 +80,8 @@ class Rule:
         vetoes = [veto for name in self._domains(pairs) for veto in self._vetoes(name, with_extra or pairs)]
         if growth := self._cost_growth(pairs):
             vetoes.append(growth)
+        elif self.saved is not None and self.saved <= 0 and not self._proven_saving(pairs):
+            vetoes.append(Veto(proven=False, reason="It is not shorter, and a saving in dollars is not proven."))
         return vetoes
 
     def judge(self, pairs: Sequence[Pair], with_extra: Sequence[Pair] | None = None) -> Verdict:
@@ -134,7 +136,8 @@ class Rule:
             outcome = "promoted" if on_new_tasks else "provisional"
             reasons = [f"{measured} ({test}), and no veto fired."]
             if self.saved is not None:
-                reasons += [f"It is {self.saved:.0%} shorter, and proven no worse by more than {self.bar.min_gain:g}."]
+                saving = self._proven_saving(pairs) or f"It is {self.saved:.0%} shorter"
+                reasons += [f"{saving}, and proven no worse by more than {self.bar.min_gain:g}."]
             reasons += [
                 f"{name} fell at first, but by no more than max_domain_drop over more runs."
                 for name in self._domains(pairs)
@@ -252,8 +255,7 @@ class Rule:
             return Veto(
                 proven=False, reason=f"max_cost_growth cannot be checked: {unpriced[0]} does not report its cost."
             )
-        # As one domain, since dollars add up whichever domain spends them.
-        costs = [replace(sample, domain="") for sample in self._samples(pairs, lambda run: run.cost_usd or 0.0)]
+        costs = self._costs(pairs)
         before = sum(fmean(sample.baseline) for sample in costs)
         after = sum(fmean(sample.finalist) for sample in costs)
         if after <= before * (1 + allowed) * (1 + _TIE):
@@ -265,6 +267,24 @@ class Rule:
         if excess.p <= self.bar.alpha:
             return Veto(proven=True, reason=f"{reason}, more than max_cost_growth allows.")
         return Veto(proven=False, reason=f"{reason}, more than max_cost_growth allows, though that may be noise.")
+
+    def _proven_saving(self, pairs: Sequence[Pair]) -> str | None:
+        """In words, what the finalist saves in measured dollars, if that passes the test."""
+        if any(run.cost_usd is None for pair in pairs for run in (*pair.baseline, *pair.finalist)):
+            return None
+        costs = self._costs(pairs)
+        before = fmean(fmean(sample.baseline) for sample in costs)
+        after = fmean(fmean(sample.finalist) for sample in costs)
+        if after >= before * (1 - _TIE):
+            return None
+        saving = estimate([replace(sample, baseline=sample.finalist, finalist=sample.baseline) for sample in costs])
+        if saving.p > self.level:
+            return None
+        return f"It is {1 - after / before:.0%} cheaper, at ${after:.4g} a task in place of ${before:.4g}"
+
+    def _costs(self, pairs: Sequence[Pair]) -> list[Sample]:
+        """As one domain, since dollars add up whichever domain spends them."""
+        return [replace(sample, domain="") for sample in self._samples(pairs, lambda run: run.cost_usd or 0.0)]
 
     def _samples(
         self, pairs: Sequence[Pair], value: Callable[[Outcome], float] = lambda run: run.score

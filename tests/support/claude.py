@@ -81,7 +81,8 @@ def scripted(work=lambda request: "Done.", proposal=None):
             return judgement(request)
         if "You improve a prompt" in system_of(request):
             return structured(request, json.loads(edits(*proposal[1:], path=proposal[0])) | {"memory": ""})
-        return routing(request) if offers(request, "Agent") or offers(request, "Skill") else work(request)
+        is_routing = (offers(request, "Agent") or offers(request, "Skill")) and not offers(request, "Write")
+        return routing(request) if is_routing else work(request)
 
     return answer
 

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+import os
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +18,7 @@ from hyperagents.errors import Unscored
 from hyperagents.system.process import ProcessManager
 
 READING = ("Read", "Grep", "Glob")
+_LISTENING_SECONDS = 0.2
 _OFF = ("NONESSENTIAL_TRAFFIC", "BACKGROUND_TASKS", "AUTO_MEMORY", "BUNDLED_SKILLS")
 
 
@@ -32,7 +36,9 @@ class ClaudeRequest:
     allowed: Sequence[str] = ()  # without asking. `Read` here would open every file on the machine.
     system: str | None = None  # with one, nothing of the project is loaded
     expands: bool = False  # whether a leading `/name` runs that skill
-    hooks: Mapping[str, Any] = field(default_factory=dict)  # ours: the project's never run
+    hooks: Mapping[str, Any] = field(default_factory=dict)  # the only ones that run
+    servers: Mapping[str, Any] = field(default_factory=dict)  # the only MCP servers
+    turns: Sequence[str] = ()  # what the user says after each reply
     arguments: Sequence[str] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
 
@@ -49,21 +55,58 @@ def start(
     """
     with tempfile.TemporaryDirectory(prefix=processes.scratch_prefix, ignore_cleanup_errors=True) as scratch_name:
         scratch = Path(scratch_name)
-        first_turn = {"type": "user", "message": {"role": "user", "content": request.prompt}}
         stdin = scratch / "in"
         stdout = scratch / "out"
-        stdin.write_text(json.dumps(first_turn | {"client_composed": not request.expands}) + "\n")
+        lines = [_user_turn(request.prompt, request.expands), *(_user_turn(turn, False) for turn in request.turns)]
         argv = _argv(request, scratch, by_login=not gateway)
         variables = _variables(request, scratch, gateway)
-        done = processes.run(argv, request.folder, request.timeout, variables, excused, stdin, stdout)
-        with stdout.open("rb") as lines:
-            transcript = Transcript.read(lines)
+        with _said_in_turn(lines, stdin, stdout):
+            done = processes.run(argv, request.folder, request.timeout, variables, excused, stdin, stdout)
+        transcript = _read(stdout)
     if done.timed_out:
         message = f"Claude Code did not finish within {request.timeout:g} s"
         raise Unscored("outage" if transcript.of("api_retry") else "timeout", message)
     if not transcript.result:
         raise Unscored("crash", f"Claude Code exited with status {done.code}{done.tail()}")
     return transcript
+
+
+def _user_turn(text: str, expands: bool) -> str:
+    turn = {"type": "user", "message": {"role": "user", "content": text}, "client_composed": not expands}
+    return json.dumps(turn) + "\n"
+
+
+def _read(stdout: Path) -> Transcript:
+    with stdout.open("rb") as lines:
+        return Transcript.read(lines)
+
+
+@contextlib.contextmanager
+def _said_in_turn(lines: Sequence[str], stdin: Path, stdout: Path) -> Iterator[None]:
+    """Make `stdin` give each line once the last has its reply. Claude Code would join lines that came together."""
+    if len(lines) == 1:
+        stdin.write_text(lines[0])
+        yield
+        return
+    os.mkfifo(stdin)
+    stdout.touch()
+    is_over = threading.Event()
+
+    def speak() -> None:
+        with contextlib.suppress(OSError), stdin.open("w", buffering=1) as pipe:
+            for said, line in enumerate(lines):
+                while len(replies := _read(stdout).of("result")) < said:
+                    if is_over.wait(_LISTENING_SECONDS):
+                        return
+                if replies and replies[-1].get("is_error"):
+                    return
+                pipe.write(line)
+
+    threading.Thread(target=speak, daemon=True).start()
+    try:
+        yield
+    finally:
+        is_over.set()
 
 
 def _argv(request: ClaudeRequest, scratch: Path, *, by_login: bool) -> list[str]:
@@ -77,6 +120,9 @@ def _argv(request: ClaudeRequest, scratch: Path, *, by_login: bool) -> list[str]
     argv += ["--permission-mode", "acceptEdits" if edits else "dontAsk", "--tools", ",".join(request.tools)]
     if request.allowed:
         argv += ["--allowedTools", *request.allowed]
+    if request.servers:
+        (scratch / "servers.json").write_text(json.dumps({"mcpServers": request.servers}))
+        argv += ["--mcp-config", str(scratch / "servers.json")]
     argv += ["--model", request.model]
     if request.effort:
         argv += ["--effort", request.effort]
@@ -112,4 +158,6 @@ def _variables(
     variables |= {f"CLAUDE_CODE_DISABLE_{name}": "1" for name in _OFF}
     variables |= {"CLAUDE_CODE_MAX_RETRIES": "0" if gateway else "3"}  # the gateway's meter has tried already
     variables |= {"CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(request.max_tokens), "TMPDIR": str(scratch)}
+    unproxied = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy") or os.environ.get("NO_PROXY")]))
+    variables |= {"no_proxy": unproxied, "NO_PROXY": unproxied}  # our own servers are on loopback
     return {**variables, **(gateway or {}), **request.variables}

@@ -50,9 +50,21 @@ class Transcript:
     @property
     def tool_calls(self) -> list[tuple[str, Json]]:
         """The name and the input of each call by the parent, in the whole turn."""
-        events = (event for event in self.of("assistant") if not event.get("parent_tool_use_id"))
-        blocks = (block for event in events for block in _blocks(event))
-        return [(block["name"], block.get("input") or {}) for block in blocks if block.get("name")]
+        return _calls(event for event in self.of("assistant") if not event.get("parent_tool_use_id"))
+
+    @property
+    def every_call(self) -> list[tuple[str, Json]]:
+        """As `tool_calls`, with those of its subagents."""
+        return _calls(self.of("assistant"))
+
+    @property
+    def lines(self) -> str:
+        """The events as JSON Lines."""
+        return "".join(json.dumps(event, ensure_ascii=False, separators=(",", ":")) + "\n" for event in self.events)
+
+    @property
+    def milliseconds(self) -> int:
+        return sum(result.get("duration_ms") or 0 for result in self.of("result"))
 
     def calls(self, *tools: str) -> list[Json]:
         """The inputs of the parent's calls of these tools."""
@@ -130,13 +142,16 @@ class Transcript:
     @property
     def parent_tokens(self) -> int:
         """All the tokens that the parent read and wrote, without its subagents'."""
-        usage = self.result.get("usage") or {}
-        return sum(count for name, count in usage.items() if name.endswith("_tokens") and isinstance(count, int))
+        counts = (item for result in self.of("result") for item in (result.get("usage") or {}).items())
+        return sum(count for name, count in counts if name.endswith("_tokens") and isinstance(count, int))
 
-    def trace(self, of_subagent: bool = False) -> str:
-        """Each tool call with the start of its result."""
+    def trace(self, of_subagent: bool = False, turns: Iterable[str] = ()) -> str:
+        """Each tool call with the start of its result, and each reply that one of the user's `turns` answered."""
         lines = []
+        answers = iter(turns)
         for event in self.events:
+            if event.get("type") == "result" and (turn := next(answers, None)):
+                lines += [f"It replied: {_short(event.get('result'))}", f"The user said: {_short(turn)}"]
             if bool(event.get("parent_tool_use_id")) != of_subagent:
                 continue
             for block in _blocks(event):
@@ -151,6 +166,11 @@ class Transcript:
     def _error(self) -> str | None:
         """Claude Code's name for the last error that it met."""
         return next((event["error"] for event in reversed(self.of("assistant")) if event.get("error")), None)
+
+
+def _calls(events: Iterable[Json]) -> list[tuple[str, Json]]:
+    blocks = (block for event in events for block in _blocks(event))
+    return [(block["name"], block.get("input") or {}) for block in blocks if block.get("name")]
 
 
 def _blocks(event: Json) -> list[Json]:

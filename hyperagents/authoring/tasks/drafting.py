@@ -44,7 +44,7 @@ Write as many as `wanted` says, of these kinds:
   `route` is the sibling that should get a near miss, and otherwise "".
 {_ORACLE}"""
 _NEW = "Copy no existing task: each input must be a new one, about something else."
-_LABEL = f"""Each numbered task was really given to the agent that you are shown. Write an oracle for each,
+_LABEL = f"""Each numbered task was really given to the agent or skill that you are shown. Write an oracle for each,
 with its number as `source`. The report that the agent gave then may be wrong, or out of date.
 {_ORACLE}"""
 
@@ -92,6 +92,7 @@ class Drafter:
         self._domain = writer.domain
         traits = traits_of(self._domain)
         self._is_for_agent = traits.runs_agent
+        self._is_routed = traits.runs_agent and not traits.is_always_loaded
         self._is_subagent = False
         if not traits.takes_drafted_tasks:
             raise InputError(
@@ -100,8 +101,8 @@ class Drafter:
         self._about = {"prompt": "\n\n".join(writer.snapshot.baseline.texts.values()), **writer.config.purpose}
         if self._is_for_agent:
             domain = kind_of(self._domain).build(writer.name, self._domain, writer.store.root, writer.snapshot)
-            self.subject = domain.telling_names()[0]
-            self._is_subagent = bool(domain.agent_files())
+            self.subject = next(iter(domain.telling_names()), writer.name)
+            self._is_subagent = "parent_model" in kind_of(self._domain).keys
             self._siblings = {
                 name: agent.description for name, agent in roster(writer.store.root).items() if name != self.subject
             }
@@ -122,7 +123,7 @@ class Drafter:
 
     def grow(self, count: int) -> Iterator[None]:
         """Draft up to `count` new tasks, and triggers too if an agent has none. Yields after each batch."""
-        needs_triggers = self._is_for_agent and not any(map(is_trigger, self._writer.tasks))
+        needs_triggers = self._is_routed and not any(map(is_trigger, self._writer.tasks))
         with self._tree() as tree:
             for _ in range(2 * math.ceil(count / BATCH)):
                 left = count - sum(not is_trigger(task) for task in self.added)
@@ -179,7 +180,7 @@ class Drafter:
         if source:
             task[GROWN_FROM] = source.get(GROWN_FROM) or origin_of(source)
         if draft.kind in ("trigger", "near-miss"):
-            if not self._is_for_agent:
+            if not self._is_routed:
                 return None
             if draft.kind == "near-miss" and draft.route in self._siblings and self._is_subagent:
                 return task | {"route": draft.route}
@@ -187,7 +188,8 @@ class Drafter:
         if draft.kind == "rephrased":
             if not source:
                 return None
-            kept = ("expected", "assertions", "evidence", "files", "outcome", "scoring", "tolerance")
+            kept: tuple[str, ...] = ("expected", "assertions", "evidence", "files", "outcome", "scoring", "tolerance")
+            kept += ("setup", "commit", "verify", "turns", "as_typed")
             return task | {key: source[key] for key in kept if key in source}
         task |= self._oracle(draft)
         outcome = {"no-match": "no match", "blocked": "blocked"}.get(draft.kind)

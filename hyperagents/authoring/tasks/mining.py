@@ -1,4 +1,4 @@
-"""Real delegations to an agent, from transcripts or from the hook that harvests them, with nothing private left in."""
+"""Real tasks of an agent or a skill, from transcripts or from our harvesting hook, with nothing private left in."""
 
 from __future__ import annotations
 
@@ -11,12 +11,14 @@ import sys
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from hyperagents.authoring.suggestions import called
 from hyperagents.authoring.tasks.redaction import redact
+from hyperagents.builtin.claude.subjects import Subject
 from hyperagents.evaluation.clusters import words_of
 from hyperagents.formats import transcripts
 from hyperagents.formats.files import dump_json, read_json
 from hyperagents.formats.hooks import read_hooks
-from hyperagents.formats.transcripts import Delegation
+from hyperagents.formats.transcripts import Delegation, Name
 from hyperagents.store.files import write_whole
 from hyperagents.store.project import ProjectStore
 
@@ -25,13 +27,18 @@ _KEPT = 2000  # the newest harvested delegations that are looked at
 _HARVEST = "-m hyperagents tasks harvest"
 
 
-def mine(store: ProjectStore, agent: str, source: Path | None, present: Collection[str], most: int) -> list[Delegation]:
-    """The agent's delegations that ask something new, apart from case, spacing and punctuation."""
+def mine(
+    store: ProjectStore, subject: Subject, source: Path | None, present: Collection[str], most: int
+) -> list[Delegation]:
+    """The subject's tasks that ask something new, apart from case, spacing and punctuation."""
     root = store.root
+    name = called(subject.name, subject.definition.path, subject.plugin.name if subject.plugin else None)
+    read = transcripts.delegations if subject.is_agent else transcripts.invocations
+    harvested = _harvested(store, name) if subject.is_agent else ()
     seen = {words_of(text) for text in present}
     mined = list[Delegation]()
     names = store.repo.authors()
-    for delegation in itertools.chain(_harvested(store, agent), _in_transcripts(root, agent, source)):
+    for delegation in itertools.chain(harvested, transcripts.in_project(root, source, lambda path: read(path, name))):
         if len(mined) == most:
             break
         task = redact(delegation.task, root, names)
@@ -40,17 +47,6 @@ def mine(store: ProjectStore, agent: str, source: Path | None, present: Collecti
             seen.add(words)
             mined.append(Delegation(task, redact(delegation.report, root, names)))
     return mined
-
-
-def _in_transcripts(root: Path, agent: str, source: Path | None) -> Iterator[Delegation]:
-    """The delegations in `source`, or else those of sessions that ran in the project."""
-    if source:
-        yield from transcripts.delegations(source, agent)
-        return
-    for folder in transcripts.folders_for(root):
-        for delegation in transcripts.delegations(folder, agent):
-            if Path(delegation.folder).is_relative_to(root):
-                yield delegation
 
 
 def install_hook(store: ProjectStore) -> bool:
@@ -88,11 +84,11 @@ def _harvest_file(store: ProjectStore) -> Path:
     return store.repo.shared_folder / "hyperagents" / "harvest.jsonl"
 
 
-def _harvested(store: ProjectStore, agent: str) -> Iterator[Delegation]:
+def _harvested(store: ProjectStore, agent: Name) -> Iterator[Delegation]:
     """The agent's delegations that the hook has kept, the newest first."""
     with contextlib.suppress(FileNotFoundError), _harvest_file(store).open("rb") as file:
         for line in reversed(collections.deque(file, _KEPT)):
             with contextlib.suppress(ValueError):
                 row = json.loads(line)
-                if row["agent"] == agent:
+                if agent.matches(row["agent"]):
                     yield Delegation(row["task"], row["report"])

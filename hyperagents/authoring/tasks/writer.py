@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hyperagents.authoring.scaffold import DOMAINS, drop_placeholder, has_samples, write_config
-from hyperagents.authoring.suggestions import SuggestedDomain, suggested_domains
+from hyperagents.authoring.suggestions import SuggestedDomain, main_ones, suggested_domains
 from hyperagents.engine.configuration import parse_user_config
 from hyperagents.errors import InputError
 from hyperagents.evaluation.clusters import words_of
@@ -101,9 +101,16 @@ class TaskWriter:
             if name not in self.files:
                 self._list_file(name)
             drop_placeholder(self.store, self._raw["domains"])
+            self.written = replace(self.written, files=[name], tasks=name)
+        if new or (present and self.name not in self._raw["domains"]):  # a new domain may have these tasks already
             self._raw["domains"][self.name] = self._domain
-            self.written = write_config(self.store, self._raw, {}, replace(self.written, files=[name], tasks=name))
+            self.written = write_config(self.store, self._raw, {}, self.written)
         return new
+
+    def carry(self, folders: Sequence[str]) -> None:
+        """Have the domain's checkouts bring these along, unless the user chose what they do."""
+        if folders:
+            self._domain.setdefault("carry", list(folders))
 
     def score_by_judge(self) -> None:
         """Have a judge score a `prompt` domain, unless the user chose its scoring."""
@@ -129,7 +136,7 @@ class TaskWriter:
                 return key, domain
         if suggestion:
             key = suggestion.name
-            domain = {"builtin": suggestion.kind, "target": target, **suggestion.tasks}
+            domain = {**suggestion.config, **suggestion.tasks}
         else:
             key = "-".join(filter(str.isalnum, words_of(Path(file_of(target)).stem))) or "tasks"
             domain = {"builtin": "prompt", "target": target}
@@ -144,12 +151,17 @@ class TaskWriter:
         store = self.store
         is_path = name and any((folder / file_of(name)).exists() for folder in (start, store.root))
         suggestions = suggested_domains(store.repo, [])
-        matching = [each for each in suggestions if not name or name in (each.name, *each.names)]
+        matching = (
+            [each for each in suggestions if name in (each.name, *each.names)] if name else main_ones(suggestions)
+        )
+        matching = [each for each in matching if each.name == name] or matching
         target = normalize(store.root, name, start) if name and is_path and not matching else None
         if target:
             return target, next(iter(suggested_domains(store.repo, [target])), None)
         if len(matching) == 1:
             return matching[0].target, matching[0]
+        if name and matching:
+            raise InputError(f'"{name}" names several. Choose one of: {", ".join(each.name for each in matching)}')
         if name:
             message = f'"{name}" is not a domain, an agent, a skill or a file.'
         else:

@@ -14,10 +14,11 @@ from typing import Any
 from hyperagents.agents.claude_code import program
 from hyperagents.agents.claude_code.launch import ClaudeRequest
 from hyperagents.agents.claude_code.transcript import Transcript
-from hyperagents.builtin.claude.subjects import Subject, install, subjects_of
+from hyperagents.builtin.claude.installing import install, plugin_arguments
+from hyperagents.builtin.claude.subjects import Subject, subjects_in, subjects_of
 from hyperagents.errors import FailureKind, InputError, Unscored
 from hyperagents.evaluation.domain import Domain, Outputs, TrialContext
-from hyperagents.formats.tasks import attachments
+from hyperagents.formats.tasks import attached, find_files
 from hyperagents.models.agent_runs import run_claude_code
 from hyperagents.models.catalog import speaks_messages
 from hyperagents.spec.config import DomainConfig, ModelChoice
@@ -26,7 +27,10 @@ from hyperagents.store.snapshot import Snapshot, clear_path
 
 
 class ClaudeDomain(Domain[Outputs], ABC):
-    """The base class of the domains that run Claude Code. Its `subjects` are the agents or skills under test."""
+    """The base class of the domains that run Claude Code. Its `subjects` are what it runs.
+
+    Its `helpers` are the other agents and skills among its targets, such as those that a command launches.
+    """
 
     batch_size = 1  # each task has a workspace to itself, and each paid result is saved as it arrives
     new_mix_runs = 1.0
@@ -36,6 +40,8 @@ class ClaudeDomain(Domain[Outputs], ABC):
         self.config = config
         self.root = root
         self.subjects = subjects_of(name, config.builtin or "", view, root)
+        others = (other for other in subjects_in(view, root) if other not in self.subjects)
+        self.helpers = [other for other in others if other.role != "instructions"]
         self._lock = threading.Lock()
         self._rehearsed: set[tuple[object, ...]] = set()
 
@@ -48,15 +54,16 @@ class ClaudeDomain(Domain[Outputs], ABC):
         """Raise `Unscored` unless Claude Code would send the candidate, to the model and at the effort asked for."""
 
     def telling_names(self) -> list[str]:
-        return [subject.name for subject in self.subjects]
+        return [subject.name for subject in self.subjects if subject.role != "instructions"]
 
     def agent_files(self) -> list[str]:
-        return [subject.definition.path for subject in self.subjects if subject.is_agent]
+        return [each.definition.path for each in self.subjects if each.is_agent or each.definition.model_id]
 
     def validate(self, tasks: Sequence[Task]) -> None:
         program.require()
         for task in tasks:
-            missing = [name for name, path in attachments(task.data, self.config, self.root).items() if not path]
+            found = find_files(attached(task.data).values(), self.config, self.root)
+            missing = [name for name, path in found.items() if not path]
             why = f"its file {missing[0]} does not exist" if missing else self.problem(task)
             if why or not str(task.data.get("input") or "").strip():
                 files = ", ".join(self.config.task_files.values())
@@ -67,7 +74,8 @@ class ClaudeDomain(Domain[Outputs], ABC):
         """Install the subjects in the workspace, and rehearse once for each model, effort and dispatch."""
         choice = context.choice
         settings = {"model": choice.model, "effort": choice.effort} if self.subjects[0].is_agent else {}
-        install(self.subjects, context.workspace.folder, {key: value for key, value in settings.items() if value})
+        folder = context.workspace.folder
+        install(self.subjects, self.helpers, folder, {key: value for key, value in settings.items() if value})
         key = (choice.model, choice.effort, context.dispatch)
         with self._lock:
             if key not in self._rehearsed:
@@ -77,12 +85,16 @@ class ClaudeDomain(Domain[Outputs], ABC):
     def attach(self, context: TrialContext, task: Task) -> dict[str, Path]:
         """Copy the task's files into the workspace. Returns the original of each, by its path there."""
         placed = {}
-        for name, source in attachments(task.data, self.config, self.root).items():
+        task_files = [(self.root / name).resolve() for name in self.config.task_files.values()]
+        names = attached(task.data)
+        sources = find_files(names.values(), self.config, self.root)
+        for written, name in names.items():
+            source = sources[name]
             assert source
-            path = PurePosixPath(name)
+            path = PurePosixPath(written)
             place = path.name if path.is_absolute() or ".." in path.parts else path.as_posix()
             for file in filter(Path.is_file, source.rglob("*") if source.is_dir() else [source]):
-                if file.resolve() not in [(self.root / key).resolve() for key in self.config.task_files.values()]:
+                if file.resolve() not in task_files:
                     placed[(PurePosixPath(place) / file.relative_to(source)).as_posix()] = file
         for name, file in placed.items():
             shutil.copy2(file, clear_path(context.workspace.folder, name))
@@ -107,16 +119,17 @@ class ClaudeDomain(Domain[Outputs], ABC):
             choice.effort,
             **fields,
         )
+        arguments = [*launch.arguments, *plugin_arguments(launch.folder)]
         if choice.by_login and config.max_task_cost_usd:
-            return replace(launch, arguments=[*launch.arguments, "--max-budget-usd", str(config.max_task_cost_usd)])
-        return launch
+            arguments += ["--max-budget-usd", str(config.max_task_cost_usd)]
+        return replace(launch, arguments=arguments)
 
-    def run(self, context: TrialContext, launch: ClaudeRequest) -> Transcript:
+    def run(self, context: TrialContext, launch: ClaudeRequest, other_models: Sequence[str] = ()) -> Transcript:
         """Run Claude Code at the trial's cost, and check that it loaded the subjects.
 
         Claude Code sets each request's effort, since a parent's and its subagent's may differ.
         """
-        names = dict.fromkeys([launch.model, context.choice.model])
+        names = dict.fromkeys([launch.model, context.choice.model, *other_models])
         choices: list[ModelChoice] = [
             context.choice.model_copy(update={"model": name, "effort": None}) for name in names
         ]
@@ -129,9 +142,9 @@ class ClaudeDomain(Domain[Outputs], ABC):
 
     def require_loaded(self, transcript: Transcript, otherwise: FailureKind) -> None:
         """Raise `Unscored`, of the kind `otherwise`, unless Claude Code loaded every subject."""
-        loaded = transcript.loaded("agents" if self.subjects[0].is_agent else "slash_commands")
-        for subject in self.subjects:
-            if subject.name not in loaded:
+        for subject in (*self.subjects, *self.helpers):
+            loaded = transcript.loaded("agents" if subject.is_agent else "slash_commands")
+            if subject.role != "instructions" and subject.called not in loaded:
                 raise Unscored(otherwise, _not_loaded(subject))
 
     def require_sent(self, context: TrialContext, requests: Sequence[dict[str, Any]], what: str) -> None:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import json
+import re
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from hyperagents.agents.claude_code.launch import ClaudeRequest
 from hyperagents.agents.claude_code.transcript import Transcript
+from hyperagents.builtin.claude.subjects import Subject
 from hyperagents.models.agent_runs import run_claude_code
 from hyperagents.models.catalog import Endpoint
 from hyperagents.models.messages import Body
@@ -16,6 +19,8 @@ from hyperagents.models.meter import Allowance, Meter, Waiting
 from hyperagents.models.prices import Pricing
 from hyperagents.spec.config import ModelChoice
 from hyperagents.system.process import ProcessManager
+
+_READS = 20
 
 
 @dataclass
@@ -49,6 +54,22 @@ class StandIn:
 def carrying(requests: Sequence[Body], text: str) -> list[Body]:
     """The requests that hold this text anywhere."""
     return [request for request in requests if json.dumps(text)[1:-1] in json.dumps(request)]
+
+
+def first_reads(subject: Subject, folder: Path) -> list[tuple[str, Body]]:
+    """The call that makes Claude Code load instructions which are for some files only."""
+    if subject.role != "instructions":
+        return []
+    globs = subject.definition.listed("paths") or []
+    home = Path(subject.definition.path).parent
+    if home.parts and ".claude" not in home.parts:
+        globs = [f"{home}/**"]
+    stems = (re.split(r"[*?{\[]", glob)[0].rpartition("/")[0] for glob in globs)
+    files = (
+        path for stem in stems for path in (folder / stem).rglob("*") if path.is_file() and path.name != "CLAUDE.md"
+    )
+    one_of_each_type = {path.suffix: path for path in files if ".git" not in path.parts}
+    return [("Read", {"file_path": str(path), "limit": 1}) for path in list(one_of_each_type.values())[:_READS]]
 
 
 def rehearse(

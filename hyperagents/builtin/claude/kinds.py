@@ -1,39 +1,50 @@
-"""The `claude-agent` and `claude-skill` kinds: what their configs leave unsaid, from their targets and tasks."""
+"""The kinds of domain that run Claude Code: what their configs leave unsaid, from their targets and tasks."""
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
 from hyperagents.agents.claude_code import program
 from hyperagents.builtin.claude.execution import ExecutionDomain
+from hyperagents.builtin.claude.project_hooks import hook_files
 from hyperagents.builtin.claude.routing import RoutingDomain
+from hyperagents.builtin.claude.subjects import read_definition
+from hyperagents.builtin.claude.tools import SESSION, tool_name
+from hyperagents.builtin.grading import needs_judge
 from hyperagents.errors import InputError
 from hyperagents.evaluation.domain import Domain
 from hyperagents.evaluation.kind import BuiltInKind, TaskFiles
 from hyperagents.formats.definitions import ALIASES, Definition
 from hyperagents.formats.files import read_text
-from hyperagents.formats.tasks import attachments, is_trigger, read_tasks
-from hyperagents.models.catalog import DEFAULT_MODEL, on_shared_server
+from hyperagents.formats.inspection import skill_file
+from hyperagents.formats.mcp_servers import server_files
+from hyperagents.formats.plugins import plugin_of
+from hyperagents.formats.tasks import attached, find_files, is_trigger, read_tasks
+from hyperagents.models.catalog import DEFAULT_MODEL, is_anthropic_model, on_shared_server
 from hyperagents.models.local import is_local
 from hyperagents.models.routing import goes_to_openai
+from hyperagents.spec.coding import files_for_work
 from hyperagents.spec.config import DomainConfig, ModelChoice, listed
 from hyperagents.spec.targets import file_of, key_of
 from hyperagents.spec.tasks import Task
 from hyperagents.spec.traits import DomainTraits
 from hyperagents.store.snapshot import Snapshot
+from hyperagents.system.sandbox import has_sandbox
 
 ROUTING = ".routing"  # ends the name of the routing domain, where there are both
 
 
 class _ClaudeKind(BuiltInKind):
-    """What the two kinds share. Each has two surfaces: routing, and execution."""
+    """What these kinds share. An agent or a skill has two surfaces: routing, and execution."""
 
-    keys = frozenset({"triggers", "surface", "tools", "rubric"})
-    defaults: ClassVar = {"eval_timeout": 600.0, "max_tokens": 16_000}  # an agent takes far longer than one reply
+    keys = frozenset({"triggers", "surface", "tools", "recorded_tools", "hooks", "rubric"})
+    # An agent takes far longer than one reply.
+    defaults: ClassVar[Mapping[str, object]] = {"eval_timeout": 600.0, "max_tokens": 16_000}
     sample_tasks = "evals.json"
     judges_routing: ClassVar[bool]  # whether judges read the description in routing
 
@@ -90,10 +101,17 @@ class _ClaudeKind(BuiltInKind):
     def input_files(self, config: DomainConfig, root: Path, tasks: Iterable[Task]) -> list[str]:
         files = []
         for task in tasks:
-            for path in attachments(task.data, config, root).values():
-                if path:
-                    files += [file for file in (path, *path.rglob("*")) if file.is_file()]
-        return [os.path.relpath(file, root) for file in files]
+            names = list(attached(task.data).values())
+            with contextlib.suppress(InputError):  # the domain reports it, with the task's name
+                names += files_for_work(task.data)
+            for path in filter(None, find_files(names, config, root).values()):
+                files += [os.path.relpath(file, root) for file in (path, *path.rglob("*")) if file.is_file()]
+        plugin = plugin_of(root, file_of(listed(config.target)[0]))
+        if config.recorded_tools:
+            files += server_files(root, plugin)
+        if config.hooks:
+            files += hook_files(root, plugin)
+        return files
 
     def score_inputs(self, config: DomainConfig, root: Path) -> object:
         return program.stamp()
@@ -108,6 +126,49 @@ class SkillKind(_ClaudeKind):
     """The `claude-skill` kind, for skills and commands."""
 
     judges_routing = False
+
+    def resolve(self, name: str, config: DomainConfig, root: Path, shared: ModelChoice) -> DomainConfig:
+        """A skill is run on its own model and effort, with the tools of a user's session.
+
+        Without a sandbox, it has only the Bash that it asks for. A stored run with no "tools" has only its own.
+        """
+        if config.surface != "execution":
+            return super().resolve(name, config, root, shared)
+        files = [root / file_of(target) for target in listed(config.target)]
+        paths = (skill_file(file) if file.is_dir() else file for file in files)
+        definitions = (read_definition(path) for path in paths if path)
+        skills = [definition for definition in definitions if definition.kind in ("skill", "command")]
+        if config.tools is None:
+            asked = [tool for skill in skills for tool in skill.tools or [] if tool_name(tool) == "Bash"]
+            tools = SESSION if has_sandbox() else [*(tool for tool in SESSION if tool != "Bash"), *asked]
+            config = config.model_copy(update={"tools": list(tools)})
+        resolved = super().resolve(name, config, root, shared)
+        if len(skills) != 1 or config.model or not is_anthropic_model(resolved):
+            return resolved
+        choice = {"model": skills[0].model_id or resolved.model, "effort": config.effort or skills[0].effort}
+        return resolved.model_copy(update={key: value for key, value in choice.items() if value})
+
+
+class SessionKind(_ClaudeKind):
+    """The `claude-session` kind: a plain session, whose target is CLAUDE.md, AGENTS.md or a rules file."""
+
+    keys = _ClaudeKind.keys - {"triggers", "surface"}
+    defaults: ClassVar = {**_ClaudeKind.defaults, "eval_timeout": 1800.0, "max_turns": 60, "tools": list(SESSION)}
+    sample_tasks = "session.json"
+    judges_routing = False
+
+    def traits(self, config: DomainConfig) -> DomainTraits:
+        return replace(super().traits(config), is_always_loaded=True)
+
+    def divide(self, name: str, config: DomainConfig, root: Path, targets: Sequence[str]) -> dict[str, DomainConfig]:
+        return {name: config}
+
+    def resolve(self, name: str, config: DomainConfig, root: Path, shared: ModelChoice) -> DomainConfig:
+        """It has no rubric of its own, so it has judges only if something is there for them to judge."""
+        tasks = [data for _, in_file in self.read_tasks(config, root).values() for data in in_file]
+        if not config.rubric and not any(needs_judge(data, config) for data in tasks):
+            config = config.model_copy(update={"judged": False})
+        return super().resolve(name, config, root, shared)
 
 
 class AgentKind(_ClaudeKind):

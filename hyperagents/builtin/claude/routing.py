@@ -58,7 +58,7 @@ class RoutingDomain(ClaudeDomain[Routed]):
         route = task.data.get("route")
         if not isinstance(route, str | None):
             return 'its "route" must be a name, or null'
-        if route and self.subjects[0].is_agent and route not in self._agents:
+        if route and self.subjects[0].is_agent and self._short(route) not in self._agents:
             return f'its "route" must be one of {", ".join(self._agents)}'
         return None
 
@@ -88,17 +88,25 @@ class RoutingDomain(ClaudeDomain[Routed]):
         self.set_up(context)
         subject = self.subjects[0]
         prompt = (
-            f"Use the {subject.name} {'agent' if subject.is_agent else 'skill'} now, on a small task that suits it."
+            f"Use the {subject.called} {'agent' if subject.is_agent else 'skill'} now, on a small task that suits it."
         )
         transcripts = (self.run(context, self._launch(context, prompt)) for _ in range(CONTROL_TRIES))
-        if not any(subject.name in takers_in(transcript, agents=subject.is_agent) for transcript in transcripts):
+        if not any(subject.name in self._takers(transcript) for transcript in transcripts):
             raise Unscored("contract", f"the positive control failed: asked for by name, {subject.name} was not used")
 
     def produce(self, context: TrialContext, tasks: Sequence[Task]) -> Routed:
         (task,) = tasks
         self.set_up(context)
         transcript = self.run(context, self._launch(context, self.prompt(task, list(self.attach(context, task)))))
-        return Routed(takers_in(transcript, agents=self.subjects[0].is_agent), transcript.trace())
+        return Routed(self._takers(transcript), transcript.trace())
+
+    def _takers(self, transcript: Transcript) -> list[str]:
+        return list(map(self._short, takers_in(transcript, agents=self.subjects[0].is_agent)))
+
+    def _short(self, name: str) -> str:
+        """A name without that of the subjects' own plugin."""
+        plugin = self.subjects[0].plugin
+        return name.removeprefix(f"{plugin.name}:") if plugin else name
 
     def score(self, context: TrialContext, tasks: Sequence[Task], outputs: Routed) -> dict[str, Outcome]:
         (task,) = tasks
@@ -144,7 +152,7 @@ class RoutingDomain(ClaudeDomain[Routed]):
         if not route:
             return NOBODY
         called = {subject.definition.name: subject.name for subject in self.subjects}
-        return called.get(route, route)
+        return called.get(route, self._short(route))
 
     def _judged(self, context: TrialContext, subject: Subject, feedback: list[str]) -> dict[str, float]:
         """The judges' verdicts on the subject's description. Their reasons for any fault are added to `feedback`.
@@ -173,7 +181,7 @@ class RoutingDomain(ClaudeDomain[Routed]):
             test = _naming("subagent_type", _SCOUTS) + " ||"
         else:
             tool = "Skill"
-            test = _naming("skill", [subject.name for subject in self.subjects]) + " &&"
+            test = _naming("skill", [name for each in self.subjects for name in (each.name, each.called)]) + " &&"
         hook = {"matcher": tool, "hooks": [{"type": "command", "command": f"{test} echo {_STOP}; true"}]}
         arguments = ["--max-turns", str(TURNS)]
         return self.launch(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from pydantic import ConfigDict, Field
 
 from hyperagents.commands.results.previews import SearchPrice, TaskCounts
@@ -55,6 +57,14 @@ class TasksNeeded(Record):
     tasks: int  # in each domain, to show that gain
 
 
+class Use(Record):
+    """What a project's transcripts show of one target. For instructions, that is every session."""
+
+    times: int
+    tokens: int
+    usd: float  # at API prices, for the models that have one
+
+
 class Diagnosis(Record):
     """A figure is none where it was not measured."""
 
@@ -67,6 +77,7 @@ class Diagnosis(Record):
     blank: float | None = None  # the fitness of a blank prompt
     detectable_gain: float | None = None
     tasks_needed: TasksNeeded | None = None
+    use: Use | None = None
     spent: Spent | None = None
     price: SearchPrice | None = None
     models: dict[str, str | None] = Field(default_factory=dict)
@@ -90,3 +101,4 @@ class MinedTask(Record):
 class MinedTasks(Record):
     agent: str
     tasks: list[MinedTask]
+    calls: list[dict[str, Any]] = Field(default_factory=list)  # for a hook, whole tasks

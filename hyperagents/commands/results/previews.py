@@ -95,3 +95,20 @@ class ConfirmationPreview(Record):
     options: Options
     billed: dict[str, str]
     warnings: list[str]
+
+
+class Skipped(Record):
+    """A target that a batch does not run."""
+
+    targets: list[str]
+    reason: str
+    is_fault: bool  # it is none that a target is new, or unchanged
+
+
+class BatchPreview(Record):
+    """Several runs, and the caps that they share."""
+
+    runs: list[SearchPreview | ComparisonPreview]
+    skipped: list[Skipped]
+    max_cost_usd: float | None
+    max_task_runs: int | None

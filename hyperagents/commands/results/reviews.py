@@ -4,10 +4,20 @@ from __future__ import annotations
 
 from typing import Literal
 
+from pydantic import Field
+
 from hyperagents.commands.results.runs import SearchSummary
 from hyperagents.spec.archive import Entry
 from hyperagents.spec.records import Record
 from hyperagents.spec.scores import Gain, Scores
+
+
+class MadeFile(Record):
+    """A file that an agent made for a task."""
+
+    name: str
+    path: str  # of the copy that is kept, from the repository's root
+    picture: str | None  # as a data URL, if it is a small one
 
 
 class TaskChange(Record):
@@ -18,6 +28,8 @@ class TaskChange(Record):
     after: float
     output: str
     output_before: str
+    files: list[MadeFile] = Field(default_factory=list)
+    files_before: list[MadeFile] = Field(default_factory=list)
 
 
 class Effect(Record):

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from hyperagents.commands.results.previews import Skipped
 from hyperagents.spec.cells import Choice
 from hyperagents.spec.cost import Spent
 from hyperagents.spec.events import Cause
@@ -110,6 +111,14 @@ class DamagedRun(Record):
 
 
 RunStatus = SearchStatus | ComparisonStatus
+
+
+class BatchSummary(Record):
+    """Several runs under one cap."""
+
+    runs: list[SearchSummary | ComparisonSummary]
+    skipped: list[Skipped]
+    spent: Spent
 
 
 class FlakyTask(Record):

@@ -24,7 +24,7 @@ class FinalSelection:
 
     mixer: Mixer
     tried: Mapping[Mix, Entry]  # the mixes that have been put forward for a full evaluation
-    minimal: bool  # whether a hunk that does nothing should go, as it should unless it saves text
+    minimal: bool  # whether a hunk that does nothing should go, as it should unless it saves something
     is_full: bool  # whether they are evaluated on all of `select`. A sample is too small to rank or prune them by.
     falls: Callable[[Entry], bool]
 
@@ -72,12 +72,11 @@ class FinalSelection:
         return mixes
 
     def _with_one_more_cut(self, best: Mix) -> list[Mix]:
-        """The mix with each further hunk that shortens the text and may be worth it, the most promising first."""
+        """The mix with each further hunk that lowers the cost and may be worth it, the most promising first."""
         pool = self.mixer.pool
         view = self.mixer.view
-        hunks = pool.hunk_index.by_id
         upper_bounds = dict(zip(pool.hunks, view.means + 2 * view.errors, strict=True))
-        cuts = [name for name in pool.hunks if len(hunks[name].new) < len(hunks[name].old)]
+        cuts = [name for name in pool.hunks if self.mixer.growth_by(name) < 0]
         cuts = [name for name in cuts if upper_bounds[name] > 0 and pool.rivals[name].isdisjoint(best)]
         return [best | {name} for name in sorted(cuts, key=lambda name: -view.means[pool.places[name]])]
 

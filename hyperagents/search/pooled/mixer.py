@@ -19,11 +19,13 @@ MAX_REFUSALS = 3
 class Mixer:
     """Picks the mixes worth running, within what the guard allows, and gives each its variant."""
 
-    def __init__(self, pool: Pool, variants: VariantStore, char_price: float, max_drop: float) -> None:
+    def __init__(self, pool: Pool, variants: VariantStore, saving_price: float, max_drop: float) -> None:
+        """`saving_price` is the fitness that saving all of a task's cost would be worth."""
         self._max_drop = max_drop
         self.pool = pool
         self._variants = variants
-        self._char_price = char_price
+        self._saving_price = saving_price
+        self._chars = max(1, variants.load(pool.prompts[NOTHING].variant).chars)
         self.around = NOTHING  # the mix that was last thought best
         self.barred: set[Mix] = set()  # those that could not be scored
         self._offered: dict[Mix, str | None] = {}
@@ -35,13 +37,29 @@ class Mixer:
         pool = self.pool
         moment = pool.revision, self.around, len(self.barred)
         if not self._summary or self._summary[0] != moment:
-            hunks = (pool.hunk_index.by_id[name] for name in pool.hunks)
-            prices = np.array([self._char_price * (len(hunk.new) - len(hunk.old)) or HUNK_PRICE for hunk in hunks])
+            prices = np.array([self._saving_price * self.growth_by(name) or HUNK_PRICE for name in pool.hunks])
             self._summary = (
                 moment,
                 PosteriorSummary(pool, self.around, prices + HARM_PRICE * self._harms(), self.barred),
             )
         return self._summary[1]
+
+    def growth_by(self, name: str) -> float:
+        """The share by which a hunk raises a task's cost: as measured if that is clear, or else by its length."""
+        if factor := self._cost_factors.get(name):
+            return factor - 1
+        hunk = self.pool.hunk_index.by_id[name]
+        return (len(hunk.new) - len(hunk.old)) / self._chars
+
+    def is_cheaper(self, mix: Mix) -> bool:
+        """Than the baseline: in measured dollars if any of its hunks clearly changes those, or else in length."""
+        if factors := [self._cost_factors[name] for name in mix if name in self._cost_factors]:
+            return math.prod(factors) < 1
+        return self._variants.load(self.variant(mix) or self.pool.prompts[NOTHING].variant).chars < self._chars
+
+    @property
+    def _cost_factors(self) -> dict[str, float]:
+        return self.pool.costs.factors(self.pool.hunks) if self._saving_price else {}
 
     def contenders(self, caution: float = 0.0) -> list[Mix]:
         """The prompts that might be the best, the leader first. One is the best hunks together, run or not."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hyperagents.evaluation.tracker import shuffled
+from hyperagents.search.pooled.costs import CostModel
 from hyperagents.search.pooled.hunk_index import HunkIndex
 from hyperagents.search.pooled.posterior import MAX_HUNKS, Array, Posterior
 from hyperagents.search.pooled.similarity import TaskSimilarity
@@ -64,6 +65,7 @@ class Pool:
         self.model = Posterior([self.domains.index(name) for name, _ in self.tasks])
         self.weights: Array = 1 / (np.bincount(self.model.domains) * len(self.domains))[self.model.domains]
         self.similarity = TaskSimilarity([context.texts[name][key] for name, key in self.tasks])
+        self.costs = CostModel()
         self.hunks: list[str] = []  # in the model's order
         self.places: dict[str, int] = {}  # where each hunk is in `hunks`
         self.origins: dict[str, int] = {}  # the generation that each hunk came from
@@ -110,6 +112,8 @@ class Pool:
         scored = {task: outcome for task, outcome in by_task.items() if not outcome.left_out}
         self.latest |= {task: outcome for task, outcome in scored.items() if task in self.learn}
         self.answered -= scored.keys()
+        for task, outcome in scored.items():
+            self.costs.observe(prompt.mix, task, outcome.cost_usd)
         prompt.scores |= {task: outcome.score for task, outcome in scored.items()}
         is_perfect = all(prompt.scores.get(task, 0) >= PERFECT for task in self.select - prompt.left_out)
         if prompt.mix and prompt.scores and is_perfect and not self.perfect:

@@ -54,7 +54,7 @@ class Pooled(Strategy):
         self._pool = Pool(context)
         self._progress = SearchProgress(context)
         self._tracker = TrialTracker(context.batch_limits, SEARCH)
-        self._mixer = Mixer(self._pool, context.variants, self.char_price, context.bar.max_domain_drop)
+        self._mixer = Mixer(self._pool, context.variants, self.saving_price, context.bar.max_domain_drop)
         self._briefing = Briefing(self._mixer)
         self._sample = EvaluationSample(context, self._tracker)
         self._new_mix_runs = max(limits.new_mix_runs for limits in context.batch_limits.values())
@@ -105,6 +105,9 @@ class Pooled(Strategy):
 
     def has_tried(self, variant: str) -> bool:
         return variant in self._mixes or super().has_tried(variant)
+
+    def is_cheaper(self, entry: Entry) -> bool:
+        return self._mixer.is_cheaper(self._mixes[entry.variant or ""])
 
     def change_by(self, entry: Entry) -> float | None:
         if entry.stage != "pooled":

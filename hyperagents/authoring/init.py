@@ -1,0 +1,142 @@
+"""`init`: a first config, with a guess at whatever is not named. Run again, it adds what is new."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from hyperagents.authoring.scaffold import (
+    DOMAINS,
+    STARTER,
+    STARTER_DOMAIN,
+    checked_target,
+    drop_placeholder,
+    from_root,
+    samples,
+    write_config,
+)
+from hyperagents.authoring.suggestions import SuggestedDomain, domain_name, likely_task_files, suggested_domains
+from hyperagents.builtin.scoring import problem
+from hyperagents.engine.configuration import read_config
+from hyperagents.errors import InputError
+from hyperagents.formats.tasks import read_tasks
+from hyperagents.spec.config import CONFIG_PATH, listed
+from hyperagents.spec.targets import key_of, overlap
+from hyperagents.spec.written import Written
+from hyperagents.store.likely_targets import likely_targets
+from hyperagents.store.project import ProjectStore
+from hyperagents.store.snapshot import normalize
+
+
+def init(store: ProjectStore, start: Path, targets: Sequence[str], tasks: str | None, model: str | None) -> Written:
+    """Nothing that a config already says is changed, but for a model that is given."""
+    task_file = from_root(store, start, tasks) if tasks else None
+    chosen = [normalize(store.root, target, start) for target in targets]
+    checked_target(store, start, targets)
+    suggestions = suggested_domains(store.repo, chosen)
+    likely = {} if targets else likely_targets(store.repo)
+    if not store.has_config and not _are_meant(suggestions, likely):
+        return _for_prompt(store, checked_target(store, start, targets or list(likely)[:1]), likely, task_file, model)
+    config: dict[str, Any] = store.raw_config() if store.has_config else {"version": 1}
+    if model:
+        config["model"] = model
+    written = Written()
+    files: dict[str, bytes] = {}
+    present = _configured_targets(store)
+    new = [each for each in suggestions if not overlap([each.target], present)]
+    if chosen and not suggestions and not overlap(chosen, present):
+        name = domain_name(key_of(chosen[0]) or Path(chosen[0]).stem)
+        new = [SuggestedDomain(name, "prompt", chosen[0], "prompt", helpers=chosen[1:])]
+    if task_file and store.has_config and not (chosen and new):
+        raise InputError(f"{CONFIG_PATH} already exists. Add these tasks with `hyperagents tasks import {tasks}`.")
+    taken = [suggestion for suggestion in new if suggestion.tasks]
+    if (task_file or not taken) and (chosen or not store.has_config):
+        taken = new[:1]
+    domains = config.setdefault("domains", {})
+    if taken:
+        drop_placeholder(store, domains)
+    for suggestion in taken:
+        if suggestion.name in domains:
+            raise InputError(f'{CONFIG_PATH} has a domain "{suggestion.name}" for another target. Use `domain add`.')
+        domain = suggestion.config | ({"tasks": task_file} if task_file else suggestion.tasks)
+        if not (task_file or suggestion.tasks):
+            written.tasks = f"{DOMAINS}/{suggestion.name if chosen else STARTER}/tasks.json"
+            written.sample_tasks = True
+            domain["tasks"] = written.tasks
+            files[written.tasks] = samples(suggestion.kind)
+        domains[suggestion.name] = domain
+        written.domains[suggestion.name] = (
+            f"{suggestion.kind}, for {', '.join([suggestion.target, *suggestion.helpers])}"
+        )
+    written.other_targets = {other.target: other.kind for other in new if other not in taken}
+    written.unused_tasks = _unclaimed(store, task_file)
+    return write_config(store, config, files, written) if taken or model else written
+
+
+def _are_meant(suggestions: Sequence[SuggestedDomain], likely: dict[str, str]) -> bool:
+    """Whether the repository is about Claude Code's files. An application with a prompt may have a CLAUDE.md too."""
+    is_claudes = any(each.what in ("skill", "hook") or ".claude/agents/" in each.target for each in suggestions)
+    is_plugin = any(":" in name for each in suggestions for name in each.names)
+    has_prompt = any(kind in ("a prompt file", "a prompt") for kind in likely.values())
+    return bool(suggestions) and (is_claudes or is_plugin or not has_prompt)
+
+
+def _configured_targets(store: ProjectStore) -> list[str]:
+    if not store.has_config:
+        return []
+    config = read_config(store)
+    return [target for domain in config.domains.values() for target in listed(domain.target or config.target)]
+
+
+def _unclaimed(store: ProjectStore, given: str | None) -> list[str]:
+    """The task files that no domain has, and that do not say whom they are for."""
+    claimed = {given, *(file for each in suggested_domains(store.repo, []) for file in each.tasks.values())}
+    for domain in read_config(store).domains.values() if store.has_config else []:
+        claimed.update([*domain.task_files.values(), domain.triggers])
+    return [name for name in likely_task_files(store.repo.files()) if name not in claimed and _read(store, name)]
+
+
+def _for_prompt(
+    store: ProjectStore, target: str | list[str] | None, likely: dict[str, str], tasks: str | None, model: str | None
+) -> Written:
+    """Write a first config with one `prompt` domain."""
+    written = Written(target=target, other_targets={name: kind for name, kind in likely.items() if name != target})
+    task_file = tasks or _likely_tasks(store)
+    files = {}
+    if task_file:
+        name = "tasks"
+        scoring = "judge" if _has_prose_assertions(store, task_file) else "exact"
+        domain = {"builtin": "prompt", "tasks": task_file, "scoring": scoring}
+    else:
+        name = STARTER
+        domain = STARTER_DOMAIN
+        files[domain["tasks"]] = samples("prompt")
+    config = {"version": 1, "target": target, "model": model, "domains": {name: domain}}
+    written.tasks = domain["tasks"]
+    written.sample_tasks = not task_file
+    return write_config(store, {key: value for key, value in config.items() if value}, files, written)
+
+
+def _has_prose_assertions(store: ProjectStore, task_file: str) -> bool:
+    for task in read_tasks(store.root / task_file, task_file):
+        if any(isinstance(assertion, str) for assertion in task.get("assertions") or ()):
+            return True
+    return False
+
+
+def _likely_tasks(store: ProjectStore) -> str | None:
+    """A task list that the `prompt` domain could score as it is."""
+    for name in sorted(likely_task_files(store.repo.files()), key=lambda name: (name.count("/"), name)):
+        tasks = _read(store, name)
+        if tasks and all(task.get("input") and not problem("exact", task.get("expected"), 0) for task in tasks):
+            return name
+    return None
+
+
+def _read(store: ProjectStore, name: str) -> list[dict[str, Any]]:
+    """A file's tasks, or none if it does not hold any that can be read."""
+    try:
+        return read_tasks(store.root / name, name)
+    except InputError:
+        return []
