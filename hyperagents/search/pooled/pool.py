@@ -62,9 +62,9 @@ class Pool:
         self._known = self.learn & self.select  # in a domain with too few tasks to keep the two apart
         self.learn |= {self.numbers[name, key] for name, key in select if key in context.spare.get(name, ())}
         self.domains = list(context.select)
-        self.model = Posterior([self.domains.index(name) for name, _ in self.tasks])
-        self.weights: Array = 1 / (np.bincount(self.model.domains) * len(self.domains))[self.model.domains]
         self.similarity = TaskSimilarity([context.texts[name][key] for name, key in self.tasks])
+        self.model = Posterior([self.domains.index(name) for name, _ in self.tasks], self.similarity.topics())
+        self.weights: Array = 1 / (np.bincount(self.model.domains) * len(self.domains))[self.model.domains]
         self.costs = CostModel()
         self.hunks: list[str] = []  # in the model's order
         self.places: dict[str, int] = {}  # where each hunk is in `hunks`

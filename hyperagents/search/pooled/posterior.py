@@ -1,9 +1,11 @@
 """One Bayesian model of every result of a search: a hierarchical logistic regression.
 
-    logit(score) = domain + task + the effects of the hunks present + size + an effect of the whole prompt
+    logit(score) = domain + topics + task + the effects of the hunks present + size + an effect of the whole prompt
 
 It is like an item response (Rasch) model in which each task has a difficulty, and a prompt's ability comes from its
 hunks and a random effect of its own.
+
+Tasks on one topic tend to be equally hard, so a task's difficulty can be guessed before it has been run.
 
 A hunk has an effect on all tasks, one on the tasks that it resembles, and one in each domain. How large each kind of
 effect tends to be is learned from the run (empirical Bayes), and that is what tells a prompt whose parts add up from
@@ -38,6 +40,9 @@ _SHARED_VARIANCES = (0.04, 0.15, 0.2)  # of the average hunk's general and local
 _SHARED_MEANS = np.array([0.2, 1.5, 0.0])
 _BREAK_EVEN = 0.25
 _MOST_HEADROOM = 0.5
+# An edit that draws a model towards one kind of answer draws it away from the others. That loss is spread too thinly
+# to be seen, so this share of what a hunk adds on the tasks that it resembles is taken to come off all tasks.
+_BORROWED = 0.7
 _GRID = np.linspace(-5, 5, 61)  # quadrature points, in standard deviations
 _SIZE_SCALE = 100  # pairs of hunks
 
@@ -53,7 +58,8 @@ class Variances:
     """The variances that are learned, on the logit scale. These first guesses weigh as much as a few observations."""
 
     task: float = 9.0
-    general: float = 0.02
+    topic: float = 0.5
+    general: float = 0.08
     local: float = 0.6
     domain: float = 0.1
     whole: float = 0.45
@@ -62,12 +68,12 @@ class Variances:
 class Posterior:
     """A multivariate normal approximation to the model's posterior. Tasks, hunks and prompts go by number.
 
-    The parameters, `theta`, are in this order: one for each domain, one for each task, the average hunk's general and
-    local effects, the cost of size, and then each hunk's own effects.
+    The parameters, `theta`, are in this order: one for each domain, each topic and each task, the average hunk's
+    general and local effects, the cost of size, and then each hunk's own effects.
     """
 
-    def __init__(self, domains: Sequence[int]) -> None:
-        """`domains` gives each task's domain, numbered from 0."""
+    def __init__(self, domains: Sequence[int], topics: Array) -> None:
+        """`domains` gives each task's domain, numbered from 0. `topics` has a row for each task."""
         self.domains = np.array(domains)
         self.spread = Variances()
         self.tasks = len(domains)
@@ -75,7 +81,9 @@ class Posterior:
         self._kinds = 2  # of effect, for each hunk: general, local and, if there are several domains, one in each
         if self._domain_count > 1:
             self._kinds += self._domain_count
-        self._first_shared = self._domain_count + self.tasks  # the first column that depends on the prompt
+        self._traits = np.column_stack([np.eye(self._domain_count)[self.domains], topics])  # by task
+        self._first_task = self._traits.shape[1]
+        self._first_shared = self._first_task + self.tasks  # the first column that depends on the prompt
         self._first_hunk = self._first_shared + len(_SHARED_VARIANCES)  # the first hunk's first column
         self.basis = np.zeros((0, self.tasks, self._kinds))  # by hunk and task, how far each kind of effect applies
         self.mixes = np.zeros((0, 0))  # for each prompt, 1 for each hunk whose effect it has
@@ -94,7 +102,8 @@ class Posterior:
 
     def add_hunk(self, reach: Array) -> None:
         """Add a hunk's parameters, at their prior. `reach` is how much it resembles each task."""
-        basis = np.column_stack([np.ones(self.tasks), reach, np.eye(self._domain_count)[self.domains]])
+        local = reach - _BORROWED * reach.mean()
+        basis = np.column_stack([np.ones(self.tasks), local, np.eye(self._domain_count)[self.domains]])
         self.basis = np.concatenate([self.basis, basis[None, :, : self._kinds]])
         self.mixes = np.pad(self.mixes, ((0, 0), (0, 1)))
         self._coupling = np.pad(self._coupling, ((0, 0), (0, self._kinds)))
@@ -203,7 +212,7 @@ class Posterior:
         whole = 0.0
         if prompt is not None:
             whole = (self._shift[prompt] - self._coupling[prompt] @ theta) / self._precision[prompt]
-        base = theta[self.domains] + theta[self._domain_count : self._first_shared]
+        base = self._traits @ theta[: self._first_task] + theta[self._first_task : self._first_shared]
         result: Array = base + self._total(mix, theta) + theta[self._first_hunk - 1] * _pairs(size) + whole
         return result
 
@@ -212,7 +221,7 @@ class Posterior:
         variances = self._covariance.diagonal()
         present = np.flatnonzero(mix)
         local = variances[self._first_hunk + 1 :: self._kinds][present] @ self.basis[present, :, 1] ** 2
-        return variances[self._domain_count : self._first_shared], local
+        return variances[self._first_task : self._first_shared], local
 
     def hunk_loadings(self, weights: Array) -> Array:
         """A row for each hunk. Times the parameters, it gives the hunk's effect averaged over tasks by `weights`."""
@@ -292,17 +301,17 @@ class Posterior:
         hunks = np.full((len(self.basis), self._kinds), spread.domain)
         hunks[:, 0] = spread.general
         hunks[:, 1] = spread.local
-        return np.concatenate(
-            [np.full(self._domain_count, 9.0), np.full(self.tasks, spread.task), _SHARED_VARIANCES, hunks.ravel()]
-        )
+        traits = np.full(self._first_task, spread.topic)
+        traits[: self._domain_count] = 9.0
+        return np.concatenate([traits, np.full(self.tasks, spread.task), _SHARED_VARIANCES, hunks.ravel()])
 
     def _rows(self, prompts: NDArray[np.int64], tasks: NDArray[np.int64]) -> Array:
         """The design matrix: a row for each of these results, and a column for each parameter."""
         count = len(tasks)
         hunks = self.mixes[prompts][:, :, None] * self.basis[:, tasks].transpose(1, 0, 2)
         rows = np.zeros((count, self._first_hunk + len(self.basis) * self._kinds))
-        rows[np.arange(count), self.domains[tasks]] = 1
-        rows[np.arange(count), self._domain_count + tasks] = 1
+        rows[:, : self._first_task] = self._traits[tasks]
+        rows[np.arange(count), self._first_task + tasks] = 1
         rows[:, self._first_shared : self._first_shared + 2] = hunks[:, :, :2].sum(axis=1)
         rows[:, self._first_hunk - 1] = _pairs(self._sizes[prompts])
         rows[:, self._first_hunk :] = hunks.reshape(count, -1)
@@ -358,7 +367,9 @@ class Posterior:
         def learned(means: Array, shares: Array, first_guess: float, weight: float = 2.0) -> float:
             return float((np.sum(means**2) + weight * first_guess) / (np.sum(np.maximum(shares, 0)) + weight))
 
-        tasks = slice(self._domain_count, self._first_shared)
+        topics = slice(self._domain_count, self._first_task)
+        spread.topic = learned(self.mean[topics], pinned[topics], guess.topic)
+        tasks = slice(self._first_task, self._first_shared)
         spread.task = min(60.0, learned(self.mean[tasks], pinned[tasks], guess.task, 5.0))
         # Precise scores can show effects far smaller than those guessed for passes and failures.
         guess = Variances(*(variance * self._dispersion.max() for variance in astuple(guess)))

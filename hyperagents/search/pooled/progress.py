@@ -11,7 +11,7 @@ from hyperagents.spec.jobs import Job, ProposalJob, Trial
 from hyperagents.spec.options import DEFAULT_GENERATIONS
 from hyperagents.spec.spending import Spending
 
-PROPOSING = 0.7  # the share of the search during which it asks for proposals
+PROPOSING = 0.6  # the share of the search during which it asks for proposals
 CLOSING_EVALUATIONS = 4  # on top of the search's own runs, where no cap forbids
 LEAST_RUNS = 15  # task runs between two proposals
 PROPOSALS_PER_TASK = 3  # at most, for each `select` task: few tasks cannot tell many hunks apart

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 MAX_WORDS = 2000
+TOPICS = 10
 Vector = NDArray[np.float64]
 
 
@@ -34,6 +35,15 @@ class TaskSimilarity:
         # A word of two tasks could be chance. The square root favours words that mark out a whole group.
         self._weights = np.array([math.log(len(texts) / count) * math.sqrt(count) for _, count in useful])
         self._tasks = np.array([self._vector(text) for text in texts])
+
+    def topics(self) -> Vector:
+        """For each task, its place on the main axes along which tasks differ: latent semantic analysis."""
+        centred = self._tasks - self._tasks.mean(axis=0)
+        if not np.any(np.abs(centred) > 1e-9):
+            return np.zeros((len(centred), 0))
+        axes, strengths, _ = np.linalg.svd(centred, full_matrices=False)
+        result: Vector = axes[:, :TOPICS] * strengths[:TOPICS] / strengths[0] * math.sqrt(len(centred))
+        return result
 
     def to_task(self, task: int) -> Vector:
         """From 0 to 1 for each task: how like it is to this one."""

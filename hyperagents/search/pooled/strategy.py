@@ -37,8 +37,9 @@ from hyperagents.spec.plan import Signal, Step
 from hyperagents.util.text import count
 
 BLOCK = 5  # tasks, where a new mix costs nothing extra
-RACING = 0.9  # after this share of the search, only whole prompts are compared
+RACING = 0.75  # after this share of the search, only whole prompts are compared
 SETTLED = 1e-4  # in fitness: a race with less than this at stake is over
+MOSTLY_HARMFUL = 0.4  # where fewer of the hunks help, a slight gain on a sample is more often a loss
 FRESH_TRIES = 6
 
 
@@ -363,6 +364,8 @@ class Pooled(Strategy):
         baseline = self.archive.entries[0]
         gains = {mix: selection.gain(mix, baseline) for mix in selection.ranked()}
         worthy = [mix for mix, gain in gains.items() if self.may_be_finalist(entries[mix], gain)][:MAX_FINALISTS]
+        if selection.minimal and not selection.is_full and self._mixer.view.helpful_share < MOSTLY_HARMFUL:
+            worthy = [mix for mix in worthy if gains[mix] >= self.context.bar.min_gain / 2]
         cause: Cause
         if perfect:
             cause = "perfect"
