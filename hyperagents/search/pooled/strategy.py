@@ -39,7 +39,8 @@ from hyperagents.util.text import count
 BLOCK = 5  # tasks, where a new mix costs nothing extra
 RACING = 0.75  # after this share of the search, only whole prompts are compared
 SETTLED = 1e-4  # in fitness: a race with less than this at stake is over
-MOSTLY_HARMFUL = 0.4  # where fewer of the hunks help, a slight gain on a sample is more often a loss
+MOSTLY_HARMFUL = 0.4  # where a smaller share of the hunks help, a doubtful gain is more often a loss
+LEAST_ERRORS = 0.75  # standard errors of gain that a finalist then needs
 FRESH_TRIES = 6
 
 
@@ -365,7 +366,7 @@ class Pooled(Strategy):
         gains = {mix: selection.gain(mix, baseline) for mix in selection.ranked()}
         worthy = [mix for mix, gain in gains.items() if self.may_be_finalist(entries[mix], gain)][:MAX_FINALISTS]
         if selection.minimal and not selection.is_full and self._mixer.view.helpful_share < MOSTLY_HARMFUL:
-            worthy = [mix for mix in worthy if gains[mix] >= self.context.bar.min_gain / 2]
+            worthy = [mix for mix in worthy if gains[mix] >= LEAST_ERRORS * self._mixer.view.gain_error(mix)]
         cause: Cause
         if perfect:
             cause = "perfect"

@@ -56,6 +56,15 @@ class PosteriorSummary:
         """The mix's expected fitness, less the baseline's."""
         return float(self._pool.weights @ (self.scores(mix) - self.scores(frozenset())))
 
+    def gain_error(self, mix: Mix) -> float:
+        """The standard error of `gain`."""
+        pool = self._pool
+        mixes = [frozenset(), mix]
+        rows = [pool.prompts[each].row if each in pool.prompts else None for each in mixes]
+        vectors = np.array([pool.vector(each) for each in mixes])
+        of_hunks = self._model.contrasts(self._loadings, vectors, np.array([0, len(mix)]), rows)[1]
+        return self.slope * float(np.sqrt(of_hunks + sum(self.value(each)[1] for each in mixes)))
+
     def net_gain(self, mix: Mix) -> float:
         """The mix's gain, less its hunks' prices. It is slower than `value`, but holds far from `around` too."""
         return self.gain(mix) - self.slope * self._price(mix)
