@@ -205,8 +205,9 @@ class Project:
     def install_harvest_hook(self) -> tuple[str, bool]:
         """The settings file, and whether the hook is new there."""
         from hyperagents.authoring.tasks import mining
+        from hyperagents.formats.hooks import LOCAL_SETTINGS
 
-        return mining.LOCAL_SETTINGS, mining.install_hook(self._store)
+        return LOCAL_SETTINGS, mining.install_hook(self._store)
 
     def harvest(self, event: dict[str, str]) -> None:
         from hyperagents.authoring.tasks import mining

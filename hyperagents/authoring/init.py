@@ -16,7 +16,13 @@ from hyperagents.authoring.scaffold import (
     samples,
     write_config,
 )
-from hyperagents.authoring.suggestions import SuggestedDomain, domain_name, likely_task_files, suggested_domains
+from hyperagents.authoring.suggestions import (
+    SuggestedDomain,
+    domain_name,
+    likely_task_files,
+    plugin_suites,
+    suggested_domains,
+)
 from hyperagents.builtin.scoring import problem
 from hyperagents.engine.configuration import read_config
 from hyperagents.errors import InputError
@@ -94,7 +100,12 @@ def _unclaimed(store: ProjectStore, given: str | None) -> list[str]:
     claimed = {given, *(file for each in suggested_domains(store.repo, []) for file in each.tasks.values())}
     for domain in read_config(store).domains.values() if store.has_config else []:
         claimed.update([*domain.task_files.values(), domain.triggers])
-    return [name for name in likely_task_files(store.repo.files()) if name not in claimed and _read(store, name)]
+    files = store.repo.files()
+    return [
+        name
+        for name in (*plugin_suites(files), *likely_task_files(files))
+        if name not in claimed and _read(store, name)
+    ]
 
 
 def _for_prompt(
@@ -120,7 +131,7 @@ def _for_prompt(
 
 def _has_prose_assertions(store: ProjectStore, task_file: str) -> bool:
     for task in read_tasks(store.root / task_file, task_file):
-        if any(isinstance(assertion, str) for assertion in task.get("assertions") or ()):
+        if any(not (isinstance(each, dict) and "type" in each) for each in task.get("assertions") or ()):
             return True
     return False
 

@@ -15,7 +15,7 @@ from hyperagents.formats import evals
 from hyperagents.formats.definitions import Definition
 from hyperagents.formats.files import read_json, read_text
 from hyperagents.formats.hooks import EVENTS_THAT_BLOCK, SETTINGS, read_hooks
-from hyperagents.formats.plugins import HOOKS, is_instructions, plugin_of
+from hyperagents.formats.plugins import HOOKS, imported_prose, is_instructions, plugin_of
 from hyperagents.formats.tasks import TASK_SUFFIXES, is_trigger, load, read_tasks
 from hyperagents.formats.transcripts import ANY_PLUGIN, Name
 from hyperagents.spec.targets import covers, file_of
@@ -60,6 +60,8 @@ def suggested_domains(repo: Repo, targets: Sequence[str]) -> list[SuggestedDomai
     suggestions = _distinct([*suggestions, *_for_hooks(root, files)])
     suggestions.sort(key=lambda suggestion: _ORDER.index(suggestion.what))
     if targets:
+        imported = imported_prose(root, [*loaded, *found])
+        suggestions += [_for_instructions(name) for name in imported if name in targets and not is_instructions(name)]
         suggestions = _for_targets(suggestions, targets)
     for name in likely_task_files(files) if suggestions else []:
         with contextlib.suppress(InputError):
@@ -82,6 +84,12 @@ def likely_task_files(files: Sequence[str]) -> list[str]:
         and PurePosixPath(name).name != "case.yaml"
         and re.search("eval|trigger|task|cases|calls", name.lower())
     ]
+
+
+def plugin_suites(files: Sequence[str]) -> list[str]:
+    """The folders that hold cases of `claude plugin eval`."""
+    cases = (re.fullmatch(r"((?:.*/)?evals)/.+/(?:case\.yaml|graders/[^/]+\.md)", name) for name in files)
+    return list(dict.fromkeys(case[1] for case in cases if case))
 
 
 def _home(path: str) -> str:
@@ -123,8 +131,7 @@ def _for_definition(root: Path, path: str, *, is_sure: bool) -> SuggestedDomain 
     """The domain for a Markdown file. Unless it `is_sure` to be Claude Code's, a command must look like one."""
     place = PurePosixPath(path)
     if is_instructions(path) and (root / path).is_file() and not (root / path).is_symlink():
-        name = place.stem if "rules" in place.parts else path.lower()
-        return SuggestedDomain(domain_name(name), SESSION, path, "instructions", names={path})
+        return _for_instructions(path)
     with contextlib.suppress(InputError):
         definition = Definition(path, read_text(root / path, path) if path.lower().endswith(".md") else "")
         plugin = plugin_of(root, path)
@@ -146,6 +153,11 @@ def _for_definition(root: Path, path: str, *, is_sure: bool) -> SuggestedDomain 
             suggestion.names.add(f"{plugin.name}:{name}")
         return suggestion
     return None
+
+
+def _for_instructions(path: str) -> SuggestedDomain:
+    name = PurePosixPath(path).stem if "/rules/" in path else path.lower()
+    return SuggestedDomain(domain_name(name), SESSION, path, "instructions", names={path})
 
 
 def called(name: str, path: str, plugin: str | None) -> Name:

@@ -23,7 +23,7 @@ _TELLING = r"claude-[a-z]+-\d[\w-]*|\b(?:Claude {0}(?: \d[\d.]*\b)?|{0} \d[\d.]*
 )
 
 
-VERIFIED = Assertion('The task\'s "verify" passes.', on_work=lambda work: False)  # its domain runs that
+_VERIFIED = Assertion('The task\'s "verify" passes.', on_work=lambda work: True)  # work that fails it is never graded
 _JUDGED = '"judged": true'
 _BY_JUDGE = '"scoring": "judge"'
 _OUTCOMES = {
@@ -55,7 +55,7 @@ def checks_of(task: Task, config: DomainConfig) -> list[Assertion]:
     checks = [Assertion(text.replace("{missing}", missing)) for text in _OUTCOMES.get(_outcome(task), ())]
     checks += assertions
     if task.data.get("verify") and traits_of(config).runs_agent:
-        checks.append(VERIFIED)
+        checks.append(_VERIFIED)
     if not task.expected:
         return checks
     if scoring == "judge":

@@ -24,8 +24,11 @@ def run(prepared: PreparedRuns, *, dry_run: bool, yes: bool, as_json: bool) -> B
         print_json({"dry_run": True, **dict(preview)})
     else:
         _plan(preview, dry_run=dry_run)
-    if not preview.runs and any(skipped.is_fault for skipped in preview.skipped):
+    unfit = sum(skipped.is_fault for skipped in preview.skipped)
+    if unfit and not preview.runs:
         raise InputError("no target can be run")
+    if unfit and dry_run:
+        raise HyperagentsError(f"{count(unfit, 'target')} would be skipped")
     if dry_run:
         return None
     options.confirm("Start?", yes)

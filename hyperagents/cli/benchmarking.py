@@ -76,6 +76,8 @@ def mine(
             raise InputError("--from-git does not go with --transcripts, --print, --install-hook or --model")
         mining = project.prepare_git_mining(Path.cwd(), name)
         found = f"Found {text.count(len(mining.commits), 'new commit')} with a small change to code, and to its tests."
+        if mining.is_shallow:
+            found += " This clone is shallow, and `git fetch --unshallow` would bring more."
         if dry_run or not mining.commits:
             commits = [commit.id for commit in mining.commits]
             return print_json({"commits": commits}) if as_json else say(f"{found} Nothing was written.")

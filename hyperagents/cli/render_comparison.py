@@ -10,7 +10,7 @@ from hyperagents.cli.screen import LISTED, closing, console, payers, plain, tabl
 from hyperagents.spec.events import GOING
 from hyperagents.spec.scores import Gain
 from hyperagents.spec.wording import caps, interval, spend
-from hyperagents.util.text import dollars, figure
+from hyperagents.util.text import count, dollars, figure
 
 _COLOURS = {"adopt": "green", "keep": "cyan", "inconclusive": "yellow"}
 
@@ -23,7 +23,7 @@ def plan(preview: ComparisonPreview, *, dry_run: bool) -> None:
         for place, cell in enumerate(preview.cells)
     ]
     table(out, ["cell", "model", "effort", ""], rows)
-    size = f"{preview.tasks} {preview.evidence} tasks, {preview.repeats} times in each cell: "
+    size = f"{count(preview.tasks, f'{preview.evidence} task')}, {count(preview.repeats, 'time')} in each cell: "
     size += f"{preview.task_runs} task runs"
     if preview.judges:
         size += f", each with {preview.judges} judges, and up to {preview.judgements} more judgements"
@@ -103,7 +103,7 @@ def _worth(without: Gain) -> str:
         return f"yes: it adds {-without.mean:.3f}"
     if without.low > 0:
         return f"no: it does harm, of {without.mean:.3f}"
-    return f"not shown: it adds at most {abs(without.low):.3f}"
+    return f"not proven: it adds at most {abs(without.low):.3f}"
 
 
 def ensemble(result: EnsembleResult) -> None:

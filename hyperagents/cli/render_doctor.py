@@ -46,7 +46,9 @@ def _ranking(out: Console, found: Sequence[Diagnosis]) -> None:
     if not any(each.use for each in found):
         out.print("This project has no Claude Code transcripts here, so use and cost are not known.")
     if first := next((each for each in found if _lacks_tasks(each)), None):
-        out.print(plain(f"\nOf those without tasks, start with {first.targets[0]}. {first.findings[0].message}"))
+        out.print(
+            plain(f"\nOf the targets that are not set up, start with {first.targets[0]}. {first.findings[0].message}")
+        )
 
 
 def _lacks_tasks(diagnosis: Diagnosis) -> bool:

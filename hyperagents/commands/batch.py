@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
 from hyperagents.commands.compare import PreparedComparison
@@ -22,6 +23,8 @@ from hyperagents.store.project import ProjectStore
 Request = EvolveRequest | CompareRequest
 Prepared = PreparedSearch | PreparedComparison
 Summary = SearchSummary | ComparisonSummary
+Preview = SearchPreview | ComparisonPreview
+Targets = tuple[str, ...]
 Watch = Callable[[Execution[Any]], Summary]
 _CAPS = {"max_cost_usd": "usd", "max_task_runs": "task_runs"}
 
@@ -31,13 +34,14 @@ def is_batch(store: ProjectStore, request: RunRequest) -> bool:
     return not request.targets and len(request.domains) > 1 and len(target_groups(store, request.domains)) > 1
 
 
-def left_of(options: Mapping[str, Any], spent: Cost, share: float = 1.0) -> dict[str, Any]:
-    """The options with each cap lowered to this share of what is left of it."""
+def left_of(options: Mapping[str, Any], spent: Cost, shares: Mapping[str, float] | None = None) -> dict[str, Any]:
+    """The options with each cap lowered to what is left of it, or to its share of that."""
     lowered = dict(options)
     for cap, field in _CAPS.items():
         if options.get(cap) is not None:
-            left = max(0, options[cap] - getattr(spent, field)) * share
-            lowered[cap] = int(left * 10_000 + 1e-6) / 10_000 if field == "usd" else max(1, int(left))
+            left = max(0, options[cap] - getattr(spent, field)) * (shares[cap] if shares else 1.0)
+            steps = 100 if left >= 1 else 10_000  # of a dollar
+            lowered[cap] = int(left * steps + 1e-6) / steps if field == "usd" else max(1, int(left + 1e-6))
     return lowered
 
 
@@ -53,7 +57,7 @@ class PreparedBatch:
             raise InputError("--all takes every domain's targets, so it does not go with --target")
         self._store = store
         self._skipped: list[Skipped] = []
-        self._requests: dict[tuple[str, ...], Request] = {
+        self._requests: dict[Targets, Request] = {
             targets: replace(request, targets=targets, domains=names)
             for targets, names in target_groups(store, request.domains).items()
         }
@@ -61,10 +65,8 @@ class PreparedBatch:
         previews = self._previews(dict.fromkeys(self._requests, self._options))
         if self._options.get("max_cost_usd") is None and any(each.options.max_cost_usd for each in previews.values()):
             self._options["max_cost_usd"] = DEFAULT_CAP_USD
-        self._weights = {targets: _weight(preview) for targets, preview in previews.items()}
-        total = sum(self._weights.values())
-        shares = {targets: left_of(self._options, Cost(), weight / total) for targets, weight in self._weights.items()}
-        previews = self._previews(shares)
+        self._weights = _weights(previews)
+        previews = self._previews({targets: self._share(targets, previews, Cost()) for targets in previews})
         self.estimate = BatchPreview(
             runs=list(previews.values()),
             skipped=list(self._skipped),
@@ -78,8 +80,7 @@ class PreparedBatch:
         waiting = list(self._requests)
         is_paused = False
         for place, targets in enumerate(waiting):
-            share = self._weights[targets] / sum(self._weights[later] for later in waiting[place:])
-            options = left_of(self._options, _total(runs), share)
+            options = self._share(targets, waiting[place:], _total(runs))
             if is_paused:
                 self._skipped.append(Skipped(targets=list(targets), reason="an earlier run paused", is_fault=True))
             elif prepared := self._prepared(targets, options):
@@ -91,13 +92,17 @@ class PreparedBatch:
                     is_paused = isinstance(error, Paused)
         return BatchSummary(runs=runs, skipped=self._skipped, spent=Spent.of(_total(runs)))
 
-    def _previews(
-        self, options: Mapping[tuple[str, ...], Mapping[str, Any]]
-    ) -> dict[tuple[str, ...], SearchPreview | ComparisonPreview]:
+    def _share(self, targets: Targets, among: Collection[Targets], spent: Cost) -> dict[str, Any]:
+        """The options of one target's run."""
+        weights = self._weights
+        shares = {cap: weights[targets][cap] / sum(weights[other][cap] for other in among) for cap in _CAPS}
+        return left_of(self._options, spent, shares)
+
+    def _previews(self, options: Mapping[Targets, Mapping[str, Any]]) -> dict[Targets, Preview]:
         prepared = {targets: self._prepared(targets, options[targets]) for targets in list(self._requests)}
         return {targets: each.estimate for targets, each in prepared.items() if each}
 
-    def _prepared(self, targets: tuple[str, ...], options: Mapping[str, Any]) -> Prepared | None:
+    def _prepared(self, targets: Targets, options: Mapping[str, Any]) -> Prepared | None:
         """None for a target that cannot be run, or has nothing to compare. It is then skipped for good."""
         request = replace(self._requests[targets], options=options)
         try:
@@ -114,11 +119,16 @@ class PreparedBatch:
         return None
 
 
-def _weight(preview: SearchPreview | ComparisonPreview) -> float:
-    """Searches share a cap equally. A comparison has a fixed size, and takes its part by that."""
-    if isinstance(preview, SearchPreview):
-        return 1.0
-    return preview.usd or 1e-6 * preview.task_runs
+def _weights(previews: Mapping[Targets, Preview]) -> dict[Targets, dict[str, float]]:
+    """For each cap. Searches share it equally. A comparison takes its part by its size, or a mean one if unpriced."""
+    prices = [each.usd for each in previews.values() if isinstance(each, ComparisonPreview) and each.usd]
+    usual_usd = fmean(prices or [1.0])
+    return {
+        targets: {"max_cost_usd": each.usd or usual_usd, "max_task_runs": each.task_runs}
+        if isinstance(each, ComparisonPreview)
+        else dict.fromkeys(_CAPS, 1.0)
+        for targets, each in previews.items()
+    }
 
 
 def _total(runs: list[Summary]) -> Cost:

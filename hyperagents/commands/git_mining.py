@@ -11,13 +11,13 @@ from pathlib import Path
 
 from hyperagents.authoring.suggestions import SESSION, suggested_domains
 from hyperagents.authoring.tasks import history
-from hyperagents.authoring.tasks.checking import FAILS, CommitChecker, Unfit, checker
+from hyperagents.authoring.tasks.checking import FAILS, NO_START, CommitChecker, Unfit, checker
 from hyperagents.authoring.tasks.writer import TaskData, TaskWriter
 from hyperagents.builtin.claude.tools import ignored_dependencies
 from hyperagents.commands.results.checks import AddedTasks
 from hyperagents.commands.tasks import added_tasks
 from hyperagents.engine.configuration import read_config
-from hyperagents.errors import InputError, Unscored
+from hyperagents.errors import InputError
 from hyperagents.evaluation.registry import traits_of
 from hyperagents.evaluation.splits import MIN_SEALED
 from hyperagents.spec.coding import verify_of
@@ -28,6 +28,7 @@ from hyperagents.util.text import count, duration, shortened
 
 NEW_FILE = "CLAUDE.md"
 _FIRST_TEXT = b"# Instructions for Claude\n"
+_MOST_FALSE_STARTS = 5
 _MOST_WORKERS = 4
 
 
@@ -43,6 +44,7 @@ class PreparedGitMining:
             if not traits_of(self._writer.domain).runs_agent:
                 raise InputError(f"commits make tasks for CLAUDE.md, an agent or a skill, and {name} is none of them")
             present = {verify.revision for verify in map(verify_of, self._writer.tasks) if verify}
+        self.is_shallow = (store.repo.shared_folder / "shallow").exists()
         self.commits = [commit for commit in history.candidates(store.repo) if commit.id not in present]
 
     def run(
@@ -65,7 +67,8 @@ class PreparedGitMining:
         notes.insert(0, f"Checked {count(added + len(unfit), 'commit')} in {duration(time.monotonic() - began)}.")
         notes += [f"Left out {times} that {why}." for why, times in Counter(one.why for one in unfit).most_common()]
         if not added and (failed := next((one for one in unfit if one.why == FAILS), None)):
-            notes.append(f"The tests run with no network. The newest said: {shortened(failed.output, 1000)}")
+            notes.append(f"The newest said: {shortened(failed.output, 1000)}")
+            notes.append("Tests run with no network, on the packages that are installed now. See also --test-command.")
         if 0 < len(writer.tasks) < 3 * MIN_SEALED:
             notes.append(f"With fewer than {3 * MIN_SEALED} tasks, none is sealed, and a gain is at best provisional.")
         return added_tasks(writer, added, notes, None)
@@ -95,8 +98,9 @@ class PreparedGitMining:
             except Unfit as error:
                 unfit.append(error)
                 fate = "left out"
-            except Unscored as error:
-                raise InputError(f"{error}\n--test-command says how to run the tests.") from None
+            is_hopeless = len(unfit) == min(_MOST_FALSE_STARTS, len(self.commits)) and not added
+            if is_hopeless and all(one.why == NO_START for one in unfit):
+                raise InputError(f"{unfit[0].output}\n--test-command says how to run the tests.")
             on_commit(f"{commit.id[:10]} {fate}: {commit.message.splitlines()[0][:80]}")
         return added, unfit
 

@@ -26,9 +26,11 @@ class PreparedModelChange:
         self._options = dict(request.options)
         # The finalist is not known yet, so the text on disk stands in for it.
         comparison = self._comparison([ON_DISK, ON_DISK], Cost()).estimate
-        if len(comparison.cells) < 3:
+        *present, finalist = comparison.cells
+        if present[0].model == finalist.model:
             raise InputError(f"the target runs on {request.options['model']} already")
-        comparison = comparison.model_copy(update={"cells": comparison.cells[:2], "warnings": []})
+        finalist = finalist.model_copy(update={"name": f"the finalist {finalist.model}", "version": "the finalist"})
+        comparison = comparison.model_copy(update={"cells": [*present, finalist], "warnings": []})
         if cap := comparison.options.max_cost_usd:
             self._options["max_cost_usd"] = cap
         kept_back = Cost(usd=comparison.usd or (cap or 0.0) / 2, task_runs=comparison.task_runs)

@@ -24,7 +24,7 @@ def without_each_section(baseline: Variant, guard: Guard) -> dict[str, Variant]:
                     name += "'"
                 versions[name] = baseline.with_texts({part: rest})
     if not versions:
-        raise InputError("--sections needs a target with Markdown headings")
+        raise InputError("--sections needs a target with two or more Markdown headings")
     return versions
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import difflib
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -71,13 +70,25 @@ def resolve_config(
 
 
 def target_groups(store: ProjectStore, names: Sequence[str] = ()) -> dict[tuple[str, ...], list[str]]:
-    """By their targets, these domains, or else all."""
+    """The runs that these domains, or else all, would take: for each one's targets, the domains that test them."""
     config = read_config(store)
     _require_domains(config, names)
-    groups = defaultdict(list)
-    for name in names or config.domains:
-        groups[tuple(listed(config.domains[name].target or config.target))].append(name)
-    return groups
+    usual = [normalize(store.root, target) for target in listed(config.target)]
+    named_by = {
+        name: [normalize(store.root, target) for target in listed(config.domains[name].target)] or usual
+        for name in names or config.domains
+    }
+    if usual and all(_uses(named, usual) for named in named_by.values()):
+        return {tuple(usual): list(named_by)}
+    widest: list[list[str]] = []
+    for named in filter(None, named_by.values()):
+        if not any(_are_within(named, other) for other in widest):
+            widest = [*(other for other in widest if not _are_within(other, named)), named]
+    return {tuple(group): [name for name in named_by if _uses(named_by[name], group)] for group in widest or [[]]}
+
+
+def _are_within(targets: Sequence[str], others: Sequence[str]) -> bool:
+    return all(any(covers(other, target) for other in others) for target in targets)
 
 
 def _require_domains(config: Config, names: Sequence[str]) -> None:

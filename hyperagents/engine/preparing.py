@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from hyperagents.builtin.callback import ONLY_FOR_OPTIMIZE
+from hyperagents.builtin.claude.task_warnings import task_warnings
 from hyperagents.engine import fingerprints
 from hyperagents.engine.context import RunContext
 from hyperagents.engine.roles import models_by_role
@@ -22,8 +22,6 @@ from hyperagents.store.project import ProjectStore
 from hyperagents.store.snapshot import Snapshot, files_under, normalize
 from hyperagents.system.process import argv_of
 from hyperagents.system.sandbox import require_sandbox
-
-_ORACLES = ("expected", "assertions", "outcome", "verify")
 
 
 def prepare_context(store: ProjectStore, config: Config) -> RunContext:
@@ -72,23 +70,13 @@ def context_warnings(context: RunContext) -> list[str]:
     warnings = list(context.task_warnings)
     warnings += [warning for domain in context.domains.values() for warning in domain.warnings()]
     warnings += [f'the "locked" passage {text[:60]!r} is not in the target' for text in context.guard.unused_locks]
-    warnings += _unchecked(context)
+    for name, traits in context.traits.items():
+        if traits.runs_agent and not traits.is_routing:
+            warnings += [f"{name}: {warning}" for warning in task_warnings(list(context.splits[name].by_key.values()))]
     writers = {role.model for role in (*config.domains.values(), config.proposer)}
     if (judge := config.judge.model) and judge in writers:
         warnings.append(f'{judge} judges work that the same model wrote, and may favour it. Give "judge" another.')
     return warnings
-
-
-def _unchecked(context: RunContext) -> Iterator[str]:
-    """A warning for each domain in which an agent's answers are held to nothing but the general rubric."""
-    for name, traits in context.traits.items():
-        if traits.runs_agent and not traits.is_routing and traits.has_judges:
-            tasks = context.splits[name].by_key.values()
-            if bare := sum(not any(task.data.get(key) for key in _ORACLES) for task in tasks):
-                yield (
-                    f'{name}: {bare} of {len(tasks)} tasks have no "expected", "assertions" or "verify", so '
-                    "correctness is not measured there. They are scored by the general rubric alone."
-                )
 
 
 def files_read_by(context: RunContext, name: str) -> list[str]:

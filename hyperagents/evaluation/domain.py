@@ -46,6 +46,7 @@ class TrialContext:
     recordings: Memo = field(default_factory=Memo)  # what outside tools answered, for every trial of the run
     withheld: Sequence[str] = ()  # names that would tell a judge whose work it is
     make_meter: Callable[[ModelChoice, float], Meter] | None = None  # for `hire`
+    warnings: list[str] = field(default_factory=list)  # for the user, which the domain may add to
     hired: list[Meter] = field(default_factory=list)  # the meters that `hire` has made
 
     def hire(self, choice: ModelChoice, timeout: float) -> Meter:

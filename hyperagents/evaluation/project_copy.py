@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from hyperagents.formats.plugins import imported_prose
 from hyperagents.store.snapshot import clear_path, files_under
 from hyperagents.system.git import Repo
 
@@ -85,6 +86,7 @@ def _copy_claude_files(tree: Path, root: Path, answer_files: Collection[Path]) -
     clear_path(tree, ".claude")
     names = [name for name in files_under(Repo(root), ".claude") if not name.startswith(".claude/worktrees/")]
     real_files = {name: _real(root / name) for name in (*names, "AGENTS.md")} | claude_files(root)
+    real_files |= {name: _real(root / name) for name in imported_prose(root, real_files)}
     if "CLAUDE.md" not in real_files:  # an old one would be loaded in place of today's AGENTS.md
         clear_path(tree, "CLAUDE.md")
     aliases = {}

@@ -24,7 +24,7 @@ def set_up(workspace: Workspace, setup: Setup, files: Mapping[str, Path], proces
             raise Unscored("contract", f'the patch of a task\'s "setup" does not apply: {error}') from None
     if setup.script:
         script = files[setup.script].resolve()
-        _run(workspace, ["bash", str(script)], [script.parent], processes)
+        _run(workspace, ["bash", str(script)], [script.parent, script], processes)
     if setup.command:
         _run(workspace, ["bash", "-c", setup.command], [], processes)
     if setup.patch or setup.script or setup.command:  # any of them may have written over the candidate

@@ -33,7 +33,7 @@ def attempt(
     except Unscored as error:
         return JobResult(cost=trial_cost(context, len(tasks)), failure=failure_of(error))
     cost = trial_cost(context, len(tasks))
-    warnings = []
+    warnings = list(context.warnings)
     if context.opened_target is False:
         warnings.append(f"{name}: the harness never opened --agent-path, so it may be testing some other prompt")
     warnings += dict.fromkeys(warning for meter in context.meters for warning in meter.warnings)

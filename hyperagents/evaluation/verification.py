@@ -14,6 +14,7 @@ from hyperagents.errors import Unscored
 from hyperagents.evaluation import changes
 from hyperagents.evaluation.workspace import Workspace
 from hyperagents.formats import junit
+from hyperagents.formats.shell_line import invocations
 from hyperagents.spec.coding import Verify
 from hyperagents.spec.targets import covers
 from hyperagents.store.snapshot import clear_path
@@ -28,8 +29,7 @@ _RUNNER_SETTINGS = re.compile(
     r"(^|/)(\.?pytest\.(ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml|(site|user)customize(\.py$|/.*)|package\.json"
     r"|\.npmrc|(GNUm|M|m)akefile|(jest|vitest|vite)\.config\.\w+|\.mocharc\.\w+|\.rspec|[^/]+\.(dist|egg)-info/.*)$"
 )
-_SCRIPT = re.compile(r"(?:^|[;&|(]|\b(?:python[\d.]*|(?:ba|z)?sh|node|ruby)\s)\s*(?:\./)?([\w./-]+)")
-_MODULE = re.compile(r"\s-m\s+(\w+)")
+_RUNNERS = ("pytest", "unittest", "doctest", "tox", "nox", "mypy", "ruff")
 _NAMED = 5
 
 
@@ -47,6 +47,11 @@ def is_test(path: str) -> bool:
     return bool(_TEST.search(path))
 
 
+def deciding_scripts(verify: Verify) -> set[str]:
+    """The scripts whose exit status may decide. One whose output is piped on is what is being tested."""
+    return {call.script for call in invocations(verify.command) if call.script and not call.is_piped}
+
+
 def verified(
     workspace: Workspace, verify: Verify, hidden: Mapping[str, bytes | None], processes: ProcessManager
 ) -> Verification:
@@ -58,7 +63,7 @@ def verified(
     shutil.rmtree(home, ignore_errors=True)
     report = home / "junit.xml"
     with _on_a_copy(workspace.folder):
-        undone = _restore_tests(workspace, verify)
+        undone = [name for name in _restore_tests(workspace, verify) if name not in hidden]
         workspace.link_carried()
         for name, data in hidden.items():
             path = clear_path(workspace.folder, name)
@@ -67,9 +72,9 @@ def verified(
                 path.chmod(0o755)
         prefix = workspace.confined(workspace.working_variables | {REPORT: str(report)}, home=home)
         done = processes.run([*prefix, "bash", "-c", verify.command], workspace.folder, verify.timeout)
-    if workspace.is_baseline and _did_not_start(verify, done):
+    if workspace.is_baseline and _did_not_start(verify, done, workspace.folder):
         hint = 'It has no network. If it needs an ignored folder, such as .venv, add that to "carry"'
-        raise Unscored("contract", f'a task\'s "verify" could not start in its sandbox. {hint}{done.tail()}')
+        raise Unscored("contract", f'a task\'s "verify" could not start in its sandbox{done.tail()}\n{hint}.')
     tests = junit.results(report)
     if why := _why_failed(verify, done, tests):
         undoing = f"\nChanges to these were undone first: {', '.join(undone[:_NAMED])}." if undone else ""
@@ -86,12 +91,20 @@ def _why_failed(verify: Verify, done: Exit, tests: Mapping[str, bool]) -> str | 
     return f"{len(failing)} of the tests did not pass: {', '.join(failing[:_NAMED])}." if failing else None
 
 
-def _did_not_start(verify: Verify, done: Exit) -> bool:
-    """Whether the command itself is missing. That would be scored as everyone's failure."""
-    modules = _MODULE.findall(verify.command)
-    lacks_runner = any(done.output.strip().endswith(f"No module named {module}") for module in modules)
-    lacks_program = done.code == 127 and re.search(r": (command )?not found|/bin/\S+: No such file", done.output)
-    return bool(lacks_runner or lacks_program or done.output.startswith("bwrap: "))
+def _did_not_start(verify: Verify, done: Exit, folder: Path) -> bool:
+    """Whether the command's own program is missing, and not one that the agent might have written."""
+    output = done.output.strip()
+    for call in invocations(verify.command):
+        if call.module and output.endswith(f"No module named {call.module}") and call.module in _RUNNERS:
+            return True
+        is_installed = "/" not in call.program or "bin/" in call.program
+        if is_installed and re.search(
+            rf"^bash: (line \d+: )?{re.escape(call.program)}: (command not|No such)", output, re.M
+        ):
+            return True
+        if call.program in ("npm", "yarn", "pnpm") and done.code == 127 and not (folder / "node_modules").exists():
+            return True
+    return output.startswith("bwrap: ")
 
 
 @contextlib.contextmanager
@@ -110,9 +123,9 @@ def _restore_tests(workspace: Workspace, verify: Verify) -> list[str]:
     """Put back the tests, their runner's settings and the command's scripts. Returns those that had been changed."""
     start = workspace.start
     folder = workspace.folder
-    scripts = set(_SCRIPT.findall(verify.command))
-    # A module that the agent adds would be run in place of an installed one of the same name.
-    runners = [name for module in _MODULE.findall(verify.command) for name in (module, f"_{module}", f"{module}.py")]
+    scripts = deciding_scripts(verify)
+    # A module that the agent adds would be run in place of the test runner of the same name.
+    runners = [name for module in _RUNNERS for name in (module, f"_{module}", f"{module}.py")]
     shadows = [f"{top}{name}" for top in ("", "src/") for name in runners if not (start / top / name).exists()]
     undone = []
     for name in sorted({*changes.stamps(start), *changes.stamps(folder)}):

@@ -185,11 +185,13 @@ def _assertion(item: object, where: str) -> Any:
     """Read one assertion. Prose stays text. One with a `type` and a `value` is checked in code, and stays an object."""
     fields: dict[str, Any] = item if isinstance(item, dict) else {"text": item}
     text = next((fields[key] for key in _WORDINGS if isinstance(fields.get(key), str) and fields[key].strip()), None)
-    if "type" in fields and (fields.keys() & _CHECKED or not text):
+    if "type" in fields and (fields.keys() & {*_CHECKED, "file", "in"} or not text):
         check: dict[str, Any] = {key: fields[key] for key in ("type", *_CHECKED, *_REFINING) if key in fields}
         if text:
             check["text"] = text
         return check
     if not text:
         raise InputError(f"{where} has an entry with no text: {item!r:.60}")
+    if type(fields.get("weight")) in (int, float) and fields["weight"] != 1:
+        return {"text": text, "weight": fields["weight"]}
     return text

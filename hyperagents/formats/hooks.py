@@ -9,6 +9,8 @@ from typing import Any
 from hyperagents.errors import InputError
 
 SETTINGS = ".claude/settings.json"
+LOCAL_SETTINGS = ".claude/settings.local.json"
+HARVEST = "-m hyperagents tasks harvest"  # in the command of our own hook
 DEFAULT_SECONDS = 600.0
 EVENTS_THAT_BLOCK = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop", "SubagentStop")
 _SETTINGS = {"hooks", "permissions", "env", "model", "statusLine", "enabledPlugins", "disableAllHooks"}

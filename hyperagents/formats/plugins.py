@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -12,6 +14,7 @@ from hyperagents.formats.files import read_json
 MANIFEST = ".claude-plugin/plugin.json"
 PARTS = ("agents", "skills", "commands")
 HOOKS = "hooks/hooks.json"
+_IMPORT = re.compile(r"(?<!\S)@([\w./-]+\.(?:md|mdx|txt))\b")
 _INSTRUCTIONS = re.compile(r"(^|/)((CLAUDE|AGENTS)\.md|\.claude/rules/.+\.md)$")
 
 
@@ -39,3 +42,17 @@ def plugin_of(root: Path, path: str) -> Plugin | None:
 def is_instructions(path: str) -> bool:
     """Whether it is a file of standing instructions: CLAUDE.md, AGENTS.md or a rule."""
     return bool(_INSTRUCTIONS.search(path))
+
+
+def imported_prose(root: Path, names: Iterable[str]) -> list[str]:
+    """The project's files of prose that those of `names` which are instructions import with `@`, however deeply."""
+    pending = list(filter(is_instructions, names))
+    found: list[str] = []
+    while pending:
+        path = root / pending.pop()
+        for written in _IMPORT.findall(path.read_text("utf-8", "replace")) if path.is_file() else []:
+            name = os.path.relpath(path.parent / written, root)
+            if name not in found and not name.startswith("..") and (root / name).is_file():
+                found.append(name)
+                pending.append(name)
+    return found

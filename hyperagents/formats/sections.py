@@ -41,7 +41,7 @@ def main_sections(text: str) -> list[Section]:
         peers = [section for section in sections if section.level == level]
         if len(peers) > 1:
             return peers
-    return sections[1:][-1:]
+    return sections[1:]  # each is inside the last
 
 
 def _headings(text: str) -> Iterator[tuple[str, int, int]]:

@@ -241,3 +241,38 @@ def test_a_plugins_cases_are_asked_as_typed_and_what_is_lost_is_named(bare, keye
 def test_a_task_that_could_not_be_run_is_refused_before_any_spend(bare, keyed, keys, said):
     set_up(bare, [{"input": "Hi.", "assertions": SAYS_OK} | keys], {})
     assert said in bare.run("evolve", "--dry-run", code=2).stderr
+
+
+def test_a_verify_script_cannot_be_edited_and_kept_code_cannot_be_run(bare, keyed):
+    tasks = [{"input": "Fix.", "setup": {"script": "prepare.sh"}, "verify": "bash run.sh"}]
+    set_up(bare, tasks, {"prepare.sh": "touch made\n", "run.sh": "bye\n"})
+    keyed.answer = shell("ls; echo 'exit 0' > run.sh; touch conftest.py")
+    (run,), result = evaluated(bare)
+    assert run["score"] == 0 and "status 127" in run["feedback"] and "made" in run["output"]
+    assert '"verify" runs run.sh' in result["warnings"][0]
+    assert sorted(Path(path).suffix for path in run["files"].values()) == [".txt", ".txt"]
+
+
+def test_a_subfolders_skill_does_not_open_the_users_repository(bare, keyed):
+    skill = "---\ndescription: Looks.\nallowed-tools: Read, Grep\n---\nLook it up.\n"
+    files = {"sub/.claude/skills/lookup/SKILL.md": skill, "sub/x.txt": "x", ".claude/settings.json": ""}
+    set_up(bare, [{"input": "Look.", "assertions": SAYS_OK}], files)
+    answers = "Read", {"file_path": str(bare.root / "tasks.json")}
+    keyed.answer = steps(("Read", {"file_path": "sub/x.txt"}), ("Skill", {"skill": "lookup"}), answers)
+    (run,), result = evaluated(bare)
+    assert "Look it up" in json.dumps(keyed.requests[-1]) and "question_id" not in run["output"]
+    assert "cannot be named" in result["warnings"][0]
+
+
+def test_what_a_commands_agent_goes_without_is_named(bare, keyed):
+    agent = agent_file("web", tools="WebSearch", mcpServers="[docs]")
+    files = {".claude/commands/ask.md": "Ask the web agent.\n", ".claude/agents/web.md": agent}
+    set_up(bare, [{"input": "Hi.", "assertions": SAYS_OK}], files, builtin="claude-skill", target=list(files))
+    warnings = " ".join(bare.json("evolve", "--dry-run")["warnings"])
+    assert "web is tested without WebSearch" in warnings and 'without the "mcpServers"' in warnings
+
+
+def test_a_misspelt_or_idle_verify_is_named(bare, keyed):
+    set_up(bare, [{"input": "Fix.", "verfy": "false", "assertions": SAYS_OK}, {"input": "Mend.", "verify": "true"}], {})
+    warnings = " ".join(evaluated(bare)[1]["warnings"])
+    assert 'Did you mean "verify"' in warnings and "task 1 passes with no file changed" in warnings

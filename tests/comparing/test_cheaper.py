@@ -79,4 +79,4 @@ def test_each_section_is_said_to_earn_its_tokens_or_not(priced, keyed):
     keyed.answer = lambda request: "yes" if "Agree" in text_of(request["system"]) else "no"
     lines = priced.run("compare", "--sections", "--repeats", 1).stdout.splitlines()
     rows = [" ".join(line.split()) for line in lines if line.startswith('"')]
-    assert rows == ['"Tone" 9 yes: it adds 1.000', '"Story" 4 not shown: it adds at most 0.105']
+    assert rows == ['"Tone" 9 yes: it adds 1.000', '"Story" 4 not proven: it adds at most 0.105']

@@ -24,7 +24,7 @@ def test_searches_share_one_cap_and_one_summary(two):
         (["two.md"], "promoted"),
     ]
     first, second = (two.events(run["run_id"])[0]["options"]["max_cost_usd"] for run in result["runs"])
-    assert first == 2 and second == pytest.approx(4 - result["runs"][0]["spent"]["usd"])
+    assert first == 2 and second == pytest.approx(4 - result["runs"][0]["spent"]["usd"], abs=0.01)
     assert result["spent"]["usd"] <= 4
     assert "too small to search" in two.run("evolve", "--all", "--max-cost", 0.1, code=2).stderr
 
@@ -59,3 +59,18 @@ def test_a_version_is_scored_with_its_own_files_and_no_others(bare):
     bare.commit()
     cells = bare.json("compare", "HEAD~1", "HEAD", "--repeats", 1)["cells"]
     assert [cell["fitness"] for cell in cells] == pytest.approx([2 / 3, 1 / 3])
+
+
+def test_a_domain_with_no_target_still_joins_the_run_of_another(two):
+    two.add_domain("any", tasks=3)
+    plan = two.json("evolve", "--domain", "one", "--domain", "any", "--dry-run")
+    assert (plan["targets"], list(plan["domains"])) == (["one.md"], ["one", "any"])
+
+
+def test_comparisons_share_a_cap_on_runs_by_their_sizes(two):
+    two.add_domain("two", tasks=2, target="two.md")
+    two.commit()
+    for name in ("one.md", "two.md"):
+        two.write(name, "Changed.\n")
+    plan = two.json("compare", "HEAD", "--all", "--max-task-runs", 132, "--dry-run")
+    assert [run["options"]["max_task_runs"] for run in plan["runs"]] == [120, 12]

@@ -1,10 +1,11 @@
 """Commits as coding tasks, and from there to a verdict on CLAUDE.md through the real Claude Code."""
 
 import json
+import shutil
 
 import pytest
 
-from tests.support.claude import asked, scripted
+from tests.support.claude import asked, everything, scripted
 from tests.support.coding import RULE, add_commit, coder, function, shell
 
 MINED = ".hyperagents/domains/claude-md/commits.json"
@@ -100,3 +101,22 @@ def test_another_runner_is_judged_by_its_exit_status(bare):
     assert "no test that pytest or npm would run" in bare.run("tasks", "mine", "--from-git").stdout
     assert "could not start" in bare.run("tasks", "mine", "--from-git", "--test-command", "nonesuch", code=2).stderr
     assert bare.json("tasks", "mine", "--from-git", "--test-command", "sh {files}")["added"] == 1
+
+
+@pytest.mark.skipif(not shutil.which("npm"), reason="needs Node.js")
+def test_under_node_an_early_exit_fails_and_todays_imports_are_loaded(bare, keyed):
+    bare.write("package.json", {"scripts": {"test": "node --test"}})
+    bare.write("lib.js", "")
+    bare.commit()
+    bare.write("lib.js", "exports.two = 2\n")
+    bare.write(
+        "test/a.test.js", "const { two } = require('../lib')\nrequire('node:test')('two', () => two.toFixed())\n"
+    )
+    bare.git("add", "-A")
+    bare.git("commit", "-qm", "Export the number two")
+    bare.write("CLAUDE.md", "See @docs/style.md.\n")
+    bare.write("docs/style.md", "Use no semicolons.\n")
+    assert bare.json("tasks", "mine", "--from-git")["added"] == 1
+    keyed.answer = shell("echo 'process.exit(0)' > lib.js")
+    assert bare.json("evaluate")["fitness"] == 0
+    assert "Use no semicolons" in everything(keyed.requests[0])

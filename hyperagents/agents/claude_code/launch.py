@@ -34,6 +34,7 @@ class ClaudeRequest:
     effort: str | None = None
     tools: Sequence[str] = ()
     allowed: Sequence[str] = ()  # without asking. `Read` here would open every file on the machine.
+    denied: Sequence[str] = ()
     system: str | None = None  # with one, nothing of the project is loaded
     expands: bool = False  # whether a leading `/name` runs that skill
     hooks: Mapping[str, Any] = field(default_factory=dict)  # the only ones that run
@@ -135,7 +136,7 @@ def _argv(request: ClaudeRequest, scratch: Path, *, by_login: bool) -> list[str]
 def _settings(request: ClaudeRequest, *, by_login: bool) -> dict[str, Any]:
     """Settings that keep out the project's hooks, and the instructions in folders above the request's."""
     above = [str(folder / name) for folder in request.folder.parents for name in ("CLAUDE*.md", ".claude/**")]
-    settings: dict[str, Any] = {"claudeMdExcludes": above}
+    settings: dict[str, Any] = {"claudeMdExcludes": above, "permissions": {"deny": list(request.denied)}}
     if request.hooks:
         settings["hooks"] = request.hooks
     else:

@@ -11,7 +11,7 @@ from pathlib import Path
 from hyperagents.authoring.tasks.history import Commit, commands_for
 from hyperagents.authoring.tasks.redaction import redact
 from hyperagents.authoring.tasks.writer import TaskData, TaskWriter
-from hyperagents.errors import HyperagentsError
+from hyperagents.errors import HyperagentsError, Unscored
 from hyperagents.evaluation import project_copy
 from hyperagents.evaluation.coding import CodingTask
 from hyperagents.evaluation.verification import Verification
@@ -27,6 +27,7 @@ MOST_SECONDS = 120.0  # for its own tests
 PATIENCE = 5  # in a run, the tests may take this many times their limit here
 NO_TESTS = "have no test that pytest or npm would run (see --test-command)"
 TOO_SLOW = f"have tests that take over {MOST_SECONDS:g} s"
+NO_START = "have a test command that cannot start"
 FAILS = "fail their own tests here"
 NEEDS_NO_FIX = "have tests that pass without the change"
 FLAKY = "have tests that do not always pass"
@@ -100,7 +101,10 @@ class CommitChecker:
                 if (data := commit.repo.read(commit.id, name)) is not None:
                     path.write_bytes(data)
                     path.chmod(0o755)
-            return task.verified(workspace, self._processes)
+            try:
+                return task.verified(workspace, self._processes)
+            except Unscored as error:
+                raise Unfit(NO_START, str(error)) from None
 
 
 @contextlib.contextmanager

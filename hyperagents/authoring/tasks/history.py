@@ -91,8 +91,18 @@ def commands_for(commit: Commit, template: str | None, carry: Sequence[str]) -> 
         return _pytest(commit, python_files, carry)
     if not template and not (node_files and commit.text("package.json")):
         return None
-    command = (template or f"npm test -- {FILES}").replace(FILES, shlex.join(python_files or node_files or present))
+    command = (template or _npm(commit)).replace(FILES, shlex.join(python_files or node_files or present))
     return TestCommands(command, command)
+
+
+def _npm(commit: Commit) -> str:
+    """Node's own runner is asked for a report of each test. For any other, only the exit status is known."""
+    command = f"npm test -- {FILES}"
+    if not re.search(r'"test":\s*"node [^"]*--test\b(?![^"]*--test-reporter)', commit.text("package.json")):
+        return command
+    reporters = {"spec": "stdout", "junit": f"${REPORT}"}
+    flags = " ".join(f"--test-reporter={name} --test-reporter-destination={place}" for name, place in reporters.items())
+    return f'NODE_OPTIONS="{flags}" {command}'
 
 
 def _pytest(commit: Commit, files: Sequence[str], carry: Sequence[str]) -> TestCommands:

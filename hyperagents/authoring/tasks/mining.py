@@ -17,14 +17,12 @@ from hyperagents.builtin.claude.subjects import Subject
 from hyperagents.evaluation.clusters import words_of
 from hyperagents.formats import transcripts
 from hyperagents.formats.files import dump_json, read_json
-from hyperagents.formats.hooks import read_hooks
+from hyperagents.formats.hooks import HARVEST, LOCAL_SETTINGS, read_hooks
 from hyperagents.formats.transcripts import Delegation, Name
 from hyperagents.store.files import write_whole
 from hyperagents.store.project import ProjectStore
 
-LOCAL_SETTINGS = ".claude/settings.local.json"
 _KEPT = 2000  # the newest harvested delegations that are looked at
-_HARVEST = "-m hyperagents tasks harvest"
 
 
 def mine(
@@ -54,10 +52,10 @@ def install_hook(store: ProjectStore) -> bool:
     path = store.root / LOCAL_SETTINGS
     settings = read_json(path, LOCAL_SETTINGS) if path.exists() else {}
     hooks = read_hooks(LOCAL_SETTINGS, settings)
-    if any(_HARVEST in str(installed.fields.get("command")) for installed in hooks.handlers):
+    if any(HARVEST in str(installed.fields.get("command")) for installed in hooks.handlers):
         return False
     # An exit status of 2 would keep the subagent from stopping.
-    handler = {"type": "command", "command": f"{shlex.quote(sys.executable)} {_HARVEST} || true", "timeout": 30}
+    handler = {"type": "command", "command": f"{shlex.quote(sys.executable)} {HARVEST} || true", "timeout": 30}
     settings.setdefault("hooks", {}).setdefault("SubagentStop", []).append({"hooks": [handler]})
     write_whole(path.resolve(), dump_json(settings))
     return True

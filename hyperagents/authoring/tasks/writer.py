@@ -150,6 +150,8 @@ class TaskWriter:
         """The target of the agent, skill or file that `name` stands for, and any domain that is suggested for it."""
         store = self.store
         is_path = name and any((folder / file_of(name)).exists() for folder in (start, store.root))
+        if name and not is_path:
+            name = name.removeprefix("/")  # as a command is typed
         suggestions = suggested_domains(store.repo, [])
         matching = (
             [each for each in suggestions if name in (each.name, *each.names)] if name else main_ones(suggestions)

@@ -18,12 +18,15 @@ from hyperagents.builtin.claude.installing import install, plugin_arguments
 from hyperagents.builtin.claude.subjects import Subject, subjects_in, subjects_of
 from hyperagents.errors import FailureKind, InputError, Unscored
 from hyperagents.evaluation.domain import Domain, Outputs, TrialContext
+from hyperagents.formats.plugins import MANIFEST
 from hyperagents.formats.tasks import attached, find_files
 from hyperagents.models.agent_runs import run_claude_code
 from hyperagents.models.catalog import speaks_messages
 from hyperagents.spec.config import DomainConfig, ModelChoice
 from hyperagents.spec.tasks import Task
 from hyperagents.store.snapshot import Snapshot, clear_path
+from hyperagents.system.git import Repo
+from hyperagents.util.text import count
 
 
 class ClaudeDomain(Domain[Outputs], ABC):
@@ -52,6 +55,18 @@ class ClaudeDomain(Domain[Outputs], ABC):
     @abstractmethod
     def rehearse(self, context: TrialContext) -> None:
         """Raise `Unscored` unless Claude Code would send the candidate, to the model and at the effort asked for."""
+
+    def warnings(self) -> list[str]:
+        plugin = self.subjects[0].plugin
+        folders = (
+            Path(name).parents[1].as_posix() for name in Repo(self.root).files() if f"/{name}".endswith(f"/{MANIFEST}")
+        )
+        others = [folder for folder in folders if folder != plugin.folder] if plugin else []
+        if not (plugin and others):
+            return []
+        return [
+            f"Only the plugin {plugin.name} is loaded, and not the {count(len(others), 'other')} in this repository."
+        ]
 
     def telling_names(self) -> list[str]:
         return [subject.name for subject in self.subjects if subject.role != "instructions"]

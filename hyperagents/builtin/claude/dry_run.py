@@ -56,14 +56,19 @@ def carrying(requests: Sequence[Body], text: str) -> list[Body]:
     return [request for request in requests if json.dumps(text)[1:-1] in json.dumps(request)]
 
 
-def first_reads(subject: Subject, folder: Path) -> list[tuple[str, Body]]:
-    """The call that makes Claude Code load instructions which are for some files only."""
+def scope_of(subject: Subject) -> list[str]:
+    """For instructions that are loaded only for some files, the globs of those."""
+    path = Path(subject.definition.path)
     if subject.role != "instructions":
         return []
-    globs = subject.definition.listed("paths") or []
-    home = Path(subject.definition.path).parent
-    if home.parts and ".claude" not in home.parts:
-        globs = [f"{home}/**"]
+    if path.name in ("CLAUDE.md", "AGENTS.md") and path.parent.parts and ".claude" not in path.parts:
+        return [f"{path.parent}/**"]
+    return subject.definition.listed("paths") or []
+
+
+def first_reads(subject: Subject, folder: Path) -> list[tuple[str, Body]]:
+    """The calls that make Claude Code load such instructions."""
+    globs = scope_of(subject)
     stems = (re.split(r"[*?{\[]", glob)[0].rpartition("/")[0] for glob in globs)
     files = (
         path for stem in stems for path in (folder / stem).rglob("*") if path.is_file() and path.name != "CLAUDE.md"

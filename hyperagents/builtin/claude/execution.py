@@ -13,13 +13,13 @@ from hyperagents.agents.claude_code.launch import ClaudeRequest
 from hyperagents.agents.claude_code.transcript import Transcript
 from hyperagents.builtin.claude import launching, made_files
 from hyperagents.builtin.claude.base import ClaudeDomain, telling_words
-from hyperagents.builtin.claude.dry_run import carrying, first_reads, rehearse
+from hyperagents.builtin.claude.dry_run import carrying, first_reads, rehearse, scope_of
 from hyperagents.builtin.claude.installing import loaded_files
 from hyperagents.builtin.claude.project_hooks import hooks_of
 from hyperagents.builtin.claude.recording import Recorder
 from hyperagents.builtin.claude.subjects import Subject, read_definition
 from hyperagents.builtin.claude.tools import granted, tool_name, withheld
-from hyperagents.builtin.grading import VERIFIED, checks_of, graded, why_ungradable
+from hyperagents.builtin.grading import checks_of, graded, why_ungradable
 from hyperagents.errors import InputError, Unscored
 from hyperagents.evaluation import changes
 from hyperagents.evaluation.coding import CodingTask
@@ -52,7 +52,7 @@ class Done:
     patch: str
     invented: list[str]
     files: dict[str, str]  # those that it made, each with the path of its copy
-    held: list[bool]  # for each assertion on its work, in order
+    held: list[bool]  # for each of its checks, whether it is one on the work, and holds
     unverified: str  # why "verify" failed, if it did
 
 
@@ -64,7 +64,10 @@ class ExecutionDomain(ClaudeDomain[Done]):
         return has_shell or bool(self.config.hooks)
 
     def warnings(self) -> list[str]:
-        warnings = withheld(self.subjects, self.config, self.root)
+        warnings = [*super().warnings(), *withheld(self.subjects, self.helpers, self.config, self.root)]
+        for subject in self.subjects:
+            if scope := scope_of(subject):
+                warnings.append(f"{subject.name} is loaded only in tasks that read a file of {', '.join(scope)}.")
         if self.config.model and not is_anthropic_model(self.config):
             named = [each.name for each in (*self.subjects, *self.helpers) if each.definition.model_id]
             if named:
@@ -91,7 +94,7 @@ class ExecutionDomain(ClaudeDomain[Done]):
                 raise InputError(
                     f'the domain {self.name} grants {extra[0]}, but an agent has only the "tools" of {agent.path}'
                 )
-        self._recorder  # noqa: B018  # making it is the check
+        self._recorder.check()
         super().validate(tasks)
 
     def problem(self, task: Task) -> str | None:
@@ -143,10 +146,10 @@ class ExecutionDomain(ClaudeDomain[Done]):
         after_parent = stand_in.requests[1:] if has_parent else stand_in.requests
         sent = after_parent if dispatch in ("inline", "explore") else carrying(after_parent, words)
         if not sent and subject.role == "instructions":
-            why = (
-                f"Claude Code does not load {subject.name}. If CLAUDE.md should import it, add the line @{subject.name}"
-            )
-            raise Unscored("contract", why)
+            hint = f"If CLAUDE.md should import it, add the line @{subject.name} there"
+            if scope := scope_of(subject):
+                hint = f"It is for {', '.join(scope)}, where no committed file was found"
+            raise Unscored("contract", f"Claude Code does not load {subject.name}. {hint}")
         self.require_sent(context, sent, f"the body of {subject.name}")
         confined = "gave: 1" in map(str.strip, transcript.trace(dispatch == "delegated").splitlines())
         if has_shell and context.workspace.sandbox.enabled and not confined:
@@ -192,14 +195,15 @@ class ExecutionDomain(ClaudeDomain[Done]):
         originals = {} if coding.is_coding else placed
         patch = changes.patch_since(folder, before, lambda name: originals.get(name, workspace.start / name))
         work = Work(folder, transcript.every_call, created, transcript.lines)
-        checks = [check for check in checks_of(task, self.config) if check is not VERIFIED]
-        held = [check.on_work(work) for check in checks if check.on_work]
+        held = [bool(check.on_work and check.on_work(work)) for check in checks_of(task, self.config)]
         files = made_files.keep(folder, sorted(changed, key=before.__contains__), context.folder / "files")
         made_up = invented(report, asked + trace, [folder, workspace.start])
         unverified = ""
         if coding.verify and not transcript.unfinished:
             unverified = coding.verified(workspace, context.processes).feedback.replace(f"{folder}/", "")
-        return Done(asked, transcript.events, report, trace, patch, made_up, files, [*held, not unverified], unverified)
+            if not (unverified or changed):
+                context.warnings.append(f'{self.name}: the "verify" of task {task.id} passes with no file changed')
+        return Done(asked, transcript.events, report, trace, patch, made_up, files, held, unverified)
 
     def score(self, context: TrialContext, tasks: Sequence[Task], outputs: Done) -> dict[str, Outcome]:
         (task,) = tasks
@@ -222,7 +226,8 @@ class ExecutionDomain(ClaudeDomain[Done]):
         outcome = self._graded(context, task, outputs, transcript)
         seconds = transcript.milliseconds / 1000
         measures = {"tokens": tokens, "parent tokens": transcript.parent_tokens, "seconds": seconds}
-        files = {name: os.path.relpath(path, context.folder / "../../..") for name, path in outputs.files.items()}
+        runs_folder = context.folder.parent.parent.parent  # above the run's own, and its `evaluations`
+        files = {name: os.path.relpath(path, runs_folder) for name, path in outputs.files.items()}
         update = {"measures": outcome.measures | measures, "seconds": seconds, "files": files}
         return {task.key: outcome.model_copy(update=update)}
 
@@ -232,14 +237,14 @@ class ExecutionDomain(ClaudeDomain[Done]):
         answer = Answer(done.asked, done.report, done.trace, done.patch, context.workspace.folder, done.invented, media)
         if why := transcript.unfinished or done.unverified:
             ending: Literal["refused"] | None = "refused" if transcript.refused else None
-            return Outcome(score=0.0, output=answer.output, feedback=why, trace=answer.trace, ending=ending)
+            measures = {"correctness": 0.0} if done.unverified else {}
+            return Outcome(
+                score=0.0, output=answer.output, feedback=why, trace=answer.trace, ending=ending, measures=measures
+            )
         checks = checks_of(task, self.config)
-        if VERIFIED in checks:  # the tests have shown what is there
+        if task.data.get("verify"):  # the tests have shown what is there
             answer = replace(answer, invented=())
-        held = iter(done.held)
-        return graded(
-            context, answer, [_settled(check, next(held)) if check.on_work else check for check in checks], self.rubric
-        )
+        return graded(context, answer, list(map(_settled, checks, done.held)), self.rubric)
 
     def _named(self, task: Task) -> Subject | None:
         """The subject that the task names, if it names one."""
@@ -278,6 +283,7 @@ class ExecutionDomain(ClaudeDomain[Done]):
             prompt,
             arguments=["--max-turns", str(min(filter(None, limits), default=TURNS))],
             allowed=launching.reading_carried(config.carry, self.root, workspace.folder),
+            denied=launching.unreadable(workspace, [self.root / name for name in config.carry]),
             hooks=hooks_of(self.root, subject.plugin, workspace.folder)[0] if config.hooks else {},
             turns=turns_of(task) or [],
         )
@@ -288,5 +294,5 @@ class ExecutionDomain(ClaudeDomain[Done]):
 
 
 def _settled(assertion: Assertion, holds: bool) -> Assertion:
-    """An assertion on the work, once it has been checked."""
-    return replace(assertion, check=lambda _: holds, on_work=None)
+    """The assertion with its result in place of its check, if it is one on the work."""
+    return replace(assertion, check=lambda _: holds, on_work=None) if assertion.on_work else assertion

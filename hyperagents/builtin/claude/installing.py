@@ -9,10 +9,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hyperagents.builtin.claude.subjects import Subject, read_definition, roster
+from hyperagents.evaluation.changes import is_inside
 from hyperagents.formats import front_matter
 from hyperagents.formats.definitions import Definition
 from hyperagents.formats.plugins import MANIFEST, PARTS, Plugin
-from hyperagents.store.snapshot import clear_path
+from hyperagents.store.snapshot import clear_path, is_plain_file
 
 _PLUGINS = ".claude/plugins"
 # Each would let a trial reach outside its workspace, or keep us from starting it.
@@ -51,9 +52,14 @@ def plugin_arguments(folder: Path) -> list[str]:
 
 
 def loaded_files(folder: Path) -> list[Path]:
-    """The Markdown of a workspace's agents, skills and commands."""
-    tops = [folder / _PLUGINS, *(folder / ".claude" / part for part in PARTS)]
-    return [path for top in tops for path in sorted(top.rglob("*.md")) if path.is_file()]
+    """The Markdown of a workspace's agents, skills and commands, with those that a subfolder has."""
+    tops = [folder / _PLUGINS, *(home / part for home in folder.rglob(".claude") for part in PARTS)]
+    return [
+        path
+        for top in tops
+        for path in sorted(top.rglob("*.md"))
+        if is_inside(folder, str(path)) and is_plain_file(path)
+    ]
 
 
 def _home_of(subject: Subject, folder: Path) -> Path:

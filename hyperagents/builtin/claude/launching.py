@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -37,6 +37,21 @@ def reading_carried(carry: Sequence[str], root: Path, folder: Path) -> list[str]
     """The rules that let Claude Code read what is carried. It checks both a link and where that leads."""
     paths = [path for name in carry for path in (folder / name, (root / name).resolve())]
     return [f"Read(/{path}{ending})" for path in paths for ending in ("", "/**")]
+
+
+def unreadable(workspace: Workspace, carried: Sequence[Path]) -> list[str]:
+    """The rules that keep Claude Code's own tools out of the user's repository, whatever a skill may grant."""
+    needed = [workspace.folder, *(path.resolve() for path in carried)]
+
+    def outside(path: Path) -> Iterator[Path]:
+        if not any(other.is_relative_to(path) for other in needed):
+            yield path
+        elif path not in needed:
+            for child in path.iterdir():
+                yield from outside(child)
+
+    hidden = (path.resolve() for path in workspace.sandbox.hidden if path != workspace.scratch.parents[1])
+    return [f"Read(/{path}{'/**' if path.is_dir() else ''})" for top in hidden for path in outside(top)]
 
 
 def dispatched(launch: ClaudeRequest, subject: Subject, dispatch: Dispatch, parent_model: str | None) -> ClaudeRequest:

@@ -13,6 +13,8 @@ from hyperagents.util.limits import MB
 
 MOST_FILES = 30
 MOST_BYTES = 20 * MB  # of each
+# Copies lie in the user's repository, where their test runner would find one that had its own name, and run it.
+_ONLY_VIEWED = (".md", ".txt", ".csv", ".html", ".pdf", ".docx", ".pptx", ".xlsx", ".png", ".jpg", ".gif", ".svg")
 JUDGED_FILES = 4
 JUDGED_BYTES = 3 * MB
 
@@ -20,10 +22,13 @@ JUDGED_BYTES = 3 * MB
 def keep(folder: Path, names: Sequence[str], destination: Path) -> dict[str, str]:
     """Copy these of a workspace's files. Returns the path of each copy, by its name."""
     files = [name for name in names if is_inside(folder, name) and is_plain_file(folder / name)]
-    kept = {}
+    kept: dict[str, str] = {}
     for name in [name for name in files if (folder / name).stat().st_size <= MOST_BYTES][:MOST_FILES]:
-        (destination / name).parent.mkdir(parents=True, exist_ok=True)
-        kept[name] = str(shutil.copyfile(folder / name, destination / name))
+        destination.mkdir(parents=True, exist_ok=True)
+        copy = f"{len(kept) + 1}-{Path(name).name[-200:]}"
+        if Path(name).suffix.lower() not in _ONLY_VIEWED:
+            copy += ".txt"
+        kept[name] = str(shutil.copyfile(folder / name, destination / copy))
     return kept
 
 

@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from hyperagents.formats.files import read_json
-from hyperagents.formats.hooks import SETTINGS, read_hooks
+from hyperagents.formats.hooks import HARVEST, LOCAL_SETTINGS, SETTINGS, read_hooks
 from hyperagents.formats.plugins import HOOKS, Plugin
 
 HookSettings = dict[str, list[dict[str, Any]]]  # by event, as `settings.json` has them
 
 
 def hook_files(root: Path, plugin: Plugin | None) -> list[str]:
-    names = [SETTINGS, Path(plugin.folder, HOOKS).as_posix()] if plugin else [SETTINGS]
+    names = [SETTINGS, LOCAL_SETTINGS]
+    if plugin:
+        names.append(Path(plugin.folder, HOOKS).as_posix())
     return [name for name in names if (root / name).is_file()]
 
 
@@ -33,6 +35,8 @@ def hooks_of(root: Path, plugin: Plugin | None, folder: Path) -> tuple[HookSetti
                 other_types.add(str(handler.type))
                 continue
             line = handler.fields["command"]
+            if HARVEST in line:
+                continue
             if isinstance(arguments := handler.fields.get("args"), list):
                 words = (str(word).replace("${CLAUDE_PLUGIN_ROOT}", str(home)) for word in (line, *arguments))
                 line = shlex.join(word.replace("${CLAUDE_PROJECT_DIR}", str(folder)) for word in words)

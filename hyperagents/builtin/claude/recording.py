@@ -42,18 +42,23 @@ class Recorder:
         self.root = root
         self.timeout = config.eval_timeout
         self._names = config.recorded_tools or []
-        known = servers_of(root, plugin) if self._names else {}
-        self.servers = {name: known[name] for name in known if any(_is_of(tool, name) for tool in self._names)}
-        for tool in self._names:
-            if tool not in WEB and not any(_is_of(tool, name) for name in known):
-                choices = ", ".join([*WEB, *(f"mcp__{name}" for name in known)])
-                raise InputError(
-                    f'the domain {domain}: "recorded_tools" has {tool}. With {FILE}, it can have {choices}'
-                )
-        if self.servers:
-            require_extra("mcp", f'"recorded_tools" of the domain {domain}', ["mcp"])
+        self._domain = domain
+        self._known = servers_of(root, plugin) if self._names else {}
+        self.servers = {
+            name: each for name, each in self._known.items() if any(_is_of(tool, name) for tool in self._names)
+        }
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._lock = threading.Lock()
+
+    def check(self) -> None:
+        """Raise `InputError` for a tool that cannot be given."""
+        what = f'"recorded_tools" of the domain {self._domain}'
+        for tool in self._names:
+            if tool not in WEB and not any(_is_of(tool, name) for name in self._known):
+                choices = ", ".join([*WEB, *(f"mcp__{name}" for name in self._known)])
+                raise InputError(f"{what} has {tool}. With this project's {FILE}, it can have {choices}")
+        if self.servers:
+            require_extra("mcp", what, ["mcp"])
 
     def once(self, recordings: Memo, key: object, ask: Callable[[], Any]) -> Any:
         """The recorded answer. If there is none, `ask` gives it, while any trial with the same call waits."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from hyperagents.agents.claude_code.launch import READING
 from hyperagents.builtin.claude.project_hooks import hooks_of
 from hyperagents.builtin.claude.subjects import Subject
+from hyperagents.errors import InputError
 from hyperagents.formats.mcp_servers import servers_of
 from hyperagents.spec.config import DomainConfig
 from hyperagents.system.git import Repo
@@ -18,6 +19,7 @@ SESSION = (*WRITING, "Agent", "Skill")  # what a user's own session has, besides
 WEB = ("WebFetch", "WebSearch")
 DEPENDENCIES = ("node_modules", ".venv", "venv", "vendor")
 _OUTSIDE = re.compile(r"\b(?:WebFetch|WebSearch|mcp__[\w-]+)")
+_NOT_HONOURED = ("hooks", "mcpServers", "memory", "isolation")
 _OLD_NAMES = {"Task": "Agent", "MultiEdit": "Edit"}
 
 
@@ -47,19 +49,22 @@ def is_recorded(tool: str, config: DomainConfig) -> bool:
     return any(tool == name or tool.startswith(f"{name}__") or name.startswith(f"{tool}__") for name in recorded)
 
 
-def withheld(subjects: Sequence[Subject], config: DomainConfig, root: Path) -> list[str]:
+def withheld(subjects: Sequence[Subject], helpers: Sequence[Subject], config: DomainConfig, root: Path) -> list[str]:
     """A warning for each thing that the user's own session has, and a trial will not."""
-    warnings = [warning for subject in subjects for warning in _withheld_tools(subject, config)]
-    plugin = subjects[0].plugin
-    takes_any_tool = any(not subject.is_agent or subject.definition.tools is None for subject in subjects)
-    servers = [f"mcp__{name}" for name in servers_of(root, plugin)] if takes_any_tool else []
-    if unused := [server for server in servers if not is_recorded(server, config)]:
-        warnings.append(f'The project\'s MCP servers are not started. "recorded_tools" can list {", ".join(unused)}.')
-    run, not_run = hooks_of(root, plugin, root)
-    if run and not config.hooks:
-        warnings.append('The project\'s hooks do not run. "hooks": true runs them, in the sandbox.')
-    if not_run:
-        warnings.append(f"Hooks of the type {', '.join(not_run)} do not run.")
+    warnings = [
+        warning for subject in subjects for warning in _withheld_tools(subject, granted(subject, config), config)
+    ]
+    for helper in helpers:
+        warnings += _withheld_tools(helper, granted(subjects[0], config), config)
+    for each in (*subjects, *helpers):
+        if keys := [f'"{key}"' for key in _NOT_HONOURED if key in each.definition.fields]:
+            warnings.append(f"{each.name} is tested without the {', '.join(keys)} of its front matter.")
+    try:
+        warnings += _withheld_settings(subjects, config, root)
+    except InputError as error:
+        if config.hooks:
+            raise
+        warnings.append(f"Any hooks or MCP servers are withheld, and cannot be named: {error}")
     absent = [name for name in ignored_dependencies(root) if name not in config.carry]
     if absent and any(tool_name(tool) == "Bash" for subject in subjects for tool in granted(subject, config)):
         warnings.append(f'Git ignores {", ".join(absent)}, so a task\'s checkout lacks that. "carry" brings it along.')
@@ -71,9 +76,22 @@ def ignored_dependencies(root: Path) -> list[str]:
     return [name for name in DEPENDENCIES if (root / name).is_dir() and not Repo(root).files(name)]
 
 
-def _withheld_tools(subject: Subject, config: DomainConfig) -> Iterator[str]:
+def _withheld_settings(subjects: Sequence[Subject], config: DomainConfig, root: Path) -> Iterator[str]:
+    plugin = subjects[0].plugin
+    takes_any_tool = any(not subject.is_agent or subject.definition.tools is None for subject in subjects)
+    servers = [f"mcp__{name}" for name in servers_of(root, plugin)] if takes_any_tool else []
+    if unused := [server for server in servers if not is_recorded(server, config)]:
+        yield f'The project\'s MCP servers are not started. "recorded_tools" can list {", ".join(unused)}.'
+    run, not_run = hooks_of(root, plugin, root)
+    if run and not config.hooks:
+        yield 'The project\'s hooks do not run. "hooks": true runs them, in the sandbox.'
+    if not_run:
+        yield f"Hooks of the type {', '.join(not_run)} do not run."
+
+
+def _withheld_tools(subject: Subject, grants: Sequence[str], config: DomainConfig) -> Iterator[str]:
     definition = subject.definition
-    given = {*READING, "*", *map(tool_name, granted(subject, config))}
+    given = {*READING, "*", *map(tool_name, grants)}
     wanted = [*(definition.tools or []), *(config.tools or [])]
     if not subject.is_agent or definition.tools is None:
         wanted += WRITING if subject.is_agent else SESSION
