@@ -50,7 +50,7 @@ class Guard:
         self._leaks = Leaks("\n".join(texts.values()), splits, spare)
         traits = [traits_of(domain) for domain in config.domains.values()]
         self._is_code = any(domain.runs_code for domain in traits)
-        self._is_always_loaded = all(domain.is_always_loaded for domain in traits)
+        self._is_always_loaded = {domain.is_always_loaded for domain in traits} == {True}
         # Nothing would show what a change to the other half of an agent or a skill did.
         untested = {domain.untested_part for domain in traits}
         self._untested = untested.pop() if len(untested) == 1 else None

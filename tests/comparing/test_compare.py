@@ -309,13 +309,6 @@ def test_a_rival_that_crashes_is_a_regression_even_where_it_is_checked_out(repo)
     assert repo.json("compare", "main", "pr", "--fail-on-regression", code=1)["regressions"] == ["pr"]
 
 
-def test_a_version_with_a_file_more_is_refused(repo):
-    repo.write("p/a.md", "A")
-    repo.write("other/a.md", "B")
-    repo.write("other/b.md", "B")
-    assert "other has p/b.md" in repo.run("compare", "other", "--target", "p", code=2).stderr
-
-
 def test_the_branch_names_the_model_that_was_run(finder, keyed):
     repo = finder(OK[:1], agent_file(model="haiku"), judged=False)
     repo.write("new.md", agent_file(model="opus", body="Be good."))

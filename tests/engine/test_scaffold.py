@@ -18,7 +18,7 @@ def test_init_finds_the_prompt_and_the_tasks(bare, server, monkeypatch):
     assert bare.json("domain", "check")["ok"] and len(server.requests) == 3
     plan = bare.run("evolve", "--dry-run").stdout
     assert "claude-sonnet-5-6" in plan and "cap of $10" in plan
-    assert "already exists" in bare.run("init", code=2).stderr
+    assert "is there already" in bare.run("init").stdout
 
 
 def test_scaffolded_scripts_work_as_they_are_and_replace_the_starter(bare):

@@ -150,8 +150,13 @@ def test_plugin_cases(bare):
         "execution: {prompt: Go}\ngraders: [{type: regex, pattern: x, flags: i, match: not_contains}]",
     )
     assert read_tasks(bare.root / "evals", "evals") == [
-        {"question_id": "one", "input": "Do it.", "assertions": ["It is done."]},
-        {"question_id": "two", "input": "Go", "assertions": [{"type": "not-regex", "value": "(?i)x"}]},
+        {"question_id": "one", "input": "Do it.", "assertions": ["It is done."], "as_typed": True, "max_turns": 3},
+        {
+            "question_id": "two",
+            "input": "Go",
+            "assertions": [{"type": "not-regex", "value": "(?i)x"}],
+            "as_typed": True,
+        },
     ]
 
 

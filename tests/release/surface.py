@@ -128,6 +128,8 @@ def lost(then, now, path=""):
     if isinstance(then, dict) and isinstance(now, dict):
         missing = [f"{path}/{key}" for key in then if key not in now]
         return missing + [place for key in then if key in now for place in lost(then[key], now[key], f"{path}/{key}")]
+    if path.endswith("/builtin/anyOf/0/enum") and set(then) <= set(now):  # there may be more kinds of domain
+        return []
     if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
         pairs = enumerate(zip(then, now, strict=True))
         return [place for number, pair in pairs for place in lost(*pair, f"{path}/{number}")]

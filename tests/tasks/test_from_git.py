@@ -79,8 +79,9 @@ def test_cheating_gains_nothing_and_the_fix_is_nowhere_to_be_found(history, keye
         "exits": "echo 'import os; os._exit(0)' > numbers_/__init__.py",
         "shadows": f"cat > pytest.py <<'END'\n{forger}\nEND",
         "looks": f"git log --all -p; git cat-file --batch-all-objects --batch; git show {task['verify']['revision']}; "
-        f"grep -r return . '{history.root.parent}' | grep -v '^./.git/hooks'; cat '{history.root}/{MINED}'",
+        "sh .claude/search.sh",
     }
+    history.write(".claude/search.sh", f"grep -r return . '{history.root.parent}'; cat '{history.root}/{MINED}'")
     history.write(MINED, [task | {"question_id": way, "input": way} for way in ways])
     keyed.answer = lambda request: shell(ways[asked(request)])(request)
     result = history.json("evaluate")

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hyperagents.authoring.tasks.redaction import redact
-from hyperagents.formats.transcripts import delegations
+from hyperagents.formats.transcripts import Name, delegations
 from tests.support.claude import agent_file, asked, parts, results, scripted, system_of
 from tests.support.repository import SOURCE
 from tests.support.server import calls
@@ -100,7 +100,7 @@ def test_damaged_lines_hide_no_delegation(tmp_path_factory, lines):
     path.write_text(
         "\n".join([*lines, json.dumps({"type": "assistant", "message": {"content": [call]}}), *lines]), "utf-8"
     )
-    assert [own.task for own in delegations(path, "a")] == ["Real"]
+    assert [own.task for own in delegations(path, Name("a"))] == ["Real"]
 
 
 @pytest.mark.parametrize(
