@@ -154,7 +154,7 @@ def test_plugin_cases(bare):
         {
             "question_id": "two",
             "input": "Go",
-            "assertions": [{"type": "not-regex", "value": "(?i)x"}],
+            "assertions": [{"type": "not-regex", "value": "(?i)x", "in": "reply"}],
             "as_typed": True,
         },
     ]

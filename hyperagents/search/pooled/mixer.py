@@ -95,7 +95,7 @@ class Mixer:
         model = self.pool.model
         if len(self.pool.domains) == 1:
             return np.zeros(len(self.pool.hunks))
-        before = model.logits(self.pool.vector(NOTHING), 0)
+        before = model.logits(self.pool.vector(NOTHING), 0, self.pool.prompts[NOTHING].row)
         drops = (
             (chance(before, 1.0) - chance(before + model.effects(), 1.0)) * self.pool.weights * len(self.pool.domains)
         )
