@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from hyperagents.errors import InputError, Unscored
+from hyperagents.evaluation.application import NO_CALL, run_application
 from hyperagents.evaluation.domain import TrialContext
 from hyperagents.formats.files import dump_json
 from hyperagents.formats.results import PREDICTIONS, REPORT, Predictions, Report, read_predictions, read_report
-from hyperagents.models import gateway
 from hyperagents.spec.config import Command, DomainConfig
 from hyperagents.spec.tasks import Task
 from hyperagents.system.process import Exit, argv_of
@@ -39,6 +39,8 @@ def run_harness(config: DomainConfig, name: str, context: TrialContext, tasks: S
     context.opened_target = any(_was_read(path) for path in workspace.target_files) if watched else None
     with _as_crash(config, "harness", done, context.folder / PREDICTIONS):
         predictions = read_predictions(context.folder / PREDICTIONS)
+    if context.meter and not any(meter.first_request for meter in context.meters):
+        context.warnings.append(f"{name}: {NO_CALL}")
     if unasked := sorted(predictions.rows.keys() - {task.id for task in tasks}):
         raise Unscored(
             "contract",
@@ -66,14 +68,11 @@ def run_reporter(config: DomainConfig, name: str, context: TrialContext, folder:
 def _run(name: str, script: Command, arguments: Sequence[object], context: TrialContext, seconds: float) -> Exit:
     """Run a script in the workspace. If the domain has a model, the script reaches it through the gateway."""
     argv = [*argv_of(script, context.workspace.cwd), *map(str, arguments)]
-    variables = context.workspace.variables | {"HYPERAGENTS_DOMAIN": name}
-    processes = context.processes
-    meter = context.meter
-    cwd = context.workspace.cwd
-    if not meter:
-        return processes.run(argv, cwd, seconds, variables | {"HYPERAGENTS_MODEL": None})
-    with gateway.serve(meter, processes.secrets) as served:
-        return processes.run(argv, cwd, seconds, variables | served.variables, meter.is_waiting)
+    if context.meter:
+        done, _ = run_application(name, context, argv, seconds)
+        return done
+    variables = context.workspace.variables | {"HYPERAGENTS_DOMAIN": name, "HYPERAGENTS_MODEL": None}
+    return context.processes.run(argv, context.workspace.cwd, seconds, variables)
 
 
 @contextlib.contextmanager

@@ -33,7 +33,7 @@ def attempt(
     except Unscored as error:
         return JobResult(cost=trial_cost(context, len(tasks)), failure=failure_of(error))
     cost = trial_cost(context, len(tasks))
-    warnings = list(context.warnings)
+    warnings = list(dict.fromkeys(context.warnings))
     if context.opened_target is False:
         warnings.append(f"{name}: the harness never opened --agent-path, so it may be testing some other prompt")
     warnings += dict.fromkeys(warning for meter in context.meters for warning in meter.warnings)
@@ -63,7 +63,8 @@ def trial_cost(context: TrialContext, tasks: int) -> Cost:
     """
     tasks = context.runs or tasks
     metered = context.metered
-    if context.meter and all(meter.priced for meter in (context.meter, *context.hired)):
+    task_meters = [meter for meter in (context.meter, *context.hired) if meter]
+    if task_meters and all(meter.priced for meter in task_meters):
         unpriced = 0
     elif context.reported_usd is None:
         unpriced = tasks

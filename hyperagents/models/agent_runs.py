@@ -52,8 +52,8 @@ def _metered(run: Callable[[GatewayAccess | None], Run], processes: ProcessManag
             result = run(None)
             report(result.cost)
     else:
-        with gateway.serve(meters[0], processes.secrets, meters[1:]) as served:
-            result = run(GatewayAccess(served.variables, lambda: any(meter.is_waiting() for meter in meters)))
+        with gateway.serve(gateway.Gateway(meters, processes.secrets)) as served:
+            result = run(GatewayAccess(served.variables, served.is_waiting))
             if not result.failure:  # a configured effort cannot have been dropped: the meter adds it to every request
                 served.forgive_rejections()
     if failure := result.failure:

@@ -109,6 +109,7 @@ class Endpoint:
     model: Model
     throttle: Throttle = field(default_factory=Throttle)
     speaks_messages: bool = True
+    openai_apis: frozenset[str] = frozenset()  # those that its server has
     takes_schemas: bool = True  # until it has refused one
 
 
@@ -120,14 +121,22 @@ class Catalog:
         self._endpoints: dict[tuple[str | None, ...], Endpoint] = {}
 
     def get(self, choice: ModelChoice) -> Endpoint:
+        apis = _openai_apis(choice)
         choice = routed(choice)
         assert choice.model
         with self._lock:
             key = choice.model, choice.api, choice.base_url, choice.api_key_env
             if key not in self._endpoints:
                 throttle = Throttle(1) if runs_one_at_a_time(choice) else Throttle()
-                self._endpoints[key] = Endpoint(_connect(choice.model, choice), throttle, speaks_messages(choice))
+                self._endpoints[key] = Endpoint(_connect(choice.model, choice), throttle, speaks_messages(choice), apis)
             return self._endpoints[key]
+
+
+def _openai_apis(choice: ModelChoice) -> frozenset[str]:
+    """Those of OpenAI's APIs that the model's server has. Few servers but OpenAI's own have Responses."""
+    if goes_to_openai(choice):
+        return frozenset({"chat", "embeddings", "responses"})
+    return frozenset({"chat", "embeddings"} if choice.api == "openai" else ())
 
 
 def _proxy_hint(choice: ModelChoice) -> str:

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Callable
 
 import httpx2
 
-from hyperagents.models import chat_format
+from hyperagents.models import chat_format, openai_replies
 from hyperagents.models.faults import Outage, Rejected, fault_of
-from hyperagents.models.messages import Body, text_of
+from hyperagents.models.messages import Body, OpenAiApi, Original, text_of, tool_calls_of
 from hyperagents.models.names import is_openai_reasoner
+from hyperagents.models.openai_requests import LIMIT_NAMES
 from hyperagents.models.wire import Exchange
 from hyperagents.system.process import ProcessManager
 
 _OLD_LIMIT = "max_tokens"
 _NEW_LIMIT = "max_completion_tokens"
+_PATHS = {"chat": "chat/completions", "responses": "responses", "embeddings": "embeddings"}
 _UNKNOWN_PARAMETER = re.compile(r"unsupported|not supported|unrecognized|unknown|unexpected|extra", re.IGNORECASE)
 
 
@@ -26,7 +29,7 @@ class ChatModel:
         self.name = name
         url = httpx2.URL(base_url)
         root = url.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
-        self._url = url.copy_with(path=f"{root}/chat/completions")
+        self._urls = {api: url.copy_with(path=f"{root}/{path}") for api, path in _PATHS.items()}
         headers = {"content-type": "application/json"}
         if api_key:
             headers["authorization"] = f"Bearer {api_key}"
@@ -42,23 +45,44 @@ class ChatModel:
         pass
 
     def complete(self, request: Body, timeout: float) -> Body:
+        if original := request.get("original"):
+            return self._until_accepted(lambda: self._as_written(original, request), original.api, timeout)
         return self.send(chat_format.to_chat(request), timeout)
 
     def send(self, body: Body, timeout: float) -> Body:
         """Send a Chat Completions request, and return a Messages reply."""
-        tried: list[Body] = []
-        while True:
-            tried.append(self._adapted(body))
-            try:
-                reply = self._post(tried[-1], timeout)
-                break
-            except Rejected as rejection:
-                self._learn_from(str(rejection), tried[-1])
-                if self._adapted(body) in tried:
-                    raise
-        if tried[-1].get("reasoning_effort") != body.get("reasoning_effort"):
+        reply = self._until_accepted(lambda: self._adapted(body), "chat", timeout)
+        del reply["original"]
+        if reply["sent"].get("reasoning_effort") != body.get("reasoning_effort"):
             reply["warning"] = f"{self.name} cannot reason and use tools in one call, so such calls had no reasoning."
         return reply
+
+    def _until_accepted(self, write: Callable[[], Body], api: OpenAiApi, timeout: float) -> Body:
+        """Post what `write` gives, and again for as long as what a rejection teaches changes that."""
+        tried: list[Body] = []
+        while True:
+            tried.append(write())
+            try:
+                return self._post(api, tried[-1], timeout) | {"sent": tried[-1]}
+            except Rejected as rejection:
+                self._learn_from(str(rejection), tried[-1])
+                if write() in tried:
+                    raise
+
+    def _as_written(self, original: Original, request: Body) -> Body:
+        """An application's request as it wrote it, but unstreamed, and with our model, effort and limit."""
+        body = {name: value for name, value in original.body.items() if name not in ("stream", "stream_options")}
+        body["model"] = self.name
+        is_chat = original.api == "chat"
+        usual_limit = self._limit_name if is_chat else "max_output_tokens"
+        if original.is_limited:
+            body[next((name for name in LIMIT_NAMES if body.get(name)), usual_limit)] = request["max_tokens"]
+        effort = (request.get("output_config") or {}).get("effort")
+        if effort and is_chat:
+            body["reasoning_effort"] = effort
+        elif effort:
+            body["reasoning"] = (body.get("reasoning") or {}) | {"effort": effort}
+        return body
 
     def _adapted(self, body: Body) -> Body:
         """The request, changed to suit what has been learned of this server."""
@@ -80,10 +104,11 @@ class ChatModel:
         if sent.get("tools") and "reasoning_effort" in complaint and "tool" in complaint.lower():
             self._tools_bar_reasoning = True
 
-    def _post(self, body: Body, timeout: float) -> Body:
-        exchange = Exchange(self.name, self._url, timeout)
+    def _post(self, api: OpenAiApi, body: Body, timeout: float) -> Body:
+        url = self._urls[api]
+        exchange = Exchange(self.name, url, timeout)
         try:
-            with self._client.stream("POST", self._url, content=json.dumps(body), timeout=exchange.timeouts) as answer:
+            with self._client.stream("POST", url, content=json.dumps(body), timeout=exchange.timeouts) as answer:
                 exchange.read(answer)
         except httpx2.HTTPError as error:
             raise exchange.broken(error) from None
@@ -93,7 +118,8 @@ class ChatModel:
         try:
             assert isinstance(completion, dict)
             self._require_no_error(completion, answer.headers)
-            return self._reply(completion)
+            readers = {"responses": openai_replies.from_response, "embeddings": openai_replies.from_embeddings}
+            return readers.get(api, self._reply)(completion) | {"original": completion}
         except (AssertionError, LookupError, TypeError, AttributeError):
             raise exchange.garbled() from None
 
@@ -116,8 +142,7 @@ class ChatModel:
         """The completion as a Messages reply. Notes its tool calls' signatures, and how its thinking is marked."""
         reply: Body = chat_format.from_chat(completion) | {"model": self.name}
         message = completion["choices"][0]["message"]
-        tool_uses: list[Body] = [block for block in reply["content"] if block["type"] == "tool_use"]
-        for tool_use, call in zip(tool_uses, message.get("tool_calls") or [], strict=True):
+        for tool_use, call in zip(tool_calls_of(reply), message.get("tool_calls") or [], strict=True):
             if "extra_content" in call:
                 self._signatures[tool_use["id"]] = call["extra_content"]
         written = text_of(message.get("content"))

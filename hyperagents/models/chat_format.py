@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Iterator
 
 from hyperagents.errors import Unscored
-from hyperagents.models.messages import Body, text_of, without_thinking
+from hyperagents.models.messages import Body, blocks_of, text_of, without_thinking
 from hyperagents.models.streams import tool_input
 
 _STOP_REASONS = {"length": "max_tokens", "content_filter": "refusal"}
@@ -28,8 +28,8 @@ def _request(request: Body) -> Body:
     body = {name: request[name] for name in _SAME_NAMES if name in request}
     body["messages"] = []
     for message in _with_system_turns_folded(request["messages"]):
-        body["messages"].extend(_turns(message))
-    instructions = [block for block in _blocks(request.get("system")) if not block["text"].startswith(_ATTRIBUTION)]
+        body["messages"].extend(turns_of(message))
+    instructions = [block for block in blocks_of(request.get("system")) if not block["text"].startswith(_ATTRIBUTION)]
     if system := _joined(instructions):
         body["messages"].insert(0, {"role": "system", "content": system})
     output = request.get("output_config") or {}
@@ -47,12 +47,7 @@ def _request(request: Body) -> Body:
             "type": "function",
             "function": {"name": choice["name"]},
         }
-    return body
-
-
-def _blocks(content: str | list[Body] | None) -> list[Body]:
-    """A `system` or `content` value as a list of blocks."""
-    return [{"type": "text", "text": content}] if isinstance(content, str) else list(content or [])
+    return body | (request.get("openai_fields") or {})
 
 
 def _joined(blocks: list[Body]) -> str:
@@ -69,9 +64,9 @@ def _with_system_turns_folded(messages: list[Body]) -> list[Body]:
     for message in messages:
         role = "user" if message["role"] == "system" else message["role"]
         if folded and folded[-1]["role"] == role == "user":
-            folded[-1]["content"] += _blocks(message["content"])
+            folded[-1]["content"] += blocks_of(message["content"])
         else:
-            folded.append({"role": role, "content": _blocks(message["content"])})
+            folded.append({"role": role, "content": blocks_of(message["content"])})
     return folded
 
 
@@ -82,7 +77,7 @@ def _function(tool: Body) -> Body:
     return {"name": tool["name"], "description": tool.get("description", ""), "parameters": tool["input_schema"]}
 
 
-def _turns(message: Body) -> Iterator[Body]:
+def turns_of(message: Body) -> Iterator[Body]:
     """Translate one message, which may become several turns.
 
     Each tool result is a turn of its own, and comes first. Such a turn holds only text, so its images follow it.
@@ -99,7 +94,7 @@ def _turns(message: Body) -> Iterator[Body]:
                 function = {"name": block["name"], "arguments": json.dumps(block["input"])}
                 calls.append({"id": block["id"], "type": "function", "function": function})
             case {"type": "tool_result"}:
-                result = _blocks(block.get("content"))
+                result = blocks_of(block.get("content"))
                 parts += [_image(part) for part in result if part["type"] == "image"]
                 yield {"role": "tool", "tool_call_id": block["tool_use_id"], "content": _joined(result)}
             case {"type": "thinking" | "redacted_thinking"}:

@@ -1,4 +1,4 @@
-"""A loopback Messages endpoint for one job, in front of that job's model and meter."""
+"""A loopback endpoint for one job, in front of that job's models and meters."""
 
 from __future__ import annotations
 
@@ -9,15 +9,16 @@ import secrets
 import select
 import socket
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
-from typing import Any
+from typing import Any, TypeVar
 
 from hyperagents.errors import Unscored
-from hyperagents.models import streams
+from hyperagents.models import dialects, streams
+from hyperagents.models.dialects import Dialect
 from hyperagents.models.faults import Rejected
-from hyperagents.models.messages import Body, text_of
+from hyperagents.models.messages import Body
 from hyperagents.models.meter import Meter
 from hyperagents.models.names import OPENAI_PREFIX
 from hyperagents.util import limits
@@ -35,15 +36,20 @@ _REPLIES = {
 
 
 class Gateway(ThreadingTCPServer):
-    """The server that a job's script calls in place of a provider. It keeps each failure that the script is sent."""
+    """The server that a job's program calls in place of a provider. It keeps each failure that the program is sent.
+
+    This one speaks Messages alone, which is all that an agent needs.
+    """
 
     request_queue_size = 128
+    paths: Collection[str] = (dialects.MESSAGES_PATH,)
 
-    def __init__(self, meter: Meter, user_secrets: Secrets, others: Sequence[Meter]) -> None:
+    def __init__(self, meters: Sequence[Meter], user_secrets: Secrets) -> None:
+        """A request that names the model of none of the meters goes to the first."""
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.meter = meter
+        self.meters = list(meters)
         self.secrets = user_secrets
-        self.others = {other.model.name: other for other in others}  # for a request that asks for one by name
+        self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.key = f"hyperagents-{secrets.token_urlsafe(24)}"
         self.failures: list[Unscored] = []
         self.handlers: list[threading.Thread] = []
@@ -54,8 +60,29 @@ class Gateway(ThreadingTCPServer):
         self.handlers = [*filter(threading.Thread.is_alive, self.handlers), handler]
         handler.start()
 
-    def meter_for(self, model: str) -> Meter:
-        return self.others.get(model) or self.others.get(model.removeprefix(OPENAI_PREFIX)) or self.meter
+    def meter_for(self, model: str, dialect: Dialect) -> Meter:
+        others = {meter.model.name: meter for meter in self.meters[1:]}
+        return others.get(model) or others.get(model.removeprefix(OPENAI_PREFIX)) or self.meters[0]
+
+    def answer(self, path: str, asked: Body, headers: Body, given_up: Callable[[], bool]) -> Body:
+        """The whole reply to a request, in the form of its API."""
+        dialect = dialects.BY_PATH[path]
+        try:
+            request = dialect.read(asked) | {"headers": headers}
+        except ValueError as error:
+            raise Unscored("crash", f"the harness sent a bad request: {error}") from None
+        reply = self.complete(self.meter_for(str(asked.get("model")), dialect), request, given_up)
+        return reply.get("original") or dialect.whole(reply, asked)
+
+    def complete(self, meter: Meter, request: Body, given_up: Callable[[], bool]) -> Body:
+        return meter.complete(request, given_up)
+
+    def is_waiting(self) -> bool:
+        """Whether a call is being held up, by a provider or by the cap."""
+        return any(meter.is_waiting() for meter in self.meters)
+
+    def note_unserved(self, call: str, status: int) -> None:
+        """Hear of a call that had the wrong key or path."""
 
     def forgive_rejections(self) -> None:
         """Forget the rejected requests, for a client that has asked again in another way, and been answered."""
@@ -68,21 +95,23 @@ class Gateway(ThreadingTCPServer):
         return dict.fromkeys(self.secrets.key_holders) | {
             "no_proxy": unproxied,
             "NO_PROXY": unproxied,
-            "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{self.server_address[1]}",
+            "ANTHROPIC_BASE_URL": self.url,
             "ANTHROPIC_API_KEY": self.key,
             "ANTHROPIC_CUSTOM_HEADERS": None,
-            "HYPERAGENTS_MODEL": self.meter.model.name,
+            "HYPERAGENTS_MODEL": self.meters[0].model.name if self.meters else None,
         }
 
 
+Served = TypeVar("Served", bound=Gateway)
+
+
 @contextlib.contextmanager
-def serve(meter: Meter, user_secrets: Secrets, others: Sequence[Meter] = ()) -> Iterator[Gateway]:
+def serve(gateway: Served) -> Iterator[Served]:
     """Run a gateway for the length of a `with` block.
 
     On the way out, it waits for calls in flight, so that each is counted. Then it raises any failure that reached the
     script: one that swallows an error would otherwise turn an outage into wrong answers.
     """
-    gateway = Gateway(meter, user_secrets, others)
     closing = threading.Event()
 
     def listen() -> None:
@@ -112,6 +141,9 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 30
     _streaming = False  # whether the headers of a stream have gone
 
+    def do_GET(self) -> None:
+        self._unserved(404 if self._is_ours() else 401)
+
     def do_POST(self) -> None:
         length = self.headers.get("content-length", "")
         if not length.isdecimal() or int(length) > limits.MESSAGE_BYTES:
@@ -120,24 +152,27 @@ class _Handler(BaseHTTPRequestHandler):
                 Unscored("crash", f"a request needs a Content-Length of at most {limits.MESSAGE_BYTES}")
             )
         data = self.rfile.read(int(length))
+        path = self.path.partition("?")[0]
         if not self._is_ours():
-            return self._error(401, "authentication_error", "use the key in ANTHROPIC_API_KEY")
-        if self.path.partition("?")[0] != "/v1/messages":
-            return self._error(404, "not_found_error", "the gateway serves only POST /v1/messages")
+            return self._unserved(401)
+        if path not in self.server.paths:
+            return self._unserved(404)
         fatal = [failure for failure in self.server.failures if failure.kind not in ("crash", "declined")]
         if fatal:
             return self._refuse(fatal[0])  # the evaluation will be made again, so nothing more is bought for this one
         forwarded = {name: self.headers[name] for name in _FORWARDED if self.headers[name]}
         try:
-            request = _parsed(data) | {"headers": forwarded}
+            asked = json.loads(data)
         except ValueError as error:
             return self._refuse(Unscored("crash", f"the harness sent a bad request: {error}"))
+        if not isinstance(asked, dict):
+            return self._refuse(Unscored("crash", "the harness sent a bad request: it is not a JSON object"))
+        dialect = dialects.BY_PATH[path]
         try:
-            with self._pinging() if request.get("stream") else contextlib.nullcontext():
-                meter = self.server.meter_for(str(request.get("model")))
-                reply = meter.complete(request, self._has_hung_up)
-            if request.get("stream"):
-                return self._send(200, _STREAM, streams.encode(streams.events_of(reply)))
+            with self._pinging(dialect) if asked.get("stream") else contextlib.nullcontext():
+                reply = self.server.answer(path, asked, forwarded, self._has_hung_up)
+            if asked.get("stream"):
+                return self._send(200, _STREAM, dialect.stream(reply, asked))
             return self._send(200, "application/json", json.dumps(reply).encode())
         except Unscored as error:
             return self._refuse(error)
@@ -146,6 +181,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, format: str, *args: Any) -> None:
         pass
+
+    def _unserved(self, status: int) -> None:
+        self.server.note_unserved(f"{self.command} {self.path.partition('?')[0]}", status)
+        if status == 401:
+            return self._error(status, "authentication_error", "use the key in ANTHROPIC_API_KEY or OPENAI_API_KEY")
+        return self._error(status, "not_found_error", f"the gateway serves only POST {', '.join(self.server.paths)}")
 
     def _is_ours(self) -> bool:
         """Whether the request has this gateway's key."""
@@ -161,7 +202,7 @@ class _Handler(BaseHTTPRequestHandler):
             return True
 
     @contextlib.contextmanager
-    def _pinging(self) -> Iterator[None]:
+    def _pinging(self, dialect: Dialect) -> Iterator[None]:
         """Keep a stream alive with pings while the model writes.
 
         A reply is passed on only when it is whole, so that a broken one can be asked for again unseen.
@@ -170,7 +211,7 @@ class _Handler(BaseHTTPRequestHandler):
 
         def ping() -> None:
             while not done.wait(PING_SECONDS):
-                self._send(200, _STREAM, streams.encode([{"type": "ping"}]))
+                self._send(200, _STREAM, dialect.ping)
 
         pinger = threading.Thread(target=ping, daemon=True)
         pinger.start()
@@ -207,18 +248,3 @@ class _Handler(BaseHTTPRequestHandler):
                     self.send_header("Content-Length", str(len(body)))
                 self.end_headers()
             self.wfile.write(body)
-
-
-def _parsed(data: bytes) -> Body:
-    """The Messages request in a body. Raises `ValueError` if it lacks what the meter and the models read."""
-    request = json.loads(data)
-    if not isinstance(request, dict) or type(request.get("max_tokens")) is not int or request["max_tokens"] < 1:
-        raise ValueError('"max_tokens" must be a positive whole number')
-    try:
-        text_of(request.get("system"))
-        turns = [(message["role"], text_of(message["content"])) for message in request["messages"]]
-        if not turns:
-            raise ValueError('"messages" is empty')
-    except (KeyError, TypeError, AttributeError):
-        raise ValueError('"messages" must be a list of {"role", "content"}') from None
-    return request

@@ -62,6 +62,14 @@ class HostedModel:
             raise exchange.garbled()
         return reply
 
+    def count_tokens(self, request: Body) -> Body:
+        """The server's own count of a request's tokens, which is free. Raises `anthropic.APIError`."""
+        extra = {key: value for key, value in request.items() if key not in _NOT_IN_BODY}
+        counted = self._client.messages.count_tokens(
+            model=self.name, messages=request["messages"], extra_body=extra, extra_headers=request.get("headers")
+        )
+        return counted.model_dump(exclude_unset=True)
+
     def _from_stream(self, exchange: Exchange, broken: Unscored | None) -> Body:
         """The reply in a stream. If it is not whole, raises a failure that says what was billed all the same."""
         try:

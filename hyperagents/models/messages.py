@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import re
-from typing import Any, Protocol
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
 
 from hyperagents.system.process import ProcessManager
 
@@ -12,6 +13,24 @@ Body = dict[str, Any]
 TEXT: Body = {"type": "string"}
 # A text that begins as JSON, and ends inside one of its strings.
 _OPEN_STRING = re.compile(r'\s*(?:```\w*\s*)?[{\[](?:[^"]|"(?:[^"\\]|\\.)*+")*+"(?:[^"\\]|\\.)*+\Z', re.DOTALL)
+
+
+OpenAiApi = Literal["chat", "responses", "embeddings"]
+
+
+@dataclass(frozen=True)
+class Original:
+    """A request as it was written for one of OpenAI's APIs. Its translation carries it, under the key `original`.
+
+    A server that has that API is sent this, and not the translation.
+    """
+
+    api: OpenAiApi
+    body: Body
+    fields: Body = field(default_factory=dict)  # what Chat Completions can say of it, and Messages cannot
+    obstacle: str | None = None  # what in it has no translation at all
+    is_open_ended: bool = False  # it sets no limit on the reply, so the translation's `max_tokens` is ours
+    is_limited: bool = True  # whether to send that limit
 
 
 class Model(Protocol):
@@ -28,7 +47,8 @@ class Model(Protocol):
     def complete(self, request: Body, timeout: float) -> Body:
         """The whole reply, even if the request has `stream`.
 
-        The request's `headers` are those of a gateway's client. The reply may have a `warning` for the user.
+        The request's `headers` are those of a gateway's client. The reply may have a `warning` for the user, and what
+        was `sent` if that is not the request. The reply to an `original` has an `original` too.
         """
 
 
@@ -37,6 +57,15 @@ def text_of(content: str | list[Body] | None) -> str:
     if isinstance(content, list):
         return "".join(block["text"] for block in content if block.get("type") == "text")
     return content or ""
+
+
+def blocks_of(content: str | list[Body] | None) -> list[Body]:
+    """A `system` or `content` value as a list of blocks."""
+    return [{"type": "text", "text": content}] if isinstance(content, str) else list(content or [])
+
+
+def tool_calls_of(reply: Body) -> list[Body]:
+    return [block for block in blocks_of(reply["content"]) if block.get("type") == "tool_use"]
 
 
 def cached_system(text: str) -> list[Body]:

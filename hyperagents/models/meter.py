@@ -8,7 +8,7 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, cast
 
 import tenacity
@@ -16,7 +16,9 @@ import tenacity
 from hyperagents.errors import Unscored
 from hyperagents.models.catalog import Endpoint
 from hyperagents.models.faults import Fault, Outage, Rejected
+from hyperagents.models.local import is_local
 from hyperagents.models.messages import Body, answer_of
+from hyperagents.models.openai_requests import untranslated
 from hyperagents.models.prices import Pricing
 from hyperagents.models.throttle import LONGEST_WAIT, backoff
 from hyperagents.spec.config import Effort
@@ -110,6 +112,7 @@ class Meter:
         self._waits = 0
         self._endpoint = endpoint
         self.warnings: list[str] = []
+        self.first_request: Body | None = None  # as it went to the server
 
     def is_waiting(self) -> bool:
         """Whether a call is being held up, by the provider or by the cap. That time is not the variant's doing."""
@@ -118,27 +121,57 @@ class Meter:
     def complete(self, request: Body, given_up: Callable[[], bool] = lambda: False) -> Body:
         """The model's reply to a request. Raises `Unscored` if there is none.
 
-        A reply whose thinking took all its tokens says nothing of the prompt, so it is asked for with more room.
+        A reply whose thinking took all its tokens says nothing of the prompt, so it is asked for with more room. So is
+        one that was cut off by a limit of ours, where an application had set none.
 
         `given_up` says that the caller has left. If it left because of a delay, that is an outage.
         """
+        is_our_limit = "original" in request and request["original"].is_open_ended
+        request = self._suited(request)
         reply = self._despite_outages(request, given_up)
         limit = request["max_tokens"]
         for room in MORE_ROOM:
-            if room <= limit or not ended_in_thinking(reply):
+            needs_room = self._reached_our_limit(request, reply) if is_our_limit else ended_in_thinking(reply)
+            if room <= limit or not needs_room:
                 continue
             try:
                 reply = self._despite_outages(request | {"max_tokens": room}, given_up)
             except Rejected:  # this model cannot write so much
                 break
-            self.warnings.append(
-                f"{self.model.name} spent all of its {limit} tokens on thinking in some calls, which were made again "
-                'with more room. Raise "max_tokens", here and wherever you run this prompt.'
-            )
+            if not is_our_limit:
+                self.warnings.append(
+                    f"{self.model.name} spent all of its {limit} tokens on thinking in some calls, which were made "
+                    'again with more room. Raise "max_tokens", here and wherever you run this prompt.'
+                )
         stop_reason = reply.get("stop_reason")
         with self._lock:
             self.cost += Cost(cut_off=int(stop_reason == "max_tokens"), refused=int(stop_reason == "refusal"))
         return reply
+
+    def _reached_our_limit(self, request: Body, reply: Body) -> bool:
+        """An embedded model that writes so much is in a loop, so more room would only cost time."""
+        was_limited = "original" not in request or request["original"].is_limited
+        return was_limited and reply.get("stop_reason") == "max_tokens" and not is_local(self.model.name)
+
+    def _suited(self, request: Body) -> Body:
+        """The request with its `original` if the server can be sent that, and otherwise as a translation alone."""
+        original = request.get("original")
+        if not original:
+            return request
+        if original.api in self._endpoint.openai_apis:
+            if original.is_open_ended and (self._pricing.free or not self.priced):  # there is no cost to bound
+                return request | {"original": replace(original, is_limited=False)}
+            return request
+        if original.obstacle:
+            raise Unscored(
+                "contract", f"the request asks for {original.obstacle}, and {self.model.name} cannot be asked for that"
+            )
+        translation = {name: value for name, value in request.items() if name != "original"}
+        if not self._endpoint.speaks_messages:
+            return translation | {"openai_fields": original.fields}
+        if left_out := untranslated(original):
+            self.warnings.append(f"{self.model.name} has no {', '.join(left_out)}, so requests were sent without.")
+        return translation
 
     def complete_as_json(self, request: Body, schema: Body) -> Body:
         """Ask for a reply that fits a JSON schema.
@@ -203,6 +236,9 @@ class Meter:
         self._require_wanted(call)
         if warning := reply.pop("warning", None):
             self.warnings.append(warning)
+        plain = {name: value for name, value in request.items() if name not in ("headers", "openai_fields")}
+        sent = reply.pop("sent", plain | {"model": self.model.name})
+        self.first_request = self.first_request or sent
         return reply
 
     def probe(self) -> None:

@@ -28,6 +28,10 @@ _FETCHED_TOKENS = 200_000  # allowed for where the provider fetches input that t
 _SEARCH_USD = 0.01  # for one web search
 _SEARCHES = 20  # allowed for where a request has no `max_uses`
 _FETCHES = re.compile(r'"type": "(url|file|web_search_\d+|web_fetch_\d+|code_execution_\d+)"')
+_OPENAI_FETCHES = re.compile(
+    r'"(url|image_url|file_url)": "http|"(previous_response_id|conversation|file_id)": "|"prompt": \{'
+    r'|"type": "(web_search\w*|file_search|code_interpreter|mcp|item_reference)"'
+)
 
 
 class Pricing:
@@ -57,16 +61,18 @@ class Pricing:
 
     def bound(self, request: Body) -> float:
         """The most that a call can cost. No token is shorter than a byte, and no input is dearer than a cache write."""
-        text = json.dumps(request, ensure_ascii=False)
+        body = request["original"].body if "original" in request else request
+        text = json.dumps(body, ensure_ascii=False)
         tokens = len(text.encode("utf-8", "replace")) + _HIDDEN_TOKENS
-        if _FETCHES.search(text):
+        if (_FETCHES if body is request else _OPENAI_FETCHES).search(text):
             tokens += _FETCHED_TOKENS
         cache_write: Body = {"cache_creation_input_tokens": tokens}
         if '"1h"' in text:
             cache_write["cache_creation"] = {"ephemeral_1h_input_tokens": tokens}
-        search_tools = [tool for tool in request.get("tools") or [] if str(tool.get("type")).startswith("web_search")]
+        search_tools = [tool for tool in body.get("tools") or [] if str(tool.get("type")).startswith("web_search")]
         searches = sum(tool.get("max_uses") or _SEARCHES for tool in search_tools)
-        output = {"output_tokens": request["max_tokens"], "server_tool_use": {"web_search_requests": searches}}
+        copies = body["n"] if type(body.get("n")) is int and body["n"] > 1 else 1
+        output = {"output_tokens": request["max_tokens"] * copies, "server_tool_use": {"web_search_requests": searches}}
         return max(self.of({**cache_write, **output}), self.of({"input_tokens": tokens, **output}))
 
     def _priced(self, usage: Body) -> float | None:

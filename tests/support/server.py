@@ -84,7 +84,7 @@ class Server(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        if request["messages"] == [{"role": "user", "content": "Hello"}] and self.server.answers_probes:
+        if request.get("messages") == [{"role": "user", "content": "Hello"}] and self.server.answers_probes:
             either = {"choices": [{"message": {"content": "Hi"}, "finish_reason": "stop"}]}
             return self._send(200, json.dumps(message("Hi", input_tokens=0, output_tokens=0) | either))
         self.server.requests.append(request)
