@@ -206,4 +206,5 @@ class Workspace:
                 if real in written:
                     shutil.copy2(self.folder / real, clear_path(self.folder, alias))
         if key_of(self.targets[0]):
-            self.text_path.write_bytes(self.variant[self.targets[0]])
+            texts = [text for part, text in self.variant.items() if covers(self.targets[0], part)]
+            self.text_path.write_bytes(b"\n".join(texts))

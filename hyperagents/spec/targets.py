@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
+EVERY_DESCRIPTION = "*"  # as a key
 _PROSE = ("", ".md", ".mdx", ".txt", ".prompt", ".j2", ".jinja", ".jinja2", ".hbs", ".tmpl", ".xml")
 
 
@@ -29,6 +30,10 @@ def main_file_first(parts: Iterable[str]) -> list[str]:
 
 def covers(target: str, other: str) -> bool:
     """Whether `other` is the target, or lies inside it."""
+    if key_of(target) == EVERY_DESCRIPTION:
+        return file_of(other) == file_of(target) and bool(key_of(other))
+    if key_of(target):
+        return other == target or other.startswith(f"{target}.")
     return other == target or other.startswith((f"{target}/", f"{target}::"))
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from hyperagents.errors import InputError
 from hyperagents.formats import strings
-from hyperagents.spec.targets import is_prose
+from hyperagents.spec.targets import EVERY_DESCRIPTION, is_prose
 from hyperagents.store.snapshot import is_plain_file
 from hyperagents.system.git import Repo
 
@@ -21,6 +21,7 @@ _LIKELY: Mapping[str, str] = {
 }
 _UNLIKELY = re.compile(r"(^|/)(readme[^/]*$|(node_modules|vendor|\.?venv|site-packages|runs|\.hyperagents)/)", re.I)
 _PROMPT_NAME = re.compile("prompt|system|instruction", re.IGNORECASE)
+_OF_A_MODEL = re.compile("prompt|system|instruction|tool|input_schema|pydantic", re.IGNORECASE)
 
 
 def likely_targets(repo: Repo, most: int = 12) -> dict[str, str]:
@@ -33,24 +34,41 @@ def likely_targets(repo: Repo, most: int = 12) -> dict[str, str]:
     for name in (name for name in files if strings.holds_strings(name) and not is_prose(name)):
         if len(targets) >= most:
             break
-        targets |= {f"{name}::{key}": "a string" for key in _prompt_keys(repo, name)}
+        targets |= {f"{name}::{key}": kind for key, kind in _likely_keys(repo, name).items()}
     return dict(list(targets.items())[:most])
 
 
-def _prompt_keys(repo: Repo, name: str) -> list[str]:
-    """The keys of the strings in this file that look like prompts."""
+def _likely_keys(repo: Repo, name: str) -> dict[str, str]:
+    """The keys in this file of what look like prompts and of tools' descriptions, each with which it is."""
     path = repo.root / name
     if path.stat().st_size >= 200_000:
-        return []
+        return {}
     data = path.read_bytes()
-    if not _PROMPT_NAME.search(name + data.decode("latin-1")):
-        return []
+    if not _OF_A_MODEL.search(name + data.decode("latin-1")):
+        return {}
     try:
         values = strings.list_strings(name, data)
     except InputError:
-        return []
-    return [
-        key
-        for key, value in values.items()
-        if len(value.split()) >= 4 and _PROMPT_NAME.search(key) and not re.search(r"(^|\.)\d+\.", key)
-    ]
+        return {}
+    keys = {key: "a string" for key, value in values.items() if len(value.split()) >= 4 and _is_prompt(key, values)}
+    if _describes_to_a_model(name, data):
+        keys[EVERY_DESCRIPTION] = "the descriptions of tools or fields"
+    return keys
+
+
+def _is_prompt(key: str, values: Mapping[str, str]) -> bool:
+    """Whether its name says so, or it is the content of a system turn."""
+    if key.endswith(".content"):
+        return values.get(key.removesuffix("content") + "role") in ("system", "developer")
+    return bool(_PROMPT_NAME.search(key)) and not re.search(r"(^|\.)\d+\.|__doc__$", key)
+
+
+def _describes_to_a_model(name: str, data: bytes) -> bool:
+    try:
+        keys = strings.keys_meant(name, data, EVERY_DESCRIPTION)
+    except InputError:
+        return False
+    in_schema = any(
+        re.search(r"input_schema|parameters\.properties|function\.description|__doc__$", key) for key in keys
+    )
+    return in_schema or (b"Field(" in data and bool(re.search(rb"openai|anthropic|pydantic_ai|instructor", data)))

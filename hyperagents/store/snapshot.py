@@ -62,7 +62,9 @@ class Snapshot:
                 raise InputError(f"the target {name} is in a submodule. Run hyperagents inside that repository.")
             if key := key_of(target):
                 hosts[name] = read_bytes(path, name)
-                parts[target] = strings.read_string(name, hosts[name], key).encode("utf-8", "surrogatepass")
+                for meant in strings.keys_meant(name, hosts[name], key):
+                    text = strings.read_string(name, hosts[name], meant)
+                    parts[f"{name}::{meant}"] = text.encode("utf-8", "surrogatepass")
             else:
                 files = _files_of(repo, name)
                 _require_few(name, [repo.root / file for file in files])
