@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from hyperagents.authoring.first_domain import FirstDomain, first_domain, promptfoo_config, promptfoo_prompt
 from hyperagents.authoring.scaffold import (
     DOMAINS,
     STARTER,
@@ -23,12 +24,11 @@ from hyperagents.authoring.suggestions import (
     plugin_suites,
     suggested_domains,
 )
-from hyperagents.builtin.scoring import problem
 from hyperagents.engine.configuration import read_config
 from hyperagents.errors import InputError
 from hyperagents.formats.tasks import read_tasks
 from hyperagents.spec.config import CONFIG_PATH, listed
-from hyperagents.spec.targets import key_of, overlap
+from hyperagents.spec.targets import EVERY_DESCRIPTION, file_of, key_of, overlap
 from hyperagents.spec.written import Written
 from hyperagents.store.likely_targets import likely_targets
 from hyperagents.store.project import ProjectStore
@@ -42,8 +42,10 @@ def init(store: ProjectStore, start: Path, targets: Sequence[str], tasks: str | 
     checked_target(store, start, targets)
     suggestions = suggested_domains(store.repo, chosen)
     likely = {} if targets else likely_targets(store.repo)
+    if not (targets or store.has_config) and (prompt := promptfoo_prompt(store, task_file or promptfoo_config(store))):
+        likely = {prompt: "a prompt"} | {name: kind for name, kind in likely.items() if name != file_of(prompt)}
     if not store.has_config and not _are_meant(suggestions, likely):
-        return _for_prompt(store, checked_target(store, start, targets or list(likely)[:1]), likely, task_file, model)
+        return _for_prompt(store, chosen or list(likely)[:1], likely, task_file, model)
     config: dict[str, Any] = store.raw_config() if store.has_config else {"version": 1}
     if model:
         config["model"] = model
@@ -109,40 +111,23 @@ def _unclaimed(store: ProjectStore, given: str | None) -> list[str]:
 
 
 def _for_prompt(
-    store: ProjectStore, target: str | list[str] | None, likely: dict[str, str], tasks: str | None, model: str | None
+    store: ProjectStore, targets: list[str], likely: dict[str, str], tasks: str | None, model: str | None
 ) -> Written:
-    """Write a first config with one `prompt` domain."""
-    written = Written(target=target, other_targets={name: kind for name, kind in likely.items() if name != target})
-    task_file = tasks or _likely_tasks(store)
+    """Write a first config with one domain, for a prompt."""
+    domain = first_domain(store, targets, tasks, model)
+    written = Written(sample_tasks=not domain)
     files = {}
-    if task_file:
-        name = "tasks"
-        scoring = "judge" if _has_prose_assertions(store, task_file) else "exact"
-        domain = {"builtin": "prompt", "tasks": task_file, "scoring": scoring}
-    else:
-        name = STARTER
-        domain = STARTER_DOMAIN
-        files[domain["tasks"]] = samples("prompt")
-    config = {"version": 1, "target": target, "model": model, "domains": {name: domain}}
-    written.tasks = domain["tasks"]
-    written.sample_tasks = not task_file
+    if not domain:
+        domain = FirstDomain(STARTER, STARTER_DOMAIN)
+        files[STARTER_DOMAIN["tasks"]] = samples("prompt")
+    if domain.config.get("scoring") == "tool" and "run" in domain.config:  # their descriptions decide which is called
+        targets += [name for name in likely if key_of(name) == EVERY_DESCRIPTION and name not in targets]
+    written.target = checked_target(store, store.root, targets)
+    written.other_targets = {name: kind for name, kind in likely.items() if name not in targets}
+    written.tasks = domain.config.get("tasks")
+    written.notes = domain.notes
+    config = {"version": 1, "target": written.target, "model": model, "domains": {domain.name: domain.config}}
     return write_config(store, {key: value for key, value in config.items() if value}, files, written)
-
-
-def _has_prose_assertions(store: ProjectStore, task_file: str) -> bool:
-    for task in read_tasks(store.root / task_file, task_file):
-        if any(not (isinstance(each, dict) and "type" in each) for each in task.get("assertions") or ()):
-            return True
-    return False
-
-
-def _likely_tasks(store: ProjectStore) -> str | None:
-    """A task list that the `prompt` domain could score as it is."""
-    for name in sorted(likely_task_files(store.repo.files()), key=lambda name: (name.count("/"), name)):
-        tasks = _read(store, name)
-        if tasks and all(task.get("input") and not problem("exact", task.get("expected"), 0) for task in tasks):
-            return name
-    return None
 
 
 def _read(store: ProjectStore, name: str) -> list[dict[str, Any]]:

@@ -51,6 +51,8 @@ def add_domain(store: ProjectStore, start: Path, name: str, targets: Sequence[st
     for key, value in given.items():
         if key in ("harness", "reporter", "tasks"):
             domain[key] = from_root(store, start, value)
+    if domain.get("builtin") == "pytest" and "tasks" in domain:
+        domain["tests"] = domain.pop("tasks")
     folder = f"{DOMAINS}/{name}"
     files = {}
     if "builtin" not in domain:
@@ -65,7 +67,7 @@ def add_domain(store: ProjectStore, start: Path, name: str, targets: Sequence[st
     beside = f"{Path(domain['harness']).parent}/tasks.json" if "harness" in given else None
     tasks = domain.get("tasks") or (beside if beside and (store.root / beside).exists() else f"{folder}/tasks.json")
     if "tasks" in domain or (store.root / tasks).exists():
-        read_tasks(store.root / tasks, tasks)
+        read_tasks(store.root / tasks, tasks, fields={} if domain.get("builtin") == "prompt" else None)
     elif not samples(domain.get("builtin")):
         tasks = None
     else:
@@ -102,7 +104,7 @@ def checked_target(store: ProjectStore, start: Path, targets: Sequence[str]) -> 
 
 def from_root(store: ProjectStore, start: Path, name: str) -> str:
     """The path of a file that was named from `start` or the root. It is absolute only outside the project."""
-    path = next((folder / name for folder in (start, store.root) if (folder / name).is_file()), None)
+    path = next((folder / name for folder in (start, store.root) if (folder / name).exists()), None)
     if not path:
         raise InputError(f"{name}: no such file")
     path = path.parent.resolve() / path.name

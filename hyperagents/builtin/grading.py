@@ -56,15 +56,14 @@ def checks_of(task: Task, config: DomainConfig) -> list[Assertion]:
     checks += assertions
     if task.data.get("verify") and traits_of(config).runs_agent:
         checks.append(_VERIFIED)
-    if not task.expected:
+    if not task.expected or scoring not in ("judge", *SCORERS):
         return checks
     if scoring == "judge":
         return [Assertion(f"It agrees with this reference: {task.expected}"), *checks]
     expected = task.data["expected"]
-    tolerance = task.data.get("tolerance", 0)
 
     def matches(text: str) -> bool:
-        score, _ = SCORERS[scoring](text, expected, tolerance)
+        score, _ = SCORERS[scoring](text, expected, task.data)
         return score == 1
 
     return [Assertion(f"{scoring} {task.expected}", matches), *checks]

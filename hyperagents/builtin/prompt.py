@@ -1,123 +1,245 @@
-"""The `prompt` domain: the target is the system prompt, each task's input is the user's turn."""
+"""The `prompt` domain: one request to a model for each task, made from the target and the task."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from hyperagents.builtin.grading import checks_of, graded, why_ungradable
-from hyperagents.builtin.scoring import SCORERS, problem
+from hyperagents.builtin import reply_code, request_fields
+from hyperagents.builtin.function import FunctionDomain
+from hyperagents.builtin.prompt_request import RequestBuilder, image_files, shown_values
+from hyperagents.builtin.task_scorer import TaskScorer
+from hyperagents.builtin.task_values import unused_keys
 from hyperagents.errors import InputError, Unscored
 from hyperagents.evaluation.domain import Domain, TrialContext
-from hyperagents.evaluation.kind import BuiltInKind
-from hyperagents.evaluation.registry import traits_of
-from hyperagents.evaluation.workspace import Workspace
-from hyperagents.formats.front_matter import body_start
-from hyperagents.judging.grader import Answer
-from hyperagents.judging.rubric import extended
-from hyperagents.models.messages import Body, answer_of, cached_system
+from hyperagents.evaluation.kind import BuiltInKind, TaskFiles
+from hyperagents.formats.promptfoo_config import Suite
+from hyperagents.formats.suites import unsupported
+from hyperagents.formats.tasks import load, promptfoo_suite, tasks_in
+from hyperagents.models.messages import Body, answer_of, plain_calls
 from hyperagents.models.meter import MORE_ROOM, ended_in_thinking
-from hyperagents.models.names import thinks
-from hyperagents.spec.config import DEFAULT_MAX_TOKENS, INPUT, DomainConfig
+from hyperagents.models.names import takes_temperature, thinks
+from hyperagents.proposing import placeholders
+from hyperagents.spec.config import DEFAULT_MAX_TOKENS, INPUT, DomainConfig, ModelChoice, listed
 from hyperagents.spec.scores import Outcome
-from hyperagents.spec.targets import covers, key_of
-from hyperagents.spec.tasks import Task
+from hyperagents.spec.targets import file_of, key_of
+from hyperagents.spec.tasks import Task, listing
 from hyperagents.spec.traits import DomainTraits
 from hyperagents.store.snapshot import Snapshot
 
 _ENDINGS: dict[object, str] = {"max_tokens": "cut off", "refusal": "refused"}
 
 
-class PromptDomain(Domain[list[Body]]):
+@dataclass(frozen=True)
+class Answered:
+    reply: Body
+    trace: str = ""
+    is_given: bool = False  # it is an earlier output, and not a model's reply
+
+
+class PromptDomain(Domain[list[Answered]]):
     """Sends each task to the model under the variant's prompt, and scores the reply."""
 
     batch_size = 1  # each call is a job, so each paid result is saved as it arrives
     new_mix_runs = 3.0  # a lost prompt cache
 
-    def __init__(self, name: str, config: DomainConfig) -> None:
+    def __init__(self, name: str, config: DomainConfig, root: Path, view: Snapshot) -> None:
+        self._name = name
         self._config = config
-        self._rubric = extended([], config.rubric, name) if config.rubric else []
+        self._root = root
+        self._view = view
+        self._builder = RequestBuilder(config, root, view)
+        self._scorer = TaskScorer(name, config, root)
+        self._warnings: list[str] = []
+
+    def needs_sandbox(self) -> bool:
+        return self._config.scoring == "code"
+
+    def warnings(self) -> list[str]:
+        """Those that `validate` found."""
+        return [f"{self._name}: {warning}" for warning in self._warnings]
 
     def validate(self, tasks: Sequence[Task]) -> None:
-        files = ", ".join(self._config.task_files.values())
+        self._scorer.validate(tasks)
+        used = {"tools", *(reply_code.TEST_KEYS if self.needs_sandbox() else ())}
+        lacking = Counter[str]()
+        unfilled: set[str] = set()
         for task in tasks:
-            if self._is_graded(task):
-                why = why_ungradable(task, self._config, has_rubric=bool(self._rubric))
-            else:
-                why = problem(self._scoring(task), task.data.get("expected"), task.data.get("tolerance", 0))
-            if task.data.get("input") is None or not str(task.data["input"]).strip():
-                why = 'it has no "input"'
-            if why:
-                raise InputError(f'{files}: task "{task.id}" cannot be scored: {why}')
+            try:
+                built = self._builder.build(self._view.baseline, task, self._config.max_tokens)
+            except ValueError as error:
+                raise InputError(f'{self._name}: there can be no request for task "{task.id}": {error}') from None
+            used |= built.used
+            lacking.update(set(built.lacking))
+            unfilled.update(built.unfilled)
+        self._warnings = [self._about_lacking(name, count, len(tasks)) for name, count in lacking.items()]
+        if names := sorted({name for text in unfilled for name in placeholders.named(text)}):
+            self._warnings.append(
+                f"no task has a value for the placeholders {', '.join(names[:8])}, so they are sent unfilled. Give the "
+                'tasks such keys, or the domain "vars". If they are only text, set "template": "none".'
+            )
+        if unused := unused_keys(tasks, self._config, used):
+            self._warnings.append(
+                f"the tasks' {', '.join(map(json.dumps, unused[:8]))} is not sent to the model. If it should be, put "
+                f'{{{unused[0]}}} in the prompt or in "input_template".'
+            )
+        self._warnings += _unlike_promptfoo(self._config, self._root)
 
-    def produce(self, context: TrialContext, tasks: Sequence[Task]) -> list[Body]:
+    def _about_lacking(self, name: str, count: int, tasks: int) -> str:
+        """The warning for a placeholder that some tasks cannot fill. Raises `InputError` if none can."""
+        if count == tasks and self._config.template != "promptfoo":
+            raise InputError(
+                f'{self._name}: no task has a value for the placeholder "{name}". Give the tasks that key, or give the '
+                f'domain "vars": {{"{name}": VALUE}}. To send the prompt unfilled, set "template": "none"'
+            )
+        return f'{count} of {tasks} tasks have no value for the placeholder "{name}".'
+
+    def produce(self, context: TrialContext, tasks: Sequence[Task]) -> list[Answered]:
         assert context.meter
-        system = _system_prompt(context.workspace)
-        request: Body = {"max_tokens": self._config.max_tokens}
-        if self._config.max_tokens == DEFAULT_MAX_TOKENS and thinks(context.choice):
-            request["max_tokens"] = MORE_ROOM[0]
-        if system.strip():
-            request["system"] = cached_system(system)
-        replies = []
+        max_tokens = self._config.max_tokens
+        if max_tokens == DEFAULT_MAX_TOKENS and thinks(context.choice):
+            max_tokens = MORE_ROOM[0]
+        answers = []
         for number, task in enumerate(tasks):
-            messages = [{"role": "user", "content": self._config.input_template.replace(INPUT, task.input)}]
-            replies.append(context.memo.once(number, partial(context.meter.complete, request | {"messages": messages})))
-        return replies
+            try:
+                built = self._builder.build(context.workspace.variant, task, max_tokens)
+            except (ValueError, InputError) as error:
+                raise Unscored("crash", f'there can be no request for task "{task.id}": {error}') from None
+            reply = context.memo.once(number, partial(context.meter.complete, built.request))
+            answers.append(Answered(reply, shown_values(task, built, self._config)))
+        return answers
 
-    def score(self, context: TrialContext, tasks: Sequence[Task], outputs: list[Body]) -> dict[str, Outcome]:
+    def score(self, context: TrialContext, tasks: Sequence[Task], outputs: list[Answered]) -> dict[str, Outcome]:
         outcomes = {}
-        for task, reply in zip(tasks, outputs, strict=True):
-            if ended_in_thinking(reply):
+        for task, answered in zip(tasks, outputs, strict=True):
+            if ended_in_thinking(answered.reply):
                 raise Unscored("declined", 'the model spent all the "max_tokens" that it could be given on thinking')
-            ending = _ENDINGS.get(reply.get("stop_reason"))
+            ending = _ENDINGS.get(answered.reply.get("stop_reason"))
             if ending == "refused":  # whatever came before a refusal is no answer
                 outcome = Outcome(score=0.0, feedback="The model refused.")
             else:
-                outcome = self._scored(context, task, answer_of(reply))
-            outcomes[task.key] = outcome.model_copy(update={"ending": ending})
+                outcome = self._scored(context, task, answered)
+            outcomes[task.key] = outcome.model_copy(update={"ending": ending, "trace": answered.trace})
         return outcomes
 
-    def _scored(self, context: TrialContext, task: Task, answer: str) -> Outcome:
-        if self._is_graded(task):
-            return graded(context, Answer(task.input, answer), checks_of(task, self._config), self._rubric)
-        score, feedback = SCORERS[self._scoring(task)](answer, task.data["expected"], task.data.get("tolerance", 0))
-        return Outcome(score=score, output=answer, feedback=feedback)
+    def _scored(self, context: TrialContext, task: Task, answered: Answered) -> Outcome:
+        """The output is the reply's calls if it has any. A call that is only written out in its text is none."""
+        text = answer_of(answered.reply)
+        calls = plain_calls(answered.reply)
+        if calls and self._config.template == "promptfoo":
+            calls = [
+                {"type": "function", "function": call | {"arguments": json.dumps(call["arguments"])}} for call in calls
+            ]
+        if calls:
+            return self._scorer.score(context, task, json.dumps(calls, ensure_ascii=False))
+        if self._scorer.scoring(task) == "tool" and not answered.is_given:
+            return self._scorer.score(context, task, "[]").model_copy(update={"output": f"No call: {text}"})
+        return self._scorer.score(context, task, text)
 
-    def given(self, context: TrialContext, tasks: Sequence[Task], texts: Sequence[str]) -> list[Body]:
-        return [{"content": text} for text in texts]
-
-    def _is_graded(self, task: Task) -> bool:
-        """Whether the task is graded by checks or judges, and not by one of the plain scorers."""
-        return (
-            traits_of(self._config).has_judges
-            or self._scoring(task) == "judge"
-            or bool(task.data.get("assertions") or task.data.get("outcome"))
-        )
-
-    def _scoring(self, task: Task) -> str:
-        return str(task.data.get("scoring", self._config.scoring or "exact"))
+    def given(self, context: TrialContext, tasks: Sequence[Task], texts: Sequence[str]) -> list[Answered]:
+        return [
+            Answered({"content": re.sub(r"\ANo call: .*", "[]", text, flags=re.DOTALL)}, is_given=True)
+            for text in texts
+        ]
 
 
-def _system_prompt(workspace: Workspace) -> str:
-    """The texts of the targets, in their order, without front matter."""
-    bodies = []
-    for target in workspace.targets:
-        for part, text in workspace.variant.texts.items():
-            if covers(target, part):
-                body = text if key_of(part) else text[body_start(text) :]
-                bodies.append(body.lstrip("\ufeff"))
-    return "\n\n".join(bodies)
+def _suite_of(config: DomainConfig, root: Path) -> Suite | None:
+    return next(filter(None, (promptfoo_suite(root / file, file) for file in config.task_files.values())), None)
+
+
+def _evolves_its_prompt(suite: Suite, config: DomainConfig, root: Path) -> bool:
+    home = suite.prompt_file or root / suite.name
+    return any((root / file_of(target)).resolve() == home.resolve() for target in listed(config.target))
+
+
+def _unlike_promptfoo(config: DomainConfig, root: Path) -> list[str]:
+    suite = _suite_of(config, root)
+    warnings = []
+    if suite and suite.model and suite.model.removeprefix("openai/") != (config.model or "").removeprefix("openai/"):
+        warnings.append(f"{suite.name} is for {suite.model}, and is measured on {config.model}.")
+    if suite and suite.prompt_file and not _evolves_its_prompt(suite, config, root):
+        warnings.append(f"the prompt of {suite.name}, {suite.prompt_file.name}, is not the target, and is not sent.")
+    return warnings
 
 
 class PromptKind(BuiltInKind):
-    """The `prompt` kind."""
+    """The `prompt` kind. With "run", the user's own function makes the call."""
 
-    keys = frozenset({"rubric"})
+    keys = frozenset({"rubric", "extract", "run", "template", "role", "vars", "request"})
 
     def traits(self, config: DomainConfig) -> DomainTraits:
-        has_judges = config.scoring == "judge" or bool(config.rubric)
-        return DomainTraits(uses_model=True, has_judges=has_judges, takes_drafted_tasks=True)
+        return DomainTraits(
+            uses_model=not config.run or bool(config.model),
+            picks_models=bool(config.run and not config.model),
+            has_judges=config.scoring == "judge" or bool(config.rubric),
+            runs_scripts=bool(config.run or config.scoring_function),
+            takes_drafted_tasks=True,
+        )
 
-    def build(self, name: str, config: DomainConfig, root: Path, view: Snapshot) -> PromptDomain:
-        return PromptDomain(name, config)
+    def check(self, config: DomainConfig) -> None:
+        super().check(config)
+        if config.run and (config.request or config.role or config.template or config.input_template != INPUT):
+            raise ValueError('with "run", your function makes the request, so nothing here may shape one')
+        if ours := config.request.keys() & {"model", "messages", "system", "stream"}:
+            raise ValueError(f'"request" cannot have "{min(ours)}": the domain and its target give that')
+
+    def resolve(self, name: str, config: DomainConfig, root: Path, shared: ModelChoice) -> DomainConfig:
+        """A function runs in a checkout. A promptfoo config brings its model, its settings and its templates."""
+        if config.run:
+            return super().resolve(name, config.model_copy(update={"workspace": "checkout"}), root, shared)
+        suite = _suite_of(config, root)
+        if not suite:
+            return super().resolve(name, config, root, shared)
+        config = super().resolve(
+            name, config, root, shared if shared.model else shared.model_copy(update={"model": suite.model})
+        )
+        usual = {"temperature": 0} if suite.model and takes_temperature(config) and "top_p" not in suite.request else {}
+        changes: dict[str, object] = {"request": usual | suite.request | config.request}
+        if _evolves_its_prompt(suite, config, root) and not config.template:
+            changes["template"] = "promptfoo"
+            _require_one_prompt(config, root)
+        return config.model_copy(update=changes)
+
+    def read_tasks(self, config: DomainConfig, root: Path) -> TaskFiles:
+        return {split: (file, _tasks(config, root, file)) for split, file in config.task_files.items()}
+
+    def input_files(self, config: DomainConfig, root: Path, tasks: Iterable[Task]) -> list[str]:
+        files = [file_of(reference) for reference in request_fields.references(config.request)]
+        files += [os.path.relpath(path, root) for path in image_files(list(tasks), config, root).values()]
+        scorer = (config.scoring_function or "").rpartition(":")[0]
+        return [*files, scorer] if scorer.endswith(".py") else files
+
+    def build(self, name: str, config: DomainConfig, root: Path, view: Snapshot) -> Domain[Any]:
+        return FunctionDomain(name, config, root) if config.run else PromptDomain(name, config, root, view)
+
+
+def _require_one_prompt(config: DomainConfig, root: Path) -> None:
+    for target in listed(config.target):
+        if target.endswith(".txt") and not key_of(target) and re.search(rb"\n---\s*\n", (root / target).read_bytes()):
+            raise InputError(f"to promptfoo, {target} holds several prompts. Make one the target, as {target}::0")
+
+
+def _tasks(config: DomainConfig, root: Path, file: str) -> list[dict[str, Any]]:
+    """A file's tasks. Of a promptfoo test, what cannot be checked is left out, which `reading_warnings` says."""
+    data = load(root / file, file, None, config.field_map)
+    suite = promptfoo_suite(root / file, file)
+    if not suite:
+        return tasks_in(data, file, config.field_map, needs_answers=not config.rubric)
+    if suite.prompt and _evolves_its_prompt(suite, config, root):  # or each input would hold the baseline's words
+        data = [task | {"input": listing(task["vars"])} for task in data]
+    for task in data:
+        if "assertions" in task:
+            task["assertions"] = [check for check in task["assertions"] if not unsupported(check)]
+    checked = [task for task in data if task.get("assertions") or config.rubric or config.scoring_function]
+    if data and not checked:
+        raise InputError(
+            f"{file}: none of its tests has an assertion that can be checked. Run `hyperagents inspect {file}`"
+        )
+    return tasks_in(checked, file, None)

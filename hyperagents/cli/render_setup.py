@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from hyperagents.cli.screen import LISTED, console, payers, plain, table, warnin
 from hyperagents.spec.config import listed
 from hyperagents.spec.options import Options
 from hyperagents.spec.wording import caps
-from hyperagents.util.text import count, dollars, duration, one_line
+from hyperagents.util.text import count, dollars, duration, one_line, shortened
 
 _ROLES = ("learn", "select", "sealed", "gates")
 _SOURCES = {"measured": "earlier runs", "tokens": "a guess at token counts", "declared": "declared bounds"}
@@ -87,7 +88,11 @@ def checks(result: CheckResult) -> None:
     out = console()
     for check in result.domains:
         state = ("broken", "bold red") if check.problems else ("ok", "bold green")
+        if check.notes and not check.problems:
+            state = ("ok, but read the notes", "bold yellow")
         out.print(Text.assemble(f"{check.domain}: ", state))
+        if check.request:
+            out.print(plain(f"  The first request:\n{_request_text(check.request)}"), soft_wrap=True)
         for task in check.tasks:
             out.print(plain(f"  {task.question_id}: scored {task.score:.2f} for: {one_line(task.output, 70)}"))
         for problem in check.problems:
@@ -96,6 +101,15 @@ def checks(result: CheckResult) -> None:
             out.print(plain(f"  Note: {note}"))
     if result.ok:
         out.print("Next: hyperagents evolve")
+
+
+def _request_text(request: Mapping[str, Any]) -> str:
+    """A line for each field and each turn, with long texts shortened. `--json` has them whole."""
+    lines = []
+    for name, value in request.items():
+        for entry in value if name in ("messages", "tools") else [value]:
+            lines.append(f"    {name}: {shortened(json.dumps(entry, ensure_ascii=False), 1200)}".replace("\n", " "))
+    return "\n".join(lines)
 
 
 def inspection(facts: Mapping[str, Any]) -> None:

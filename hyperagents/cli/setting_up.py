@@ -176,7 +176,7 @@ def _report(written: Written) -> None:
     if written.tasks:
         advice = ". These are samples: replace them with your own." if written.sample_tasks else ""
         lines.append(f"Tasks: {written.tasks}{advice}")
-    say("\n".join(lines))
+    say("\n".join([*lines, *written.notes]))
 
 
 COMMANDS = init, domain, inspect, agent

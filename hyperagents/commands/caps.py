@@ -35,7 +35,7 @@ def with_cap(context: RunContext, options: Options) -> Options:
     """What costs money is never used without a cap, and a cap is never taken that could not be kept."""
     require_sandboxes(context, options)
     bounds = cost_bounds(context)
-    is_paid = any(bounds.values())
+    is_paid = any(bounds.values()) or _picks_models(context)
     for role, choice in models_by_role(context).items():
         pricing = context.pricing(choice)
         is_paid = is_paid or (pricing.known and not pricing.free)
@@ -59,7 +59,8 @@ def with_search_caps(context: RunContext, options: Options) -> Options:
     if _uses_login(context):
         options = _with_login_caps(context, options)
     options = with_cap(context, options)
-    if options.max_task_runs is not None or not set(unpriced_roles(context)) - {PROPOSER}:
+    may_be_unpriced = set(unpriced_roles(context)) - {PROPOSER} or _picks_models(context)
+    if options.max_task_runs is not None or not may_be_unpriced:
         return options
     usual = estimate_runs(context, with_usual_generations(options))
     learn = sum(len(splits.learn) for splits in context.splits.values())
@@ -95,6 +96,10 @@ def _workers(context: RunContext, options: Options) -> int:
     if context.splits.keys() <= roles.keys() and all(map(runs_one_at_a_time, roles.values())):
         return 1
     return options.workers
+
+
+def _picks_models(context: RunContext) -> bool:
+    return any(traits.picks_models for traits in context.traits.values())
 
 
 def _uses_login(context: RunContext) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import tempfile
 import time
 from pathlib import Path
@@ -24,6 +25,7 @@ from hyperagents.evaluation.script import WRONG_DIVISOR, ScriptDomain
 from hyperagents.evaluation.trial import trial_cost
 from hyperagents.formats.results import Predictions, Row
 from hyperagents.formats.tasks import reading_warnings
+from hyperagents.models.messages import Body
 from hyperagents.models.meter import Allowance
 from hyperagents.spec.config import CONFIG_PATH
 from hyperagents.spec.cost import Cost
@@ -37,6 +39,10 @@ PATIENCE = 3.0  # seconds: someone is watching
 _IGNORES_PROMPT = (
     "the harness ignores the prompt: it never opened the --agent-path file ($4), so every variant would score the "
     "same. It must read the prompt from there, not from the repository"
+)
+_IGNORES_TARGET = (
+    "nothing read the target in the checkout, so every variant would score the same. The code must find its prompt "
+    "by a path that is relative to itself or to the working folder"
 )
 
 
@@ -82,13 +88,14 @@ class _Checker:
         self._context = context
         self._domain = context.domains[name]
         self._problems: list[str] = []
-        self._notes = list(self._domain.warnings())
+        self._notes = [warning.removeprefix(f"{name}: ") for warning in self._domain.warnings()]
         task_files = context.config.domains[name].task_files.values()
         self._notes += reading_warnings(context.store.root, [CONFIG_PATH, *task_files])
         self._results: list[tuple[Task, Outcome]] = []
         self._cost = Cost()
         self._task_cost = Cost()  # without any probing
         self._seconds = 0.0
+        self._request: Body | None = None
 
     def run(self, worker: Worker, folder: Path) -> None:
         account = Allowance(DEFAULT_CAP_USD)
@@ -107,8 +114,8 @@ class _Checker:
                 self._try(trial, tasks[start : start + size])
             if self._problems:
                 break
-        if trial.opened_target is False:
-            self._problems.append(_IGNORES_PROMPT)
+        if trial.opened_target is False and not self._problems:
+            self._problems.append(_IGNORES_PROMPT if isinstance(self._domain, ScriptDomain) else _IGNORES_TARGET)
         if self._cost.unpriced and not self._problems and self.name not in cost_bounds(self._context):
             self._note('it reports no cost, so --max-cost cannot count it. Set "max_task_cost_usd", and it can')
 
@@ -127,6 +134,7 @@ class _Checker:
             ],
             cost=self._cost,
             seconds=round(self._seconds, 3),
+            request=self._request and json.loads(mask(json.dumps(self._request))),
         )
 
     def _try(self, trial: TrialContext, tasks: list[Task]) -> None:
@@ -144,7 +152,11 @@ class _Checker:
         except Unscored as error:
             self._problems.append(str(error))
         self._cost += trial_cost(trial, len(tasks))
+        for warning in trial.warnings:
+            self._note(warning.removeprefix(f"{self.name}: "))
         for meter in trial.meters:
+            if not self._context.traits[self.name].runs_agent:
+                self._request = self._request or meter.first_request
             for warning in meter.warnings:
                 self._note(warning)
 

@@ -142,7 +142,7 @@ def rate_of(context: RunContext, role: str) -> Rate:
         return Rate(usd=bound, seconds=seconds, source="declared")
     if pricing and pricing.free:
         return Rate(usd=0.0, seconds=seconds, source="tokens")
-    if not pricing and role not in unpriced_roles(context):  # operators that call nothing
+    if not pricing and not traits.picks_models and role not in unpriced_roles(context):  # operators that call nothing
         return Rate(usd=0.0, seconds=0.0, source="declared")
     return Rate(usd=None, seconds=seconds, source="unknown")
 

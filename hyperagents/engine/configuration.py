@@ -13,6 +13,7 @@ from hyperagents.store.project import ProjectStore
 _KEYS_OF_SOME_KINDS = (
     *("triggers", "surface", "tools", "recorded_tools", "hooks", "rubric", "parent_model"),
     *("target_seconds", "commands", "weights"),
+    *("extract", "run", "tests", "template", "role", "vars", "request"),
 )
 
 
@@ -57,6 +58,8 @@ def _check_keys(kind: DomainKind, domain: DomainConfig) -> None:
     if domain.model and not traits.uses_model:
         unmetered = 'scripts without "gateway": true' if traits.runs_scripts else name
         raise ValueError(f'"model" has no effect on {unmetered}')
+    if (domain.scoring_function or domain.scoring == "code") and "run" not in kind.keys:
+        raise ValueError(f'"scoring": "{domain.scoring}" is only for the built-in prompt')
     if domain.can_ensemble and traits.needs_project_copy:
         raise ValueError(f'"can_ensemble" is for answers that can be voted on, which {name} does not give')
     if isinstance(domain.settings, dict) and not kind.settings:

@@ -44,7 +44,7 @@ def cost_bounds(context: RunContext) -> dict[str, float]:
 
 def unpriced_roles(context: RunContext) -> list[str]:
     """Those whose cost will be unknown unless they report it."""
-    priced = set(cost_bounds(context))
+    priced = {*cost_bounds(context), *(name for name, traits in context.traits.items() if traits.picks_models)}
     priced |= {role for role, choice in models_by_role(context).items() if context.pricing(choice).known}
     spenders = list(context.config.domains)
     if not all(operator.is_free for operator in context.operators.values()):

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from hyperagents.errors import InputError, Unscored
-from hyperagents.evaluation.application import NO_CALL, run_application
+from hyperagents.evaluation.application import NO_CALL, run_application, watching_target
 from hyperagents.evaluation.domain import TrialContext
 from hyperagents.formats.files import dump_json
 from hyperagents.formats.results import PREDICTIONS, REPORT, Predictions, Report, read_predictions, read_report
@@ -17,7 +17,6 @@ from hyperagents.spec.tasks import Task
 from hyperagents.system.process import Exit, argv_of
 
 TASKS = "tasks.json"
-_LONG_AGO = 1_000_000_000
 
 
 def run_harness(config: DomainConfig, name: str, context: TrialContext, tasks: Sequence[Task]) -> Predictions:
@@ -30,13 +29,12 @@ def run_harness(config: DomainConfig, name: str, context: TrialContext, tasks: S
         path.write_bytes(dump_json([task.data for task in tasks]))
     arguments = ["--task-list", task_list, "--agent-path", workspace.agent_path]
     arguments += ["--output-dir", context.folder, "--num-samples", str(len(tasks))]
-    watched = _forget_reads(workspace.target_files, workspace.scratch)
     seconds = config.eval_timeout * len(tasks)
-    done = _run(name, config.harness, arguments, context, seconds)
+    with watching_target(context):
+        done = _run(name, config.harness, arguments, context, seconds)
     (context.folder / "harness.log").write_bytes(done.output.encode())
     if done.timed_out:
         raise Unscored("timeout", f"the harness did not finish {len(tasks)} tasks within {seconds:g} s")
-    context.opened_target = any(_was_read(path) for path in workspace.target_files) if watched else None
     with _as_crash(config, "harness", done, context.folder / PREDICTIONS):
         predictions = read_predictions(context.folder / PREDICTIONS)
     if context.meter and not any(meter.first_request for meter in context.meters):
@@ -87,17 +85,3 @@ def _as_crash(config: DomainConfig, script: str, done: Exit, output: Path) -> It
         yield
     except InputError as error:
         raise Unscored("crash", str(error)) from None
-
-
-def _forget_reads(paths: Sequence[Path], scratch: Path) -> bool:
-    """Set access times far back, so that a read shows. False on a file system that does not record reads."""
-    control = scratch / "control"
-    control.write_bytes(b".")
-    for path in (*paths, control):
-        os.utime(path, (_LONG_AGO, path.stat().st_mtime))
-    control.read_bytes()
-    return _was_read(control) and all(path.stat().st_size for path in paths)
-
-
-def _was_read(path: Path) -> bool:
-    return not path.exists() or path.stat().st_atime > _LONG_AGO + 1

@@ -66,7 +66,8 @@ class DomainKind(ABC):
 
         A key that names no split, such as `None`, stands for a file whose tasks are split for the user.
         """
-        return {split: (file, read_tasks(root / file, file)) for split, file in config.task_files.items()}
+        files = config.task_files.items()
+        return {split: (file, read_tasks(root / file, file, fields=config.field_map or None)) for split, file in files}
 
     def input_files(self, config: DomainConfig, root: Path, tasks: Iterable[Task]) -> list[str]:
         """Other files that its scores depend on, from `root`. A run pauses if one of them changes."""

@@ -19,6 +19,7 @@ DOMAIN_KINDS: Registry[DomainKind] = Registry(
     "hyperagents.domains",
     {
         "prompt": "hyperagents.builtin.prompt:PromptKind",
+        "pytest": "hyperagents.builtin.pytest_domain:PytestKind",
         "claude-agent": "hyperagents.builtin.claude.kinds:AgentKind",
         "claude-skill": "hyperagents.builtin.claude.kinds:SkillKind",
         "claude-session": "hyperagents.builtin.claude.kinds:SessionKind",

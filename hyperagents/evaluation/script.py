@@ -16,7 +16,6 @@ from hyperagents.evaluation.harness import TASKS, run_harness, run_reporter
 from hyperagents.evaluation.kind import BuiltInKind
 from hyperagents.formats.files import dump_json
 from hyperagents.formats.results import PREDICTIONS, REPORT, Predictions, Report, Row, cell_value, read_cost, read_score
-from hyperagents.formats.tasks import read_tasks
 from hyperagents.spec.config import DomainConfig
 from hyperagents.spec.scores import Outcome
 from hyperagents.spec.tasks import Task, as_text
@@ -118,7 +117,7 @@ class ScriptDomain(Domain[Predictions]):
 
     @cached_property
     def _file_sizes(self) -> list[int]:
-        return [len(read_tasks(self._root / file, file)) for file in self._config.task_files.values()]
+        return [len(tasks) for _, tasks in ScriptKind().read_tasks(self._config, self._root).values()]
 
     def _note_costs(
         self, context: TrialContext, tasks: Sequence[Task], outputs: Predictions, report: Report

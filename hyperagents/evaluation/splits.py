@@ -57,7 +57,22 @@ def assign(config: DomainConfig, files: Mapping[str | None, tuple[str, list[dict
             warnings.append(f'{file}: {count} tasks are left out: their split "{split_name}" is not in {names}')
     if not tasks:
         raise InputError(warnings[0])
-    return Listing(config, tasks, warnings)
+    return Listing(config, _sampled(tasks, config.max_tasks), warnings)
+
+
+def _sampled(
+    tasks: list[tuple[dict[str, Any], Role | None]], most: int | None
+) -> list[tuple[dict[str, Any], Role | None]]:
+    """The same sample each time, which a larger one includes. Each role has an even share, and gates are all kept."""
+    if most is None or len(tasks) <= most:
+        return tasks
+    places: Counter[Role | None] = Counter()
+    ranked: list[tuple[int, int, dict[str, Any], Role | None]] = []
+    for task, role in sorted(tasks, key=lambda entry: digest_of(["sample", task_input(entry[0])])):
+        places[role] += 1
+        ranked.append((0 if task.get("must_pass") else places[role], len(ranked), task, role))
+    kept = max(most, sum(place == 0 for place, *_ in ranked))
+    return [(task, role) for _, _, task, role in sorted(ranked, key=lambda entry: entry[:2])[:kept]]
 
 
 def _roles_by_split(names: Sequence[str]) -> dict[str, Role]:

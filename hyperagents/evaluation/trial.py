@@ -8,6 +8,7 @@ from typing import Any
 
 from hyperagents.errors import Unscored
 from hyperagents.evaluation.domain import Domain, TrialContext, Votable
+from hyperagents.evaluation.script import ScriptDomain
 from hyperagents.spec.cost import Cost
 from hyperagents.spec.jobs import Failure, JobResult
 from hyperagents.spec.scores import Outcome
@@ -35,7 +36,10 @@ def attempt(
     cost = trial_cost(context, len(tasks))
     warnings = list(dict.fromkeys(context.warnings))
     if context.opened_target is False:
-        warnings.append(f"{name}: the harness never opened --agent-path, so it may be testing some other prompt")
+        unread = (
+            "the harness never opened --agent-path" if isinstance(domain, ScriptDomain) else "nothing read the target"
+        )
+        warnings.append(f"{name}: {unread}, so it may be testing some other prompt")
     warnings += dict.fromkeys(warning for meter in context.meters for warning in meter.warnings)
     if given:
         cost = cost.model_copy(update={"task_runs": 0, "unpriced": 0})

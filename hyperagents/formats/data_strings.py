@@ -1,4 +1,4 @@
-"""Finding the strings in JSON, YAML, TOML and Markdown."""
+"""Finding the strings in JSON, YAML, TOML, Markdown and plain text."""
 
 from __future__ import annotations
 
@@ -127,6 +127,17 @@ def _field_spellings(field: front_matter.Field, value: str) -> Iterator[str]:
     for spelling in (*usual, front_matter.quoted(value)):
         if front_matter.strict_fields(f"---\nkey: {spelling}\n---\n") == {"key": value}:
             yield f" {spelling}"
+
+
+def in_text(source: str) -> KeyedLiterals:
+    """Each prompt in a text file that has lines of `---` between them, as promptfoo's do."""
+    start = 0
+    for index, piece in enumerate(re.split(r"(?<=\n)(---[ \t]*\r?\n)", source)):
+        if index % 2 == 0:
+            text = piece if start + len(piece) == len(source) else piece.removesuffix("\n").removesuffix("\r")
+            literal = Literal(start, start + len(text), text, lambda value: iter([value]), verbatim=True)
+            yield (str(index // 2),), literal
+        start += len(piece)
 
 
 def in_toml(source: str) -> KeyedLiterals:

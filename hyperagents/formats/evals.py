@@ -11,21 +11,21 @@ from hyperagents.errors import InputError
 from hyperagents.spec.tasks import as_text
 from hyperagents.spec.variant import digest_of
 
-_LISTS = ("evals", "cases", "tests", "test_cases", "queries", "execution", "tasks")
+LISTS = ("evals", "cases", "tests", "test_cases", "queries", "execution", "tasks")
 _TARGETS = ("subagent_name", "skill_name", "agent_name", "agent", "skill", "surface", "name")
 PROMPTS = ("input", "prompt", "task", "query", "question")
 ANSWERS = ("expected", "expected_output", "expected_answer", "answer", "reference", "ideal", "label")
-_CRITERIA = ("assertions", "expectations", "expects", "expected_behavior", "evaluation_criteria", "graders")
+CRITERIA = ("assertions", "expectations", "expects", "expected_behavior", "evaluation_criteria", "graders")
 _WORDINGS = ("text", "check", "description", "name")
 _CHECKED = ("value", "tool", "path", "before")  # the keys that say what an assertion checks in code
 _REFINING = ("after", "input_match", "min", "max", "count", "file", "in", "weight")
 
 _KNOWN = {
-    *_LISTS,
+    *LISTS,
     *_TARGETS,
     *PROMPTS,
     *ANSWERS,
-    *_CRITERIA,
+    *CRITERIA,
     "question_id",
     "id",
     "split",
@@ -74,7 +74,7 @@ def as_task_list(data: object, name: str) -> object:
             for entry in entries:
                 trigger = entry if isinstance(entry, dict) else {"query": entry}
                 triggers.append(trigger | {"should_trigger": key == "should_trigger"})
-        lists = [data[key] for key in _LISTS if isinstance(data.get(key), list)]
+        lists = [data[key] for key in LISTS if isinstance(data.get(key), list)]
         if not (lists or sides):
             return data
         data = [entry for entries in (*lists, triggers) for entry in entries]
@@ -90,12 +90,17 @@ def as_task_list(data: object, name: str) -> object:
     times_seen = Counter[str]()
     for number, entry in enumerate(data, 1):
         task = _task(_respelled(entry, _KNOWN), f"{name}: task {number}", is_routing=is_routing)
-        if task["question_id"] is None:  # from the content, so that adding a task renames no other
-            digest = digest_of(task["input"])[:8]
-            times_seen[digest] += 1
-            task["question_id"] = digest if times_seen[digest] == 1 else f"{digest}-{times_seen[digest]}"
+        if task["question_id"] is None:
+            task["question_id"] = made_id(task["input"], times_seen)
         tasks.append(task)
     return tasks
+
+
+def made_id(task_input: object, times_seen: Counter[str]) -> str:
+    """An id from a task's content, so that adding a task renames no other. `times_seen` is the whole file's."""
+    digest = digest_of(task_input)[:8]
+    times_seen[digest] += 1
+    return digest if times_seen[digest] == 1 else f"{digest}-{times_seen[digest]}"
 
 
 def _with_usual_keys(task: dict[str, Any]) -> dict[str, Any]:
@@ -110,7 +115,7 @@ def _with_usual_keys(task: dict[str, Any]) -> dict[str, Any]:
         if len(present) == 1:
             completed[usual_key] = respelled[present[0]]
     criteria = []
-    for key in _CRITERIA:
+    for key in CRITERIA:
         if key != "assertions":
             criteria += _criteria(respelled, key)
     if criteria:
@@ -142,14 +147,14 @@ def _task(entry: dict[str, Any], where: str, *, is_routing: bool) -> dict[str, A
         raise InputError(
             f'{where} has both "{answer_keys[0]}" and "{answer_keys[1]}". Name the right answer "expected"'
         )
-    used = {*prompt_keys, "id", "expected", *answer_keys[:1], "should_trigger", "should_not_trigger", *_CRITERIA}
+    used = {*prompt_keys, "id", "expected", *answer_keys[:1], "should_trigger", "should_not_trigger", *CRITERIA}
     # Beside an `input`, a `prompt` may be the path of the agent's own file.
     prompt_is_path = len(prompt_keys) > 1 and str(entry.get("prompt")).endswith(".md")
     parts = [entry[key] for key in prompt_keys if not (key == "prompt" and prompt_is_path)]
     task_input = "\n\n".join(map(as_text, parts)) if len(parts) > 1 else parts[0]
     task = {"question_id": entry.get("id"), "input": task_input}
     expected = entry[answer_keys[0]] if answer_keys else None
-    assertions = [assertion for key in _CRITERIA for assertion in _assertions(entry.get(key), f'{where}: "{key}"')]
+    assertions = [assertion for key in CRITERIA for assertion in _assertions(entry.get(key), f'{where}: "{key}"')]
     if isinstance(expected, dict) and expected.keys() & {"must_include", "must_not"}:
         assertions += _assertions(expected.get("must_include"), where)
         assertions += [f"It does not do this: {text}" for text in _assertions(expected.get("must_not"), where)]

@@ -10,7 +10,7 @@ from hyperagents.formats.definitions import Definition
 from hyperagents.formats.files import read_text
 from hyperagents.formats.hooks import is_hook_file, read_hooks
 from hyperagents.formats.plugins import is_instructions
-from hyperagents.formats.tasks import attached, checked_tasks, find_file, is_trigger, load
+from hyperagents.formats.tasks import attached, find_file, is_trigger, load, tasks_in
 
 
 def inspect(path: Path, name: str) -> dict[str, Any]:
@@ -21,7 +21,7 @@ def inspect(path: Path, name: str) -> dict[str, Any]:
     if path.suffix.lower() == ".md" and not is_plugin_case:
         return _definition(path, name)
     warnings: list[str] = []
-    data = load(path, name, warnings)
+    data = load(path, name, warnings, {})
     if is_hook_file(path.name, data):
         hooks = read_hooks(name, data)
         handlers = [handler.as_json() for handler in hooks.handlers]
@@ -63,7 +63,7 @@ def _tasks(path: Path, name: str, data: object, reading_warnings: list[str]) -> 
     """Describe a list of tasks."""
     items = []
     warnings = list(reading_warnings)
-    for task in checked_tasks(evals.as_task_list(data, name), name):
+    for task in tasks_in(data, name, {}):
         files = {file: find_file(file, path, Path.cwd()) for file in attached(task).values()}
         warnings += [
             f"Task {task['question_id']} names {file}, which does not exist." for file in files if not files[file]

@@ -10,7 +10,7 @@ from typing import Any
 
 from hyperagents.errors import InputError
 from hyperagents.formats import front_matter
-from hyperagents.formats.suites import as_list, as_object, text_in
+from hyperagents.formats.promptfoo_config import as_list, as_object, text_in
 from hyperagents.formats.yaml_text import parse_yaml
 
 CASE_FILES = ("prompt.md", "case.yaml")

@@ -83,6 +83,8 @@ def meaning(path: str, data: bytes) -> str:
     if suffix == ".md":
         fields = [(field.name, field.text) for field in front_matter.fields_of(source)]
         return repr([fields, source[front_matter.body_start(source) :]])
+    if suffix == ".txt":
+        return source
     if suffix == ".toml":
         return json.dumps(tomllib.loads(source), sort_keys=True, default=str)
     if suffix == ".json":
@@ -100,7 +102,7 @@ def _source(path: str, data: bytes) -> str:
 def _literals(path: str, source: str) -> dict[str, Literal | None]:
     """Every string by its dotted key. A key that is set twice maps to none."""
     if not holds_strings(path):
-        raise InputError(f"{path}: a string target must be in a .py, .json, .yaml, .yml, .toml or .md file")
+        raise InputError(f"{path}: a string target must be in a .py, .json, .yaml, .yml, .toml, .md or .txt file")
     literals: dict[str, Literal | None] = {}
     try:
         for keys, literal in _FINDERS[PurePosixPath(path).suffix.lower()](source):
@@ -143,4 +145,5 @@ _FINDERS: dict[str, Callable[[str], KeyedLiterals]] = {
     ".yml": data_strings.in_yaml,
     ".toml": data_strings.in_toml,
     ".md": data_strings.in_markdown,
+    ".txt": data_strings.in_text,
 }

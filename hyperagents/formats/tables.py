@@ -5,15 +5,17 @@ from __future__ import annotations
 import contextlib
 import csv
 import datetime
+import decimal
 import io
 import json
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from hyperagents.errors import InputError
 from hyperagents.formats.evals import ANSWERS, PROMPTS, plain_key
+from hyperagents.util.extras import require_extra
 
 SEPARATORS = ",;\t|"
 _TITLE_ROWS = 30
@@ -26,13 +28,13 @@ Rows = Sequence[Sequence[str]]
 csv.field_size_limit(2**31 - 1)
 
 
-def from_text(text: str, name: str) -> list[dict[str, Any]] | None:
-    """The tasks in a table of text, or none if no separator gives a header."""
+def from_text(text: str, name: str, columns: Collection[str] = ()) -> list[dict[str, Any]] | None:
+    """The tasks in a table of text, or none if no separator gives a header. `columns` are more names that mark one."""
     start = "".join(text.splitlines(keepends=True)[:_TITLE_ROWS])
     widths = {}
     for candidate in SEPARATORS:
         first_rows = list(csv.reader(io.StringIO(start, newline=""), delimiter=candidate, skipinitialspace=True))
-        place = _header(first_rows)
+        place = _header(first_rows, columns)
         if place is not None:
             widths[candidate] = len(first_rows[place])
     if not widths:
@@ -47,10 +49,10 @@ def from_text(text: str, name: str) -> list[dict[str, Any]] | None:
                 f"{name}: row {len(rows) + 1} has a quotation mark that is never closed, or is out of place"
             ) from None
         rows = [line.split("\t") for line in re.split(r"\r\n?|\n", text)]  # much that writes TSV quotes nothing
-    return _tasks(rows, name)
+    return _tasks(rows, name, columns)
 
 
-def from_workbook(data: bytes, name: str) -> list[dict[str, Any]]:
+def from_workbook(data: bytes, name: str, columns: Collection[str] = ()) -> list[dict[str, Any]]:
     """The tasks in a workbook, in which exactly one visible sheet must have them."""
     from openpyxl import load_workbook
 
@@ -64,12 +66,25 @@ def from_workbook(data: bytes, name: str) -> list[dict[str, Any]]:
         }
     except (zipfile.BadZipFile, KeyError, ValueError, OSError, SyntaxError):
         raise InputError(f"{name}: not a readable .xlsx workbook") from None
-    tables = [title for title, rows in sheets.items() if _header(rows) is not None]
+    tables = [title for title, rows in sheets.items() if _header(rows, ()) is not None]
+    tables = tables or [title for title, rows in sheets.items() if _header(rows, columns) is not None]
     if not tables:
         raise InputError(no_header(name))
     if len(tables) > 1:
         raise InputError(f"{name}: the sheets {' and '.join(tables)} both have tasks. Keep one in a file")
-    return _tasks(sheets[tables[0]], name)
+    return _tasks(sheets[tables[0]], name, columns)
+
+
+def from_parquet(data: bytes, name: str) -> list[dict[str, Any]]:
+    require_extra("parquet", f"{name}, a Parquet file,", ["pyarrow"])
+    import pyarrow.parquet
+
+    try:
+        rows: list[dict[str, Any]] = pyarrow.parquet.read_table(io.BytesIO(data)).to_pylist()
+    except (pyarrow.ArrowException, OSError) as error:
+        raise InputError(f"{name}: not a readable Parquet file: {error}") from None
+    shown = (datetime.date, decimal.Decimal)
+    return [{key: str(value) if isinstance(value, shown) else value for key, value in row.items()} for row in rows]
 
 
 def _sheet_rows(sheet: Any, formula_sheet: Any, name: str) -> list[list[str]]:
@@ -90,10 +105,14 @@ def no_header(name: str) -> str:
     return f"{name}: no row names the columns. A table of tasks needs one of these: {', '.join(PROMPTS)}"
 
 
-def _header(rows: Rows) -> int | None:
+def _header(rows: Rows, columns: Collection[str]) -> int | None:
     """The index of the header. A title may be a column's name too, so the row with the most names wins."""
     names = [[key for key in map(plain_key, row) if key in _NAMES] for row in rows[:_TITLE_ROWS]]
     candidates = [place for place, keys in enumerate(names) if "question_id" in keys or set(keys) & set(PROMPTS)]
+    if not candidates:
+        names = [[key for key in map(plain_key, row) if key in columns] for row in rows[:_TITLE_ROWS]]
+        candidates = [place for place, keys in enumerate(names) if keys][:2]  # further down, such a word is a value
+        return max(candidates, key=lambda place: sum(map(bool, rows[place])), default=None)
     return max(candidates, key=lambda place: (len(names[place]), sum(map(bool, rows[place]))), default=None)
 
 
@@ -103,9 +122,9 @@ def _column_key(cell: str) -> str:
     return key if key in _READ else cell.strip()
 
 
-def _tasks(rows: Rows, name: str) -> list[dict[str, Any]]:
+def _tasks(rows: Rows, name: str, columns: Collection[str]) -> list[dict[str, Any]]:
     """A task for each row below the header that is neither blank nor the header again."""
-    place = _header(rows) or 0
+    place = _header(rows, columns) or 0
     keys = [_column_key(cell) for cell in rows[place]]
     if twice := [key for key in keys if key and keys.count(key) > 1]:
         raise InputError(f'{name}: two columns are named "{twice[0]}"')
@@ -119,7 +138,17 @@ def _tasks(rows: Rows, name: str) -> list[dict[str, Any]]:
         if any(cells.values()) and list(row) != list(rows[place]):
             where = f"{name}: row {number}"
             tasks.append({key: _value(key, cell, where) for key, cell in cells.items() if cell or key not in _READ})
-    return tasks
+    return tasks[:-1] if len(tasks) > 1 and _is_total(tasks[-1]) else tasks
+
+
+def _is_total(row: dict[str, Any]) -> bool:
+    """Whether it only sums up the rows above it: the word, and no task's input with its answer."""
+    cells = [str(value) for value in row.values() if value != ""]
+    has_word = any(
+        re.fullmatch(r"(grand )?(totals?|sum|count|average|mean):?", cell, re.IGNORECASE) for cell in cells[:1]
+    )
+    is_whole = any(key in row for key in PROMPTS) and any(key in row for key in ANSWERS)
+    return has_word and not is_whole and all(re.fullmatch(r"[\d\s.,%-]+", cell) for cell in cells[1:])
 
 
 def _value(key: str, cell: str, where: str) -> Any:
@@ -133,9 +162,9 @@ def _value(key: str, cell: str, where: str) -> Any:
                 return parsed
         return [line.strip() for line in cell.split("\n") if line.strip()]
     if key == "tolerance":
-        if not re.fullmatch(r"\d*\.?\d+", cell):
+        if not re.fullmatch(r"\d*\.?\d+|0,\d+|\d+,\d{1,2}", cell):  # 1,000 could mean either
             raise InputError(f'{where}: the tolerance "{cell}" is not a number such as 0.5')
-        return float(cell)
+        return float(cell.replace(",", "."))
     return cell
 
 

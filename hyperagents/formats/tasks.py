@@ -3,27 +3,55 @@
 from __future__ import annotations
 
 import contextlib
+import gzip
+import io
 import json
 import re
+import zlib
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
 from hyperagents.errors import InputError
-from hyperagents.formats import plugin_cases, suites, tables
-from hyperagents.formats.evals import as_task_list
+from hyperagents.formats import plugin_cases, promptfoo_config, suites, tables
+from hyperagents.formats.evals import ANSWERS, as_task_list, plain_key
+from hyperagents.formats.fields import INPUTS, OUTPUTS, Fields, mapped
 from hyperagents.formats.files import parse_json, read_bytes, to_text
 from hyperagents.formats.yaml_text import parse_yaml
 from hyperagents.spec.config import DomainConfig
 from hyperagents.util import limits
 
-TASK_SUFFIXES = (".json", ".jsonl", ".yaml", ".yml", ".csv", ".tsv", ".xlsx")
+TASK_SUFFIXES = (
+    ".json",
+    ".jsonl",
+    ".yaml",
+    ".yml",
+    ".csv",
+    ".tsv",
+    ".xlsx",
+    ".parquet",
+    ".jsonl.gz",
+    ".json.gz",
+    ".csv.gz",
+)
 _OUR_KEYS = ("question_id", "input", "expected", "split", "must_pass")
 
 
-def read_tasks(path: Path, name: str, warnings: list[str] | None = None) -> list[dict[str, Any]]:
-    """Read and check a file's tasks. `warnings` gets what is lost, and each file that is not UTF-8."""
-    return checked_tasks(as_task_list(load(path, name, warnings), name), name)
+def read_tasks(
+    path: Path, name: str, warnings: list[str] | None = None, fields: Fields | None = None
+) -> list[dict[str, Any]]:
+    """Read and check a file's tasks. `warnings` gets what is lost, and each file that is not UTF-8.
+
+    With `fields`, even none, the names that published data sets use are known too.
+    """
+    return tasks_in(load(path, name, warnings, fields), name, fields)
+
+
+def tasks_in(data: object, name: str, fields: Fields | None, *, needs_answers: bool = True) -> list[dict[str, Any]]:
+    """The checked tasks in what `load` gave."""
+    if fields is not None:
+        data = mapped(data, fields, name, needs_answers=needs_answers)
+    return checked_tasks(as_task_list(data, name), name)
 
 
 def reading_warnings(root: Path, names: Iterable[str]) -> list[str]:
@@ -32,12 +60,12 @@ def reading_warnings(root: Path, names: Iterable[str]) -> list[str]:
     for name in dict.fromkeys(names):
         of_file: list[str] = []
         with contextlib.suppress(InputError):  # it may be absent, or in a format that only a plug-in reads
-            load(root / name, name, of_file)
+            load(root / name, name, of_file, {})
             warnings += of_file
     return warnings
 
 
-def load(path: Path, name: str, warnings: list[str] | None = None) -> Any:
+def load(path: Path, name: str, warnings: list[str] | None = None, fields: Fields | None = None) -> Any:
     """Parse a file or a folder of cases, without checking that it holds tasks.
 
     The format is told from the content. The name's ending settles only what that leaves open.
@@ -46,18 +74,41 @@ def load(path: Path, name: str, warnings: list[str] | None = None) -> Any:
         return plugin_cases.from_cases(path, path.parent, name, warnings)
     if path.name in plugin_cases.CASE_FILES:
         return plugin_cases.from_cases(path.parent, path.parent, name, warnings)
-    data = _parsed(path, name, warnings)
-    if suites.is_promptfoo(data):
-        return suites.from_promptfoo(data, path.parent, name, _parsed, warnings)
+    columns = () if fields is None else (*INPUTS, *ANSWERS, *OUTPUTS, *map(plain_key, fields.values()))
+    data = _parsed(path, name, warnings, columns)
+    if promptfoo_config.is_promptfoo(data):
+        return suites.from_promptfoo(promptfoo_config.read(data, path, name, warnings), warnings)
     return data
 
 
-def _parsed(path: Path, name: str, warnings: list[str] | None) -> Any:
-    """Parse a workbook, YAML, JSON, JSON Lines or a table of text."""
+def promptfoo_suite(path: Path, name: str) -> promptfoo_config.Suite | None:
+    """The promptfoo config in a file, if it holds one."""
+    if path.suffix.lower() not in (".yaml", ".yml", ".json") or not path.is_file():
+        return None
+    data = _parsed(path, name, None, ())
+    return promptfoo_config.read(data, path, name, None) if promptfoo_config.is_promptfoo(data) else None
+
+
+def _unzipped(data: bytes, name: str) -> bytes:
+    try:
+        unzipped = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limits.TABLE_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{name}: not a readable gzip file: {error}") from None
+    if len(unzipped) > limits.TABLE_BYTES:
+        raise InputError(f"{name}: unzipped, it is over the limit of {limits.TABLE_BYTES // limits.MB} MB")
+    return unzipped
+
+
+def _parsed(path: Path, name: str, warnings: list[str] | None, columns: Collection[str]) -> Any:
+    """Parse a workbook, Parquet, YAML, JSON, JSON Lines or a table of text, zipped or not."""
     data = read_bytes(path, name, limits.TABLE_BYTES)
-    suffix = path.suffix.lower()
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if data.startswith(b"\x1f\x8b"):
+        data = _unzipped(data, name)
+    if data.startswith(b"PAR1"):
+        return tables.from_parquet(data, name)
     if data.startswith(b"PK\3\4"):
-        return tables.from_workbook(data, name)
+        return tables.from_workbook(data, name, columns)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{name}: it is an old or a locked workbook. Save it as a plain .xlsx")
     text = to_text(data, name, warnings)
@@ -67,7 +118,7 @@ def _parsed(path: Path, name: str, warnings: list[str] | None) -> Any:
         return _json_or_lines(text, suffix, name)
     if suffix not in (".csv", ".tsv") and re.search(r"^ *- +[\w-]+: ", text[:2000], re.MULTILINE):
         return parse_yaml(text, name)
-    rows = tables.from_text(text, name)
+    rows = tables.from_text(text, name, columns)
     if rows is None:
         raise InputError(tables.no_header(name))
     return rows

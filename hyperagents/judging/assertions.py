@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from hyperagents.formats.suites import JUDGED
+from hyperagents.judging import promptfoo_checks
 from hyperagents.judging.work import WORK_CHECKS, WorkCheck, inner_path
 from hyperagents.spec.tasks import Task, as_text
+from hyperagents.util.text import comparable
 
 PATH = r"(?<![\w/.:@~$-])(?:\.?/)?(?:[\w.@+-]+/)*[\w@+-][\w.@+-]*\.[A-Za-z]\w{0,9}"
 _CITED = re.compile(rf"({PATH})(?::|#L)(\d{{1,9}})(?:[-\u2013]L?(\d{{1,9}}))?")
@@ -44,6 +48,7 @@ _CHECKS: dict[str, Callable[[str, Any], bool]] = {
     "contains-all": lambda text, value: all(item in text for item in _each(value)),
     "contains-any": lambda text, value: any(item in text for item in _each(value)),
     "icontains": lambda text, value: all(item.casefold() in text.casefold() for item in _each(value)),
+    "icontains-any": lambda text, value: any(item.casefold() in text.casefold() for item in _each(value)),
     "equals": lambda text, value: text.strip() == as_text(value).strip(),
     "starts-with": lambda text, value: text.lstrip().startswith(as_text(value)),
     "regex": lambda text, value: bool(re.search(as_text(value), text, re.MULTILINE)),
@@ -57,10 +62,11 @@ class Assertion:
     """One thing that should be true of an answer."""
 
     text: str
-    check: Callable[[str], bool] | None = None  # of the reply
+    check: Callable[[str], float] | None = None  # of the reply, from 0 to 1
     sees_changes: bool = False  # whether it searches the lines that were added to files, beside the report
     on_work: WorkCheck | None = None  # of an agent's tool calls or files. Its domain turns that into a `check`.
     weight: float = 1
+    promptfoo: dict[str, Any] | None = None  # as it is written, if it is one of promptfoo's
 
     @property
     def is_prose(self) -> bool:
@@ -73,16 +79,26 @@ def assertions_of(task: Task) -> list[Assertion]:
     entries = task.data.get("assertions") or []
     if not isinstance(entries, list):
         entries = [entries]
-    return [assertion_from(entry) for entry in entries]
+    return [assertion_from(entry, task.data) for entry in entries]
 
 
-def assertion_from(given: object) -> Assertion:
-    """Read an assertion as a task file has it: a text, or an object. Raises `ValueError` if it cannot be checked."""
+def is_promptfoo(task: Mapping[str, Any]) -> bool:
+    return isinstance(task.get("vars"), dict)
+
+
+def assertion_from(given: object, task: Mapping[str, Any]) -> Assertion:
+    """Read one of a task's assertions: a text, or an object. Raises `ValueError` if it cannot be checked."""
     fields: dict[str, Any] = given if isinstance(given, dict) else {"text": given}
     kind = str(fields.get("type") or "").replace("_", "-")
     weight = fields.get("weight", 1)
     if type(weight) not in (int, float) or weight < 0:
         raise ValueError(f'the "weight" of an assertion must be a number, 0 or more, not {weight!r}')
+    is_ours = kind.removeprefix("not-") in ("", "structure", *WORK_CHECKS) or fields.keys() & {"file", "in", "count"}
+    if is_promptfoo(task) and not is_ours:
+        promptfoo_checks.require_checkable(fields)
+        test = promptfoo_checks.PromptfooTest(dict(task), None)
+        check = None if kind in JUDGED else partial(test.score, fields)
+        return Assertion(promptfoo_checks.in_words(fields), check, weight=weight, promptfoo=fields)
     try:
         if kind.removeprefix("not-") in _CHECKS:
             return replace(_on_text(kind, fields), weight=weight)
@@ -124,7 +140,10 @@ def _on_text(kind: str, fields: dict[str, Any]) -> Assertion:
             return False
         if times is not None:
             return bool(len(re.findall(as_text(value), text, re.MULTILINE)) == times)
-        return check(text, value) != kind.startswith("not-")
+        if kind.endswith(("regex", "is-json")):
+            return check(text, value) != kind.startswith("not-")
+        wanted = [comparable(each) for each in _each(value)] if isinstance(value, list) else comparable(as_text(value))
+        return check(comparable(text), wanted) != kind.startswith("not-")
 
     words = f"{kind} {'' if value is None else as_text(value)}".strip()
     if "file" in fields:

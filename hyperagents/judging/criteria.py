@@ -10,6 +10,7 @@ from typing import Any
 
 from hyperagents.judging.judge import Judge
 from hyperagents.models.messages import TEXT, object_of
+from hyperagents.util.text import comparable
 
 INSTRUCTIONS = (
     "You grade one piece of work against a list of statements. You are not told who did it. For each statement, give "
@@ -82,4 +83,4 @@ def is_quoted(quote: str, texts: Iterable[str]) -> bool:
 
 
 def _plain(text: str) -> str:
-    return " ".join(re.sub(r"[`*\"\u201c\u201d]", "", text).casefold().split())
+    return " ".join(re.sub(r"[`*\"]", "", comparable(text)).casefold().split())

@@ -89,13 +89,13 @@ def turns_of(message: Body) -> Iterator[Body]:
             case {"type": "text", "text": text}:
                 parts.append({"type": "text", "text": text})
             case {"type": "image"}:
-                parts.append(_image(block))
+                parts.append(image_part(block))
             case {"type": "tool_use"}:
                 function = {"name": block["name"], "arguments": json.dumps(block["input"])}
                 calls.append({"id": block["id"], "type": "function", "function": function})
             case {"type": "tool_result"}:
                 result = blocks_of(block.get("content"))
-                parts += [_image(part) for part in result if part["type"] == "image"]
+                parts += [image_part(part) for part in result if part["type"] == "image"]
                 yield {"role": "tool", "tool_call_id": block["tool_use_id"], "content": _joined(result)}
             case {"type": "thinking" | "redacted_thinking"}:
                 pass
@@ -109,7 +109,7 @@ def turns_of(message: Body) -> Iterator[Body]:
         yield turn
 
 
-def _image(block: Body) -> Body:
+def image_part(block: Body) -> Body:
     source = block["source"]
     url = source.get("url") or f"data:{source['media_type']};base64,{source['data']}"
     return {"type": "image_url", "image_url": {"url": url}}

@@ -68,6 +68,11 @@ def tool_calls_of(reply: Body) -> list[Body]:
     return [block for block in blocks_of(reply["content"]) if block.get("type") == "tool_use"]
 
 
+def plain_calls(reply: Body) -> list[Body]:
+    """The name and the arguments of each tool that a reply calls."""
+    return [{"name": call["name"], "arguments": call["input"]} for call in tool_calls_of(reply)]
+
+
 def cached_system(text: str) -> list[Body]:
     """A system prompt that the provider is asked to cache, since many calls share it."""
     return [{"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}] if text.strip() else []

@@ -32,6 +32,10 @@ def thinks(choice: ModelChoice) -> bool:
     return not is_local(name) and (by_default or choice.effort is not None)
 
 
+def takes_temperature(choice: ModelChoice) -> bool:
+    return not thinks(choice) and not re.search(r"claude-opus-4-[7-9]", choice.model or "")
+
+
 def is_small(name: str) -> bool:
     """Whether it is embedded, or its name gives a small size, as `llama3.2:3b` does."""
     size = re.search(r"(?<![a-z\d.])(\d+(?:\.\d+)?)b(?![a-z\d])", name.lower())

@@ -68,6 +68,8 @@ class Guard:
             rules.append(f"Keep the placeholders {', '.join(names)}, and add none.")
         elif texts:
             rules.append("Add no placeholders.")
+        if any(map(placeholders.needs_doubled_braces, texts)):
+            rules.append("The text is filled in by str.format, so write {{ and }} for any brace that is only text.")
         rules += [f"Keep this passage exactly: {passage}" for passage in self._all_locked]
         if any(map(front_matter.body_start, texts)):
             rules.append(f"In front matter, leave these keys as they are: {', '.join(FIXED_FIELDS)}.")

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 
 from hyperagents.errors import Refused
+from hyperagents.formats import templates
 
 _NAMED = re.compile(
     r"""\{\{(?![^{}]*["']\s*:)[^{}]*[^{}\s][^{}]*\}\}  # Jinja, Handlebars and Go, but not JSON with doubled braces
@@ -54,3 +55,16 @@ def check(part: str, old: str, new: str) -> None:
         raise Refused(f"it drops the placeholder {lost[0]} from {part}")
     if invented := sorted(after - before):
         raise Refused(f"it adds the placeholder {invented[0]} to {part}, and nothing would fill it")
+    syntax = _strict_syntax(old)
+    if syntax and (error := templates.parse_error(new, syntax)):
+        raise Refused(f"{part} would no longer be a {syntax} template: {error}")
+
+
+def _strict_syntax(text: str) -> templates.Syntax | None:
+    """The kind of template that a text is, if it is one that a stray brace would break."""
+    syntax = templates.syntax_of(text, re.findall(r"\w+", " ".join(named(text))))
+    return syntax if syntax in ("jinja", "format") and not templates.parse_error(text, syntax) else None
+
+
+def needs_doubled_braces(text: str) -> bool:
+    return _strict_syntax(text) == "format"

@@ -8,7 +8,7 @@ import re
 import shlex
 from collections.abc import Mapping
 from pathlib import PurePosixPath
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
@@ -27,7 +27,9 @@ _SELECT = _SPLIT_ORDER["select"]
 _SEALED = _SPLIT_ORDER["sealed"]
 SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".ts", ".rb")
 INPUT = "{input}"
+_OF_A_REQUEST = ("temperature", "top_p", "tool_choice", "response_format", "seed", "stop")
 DEFAULT_MAX_TOKENS = 1024
+FUNCTION = re.compile(r"[^:]+:[\w.]+")
 DOMAIN_NAME = re.compile(r"\w[\w.-]*")
 
 Text = Annotated[str, Field(min_length=1)]
@@ -63,6 +65,8 @@ class Section(BaseModel):
             return data
         data = _with_lower_case_keys(data)
         for key in data:
+            if key in _OF_A_REQUEST and "request" in cls.model_fields:
+                raise ValueError(f'"{key}" goes under "request", as in "request": {{"{key}": ...}}')
             if key not in cls.model_fields:
                 (nearest,) = difflib.get_close_matches(key.lower(), cls.model_fields, n=1, cutoff=0)
                 raise ValueError(f'unknown key "{key}". Did you mean "{nearest}"?')
@@ -170,7 +174,16 @@ class DomainConfig(ModelChoice):
     depends_on: list[Text] = []
     ok_exit_codes: list[int] = Field(default=[0], min_length=1)
     gateway: bool = False
-    scoring: Scoring | None = None
+    scoring: Text | None = None  # a scorer's name, or the user's function
+    extract: Text | None = None  # a pattern for the answer, in the reply and in "expected"
+    fields: dict[Literal["rows", "question_id", "input", "expected", "choices", "split"], Text] = {}
+    max_tasks: int | None = Field(default=None, ge=1)
+    run: Text | None = None  # the user's function, which makes the call in our place
+    tests: OneOrMore | None = None  # pytest's arguments
+    template: Literal["jinja", "promptfoo", "format", "replace", "none"] | None = None
+    role: Literal["system", "user"] | None = None
+    vars: dict[str, Any] = {}  # values for placeholders, the same in every task
+    request: dict[str, Any] = {}  # fields of each request, as the application gives them to its SDK
     input_template: str = INPUT
     max_tokens: int = Field(default=DEFAULT_MAX_TOKENS, ge=1)
     triggers: Text | None = None
@@ -206,9 +219,40 @@ class DomainConfig(ModelChoice):
                 raise ValueError(
                     '"tasks" leaves it unclear which split is to be sealed. List them in "splits", that one last'
                 )
-        if INPUT not in self.input_template:
+        if "{" not in self.input_template:
             raise ValueError(f'"input_template" must hold {INPUT}, where each task\'s input goes')
         return self
+
+    @field_validator("scoring")
+    @classmethod
+    def _is_a_scorer(cls, scoring: str | None) -> str | None:
+        if scoring and scoring not in get_args(Scoring) and not FUNCTION.fullmatch(scoring):
+            raise ValueError(f"should be one of {', '.join(get_args(Scoring))}, or FILE.py:FUNCTION, not {scoring!r}")
+        return scoring
+
+    @field_validator("run")
+    @classmethod
+    def _is_a_function(cls, run: str | None) -> str | None:
+        if run and not FUNCTION.fullmatch(run):
+            raise ValueError(f"should be MODULE:FUNCTION, such as app.bot:route, not {run!r}")
+        return run
+
+    @field_validator("extract")
+    @classmethod
+    def _is_a_pattern(cls, extract: str | None) -> str | None:
+        try:
+            re.compile(extract or "")
+        except re.error as error:
+            raise ValueError(f"is not a regular expression: {error}") from None
+        return extract
+
+    @property
+    def field_map(self) -> dict[str, str]:
+        return {str(ours): theirs for ours, theirs in self.fields.items()}
+
+    @property
+    def scoring_function(self) -> str | None:
+        return self.scoring if FUNCTION.fullmatch(self.scoring or "") else None
 
     def harness_folder(self) -> PurePosixPath | None:
         """The folder of the harness. In an argument list, that is the last argument that looks like a script."""

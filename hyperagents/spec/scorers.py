@@ -2,4 +2,4 @@
 
 from typing import Literal
 
-Scoring = Literal["exact", "contains", "regex", "number", "json", "judge"]
+Scoring = Literal["exact", "contains", "regex", "number", "answer", "json", "tool", "code", "judge"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
@@ -31,7 +32,7 @@ def main_file_first(parts: Iterable[str]) -> list[str]:
 def covers(target: str, other: str) -> bool:
     """Whether `other` is the target, or lies inside it."""
     if key_of(target) == EVERY_DESCRIPTION:
-        return file_of(other) == file_of(target) and bool(key_of(other))
+        return file_of(other) == file_of(target) and bool(re.search(r"(description(@\d+)?|__doc__|\*)$", other))
     if key_of(target):
         return other == target or other.startswith(f"{target}.")
     return other == target or other.startswith((f"{target}/", f"{target}::"))

@@ -21,6 +21,13 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def listing(variables: dict[str, Any]) -> str:
+    """The input of a task that has only variables: the one value, or a line for each."""
+    if len(variables) == 1:
+        return as_text(*variables.values())
+    return "\n".join(f"{name}: {as_text(value)}" for name, value in variables.items())
+
+
 def task_input(data: dict[str, Any]) -> str:
     """What a task asks. A task with no `input` asks whatever its other keys say."""
     if data.get("input") not in (None, ""):

@@ -13,6 +13,7 @@ class DomainTraits:
     uses_model: bool = False  # its tasks call a model, so it is given a meter
     has_judges: bool = False
     runs_scripts: bool = False  # the user's own, which may read anything in the repository or the environment
+    picks_models: bool = False  # its program calls whichever models it likes, through the gateway
     runs_code: bool = False  # its targets are programs, and not prompts
     runs_agent: bool = False  # an agent does each task, with tools
     is_free: bool = False  # a task run never costs money

@@ -16,4 +16,5 @@ class Written:
     sample_tasks: bool = False
     domains: dict[str, str] = field(default_factory=dict)  # those for Claude Code, each with what it tests
     unused_tasks: list[str] = field(default_factory=list)  # files that do not say whom they are for
+    notes: list[str] = field(default_factory=list)  # what was chosen for the user
     removed: list[str] = field(default_factory=list)  # domains that held only our samples

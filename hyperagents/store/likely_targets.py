@@ -13,7 +13,7 @@ from hyperagents.system.git import Repo
 
 _LIKELY: Mapping[str, str] = {
     "a prompt file": r"(^|/)(prompts?/.*|[^/]*(prompt|system|instructions)[^/]*)\.(md|txt|prompt|j2|jinja2?)$",
-    "a prompt": r"\.prompt$",
+    "a prompt": r"\.prompt$|^(?!.*\.(html?|xml|ya?ml|conf|json|ini|sh|sql|css|js|py|toml)\.).*\.(j2|jinja2?)$",
     "a Claude Code agent": r"(^|/)agents/.*\.md$",
     "a skill": r"(^|/)skill\.md$",
     "a Claude Code command": r"(^|/)\.claude/commands/.*\.md$",
@@ -69,6 +69,7 @@ def _describes_to_a_model(name: str, data: bytes) -> bool:
     except InputError:
         return False
     in_schema = any(
-        re.search(r"input_schema|parameters\.properties|function\.description|__doc__$", key) for key in keys
+        re.search(r"(?i)(^|[._])tools?\.\d|input_schema|parameters\.properties|function\.description|__doc__$", key)
+        for key in keys
     )
     return in_schema or (b"Field(" in data and bool(re.search(rb"openai|anthropic|pydantic_ai|instructor", data)))

@@ -65,10 +65,15 @@ def argv_of(command: str | Sequence[str], folder: Path) -> list[str]:
     return [str(path), *arguments]
 
 
-def ask(argv: Sequence[str], env: Mapping[str, str | None] | None = None) -> Exit:
+def ask(
+    argv: Sequence[str],
+    env: Mapping[str, str | None] | None = None,
+    cwd: Path = Path("/"),
+    seconds: float = _QUESTION_SECONDS,
+) -> Exit:
     """Run a program for a quick answer, outside any run. One that cannot be started exits with 127."""
     try:
-        return ProcessManager(Secrets()).run(argv, Path("/"), _QUESTION_SECONDS, env)
+        return ProcessManager(Secrets()).run(argv, cwd, seconds, env)
     except Unscored as error:
         return Exit(127, str(error), False)
 

@@ -3,6 +3,21 @@
 from __future__ import annotations
 
 import re
+import unicodedata
+
+_TYPOGRAPHIC = str.maketrans("\u2018\u2019\u201a\u201c\u201d\u201e\u2212\u2011", "'''\"\"\"--", "\u200b\ufeff\xad")
+
+
+def comparable(text: str) -> str:
+    """The text with each letter, space and quotation mark in one of its forms. A superscript stays what it is."""
+    if text.isascii():
+        return text
+    forms = ("<wide>", "<narrow>", "<compat>", "<noBreak>")
+    plain = (
+        unicodedata.normalize("NFKC", char) if unicodedata.decomposition(char).startswith(forms) else char
+        for char in text
+    )
+    return unicodedata.normalize("NFC", "".join(plain)).translate(_TYPOGRAPHIC)
 
 
 def escape_controls(text: str) -> str:

@@ -19,7 +19,7 @@ def import_tasks(writer: TaskWriter, path: Path, name: str) -> tuple[list[TaskDa
     """Add a file's tasks to the writer's domain. Returns those that were added, and notes for the user."""
     root = writer.store.root
     notes: list[str] = []
-    in_file = read_tasks(path, name, warnings=notes)
+    in_file = read_tasks(path, name, notes, writer.fields)
     others = _other_names(writer)
     tasks = [task for task in in_file if str(task.get("agent") or task.get("skill")) not in others]
     if len(tasks) < len(in_file):
@@ -29,7 +29,7 @@ def import_tasks(writer: TaskWriter, path: Path, name: str) -> tuple[list[TaskDa
         _name_files_from_root(task, path.resolve(), root, is_work=traits_of(writer.domain).runs_agent)
         if task.get("assertions") and not isinstance(task["assertions"], list):
             task["assertions"] = [task["assertions"]]
-        if not traits_of(writer.domain).runs_scripts:
+        if not writer.domain.harness:
             notes += _settle_assertions(writer, task)
     lost = [task for task in tasks if task.get("assertions") == [] and task["question_id"] in asserting]
     lost = [task for task in lost if not (task.get("expected") or task.get("verify"))]
@@ -78,7 +78,7 @@ def _settle_assertions(writer: TaskWriter, task: TaskData) -> list[str]:
     notes = []
     for assertion in list(task.get("assertions") or []):
         try:
-            if assertion_from(assertion).is_prose:
+            if assertion_from(assertion, task).is_prose:
                 writer.score_by_judge()
         except ValueError:
             task["assertions"].remove(assertion)

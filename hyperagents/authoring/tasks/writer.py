@@ -75,11 +75,18 @@ class TaskWriter:
         return list(dict.fromkeys([*usual, *listed(self._domain.get("triggers")), *self._domain.get("more_tasks", [])]))
 
     @property
+    def fields(self) -> dict[str, str] | None:
+        """How its files' keys are read. Only a `prompt` domain knows other names than ours unaided."""
+        return self.domain.field_map or ({} if self.domain.builtin == "prompt" else None)
+
+    @property
     def tasks(self) -> list[TaskData]:
-        return [task for file in self.files for task in read_tasks(self.store.root / file, file)]
+        return [task for file in self.files for task in read_tasks(self.store.root / file, file, fields=self.fields)]
 
     def add(self, tasks: Sequence[TaskData], kind: str) -> list[TaskData]:
         """Writes those that ask something new to the domain's file for this kind, and returns them."""
+        if self._domain.get("tests"):
+            raise InputError(f"the tasks of {self.name} are its tests. To add one, write a test")
         present = self.tasks
         name = f"{DOMAINS}/{self.name}/{kind}.json"
         questions = set(map(_question, present))

@@ -39,6 +39,7 @@ class DomainCheck(Record):
     tasks: list[CheckedTask]
     cost: Cost
     seconds: float
+    request: dict[str, Any] | None = None  # the first that went to a model, exactly
 
 
 class CheckResult(Record):

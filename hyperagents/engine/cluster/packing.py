@@ -10,7 +10,6 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from hyperagents.errors import InputError
-from hyperagents.evaluation.registry import traits_of
 from hyperagents.spec.config import Config, DomainConfig, listed
 from hyperagents.spec.records import Record
 from hyperagents.spec.targets import file_of
@@ -127,7 +126,7 @@ def unpack(packed: bytes, folder: Path) -> None:
 
 
 def _scripted(config: Config) -> dict[str, DomainConfig]:
-    return {name: domain for name, domain in config.domains.items() if traits_of(domain).runs_scripts}
+    return {name: domain for name, domain in config.domains.items() if domain.harness}
 
 
 def _cannot_travel(root: Path, domain: DomainConfig) -> str | None:

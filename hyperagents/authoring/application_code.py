@@ -1,0 +1,114 @@
+"""What an application's Python shows without being run: its evals, its function that calls a model, and its scorer."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from hyperagents.builtin.task_scorer import OUTPUT_NAMES
+from hyperagents.spec.targets import file_of
+from hyperagents.store.snapshot import is_plain_file
+from hyperagents.system.git import Repo
+
+_SDKS = {"openai", "anthropic", "litellm", "langchain_openai", "langchain_anthropic", "pydantic_ai", "agents", "dspy"}
+_CALLS = re.compile(r"\.(?:completions|responses|messages)\.(?:create|parse|stream)\(|\ba?completion\(|\.a?invoke\(")
+_FAKES = re.compile(r"\b(?:[Mm]ock\w*|MagicMock|monkeypatch\.setattr|respx|vcr|Fake\w+)\b")
+_NOT_THEIRS = re.compile(r"(^|/)(\.[^/]+|node_modules|venv|site-packages)/")
+_MOST_FILES = 2000
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+@dataclass(frozen=True)
+class _Module:
+    path: str
+    source: str
+    tree: ast.Module
+
+    @property
+    def is_test(self) -> bool:
+        return bool(re.search(r"(^|/)(test_[^/]*|[^/]*_test)\.py$", self.path))
+
+    @property
+    def functions(self) -> list[_Function]:
+        return [node for node in self.tree.body if isinstance(node, _Function)]
+
+    @cached_property
+    def imports(self) -> set[str]:
+        """Each name in its imports, of a package, a module or what a module holds."""
+        statements = (
+            ast.unparse(node) for node in ast.walk(self.tree) if isinstance(node, ast.Import | ast.ImportFrom)
+        )
+        return {name for statement in statements for name in re.findall(r"\w+", statement)}
+
+    @property
+    def name(self) -> str:
+        path = PurePosixPath(self.path)
+        return path.parent.name if path.stem == "__init__" else path.stem
+
+
+class ApplicationCode:
+    """A repository's Python files."""
+
+    def __init__(self, repo: Repo) -> None:
+        self._modules: list[_Module] = []
+        paths = [name for name in repo.files() if name.endswith(".py") and not _NOT_THEIRS.search(name)]
+        for path in filter(lambda name: is_plain_file(repo.root / name), paths[:_MOST_FILES]):
+            with contextlib.suppress(SyntaxError, ValueError, RecursionError):
+                source = (repo.root / path).read_text("utf-8-sig")
+                self._modules.append(_Module(path, source, ast.parse(source)))
+
+    def evals(self, targets: Sequence[str]) -> list[str]:
+        """The test files that reach both the target and a model's SDK, and put no fake in the model's place."""
+        tests = [module for module in self._modules if module.is_test and not _FAKES.search(module.source)]
+        return [test.path for test in tests if self._uses(test, targets)]
+
+    def function(self, targets: Sequence[str], keys: Collection[str]) -> str | None:
+        """The one function that asks a model with the target, if a task with these keys has all that it needs."""
+        found = []
+        for module in self._modules:
+            if not module.is_test and _CALLS.search(module.source) and self._uses(module, targets):
+                name = module.path.removeprefix("src/").removesuffix(".py").replace("/", ".")
+                found += [f"{name}:{function.name}" for function in _outermost(module) if _can_take(function, keys)]
+        return found[0] if len(found) == 1 else None
+
+    def scorer(self) -> str | None:
+        """The one function that is named as a scorer, and takes a model's output first."""
+        found = [
+            f"{module.path}:{function.name}"
+            for module in self._modules
+            for function in module.functions
+            if re.match(r"score|grade|metric", function.name)
+            and any(argument.arg in OUTPUT_NAMES for argument in function.args.args[:1])
+        ]
+        return found[0] if len(found) == 1 else None
+
+    def _uses(self, start: _Module, targets: Sequence[str]) -> bool:
+        """Whether it, or what it imports in turn, has both an SDK and one of the targets."""
+        reached = [start]
+        for module in reached:
+            reached += [other for other in self._modules if other.name in module.imports and other not in reached]
+        files = [PurePosixPath(file_of(target)) for target in targets]
+        has_target = any(module.path == str(file) or file.name in module.source for module in reached for file in files)
+        return has_target and any(module.imports & _SDKS for module in reached)
+
+
+def _outermost(module: _Module) -> Iterator[_Function]:
+    """The public functions that lead to a model's call, and that no other such function calls."""
+    sources = {function: ast.unparse(function) for function in module.functions if function.name != "main"}
+    leading = [function for function, source in sources.items() if _CALLS.search(source)]
+    for callee in leading:
+        callers = [caller for caller in sources if caller is not callee and f"{callee.name}(" in sources[caller]]
+        leading += [caller for caller in callers if caller not in leading]
+        if not callers and not callee.name.startswith("_"):
+            yield callee
+
+
+def _can_take(function: _Function, keys: Collection[str]) -> bool:
+    parameters = [argument.arg for argument in function.args.args]
+    required = parameters[: len(parameters) - len(function.args.defaults)]
+    return bool(required) and all(name in keys for name in required[1:])
