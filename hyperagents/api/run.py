@@ -105,6 +105,10 @@ class Run:
     def texts(self, generation: int | None = None) -> dict[str, str]:
         return dict(self._review.variant(self.entry(generation)).texts)
 
+    def task_scores(self) -> dict[str, dict[str, float]]:
+        """By variant and task id, the mean score on each task that is not sealed."""
+        return self._review.task_scores()
+
     def patch(self, generation: int | None = None) -> bytes:
         """From the baseline, ready for `git apply`."""
         return self._review.patch(self.entry(generation))

@@ -5,11 +5,12 @@ from __future__ import annotations
 import copy
 import numbers
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hyperagents.builtin.task_scorer import TaskScorer
 from hyperagents.errors import FailureKind, InputError, Unscored
 from hyperagents.evaluation.domain import Domain, TrialContext
 from hyperagents.evaluation.kind import BuiltInKind
@@ -20,7 +21,9 @@ from hyperagents.proposing.request import Mutation, ProposalRequest, describe
 from hyperagents.spec.config import DomainConfig
 from hyperagents.spec.scores import Outcome
 from hyperagents.spec.tasks import Task
+from hyperagents.spec.traits import DomainTraits
 from hyperagents.store.snapshot import Snapshot
+from hyperagents.util.awaiting import blocking
 
 Files = dict[str, str]
 
@@ -29,7 +32,9 @@ Files = dict[str, str]
 class Score:
     """What `evaluate` returns. The proposer is shown `feedback` and `output`."""
 
-    score: float  # 0 to 1
+    score: float | None = (
+        None  # 0 to 1, or in the `score_range`. With `scoring` it is left out, and `output` is scored.
+    )
     feedback: str = ""
     cost_usd: float | None = None
     output: str = ""
@@ -53,8 +58,8 @@ class Example:
     feedback: str
 
 
-Evaluate = Callable[[Files, dict[str, Any]], Score | float]
-Mutate = Callable[[Files, list[Example]], Proposal | Mapping[str, str]]
+Evaluate = Callable[[Files, dict[str, Any]], Score | float | str | Awaitable[Score | float | str]]
+Mutate = Callable[[Files, list[Example]], Proposal | Mapping[str, str] | Awaitable[Proposal | Mapping[str, str]]]
 
 
 ONLY_FOR_OPTIMIZE = '"callback" and "mutate" stand for Python functions, which only `optimize` can run'
@@ -73,12 +78,15 @@ class CallbackDomain(Domain[list[Outcome]]):
 
     new_mix_runs = 0.0
 
-    def __init__(self, evaluate: Evaluate, batch_size: int) -> None:
-        self.batch_size = batch_size
-        self._evaluate = evaluate
+    def __init__(self, evaluate: Evaluate, config: DomainConfig, root: Path) -> None:
+        self.batch_size = config.batch_size
+        self._evaluate = blocking(evaluate)
+        self._config = config
+        self._scorer = TaskScorer("tasks", config, root) if config.scoring else None
 
     def validate(self, tasks: Sequence[Task]) -> None:
-        pass
+        if self._scorer:
+            self._scorer.validate(tasks)
 
     def produce(self, context: TrialContext, tasks: Sequence[Task]) -> list[Outcome]:
         """Call `evaluate` on each task in turn.
@@ -95,7 +103,7 @@ class CallbackDomain(Domain[list[Outcome]]):
                 if outcomes:
                     break
                 raise _raised("evaluate", error) from error
-            outcome = _outcome(answer, task)
+            outcome = _unscored(answer) if self._scorer else _outcome(answer, task, self._config.score_range)
             outcomes.append(outcome)
             if outcome.cost_usd is None:
                 context.unreported += 1
@@ -104,11 +112,19 @@ class CallbackDomain(Domain[list[Outcome]]):
         return outcomes
 
     def score(self, context: TrialContext, tasks: Sequence[Task], outputs: list[Outcome]) -> dict[str, Outcome]:
-        return {task.key: outcome for task, outcome in zip(tasks, outputs, strict=False)}
+        outcomes = {}
+        for task, outcome in zip(tasks, outputs, strict=False):
+            scored = self._scorer.score(context, task, outcome.output) if self._scorer else outcome
+            feedback = "\n".join(dict.fromkeys(filter(None, [scored.feedback, outcome.feedback])))
+            outcomes[task.key] = scored.model_copy(update={"cost_usd": outcome.cost_usd, "feedback": feedback})
+        return outcomes
 
 
 class CallbackKind(BuiltInKind):
     """The kind of `optimize`'s domain. A config cannot build one, since it does not hold the function."""
+
+    def traits(self, config: DomainConfig) -> DomainTraits:
+        return DomainTraits(has_judges=config.scoring == "judge")
 
     def build(self, name: str, config: DomainConfig, root: Path, view: Snapshot) -> CallbackDomain:
         raise InputError(ONLY_FOR_OPTIMIZE)
@@ -126,7 +142,7 @@ class CallMutate(Operator):
             for scored in request.examples
         ]
         try:
-            answer: Any = context.mutate(dict(request.parent.texts), examples)
+            answer: Any = blocking(context.mutate)(dict(request.parent.texts), examples)
         except Exception as error:
             raise _raised("mutate", error) from error
         proposal = answer if isinstance(answer, Proposal) else Proposal(answer)
@@ -143,15 +159,27 @@ class CallMutate(Operator):
         return Mutation(variant, describe(request.parent, variant))
 
 
-def _outcome(answer: object, task: Task) -> Outcome:
+def _unscored(answer: object) -> Outcome:
+    """What `evaluate` returned for one of our scorers: its output, as an outcome that has no score yet."""
+    returned = Score(output=answer) if isinstance(answer, str) else answer
+    if not isinstance(returned, Score) or returned.score is not None:
+        raise Unscored("contract", f"with scoring, evaluate must return text or Score(output=...), not {answer!r:.60}")
+    try:
+        cost = read_cost(_plain(returned.cost_usd), "the cost_usd that evaluate returned")
+    except InputError as error:
+        raise Unscored("contract", str(error)) from None
+    return Outcome(score=0.0, feedback=str(returned.feedback or ""), output=str(returned.output), cost_usd=cost)
+
+
+def _outcome(answer: object, task: Task, score_range: list[float]) -> Outcome:
     """Check what `evaluate` returned, and make an outcome of it."""
     returned = answer if isinstance(answer, Score) else Score(answer)  # type: ignore[arg-type]
     name = f'that evaluate returned for task "{task.id}"'
     try:
-        score = read_score(_plain(returned.score), f"the score {name}", [0.0, 1.0])
+        score = read_score(_plain(returned.score), f"the score {name}", score_range)
         cost = read_cost(_plain(returned.cost_usd), f"the cost_usd {name}")
     except InputError as error:
-        raise Unscored("contract", str(error).partition(". For another")[0]) from None
+        raise Unscored("contract", str(error).replace('set "score_range"', "give score_range")) from None
     if score is None:
         raise Unscored("null", f"the score {name} is None")
     return Outcome(score=score, feedback=str(returned.feedback or ""), output=str(returned.output or ""), cost_usd=cost)

@@ -10,25 +10,20 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
+from hyperagents.api.narration import line_for
 from hyperagents.api.results import Execution, RunState, Summary
 from hyperagents.cli.options import print_json, say
-from hyperagents.cli.render_run import fitness_line
 from hyperagents.cli.screen import console, plain
 from hyperagents.spec.cost import Spent
 from hyperagents.spec.estimate import Estimate
 from hyperagents.spec.events import (
     BaseEvent,
     Chosen,
-    Claimed,
     Dropped,
     Evaluated,
-    Failed,
-    Proposed,
-    Resumed,
-    SearchEnded,
 )
 from hyperagents.spec.wording import spend
-from hyperagents.util.text import duration, one_line
+from hyperagents.util.text import duration
 
 QUIET_SECONDS = 30  # when piped, the longest time between lines while results are coming in
 
@@ -84,7 +79,7 @@ class Progress:
                 self._warned.add(warning)
                 self._say(f"Warning: {warning}", "yellow")
         is_piped = not self._console.is_terminal
-        line = self._line(event, state)
+        line = line_for(event, state, self._size)
         if line and is_piped and isinstance(event, Evaluated | Dropped):
             self._say(f"{line}  [{self._status(state)}]")
         elif line:
@@ -97,33 +92,6 @@ class Progress:
     def _say(self, line: str, style: str = "") -> None:
         self._spoke_at = time.monotonic()
         self._console.print(plain(line, style))
-
-    def _line(self, event: BaseEvent, state: RunState) -> str | None:
-        is_search = state.started.command == "evolve"
-        match event:
-            case Resumed():
-                return f"Resuming {state.id}"
-            case Proposed(refusal=str(refusal)):
-                return f"gen {event.generation}: refused: {refusal}"
-            case Proposed() if isinstance(self._size, Estimate) and not self._size.evaluates_whole_proposals:
-                return f"gen {event.generation}: {event.summary}"
-            case Proposed():
-                parent = f"gen {event.parent}" if event.parent else "the baseline"
-                return f"gen {event.generation}: from {parent}, {event.summary}"
-            case Dropped() if event.joins_pool:
-                return f"gen {event.generation}: its hunks join the pool"
-            case Dropped():
-                return f"gen {event.generation}: dropped: {event.reason}"
-            case Evaluated() if is_search:
-                name = f"gen {event.generation}" if event.generation else "baseline"
-                return f"{name}: {fitness_line(event.standing)}"
-            case Failed() if event.failure.kind != "budget":
-                return f"No result ({event.failure.kind}): {one_line(event.failure.message, 200)}"
-            case SearchEnded() if not state.started.candidate:
-                return f"The search stopped: {event.reason}."
-            case Claimed() if is_search:
-                return f"Testing gen {event.generation} against the baseline, both run fresh."
-        return None
 
     def _status(self, state: RunState) -> str:
         ranked = state.archive.ranked

@@ -20,18 +20,10 @@ from hyperagents.api.results import (
 )
 from hyperagents.cli.screen import LISTED, closing, console, patch_lines, plain, scores, table
 from hyperagents.spec.archive import Entry
-from hyperagents.spec.scores import Scores
 from hyperagents.spec.wording import cost_of_proof, spend
 from hyperagents.util.text import count, one_line
 
 _COLOURS = {"promoted": "green", "provisional": "cyan", "inconclusive": "yellow", "rejected": "red"}
-
-
-def fitness_line(result: Scores) -> str:
-    line = f"{result.fitness:.3f} on {count(result.tasks, f'{result.split} task')}"
-    if len(result.domains) > 1:
-        line += f" ({', '.join(f'{name} {score:.3f}' for name, score in result.domains.items())})"
-    return line
 
 
 def outcome(summary: SearchSummary, patch: str = "", program: str = "hyperagents") -> None:

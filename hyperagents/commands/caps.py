@@ -15,6 +15,7 @@ from hyperagents.engine.resources import check_cluster
 from hyperagents.engine.roles import cost_bounds, models_by_role, unpriced_roles
 from hyperagents.errors import InputError
 from hyperagents.models.catalog import runs_one_at_a_time
+from hyperagents.models.function import FUNCTION_MODEL
 from hyperagents.search.registry import STRATEGIES, with_strategy
 from hyperagents.spec.config import CONFIG_PATH
 from hyperagents.spec.options import DEFAULT_GENERATIONS, Options
@@ -40,11 +41,7 @@ def with_cap(context: RunContext, options: Options) -> Options:
         pricing = context.pricing(choice)
         is_paid = is_paid or (pricing.known and not pricing.free)
         if not pricing.known and role not in bounds and options.max_cost_usd is not None:
-            raise InputError(
-                f'the price of {choice.model} is unknown, so --max-cost could not be kept. Add "prices": '
-                f'{{"{choice.model}": {{"input": 1.0, "output": 5.0}}}} to {CONFIG_PATH}, in dollars per million '
-                "tokens, or use --max-task-runs."
-            )
+            raise InputError(_price_is_unknown(choice.model or "", is_library=bool(context.functions)))
     changes: dict[str, object] = {"workers": _workers(context, options)}
     is_capped = options.max_cost_usd is not None or options.max_task_runs is not None
     if options.generations is None and not (is_capped and STRATEGIES.get(options.strategy).fills_cap):
@@ -52,6 +49,21 @@ def with_cap(context: RunContext, options: Options) -> Options:
     if is_paid and options.max_cost_usd is None:
         changes["max_cost_usd"] = DEFAULT_CAP_USD
     return options.model_copy(update=changes)
+
+
+def _price_is_unknown(model: str, *, is_library: bool) -> str:
+    prices = f'{{"{model}": {{"input": 1.0, "output": 5.0}}}}'
+    if model == FUNCTION_MODEL:
+        return "what a function costs is unknown, so max_cost_usd could not be kept. Give max_proposal_cost_usd too."
+    if is_library:
+        return (
+            f"the price of {model} is unknown, so max_cost_usd could not be kept. Give prices={prices}, in dollars per "
+            "million tokens, or use max_task_runs."
+        )
+    return (
+        f'the price of {model} is unknown, so --max-cost could not be kept. Add "prices": {prices} to {CONFIG_PATH}, '
+        "in dollars per million tokens, or use --max-task-runs."
+    )
 
 
 def with_search_caps(context: RunContext, options: Options) -> Options:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tempfile
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -27,13 +28,18 @@ from hyperagents.errors import InputError
 from hyperagents.evaluation import splits
 from hyperagents.evaluation.past import Past
 from hyperagents.evaluation.registry import CALLBACK
+from hyperagents.formats.evals import made_id
 from hyperagents.formats.tasks import checked_tasks
+from hyperagents.models import catalog
+from hyperagents.models.catalog import Catalog
+from hyperagents.models.function import FUNCTION_MODEL, FunctionModel
 from hyperagents.spec.config import Config, ProposerConfig
 from hyperagents.spec.options import Options
 from hyperagents.spec.variant import Variant
 from hyperagents.store.project import ProjectStore
 from hyperagents.store.snapshot import Snapshot
 from hyperagents.system.git import Repo
+from hyperagents.util.awaiting import blocking
 
 DOMAIN = "tasks"
 REPOSITORY = "hyperagents-repository"
@@ -61,7 +67,9 @@ def prepare_with_functions(request: FunctionRequest) -> tuple[ProjectStore, Exec
         fingerprints={},
         task_warnings=warnings,
         functions=Functions(request.evaluate, request.mutate),
+        catalog=Catalog(FunctionModel(blocking(request.model))) if callable(request.model) else Catalog(),
     )
+    context.domains[DOMAIN].validate(list(resolved[DOMAIN].by_key.values()))
     require_runnable(context)
     prepared = PreparedSearch(context, options)
     resumed = resume_with_functions(context, prepared.options) if request.resume else None
@@ -97,26 +105,38 @@ def _config(request: FunctionRequest, options: Options) -> Config:
         "staged_eval_samples": 5,
         "max_task_cost_usd": request.max_task_cost_usd,
         "batch_size": 5 if options.workers == 1 else 1,  # a batch's calls are made in turn
+        **request.domain,
     }
     proposer: dict[str, Any]
     if request.mutate:
         proposer = {"operators": ["mutate", "delete"] if options.goal == "cheaper" else ["mutate"]}
-    elif isinstance(request.model, Mapping):
-        proposer = dict(request.model)
     else:
-        proposer = {"model": request.model}
+        proposer = _choice(FUNCTION_MODEL if callable(request.model) else request.model)
     proposer["max_proposal_cost_usd"] = request.max_proposal_cost_usd
     given = {"target": targets, "domains": {DOMAIN: domain}, "proposer": proposer, **request.settings}
-    config = parse_user_config(given, "optimize")
+    config = parse_user_config(given | {"judge": _choice(request.judge)}, "optimize")
+    if request.judge and request.domain.get("scoring") != "judge":
+        raise InputError('judge has no effect without scoring="judge"')
+    if request.domain.get("scoring") == "judge":
+        config = config.model_copy(update={"judge": catalog.resolved(config.judge, config.model, "the judge")})
     if config.bar.review:
         raise InputError('bar: "review" needs a repository for the reviewers to read, so `optimize` cannot keep it')
     return config.model_copy(update={"proposer": resolve_proposer(config, options.goal)})
 
 
+def _choice(model: str | Mapping[str, Any] | None) -> dict[str, Any]:
+    return dict(model) if isinstance(model, Mapping) else {"model": model}
+
+
 def _listed(tasks: object) -> object:
-    if isinstance(tasks, Sequence) and not isinstance(tasks, str):
-        return [dict(task) if isinstance(task, Mapping) else task for task in tasks]
-    return tasks
+    """The tasks as dicts. If none has an id, each gets one from its content."""
+    if not isinstance(tasks, Sequence) or isinstance(tasks, str):
+        return tasks
+    listed = [dict(task) if hasattr(task, "keys") else task for task in tasks]
+    if not all(isinstance(task, dict) and "question_id" not in task for task in listed):
+        return listed
+    times_seen = Counter[str]()
+    return [task | {"question_id": made_id(repr(sorted(task.items(), key=str)), times_seen)} for task in listed]
 
 
 def _baseline(files: Mapping[str, str]) -> Variant:

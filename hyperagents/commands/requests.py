@@ -57,7 +57,9 @@ class FunctionRequest:
     tasks: Sequence[Mapping[str, Any]]
     evaluate: Callable[..., Any]
     mutate: Callable[..., Any] | None
-    model: str | Mapping[str, Any] | None
+    model: str | Mapping[str, Any] | Callable[[str], Any] | None
+    judge: str | Mapping[str, Any] | None
+    domain: Mapping[str, Any]  # keys of its one domain
     max_task_cost_usd: float | None
     max_proposal_cost_usd: float | None
     settings: Mapping[str, Any]  # other keys of the config

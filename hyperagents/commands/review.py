@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 
 from hyperagents.commands.hunks import ReviewHunk, has_change, hunks_of
 from hyperagents.engine.choices import resolve_config
@@ -14,6 +16,8 @@ from hyperagents.engine.fingerprints import Fingerprints
 from hyperagents.errors import InputError
 from hyperagents.spec.archive import Entry
 from hyperagents.spec.config import CONFIG_PATH, Config, DomainConfig, JudgeConfig
+from hyperagents.spec.events import Finished, Started
+from hyperagents.spec.jobs import Trial
 from hyperagents.spec.targets import file_of
 from hyperagents.spec.variant import Variant
 from hyperagents.store.project import ProjectStore
@@ -55,6 +59,23 @@ class Review:
         if not entry.variant:
             raise InputError(f"generation {generation} was refused, so it has no text: {entry.reason}")
         return entry
+
+    def task_scores(self) -> dict[str, dict[str, float]]:
+        ids = {
+            (name, task.key): task.id
+            for name, splits in self.context.splits.items()
+            for task in (*splits.learn, *splits.select, *splits.gates)
+        }
+        trials: dict[int, Trial] = {}
+        runs: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+        for event in self.run.journal.read():
+            if isinstance(event, Started) and isinstance(event.job, Trial):
+                trials[event.id] = event.job
+            elif isinstance(event, Finished) and (trial := trials.get(event.id)):
+                for key, outcome in event.result.outcomes.items():
+                    if (trial.domain, key) in ids and not outcome.left_out:
+                        runs[trial.cell.variant][ids[trial.domain, key]].append(outcome.score)
+        return {variant: {task: fmean(scores) for task, scores in tasks.items()} for variant, tasks in runs.items()}
 
     def patch(self, entry: Entry) -> bytes:
         """From the baseline, ready for `git apply`."""

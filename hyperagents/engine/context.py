@@ -66,7 +66,7 @@ class RunContext:
     def domains(self) -> Mapping[str, Domain[Any]]:
         configs = self.config.domains.items()
         if self.functions:
-            return {name: CallbackDomain(self.functions.evaluate, config.batch_size) for name, config in configs}
+            return {name: CallbackDomain(self.functions.evaluate, config, self.store.root) for name, config in configs}
         return {
             name: kind_of(config).build(name, config, self.store.root, self.views[name]) for name, config in configs
         }

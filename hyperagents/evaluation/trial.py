@@ -74,7 +74,8 @@ def trial_cost(context: TrialContext, tasks: int) -> Cost:
         unpriced = tasks
     else:
         unpriced = context.unreported
-    usd = max(metered.usd, (context.reported_usd or 0.0) + metered.assumed_usd)
+    reported = context.reported_usd or 0.0
+    usd = max(metered.usd, reported + metered.assumed_usd) if task_meters else metered.usd + reported
     return metered.model_copy(update={"usd": usd, "task_runs": tasks, "unpriced": unpriced})
 
 

@@ -126,19 +126,24 @@ def _environment(syntax: Syntax) -> Environment:
         def __iter__(self) -> Iterator[Any]:
             return iter(str(self))
 
-    def as_promptfoo_prints(value: object) -> object:
-        if value is None:
-            return ""
-        return value if isinstance(value, str | Noted) else _compact(value)
-
     environment = ImmutableSandboxedEnvironment(
         undefined=Noted, loader=DictLoader({}), extensions=["jinja2.ext.loopcontrols"]
     )
     if syntax == "promptfoo":
-        environment.finalize = as_promptfoo_prints
+        environment.finalize = _as_javascript_prints
         environment.keep_trailing_newline = True
         environment.filters["dump"] = _compact
     return environment
+
+
+def _as_javascript_prints(value: object) -> str:
+    if isinstance(value, list):
+        return ",".join(map(_as_javascript_prints, value))
+    if isinstance(value, dict):
+        return "[object Object]"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else str(value)
 
 
 def _compact(value: object) -> str:

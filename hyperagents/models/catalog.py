@@ -116,9 +116,12 @@ class Endpoint:
 class Catalog:
     """One instance of each model, shared by all jobs."""
 
-    def __init__(self) -> None:
+    def __init__(self, *ready: Model) -> None:
+        """`ready` are models that need no server."""
         self._lock = threading.Lock()
-        self._endpoints: dict[tuple[str | None, ...], Endpoint] = {}
+        self._endpoints: dict[tuple[str | None, ...], Endpoint] = {
+            (model.name, None, None, None): Endpoint(model, speaks_messages=False) for model in ready
+        }
 
     def get(self, choice: ModelChoice) -> Endpoint:
         apis = _openai_apis(choice)

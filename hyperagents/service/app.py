@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 
 from hyperagents import __version__
 from hyperagents.api import names
+from hyperagents.api.plot import progress_plot
 from hyperagents.api.project import Project
 from hyperagents.api.results import ComparisonStatus, RunState
 from hyperagents.errors import HyperagentsError, InputError, NotFound
@@ -96,7 +97,7 @@ def _pages(project: Project) -> APIRouter:
         if isinstance(status, ComparisonStatus):
             text = page("comparison", run=status, plot=views.cost_plot(status))
         else:
-            text = page("run", run=status, plot=views.progress_plot(found.state), lineage=views.lineage(found.state))
+            text = page("run", run=status, plot=progress_plot(found.state), lineage=views.lineage(found.state))
         drawn[name] = (found.state, text)
         return text
 

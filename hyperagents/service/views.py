@@ -13,8 +13,8 @@ from typing import Any
 
 import jinja2
 
+from hyperagents.api.plot import chart, plot
 from hyperagents.api.results import ComparisonStatus, Evidence, RunState
-from hyperagents.service.plot import plot
 from hyperagents.spec.archive import Entry
 from hyperagents.spec.events import GOING
 from hyperagents.spec.wording import cost_of_proof, interval, spend
@@ -69,21 +69,6 @@ def lineage(state: RunState) -> list[tuple[int, Entry]]:
     return rows
 
 
-def progress_plot(state: RunState) -> dict[str, Any] | None:
-    in_dollars = state.spent.usd > 0
-    marks = [
-        (
-            cost.usd if in_dollars else cost.task_runs,
-            entry.fitness,
-            f"gen {number}",
-            "full" if entry.stage == "evaluated" else "partial",
-        )
-        for number, cost in state.spent_by.items()
-        if (entry := state.archive.entries[number]).standing
-    ]
-    return plot(marks, "Dollars spent" if in_dollars else "Task runs", "Fitness", climbs=True)
-
-
 def cost_plot(comparison: ComparisonStatus) -> dict[str, Any] | None:
     chosen = comparison.decision.cell if comparison.decision else None
     in_dollars = all(cell.usd for cell in comparison.cells if cell.fitness is not None)
@@ -105,7 +90,7 @@ def _templates() -> jinja2.Environment:
     found = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    found.globals |= {"words": words, "GOING": GOING}
+    found.globals |= {"words": words, "GOING": GOING, "chart": chart}
     found.filters |= {
         "score": lambda value: "" if value is None else f"{value:.3f}",
         "points": lambda value: f"{100 * value:+.1f}",

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-collect_ignore = ["samples"]
+collect_ignore = ["samples", "promptfoo_suite"]
 
 
 @pytest.fixture

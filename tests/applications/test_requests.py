@@ -108,13 +108,13 @@ def test_the_fields_of_a_request_go_as_they_are_written(check, bare):
 def test_a_scoring_function_gets_what_its_parameters_name(check, bare):
     bare.write("evals.py", "def score(output, docs, expected):\n    return len(docs) + (output == expected), 'Fine'\n")
     assert check("Hi", scoring="evals.py:score", score_range=[0, 4])["tasks"][0]["score"] == 0.75
-    assert "outside 0 to 1" in check("Hi", scoring="evals.py:score", code=3)
-    assert "no attribute 'absent'" in check("Hi", scoring="evals.py:absent", code=3)
+    assert "outside 0 to 1" in check("Hi", scoring="evals.py:score", code=2)
+    assert "no attribute 'absent'" in check("Hi", scoring="evals.py:absent", code=2)
 
 
 def test_a_function_that_reads_its_prompt_from_elsewhere_is_found_out(check, bare):
     bare.write("app.py", f"async def ask(text, docs):\n    return open({str(bare.root / 'prompt.txt')!r}).read()\n")
-    assert "nothing read the target" in check("Ann", run="app:ask", code=3)
+    assert "nothing read the target" in check("Ann", run="app:ask", code=2)
 
 
 @pytest.mark.parametrize(

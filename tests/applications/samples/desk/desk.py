@@ -11,10 +11,11 @@ TOOLS = [
         "input_schema": {"type": "object", "properties": {"team": TEAM}, "required": ["team"]},
     },
 ]
+client = anthropic.Anthropic()
 
 
 def handle(message):
-    reply = anthropic.Anthropic().messages.create(
+    reply = client.messages.create(
         model="claude-haiku-4-5",
         max_tokens=200,
         system=SYSTEM_PROMPT,

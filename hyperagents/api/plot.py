@@ -1,11 +1,17 @@
-"""Where the marks and the ticks of a scatter plot go. The template draws them."""
+"""Scatter plots, and a result as a notebook shows it."""
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from hyperagents.store.run_state import RunState
 
 WIDTH = 560
 HEIGHT = 280
@@ -47,6 +53,37 @@ def plot(marks: Sequence[Mark], across: str, up: str, climbs: bool) -> dict[str,
         else None,
         "is_named": not climbs,
     }
+
+
+def progress_plot(state: RunState) -> dict[str, Any] | None:
+    in_dollars = state.spent.usd > 0
+    marks = [
+        (
+            cost.usd if in_dollars else cost.task_runs,
+            entry.fitness,
+            f"gen {number}",
+            "full" if entry.stage == "evaluated" else "partial",
+        )
+        for number, cost in state.spent_by.items()
+        if (entry := state.archive.entries[number]).standing
+    ]
+    return plot(marks, "Dollars spent" if in_dollars else "Task runs", "Fitness", climbs=True)
+
+
+def chart(layout: dict[str, Any]) -> Markup:
+    """What `plot` gave, as SVG."""
+    return Markup(_templates().get_template("chart.html").render(plot=layout))
+
+
+def result_html(state: RunState, verdict: str, reasons: Sequence[str], diff: str) -> str:
+    layout = progress_plot(state)
+    template = _templates().get_template("result.html")
+    return template.render(verdict=verdict, reasons=reasons, curve=layout and chart(layout), diff=diff)
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
+    return jinja2.Environment(loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True)
 
 
 def _ticks(low: float, high: float) -> list[float]:
