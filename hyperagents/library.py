@@ -29,9 +29,7 @@ class Candidate:
     generation: int = 0
     parent: int | None = None  # the generation that it was made from
     summary: str = ""
-    scores: dict[str, float] = field(
-        default_factory=dict, repr=False
-    )  # by id, on the unsealed tasks that it was run on
+    scores: dict[str, float] | None = field(default=None, repr=False)  # by id, on unsealed tasks that it was run on
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ class Result:
     best: Candidate  # the finalist, whatever its verdict; with none, the baseline
     summary: dict[str, Any]  # what `hyperagents evolve --json` prints
     repository: Path
-    candidates: list[Candidate] = field(default_factory=list, repr=False)  # the baseline, and then all that were made
+    candidates: Sequence[Candidate] = field(default=(), repr=False)  # the baseline, and then all that were made
     diff: str = field(default="", repr=False)  # from the baseline to `best`
 
     def _repr_html_(self) -> str:

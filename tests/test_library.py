@@ -105,7 +105,7 @@ def test_without_mutate_a_model_proposes(optimize, server, monkeypatch):
         ({"files": {"../x.md": "Hi"}}, "not a plain relative path"),
         ({"files": {"x.md": b"Hi"}}, "path to text"),
         ({"tasks": []}, "no tasks"),
-        ({"tasks": [{"input": "x"}]}, "question_id"),
+        ({"tasks": [{"input": "x"}, {"question_id": 1, "input": "y"}]}, "question_id"),
         ({"tasks": [{"question_id": 1, "input": {1}}]}, "JSON"),
         ({"workers": 0}, "workers"),
         ({"max_cost_usd": float("nan")}, "max_cost_usd"),

@@ -79,7 +79,7 @@ def test_a_judge_is_priced_by_the_argument_and_its_cost_is_added_to_the_function
     verdicts = {"verdicts": [{"id": "a1", "reason": "It does not.", "quote": "", "verdict": "FAIL"}]}
     server.answers(message(json.dumps(verdicts), input_tokens=1000, output_tokens=0))
     given = {
-        "evaluate": lambda files, task: hyperagents.Score(output="no idea", cost_usd=0.01),
+        "evaluate": lambda files, task: hyperagents.Score(None, output="no idea", cost_usd=0.01),
         "mutate": fix,
         "tasks": TASKS[:4],
         "scoring": "judge",

@@ -65,7 +65,18 @@ class ApplicationCode:
     def evals(self, targets: Sequence[str]) -> list[str]:
         """The test files that reach both the target and a model's SDK, and put no fake in the model's place."""
         tests = [module for module in self._modules if module.is_test and not _FAKES.search(module.source)]
-        return [test.path for test in tests if self._uses(test, targets)]
+        found = [test for test in tests if self._uses(test, targets)]
+        with_cases = [test for test in found if "parametrize" in test.source or "eval" in test.path]
+        return [test.path for test in with_cases or found]
+
+    def calls_with(self, targets: Sequence[str]) -> bool:
+        """Whether any of the code asks a model with the target."""
+        return any(_CALLS.search(module.source) and self._uses(module, targets) for module in self._modules)
+
+    def has_tools(self, names: Collection[str]) -> bool:
+        """Whether these are all names in lists of tools."""
+        sources = [module.source for module in self._modules if re.search("input_schema|parameters", module.source)]
+        return set(names) - {"none"} <= set(re.findall(r"""["']name["']: ["']([\w-]+)""", "".join(sources)))
 
     def function(self, targets: Sequence[str], keys: Collection[str]) -> str | None:
         """The one function that asks a model with the target, if a task with these keys has all that it needs."""
@@ -73,7 +84,7 @@ class ApplicationCode:
         for module in self._modules:
             if not module.is_test and _CALLS.search(module.source) and self._uses(module, targets):
                 name = module.path.removeprefix("src/").removesuffix(".py").replace("/", ".")
-                found += [f"{name}:{function.name}" for function in _outermost(module) if _can_take(function, keys)]
+                found += [f"{name}:{path}" for path, function in _outermost(module) if _can_take(function, keys)]
         return found[0] if len(found) == 1 else None
 
     def scorer(self) -> str | None:
@@ -89,26 +100,47 @@ class ApplicationCode:
 
     def _uses(self, start: _Module, targets: Sequence[str]) -> bool:
         """Whether it, or what it imports in turn, has both an SDK and one of the targets."""
-        reached = [start]
+        folders = PurePosixPath(start.path).parents if start.is_test else ()
+        fixtures = {str(folder / "conftest.py") for folder in folders}
+        reached = [
+            start,
+            *(module for module in self._modules if module.path in fixtures and not _FAKES.search(module.source)),
+        ]
         for module in reached:
             reached += [other for other in self._modules if other.name in module.imports and other not in reached]
         files = [PurePosixPath(file_of(target)) for target in targets]
-        has_target = any(module.path == str(file) or file.name in module.source for module in reached for file in files)
+        has_target = any(module.path == str(file) or _names(module, file) for module in reached for file in files)
         return has_target and any(module.imports & _SDKS for module in reached)
 
 
-def _outermost(module: _Module) -> Iterator[_Function]:
-    """The public functions that lead to a model's call, and that no other such function calls."""
-    sources = {function: ast.unparse(function) for function in module.functions if function.name != "main"}
+def _names(module: _Module, file: PurePosixPath) -> bool:
+    """Whether it has the file's name, or for a prompt, that name without its ending as a whole string."""
+    return file.name in module.source or (
+        file.suffix != ".py" and bool(re.search(rf"""["']{re.escape(file.stem)}["']""", module.source))
+    )
+
+
+def _outermost(module: _Module) -> Iterator[tuple[str, _Function]]:
+    """The public functions and methods that lead to a model's call, and that no other calls, each with its name."""
+    names = {function: function.name for function in module.functions if function.name != "main"}
+    for owner in (node for node in module.tree.body if isinstance(node, ast.ClassDef)):
+        methods = [node for node in owner.body if isinstance(node, _Function)]
+        if not any(method.name == "__init__" and _required(method) for method in methods):
+            names |= {method: f"{owner.name}.{method.name}" for method in methods}
+    sources = {function: ast.unparse(function) for function in names}
     leading = [function for function, source in sources.items() if _CALLS.search(source)]
     for callee in leading:
         callers = [caller for caller in sources if caller is not callee and f"{callee.name}(" in sources[caller]]
         leading += [caller for caller in callers if caller not in leading]
         if not callers and not callee.name.startswith("_"):
-            yield callee
+            yield names[callee], callee
+
+
+def _required(function: _Function) -> list[str]:
+    parameters = [argument.arg for argument in function.args.args]
+    return [name for name in parameters[: len(parameters) - len(function.args.defaults)] if name != "self"]
 
 
 def _can_take(function: _Function, keys: Collection[str]) -> bool:
-    parameters = [argument.arg for argument in function.args.args]
-    required = parameters[: len(parameters) - len(function.args.defaults)]
+    required = _required(function)
     return bool(required) and all(name in keys for name in required[1:])

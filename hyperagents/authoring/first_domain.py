@@ -74,6 +74,12 @@ def first_domain(
     return domain
 
 
+def likeliest_target(store: ProjectStore, likely: Sequence[str]) -> list[str]:
+    """The first that an eval tests, or else the first that the code sends to a model, or else the first."""
+    code = ApplicationCode(store.repo)
+    return sorted(likely, key=lambda target: (not code.evals([target]), not code.calls_with([target])))[:1]
+
+
 def _holds_tests(path: Path) -> bool:
     return path.suffix == ".py" or any(path.rglob("test_*.py"))
 
@@ -82,6 +88,8 @@ def _for_tasks(store: ProjectStore, code: ApplicationCode, targets: Sequence[str
     tasks = read_tasks(store.root / file, file, fields={})
     is_promptfoo = bool(promptfoo_suite(store.root / file, file))
     scoring = (not is_promptfoo and code.scorer()) or scoring_for(tasks)
+    if scoring == "exact" and code.has_tools({as_text(task.get("expected")) for task in tasks}):
+        scoring = "tool"
     domain = FirstDomain("tasks", {"builtin": "prompt", "tasks": file, "scoring": scoring})
     if scoring not in ("exact", "judge"):
         domain.notes.append(f'Replies are scored by "scoring": "{scoring}".')
@@ -91,6 +99,13 @@ def _for_tasks(store: ProjectStore, code: ApplicationCode, targets: Sequence[str
         domain.notes.append(f"Each task is given to your function {function}.")
     elif template := _input_template(tasks, "\n".join(Snapshot.take(store.repo, targets).baseline.texts.values())):
         domain.config["input_template"] = template
+    if "run" not in domain.config and not is_promptfoo and code.calls_with(targets):
+        domain.notes.append(
+            'Your code is not run: hyperagents makes its own request, to the config\'s "model". To measure the code, '
+            'give the domain "run": "MODULE:FUNCTION".'
+        )
+    if scoring == "exact" and not any(task.get("expected") or task.get("assertions") for task in tasks):
+        domain.notes.append('The tasks have no answers. Name their key in "fields", or a function in "scoring".')
     if len(tasks) > _MOST_TASKS:
         domain.config["max_tasks"] = _MOST_TASKS
         domain.notes.append(f'A sample of {_MOST_TASKS} of the {len(tasks):,} tasks is used. See "max_tasks".')
@@ -135,6 +150,8 @@ def _is_call(expected: object) -> bool:
 def _input_template(tasks: Sequence[TaskData], prompt: str) -> str | None:
     """One that sends the context and the choices that all tasks have, unless the prompt has places of its own."""
     shared = set.intersection(*(set(task) for task in tasks))
+    if "test_list" in shared and "{" not in prompt:  # or the model could not know what to call its function
+        return "{{ input }}\nYour code should pass this test:\n{{ test_list[0] }}"
     before = [f"{{{key}}}" for key in _CONTEXT_KEYS if key in shared]
     after = [f"{{{key}}}" for key in ("choices", "options") if key in shared and answers.options_of(tasks[0])]
     if not (before or after) or "vars" in shared or re.search(r"\{\s*[A-Za-z_%]", prompt):
@@ -144,7 +161,10 @@ def _input_template(tasks: Sequence[TaskData], prompt: str) -> str | None:
 
 def _likely_tasks(store: ProjectStore) -> str | None:
     """A task list that the `prompt` domain could score as it is."""
-    for name in sorted(likely_task_files(store.repo.files()), key=lambda name: (name.count("/"), name)):
+    files = store.repo.files()
+    tables = [name for name in files if name.endswith((".jsonl", ".csv", ".parquet", ".jsonl.gz"))]
+    likely = sorted(likely_task_files(files), key=lambda name: (name.count("/"), name))
+    for name in likely + (tables if len(tables) == 1 else []):
         try:
             tasks = read_tasks(store.root / name, name, fields={})
         except InputError:

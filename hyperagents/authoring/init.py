@@ -6,7 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from hyperagents.authoring.first_domain import FirstDomain, first_domain, promptfoo_config, promptfoo_prompt
+from hyperagents.authoring.first_domain import (
+    FirstDomain,
+    first_domain,
+    likeliest_target,
+    promptfoo_config,
+    promptfoo_prompt,
+)
 from hyperagents.authoring.scaffold import (
     DOMAINS,
     STARTER,
@@ -42,10 +48,12 @@ def init(store: ProjectStore, start: Path, targets: Sequence[str], tasks: str | 
     checked_target(store, start, targets)
     suggestions = suggested_domains(store.repo, chosen)
     likely = {} if targets else likely_targets(store.repo)
-    if not (targets or store.has_config) and (prompt := promptfoo_prompt(store, task_file or promptfoo_config(store))):
+    prompt = None if targets or store.has_config else promptfoo_prompt(store, task_file or promptfoo_config(store))
+    if prompt:
         likely = {prompt: "a prompt"} | {name: kind for name, kind in likely.items() if name != file_of(prompt)}
     if not store.has_config and not _are_meant(suggestions, likely):
-        return _for_prompt(store, chosen or list(likely)[:1], likely, task_file, model)
+        chosen = chosen or ([prompt] if prompt else likeliest_target(store, list(likely)))
+        return _for_prompt(store, chosen, likely, task_file, model)
     config: dict[str, Any] = store.raw_config() if store.has_config else {"version": 1}
     if model:
         config["model"] = model

@@ -32,9 +32,7 @@ Files = dict[str, str]
 class Score:
     """What `evaluate` returns. The proposer is shown `feedback` and `output`."""
 
-    score: float | None = (
-        None  # 0 to 1, or in the `score_range`. With `scoring` it is left out, and `output` is scored.
-    )
+    score: float | None  # from 0 to 1, or in the `score_range`. With `scoring` it is none, and `output` is scored.
     feedback: str = ""
     cost_usd: float | None = None
     output: str = ""
@@ -161,9 +159,11 @@ class CallMutate(Operator):
 
 def _unscored(answer: object) -> Outcome:
     """What `evaluate` returned for one of our scorers: its output, as an outcome that has no score yet."""
-    returned = Score(output=answer) if isinstance(answer, str) else answer
+    returned = Score(None, output=answer) if isinstance(answer, str) else answer
     if not isinstance(returned, Score) or returned.score is not None:
-        raise Unscored("contract", f"with scoring, evaluate must return text or Score(output=...), not {answer!r:.60}")
+        raise Unscored(
+            "contract", f"with scoring, evaluate must return text or Score(None, output=...), not {answer!r:.60}"
+        )
     try:
         cost = read_cost(_plain(returned.cost_usd), "the cost_usd that evaluate returned")
     except InputError as error:
@@ -173,6 +173,8 @@ def _unscored(answer: object) -> Outcome:
 
 def _outcome(answer: object, task: Task, score_range: list[float]) -> Outcome:
     """Check what `evaluate` returned, and make an outcome of it."""
+    if isinstance(answer, tuple):
+        raise Unscored("contract", "evaluate returned a tuple. To give feedback too, return Score(score, feedback)")
     returned = answer if isinstance(answer, Score) else Score(answer)  # type: ignore[arg-type]
     name = f'that evaluate returned for task "{task.id}"'
     try:

@@ -42,7 +42,7 @@ class FunctionDomain(Domain[list[Outcome]]):
     def produce(self, context: TrialContext, tasks: Sequence[Task]) -> list[Outcome]:
         config = self._config
         assert config.run
-        arguments = [Arguments(values_of(task, config), [task.data["input"]]) for task in tasks]
+        arguments = [_arguments(task, config) for task in tasks]
         job = FunctionJob(project_python(self._root), config.run, arguments, context.workspace.scratch)
         done, calls = run_with_variant(self._name, context, job.argv, config.eval_timeout * len(tasks))
         results = job.results()
@@ -72,3 +72,10 @@ class FunctionDomain(Domain[list[Outcome]]):
 
     def given(self, context: TrialContext, tasks: Sequence[Task], texts: Sequence[str]) -> list[Outcome]:
         return [Outcome(score=0.0, output=text) for text in texts]
+
+
+def _arguments(task: Task, config: DomainConfig) -> Arguments:
+    values = values_of(task, config)
+    keys = {*task.data, *config.vars, *(task.data.get("vars") or ())}
+    named = {name: value for name, value in values.items() if name in keys}
+    return Arguments(named, [task.data["input"]], aliases={name: values[name] for name in values.keys() - keys})

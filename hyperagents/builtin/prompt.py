@@ -87,8 +87,8 @@ class PromptDomain(Domain[list[Answered]]):
             )
         if unused := unused_keys(tasks, self._config, used):
             self._warnings.append(
-                f"the tasks' {', '.join(map(json.dumps, unused[:8]))} is not sent to the model. If it should be, put "
-                f'{{{unused[0]}}} in the prompt or in "input_template".'
+                f"the model is not sent the tasks' {', '.join(map(json.dumps, unused[:8]))}. If that is part of the "
+                'question, give it a placeholder in the prompt or in "input_template".'
             )
         self._warnings += _unlike_promptfoo(self._config, self._root)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,11 @@ from hyperagents.builtin.task_values import input_names, values_of
 from hyperagents.errors import InputError
 from hyperagents.formats import templates
 from hyperagents.formats.conversations import Turn, image_block, is_content, is_conversation, is_image, turns_in
+from hyperagents.formats.evals import PROMPTS
+from hyperagents.formats.fields import keys_in
 from hyperagents.formats.files import read_bytes
 from hyperagents.formats.front_matter import body_start
-from hyperagents.formats.tasks import attached, find_files
+from hyperagents.formats.tasks import attached, find_files, load
 from hyperagents.formats.templates import Syntax
 from hyperagents.models.messages import Body, blocks_of, cached_system, text_of
 from hyperagents.spec.config import INPUT, DomainConfig
@@ -80,7 +83,15 @@ class RequestBuilder:
         return prompts
 
     def _syntax(self, text: object, values: Mapping[str, Any]) -> Syntax:
-        return self._config.template or templates.syntax_of("\n".join(templates.strings_in(text)), values)
+        """A name for the input makes a text a template only if the task files use that name."""
+        keys = values.keys() - self._unused_names
+        return self._config.template or templates.syntax_of("\n".join(templates.strings_in(text)), keys)
+
+    @cached_property
+    def _unused_names(self) -> set[str]:
+        files = self._config.task_files.values()
+        used = set().union(*(keys_in(load(self._root / file, file, None, self._config.field_map)) for file in files))
+        return set(PROMPTS) - used - self._config.vars.keys() - {"input"}
 
     def _turns(self, variant: Variant, task: Task, built: Built) -> tuple[list[Turn], bool]:
         """The turns, with system ones first, and whether all tasks have the same system prompt."""
@@ -134,12 +145,14 @@ class RequestBuilder:
         if template == INPUT or not isinstance(question, str):
             built.used.add("input")
             return question
-        values = values | {"input": question}
+        values = {name: values[name] for name in values.keys() - self._unused_names} | {"input": question}
         syntax: Syntax = "jinja" if templates.syntax_of(template, values) == "jinja" else "replace"
         if syntax == "replace" and (options := options_of(task.data)):
             values |= {key: lettered(options) for key in ("choices", "options") if key in values}
         built.used |= _names_in(template, syntax, '"input_template"')
-        return templates.fill_strings(template, syntax, values, built.lacking)
+        filled = templates.fill(template, syntax, values)
+        built.unfilled += [f"{{{name}}}" for name in filled.lacking]
+        return filled.text
 
     def _in_order(self, system: str, history: list[Turn], written: list[Turn]) -> list[Turn]:
         """A task's own system turn stays, unless it is the baseline's prompt, whose place the variant takes."""

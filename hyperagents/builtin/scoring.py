@@ -54,7 +54,7 @@ def _last_number(text: str) -> float | None:
 def number(output: str, expected: Any, task: TaskData) -> Scored:
     """The last number in the reply must be within `tolerance` of the expected one."""
     got = _last_number(output)
-    final = answers.wanted_answer(expected, ())
+    final = answers.wanted_answer(expected, {})
     wanted = _last_number(final)
     assert wanted is not None
     if got is not None and math.isclose(got, wanted, rel_tol=1e-9, abs_tol=task.get("tolerance", 0)):
@@ -65,7 +65,7 @@ def number(output: str, expected: Any, task: TaskData) -> Scored:
 def answer(output: str, expected: Any, task: TaskData) -> Scored:
     """The reply may reason, and must arrive at the expected answer alone. A list gives several right answers."""
     options = answers.options_of(task)
-    wanted = [answers.wanted_answer(each, options) for each in (expected if isinstance(expected, list) else [expected])]
+    wanted = [answers.wanted_answer(each, task) for each in (expected if isinstance(expected, list) else [expected])]
     if any(answers.arrives_at(output, each, options, task.get("tolerance", 0)) for each in wanted):
         return 1.0, ""
     return 0.0, f'The reply should end in one answer, as in "The answer is {wanted[0]}"'
@@ -167,7 +167,7 @@ def problem(scoring: object, expected: Any, tolerance: object) -> str | None:
         scoring not in ("json", "tool") and not (_choices(expected) and all(map(str.strip, _choices(expected))))
     ):
         return 'it has no "expected". Name its key in "fields", or bring a scorer with "scoring": "FILE.py:FUNCTION"'
-    if scoring == "number" and len(answers.numbers_in(answers.wanted_answer(expected, ()))) != 1:
+    if scoring == "number" and len(answers.numbers_in(answers.wanted_answer(expected, {}))) != 1:
         return 'its "expected" is not a number'
     try:
         SCORERS[scoring]("", expected, {})

@@ -121,7 +121,7 @@ class TaskScorer:
         named = task.data | dict.fromkeys(OUTPUT_NAMES, answer) | dict.fromkeys(_TASK_NAMES, task.data)
         if expected is not None:
             named |= {name: expected for name in (*ANSWERS, "target", "gold") if name != "answer"}
-        arguments = Arguments(named, [answer, task.data if expected is None else expected])
+        arguments = Arguments(named, [answer, task.data if expected is None else expected], {}, list(OUTPUT_NAMES))
         job = FunctionJob(project_python(self._root), function, [arguments], context.workspace.scratch)
         done, _ = run_application(self._name, context, job.argv, self._config.eval_timeout, as_asked=True)
         if not job.results():

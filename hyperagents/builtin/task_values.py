@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from hyperagents.formats.evals import ANSWERS, PROMPTS
+from hyperagents.formats.fields import OUTPUTS
+from hyperagents.formats.suites import without_last_line_ends
 from hyperagents.spec.config import DomainConfig
 from hyperagents.spec.tasks import GROWN_FROM, MODEL_LABELLED, Task, as_text
 
@@ -24,7 +26,20 @@ _OURS = {
     ),
     *("vars", "threshold", GROWN_FROM, *MODEL_LABELLED, *ANSWERS),
 }
-_NOTES = {"id", "name", "description", "note", "notes", "comment", "source", "tags", "metadata", "canonical_solution"}
+_NOTES = {
+    *OUTPUTS,
+    "code",
+    "id",
+    "name",
+    "description",
+    "note",
+    "notes",
+    "comment",
+    "source",
+    "tags",
+    "metadata",
+    "canonical_solution",
+}
 
 
 def values_of(task: Task, config: DomainConfig) -> dict[str, Any]:
@@ -34,6 +49,8 @@ def values_of(task: Task, config: DomainConfig) -> dict[str, Any]:
     keys = {key: value for key, value in data.items() if key not in _OURS}
     if variables is not None:
         keys.pop("options", None)
+        if config.template == "promptfoo":
+            variables = without_last_line_ends(variables)
         return keys | config.vars | variables
     return dict.fromkeys(PROMPTS, data.get("input")) | config.vars | keys
 

@@ -95,6 +95,8 @@ def checks(result: CheckResult) -> None:
             out.print(plain(f"  The first request:\n{_request_text(check.request)}"), soft_wrap=True)
         for task in check.tasks:
             out.print(plain(f"  {task.question_id}: scored {task.score:.2f} for: {one_line(task.output, 70)}"))
+            if task.feedback and check.request:
+                out.print(plain(f"    {one_line(task.feedback, 110)}"))
         for problem in check.problems:
             out.print(plain(f"  Problem: {problem}", "red"))
         for note in check.notes:

@@ -129,7 +129,9 @@ class _Checker:
             problems=list(map(mask, self._problems)),
             notes=[*self._notes, *unfinished_replies(self._cost)],
             tasks=[
-                CheckedTask(question_id=mask(task.id), score=run.score, output=mask(run.output))
+                CheckedTask(
+                    question_id=mask(task.id), score=run.score, output=mask(run.output), feedback=mask(run.feedback)
+                )
                 for task, run in self._results
             ],
             cost=self._cost,

@@ -29,7 +29,9 @@ def models_by_role(context: RunContext) -> dict[str, ModelChoice]:
 
 def payers(context: RunContext) -> dict[str, str]:
     """By role, who is billed."""
-    return {role: payer(choice) for role, choice in models_by_role(context).items()}
+    picking = [name for name, traits in context.traits.items() if traits.picks_models]
+    by_code = dict.fromkeys(picking, "the key in OPENAI_API_KEY or ANTHROPIC_API_KEY, as your code's calls need")
+    return by_code | {role: payer(choice) for role, choice in models_by_role(context).items()}
 
 
 def cost_bounds(context: RunContext) -> dict[str, float]:

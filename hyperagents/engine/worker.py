@@ -19,7 +19,7 @@ from hyperagents.engine.fingerprints import Fingerprints
 from hyperagents.engine.judge_jobs import opinion, remarks
 from hyperagents.engine.proposer import Proposer
 from hyperagents.engine.roles import models_by_role, telling_names
-from hyperagents.errors import Unscored
+from hyperagents.errors import InputError, Unscored
 from hyperagents.evaluation.domain import Probed, TrialContext
 from hyperagents.evaluation.registry import with_model
 from hyperagents.evaluation.trial import attempt, failure_of
@@ -29,7 +29,7 @@ from hyperagents.judging.memo import Memo
 from hyperagents.models.meter import Account, Meter, Waiting
 from hyperagents.proposing.request import ProposalRequest, ScoredExample
 from hyperagents.spec.cells import Cell
-from hyperagents.spec.config import ModelChoice, listed
+from hyperagents.spec.config import CONFIG_PATH, DomainConfig, ModelChoice, listed
 from hyperagents.spec.jobs import CheckJob, Failure, Inspection, Job, JobResult, Judgement, Probe, ProposalJob, Trial
 from hyperagents.spec.options import Options
 from hyperagents.spec.scores import Outcome
@@ -66,6 +66,7 @@ class Worker:
         self._resources = resources
         self._notes = notes
         self._patience = options.patience
+        self._is_capped = options.max_cost_usd is not None
         self._source = resources.source
         self._blobs = resources.blobs
         self.processes = resources.processes
@@ -150,7 +151,7 @@ class Worker:
             )
             trial_context.recordings = Memo(self._resources.evaluations / "recordings", self.processes.secrets.mask)
             trial_context.withheld = self._telling_names
-            trial_context.make_meter = lambda choice, timeout: self._meter(choice, account, timeout)
+            trial_context.make_meter = functools.partial(self._hired, config, account)
             if steps and self._context.traits[name].has_judges:
                 trial_context.memo = Memo(self._resources.evaluations / "steps" / steps, self.processes.secrets.mask)
             judge_count = (judge.count or 1) if self._context.traits[name].has_judges else 0
@@ -243,6 +244,15 @@ class Worker:
         if done.timed_out:
             return JobResult(refusal=f"the check did not finish within {bar.check_timeout:g} s")
         return JobResult(refusal=f"the check exited with status {done.code}{done.tail(300)}" if done.code else None)
+
+    def _hired(self, domain: DomainConfig, account: Account, choice: ModelChoice, timeout: float) -> Meter:
+        """A meter for a model that a trial asks for. Raises `InputError` if the cap could not be kept."""
+        if self._is_capped and domain.max_task_cost_usd is None and not self._context.pricing(choice).known:
+            raise InputError(
+                f'the price of {choice.model} is unknown, so the cap could not be kept. Add it to "prices" in '
+                f'{CONFIG_PATH}, or give the domain "max_task_cost_usd"'
+            )
+        return self._meter(choice, account, timeout)
 
     def _meter(self, choice: ModelChoice, account: Account, timeout: float) -> Meter:
         waiting = Waiting(timeout, self._patience, self.processes.cancelled)

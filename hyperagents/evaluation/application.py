@@ -51,7 +51,7 @@ def run_application(
     variables = context.workspace.variables | {"HYPERAGENTS_DOMAIN": name} | served.variables | dict(variables or {})
     with gateway.serve(served):
         done = processes.run(argv, context.workspace.cwd, seconds, variables, served.is_waiting)
-    if served.had_wrong_key and not served.calls:
+    if served.had_wrong_key:
         raise Unscored("blocked", _WRONG_KEY)
     context.warnings += [f"{name}: {warning}" for warning in dict.fromkeys(served.warnings)]
     return done, sorted(served.calls, key=lambda call: call.began)

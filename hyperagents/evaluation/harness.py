@@ -12,6 +12,9 @@ from hyperagents.evaluation.application import NO_CALL, run_application, watchin
 from hyperagents.evaluation.domain import TrialContext
 from hyperagents.formats.files import dump_json
 from hyperagents.formats.results import PREDICTIONS, REPORT, Predictions, Report, read_predictions, read_report
+from hyperagents.models.application_gateway import OPENAI_URLS
+from hyperagents.models.catalog import speaks_messages
+from hyperagents.models.routing import OPENAI_KEY
 from hyperagents.spec.config import Command, DomainConfig
 from hyperagents.spec.tasks import Task
 from hyperagents.system.process import Exit, argv_of
@@ -37,7 +40,7 @@ def run_harness(config: DomainConfig, name: str, context: TrialContext, tasks: S
         raise Unscored("timeout", f"the harness did not finish {len(tasks)} tasks within {seconds:g} s")
     with _as_crash(config, "harness", done, context.folder / PREDICTIONS):
         predictions = read_predictions(context.folder / PREDICTIONS)
-    if context.meter and not any(meter.first_request for meter in context.meters):
+    if context.meter and not (context.meter.first_request or context.hired):
         context.warnings.append(f"{name}: {NO_CALL}")
     if unasked := sorted(predictions.rows.keys() - {task.id for task in tasks}):
         raise Unscored(
@@ -67,7 +70,10 @@ def _run(name: str, script: Command, arguments: Sequence[object], context: Trial
     """Run a script in the workspace. If the domain has a model, the script reaches it through the gateway."""
     argv = [*argv_of(script, context.workspace.cwd), *map(str, arguments)]
     if context.meter:
-        done, _ = run_application(name, context, argv, seconds)
+        # With no sign of OpenAI's usual key, a script that has its SDK is calling a server of its own.
+        is_for_openai = OPENAI_KEY in os.environ or not speaks_messages(context.choice)
+        kept = {} if is_for_openai else {name: os.environ.get(name) for name in (*OPENAI_URLS, OPENAI_KEY)}
+        done, _ = run_application(name, context, argv, seconds, kept)
         return done
     variables = context.workspace.variables | {"HYPERAGENTS_DOMAIN": name, "HYPERAGENTS_MODEL": None}
     return context.processes.run(argv, context.workspace.cwd, seconds, variables)

@@ -9,6 +9,7 @@ from typing import Any
 from hyperagents.errors import InputError
 from hyperagents.formats.conversations import is_conversation
 from hyperagents.formats.evals import ANSWERS, CRITERIA, LISTS, PROMPTS, made_id, plain_key
+from hyperagents.spec.config import CONFIG_PATH
 from hyperagents.spec.tasks import listing
 
 Row = dict[str, Any]
@@ -18,6 +19,7 @@ OUTPUTS = (
     *("target", "output", "outputs", "final_answer", "correct_answer", "ground_truth", "gold", "answer_key", "answers"),
     *("solution", "completion", "response", "label_text", "intent", "category", "class"),
 )
+GIVE_FIELDS = f'write a domain in {CONFIG_PATH} with "fields": {{"input": KEY, "expected": KEY}}'
 _IDS = ("question_id", "id", "task_id", "key", "unique_id", "uid")
 _BOOKKEEPING = ("split", "must_pass", "scoring", "tolerance")
 _ROUTING = ("should_trigger", "should_not_trigger", "route")
@@ -38,13 +40,13 @@ def mapped(data: Any, fields: Fields, name: str, *, needs_answers: bool = True) 
         return data if isinstance(data, dict) and not fields and keys_of_lists(data) & set(LISTS) else rows
     chosen = {
         "question_id": _first(_IDS, keys),
-        "input": _first((*PROMPTS, *INPUTS), keys),
-        "expected": _first((*ANSWERS, *OUTPUTS), keys),
+        "input": _first((*PROMPTS, *INPUTS, *(key for key in keys if key.endswith(("_message", "_question")))), keys),
+        "expected": None if "expected" in fields else _answer_key(keys, name),
     } | {ours: theirs for ours, theirs in fields.items() if ours != "rows"}
     if not any(chosen[ours] for ours in ("input", "expected")):
+        named = ", ".join(map(str, keys.values()))[:200]
         raise InputError(
-            f"{name}: none of its keys ({', '.join(map(str, keys.values()))[:200]}) is known as the input or the "
-            'answer. Give the domain "fields", such as {"input": KEY, "expected": KEY}'
+            f"{name}: none of its keys ({named}) is known as the input or the answer. Rename them, or {GIVE_FIELDS}"
         )
     for ours, theirs in fields.items():
         if ours != "rows" and all(_at(row, theirs) is None for row in rows):
@@ -56,6 +58,33 @@ def mapped(data: Any, fields: Fields, name: str, *, needs_answers: bool = True) 
         for task in tasks:
             task["question_id"] = made_id(task["input"], times_seen)
     return tasks
+
+
+def is_answer_name(key: str) -> bool:
+    """Whether a key in our spelling is one that answers are kept under."""
+    return key in (*ANSWERS, *OUTPUTS) or key.startswith(("expected_", "correct_", "gold_"))
+
+
+def _answer_key(keys: Mapping[str, str], name: str) -> str | None:
+    """Raises `InputError` if several keys could be the answer. A worked solution yields to a final answer."""
+    if ours := _first(("label_text", *ANSWERS), keys):
+        return ours
+    found = [keys[key] for key in keys if is_answer_name(key) and key != "solution"]
+    if len(found) > 1:
+        raise InputError(
+            f'{name}: the answer could be "{found[0]}" or "{found[1]}". Rename one "expected", or {GIVE_FIELDS}'
+        )
+    return found[0] if found else keys.get("solution")
+
+
+def keys_in(data: object, depth: int = 3) -> set[str]:
+    """The keys of a file's rows, in our spelling, wherever the rows are."""
+    if not isinstance(data, dict | list) or not depth:
+        return set()
+    keys = {plain_key(str(key)) for key in data} if isinstance(data, dict) else set()
+    return keys.union(
+        *(keys_in(inner, depth - 1) for inner in (data.values() if isinstance(data, dict) else data[:50]))
+    )
 
 
 def keys_of_lists(data: Row) -> set[str]:
@@ -108,6 +137,7 @@ def _task(row: Row, chosen: Mapping[str, str | None], where: str) -> Row:
         task |= {"input": turns[:-1], "expected": turns[-1].get("tool_calls") or turns[-1].get("content")}
     if not chosen["input"]:
         variables = {key: task.pop(key) for key in list(task) if key not in (*chosen, *_BOOKKEEPING)}
+        variables = {key: value for key, value in variables.items() if not is_answer_name(plain_key(key))}
         task |= {"input": listing(variables), "vars": variables}
     elif chosen["input"] == "inputs" and isinstance(row.get("inputs"), dict):
         task |= {"input": listing(row["inputs"]), "vars": task.pop("inputs")}

@@ -191,7 +191,7 @@ def _dereferenced(node: Any, root: Any, folder: Path, name: str, depth: int = 0)
 
 
 def text_in(path: Path, warnings: list[str] | None) -> str:
-    return to_text(read_bytes(path, str(path)), str(path), warnings)
+    return to_text(read_bytes(path, str(path)), path.name, warnings)
 
 
 def _data_in(path: Path, warnings: list[str] | None) -> Any:

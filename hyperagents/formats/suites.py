@@ -18,6 +18,7 @@ from hyperagents.formats.files import read_bytes
 from hyperagents.formats.promptfoo_config import FILE, Json, Suite, as_list, as_object, loaded, matching, text_in
 from hyperagents.spec.tasks import as_text, listing
 from hyperagents.util import limits
+from hyperagents.util.text import count
 
 JUDGED = ("llm-rubric", "factuality", "model-graded-factuality", "model-graded-closedqa")
 SCRIPTED = ("javascript", "python")
@@ -56,10 +57,11 @@ def from_promptfoo(suite: Suite, warnings: list[str] | None) -> list[Json]:
                 raise InputError(f"{suite.name}: its tests come to more than {limits.TASKS:,} tasks")
     if warnings is not None:
         warnings += [
-            f"{suite.name}: {what} cannot be honoured, and is left out of {n} tests." for what, n in lost.items()
+            f"{suite.name}: {what} cannot be honoured, and is left out of {count(n, 'test')}."
+            for what, n in lost.items()
         ]
-        if empty := sum(all(map(unsupported, task.get("assertions", []))) for task in tasks):
-            warnings.append(f"{suite.name}: {empty} tests have no assertion that can be checked.")
+        if empty := sum(all(map(unsupported, task["assertions"])) for task in tasks if "assertions" in task):
+            warnings.append(f"{suite.name}: no assertion can be checked in {count(empty, 'test')}.")
     return tasks
 
 
@@ -135,7 +137,7 @@ def _task(suite: Suite, test: Json, variables: Json, warnings: list[str] | None)
     task: Json = {"input": listing(values), "vars": values}
     if suite.prompt and "{{" in suite.prompt:
         task["input"] = _filled(turns_in(suite.prompt) or suite.prompt, values)
-    if checks := [_check(entry, values, suite, warnings) for entry in test["assert"]]:
+    if checks := [_check(entry, without_last_line_ends(values), suite, warnings) for entry in test["assert"]]:
         task["assertions"] = checks
     options = {key: test["options"][key] for key in _READ_OPTIONS if test["options"].get(key)}
     if "transform" in options:
@@ -155,13 +157,18 @@ def _variable(value: object, folder: Path, warnings: list[str] | None) -> object
     if _PROGRAM.fullmatch(value):
         raise ValueError(f"a variable is made by the program {value}, which is not run")
     if not value.startswith(FILE):
-        return value.removesuffix("\n")
+        return value
     path = folder / value.removeprefix(FILE)
     if is_image(path.name):
         return data_url(path.name, read_bytes(path, str(path)))
     if path.suffix.lower() in (".yaml", ".yml"):
         return json.dumps(loaded(value, folder, warnings), ensure_ascii=False, separators=(",", ":"))
-    return text_in(path, warnings).strip()
+    return text_in(path, warnings)
+
+
+def without_last_line_ends(variables: Json) -> Json:
+    """The variables as promptfoo fills them in."""
+    return {name: value.removesuffix("\n") if isinstance(value, str) else value for name, value in variables.items()}
 
 
 def _check(entry: object, values: Json, suite: Suite, warnings: list[str] | None) -> Json:

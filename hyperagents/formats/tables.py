@@ -15,6 +15,7 @@ from typing import Any
 
 from hyperagents.errors import InputError
 from hyperagents.formats.evals import ANSWERS, PROMPTS, plain_key
+from hyperagents.formats.fields import GIVE_FIELDS, is_answer_name
 from hyperagents.util.extras import require_extra
 
 SEPARATORS = ",;\t|"
@@ -102,7 +103,10 @@ def _sheet_rows(sheet: Any, formula_sheet: Any, name: str) -> list[list[str]]:
 
 def no_header(name: str) -> str:
     """The message for a table in which no header was found."""
-    return f"{name}: no row names the columns. A table of tasks needs one of these: {', '.join(PROMPTS)}"
+    return (
+        f"{name}: no row names the columns. A table of tasks needs one of these: {', '.join(PROMPTS)}. "
+        f"Rename a column, or {GIVE_FIELDS}"
+    )
 
 
 def _header(rows: Rows, columns: Collection[str]) -> int | None:
@@ -110,7 +114,10 @@ def _header(rows: Rows, columns: Collection[str]) -> int | None:
     names = [[key for key in map(plain_key, row) if key in _NAMES] for row in rows[:_TITLE_ROWS]]
     candidates = [place for place, keys in enumerate(names) if "question_id" in keys or set(keys) & set(PROMPTS)]
     if not candidates:
-        names = [[key for key in map(plain_key, row) if key in columns] for row in rows[:_TITLE_ROWS]]
+        names = [
+            [key for key in map(plain_key, row) if key in columns or (columns and is_answer_name(key))]
+            for row in rows[:_TITLE_ROWS]
+        ]
         candidates = [place for place, keys in enumerate(names) if keys][:2]  # further down, such a word is a value
         return max(candidates, key=lambda place: sum(map(bool, rows[place])), default=None)
     return max(candidates, key=lambda place: (len(names[place]), sum(map(bool, rows[place]))), default=None)
@@ -138,7 +145,11 @@ def _tasks(rows: Rows, name: str, columns: Collection[str]) -> list[dict[str, An
         if any(cells.values()) and list(row) != list(rows[place]):
             where = f"{name}: row {number}"
             tasks.append({key: _value(key, cell, where) for key, cell in cells.items() if cell or key not in _READ})
-    return tasks[:-1] if len(tasks) > 1 and _is_total(tasks[-1]) else tasks
+    return tasks[:-1] if len(tasks) > 1 and _is_whole(tasks[-2]) and _is_total(tasks[-1]) else tasks
+
+
+def _is_whole(row: dict[str, Any]) -> bool:
+    return any(key in row for key in PROMPTS) and any(key in row for key in ANSWERS)
 
 
 def _is_total(row: dict[str, Any]) -> bool:
@@ -147,8 +158,7 @@ def _is_total(row: dict[str, Any]) -> bool:
     has_word = any(
         re.fullmatch(r"(grand )?(totals?|sum|count|average|mean):?", cell, re.IGNORECASE) for cell in cells[:1]
     )
-    is_whole = any(key in row for key in PROMPTS) and any(key in row for key in ANSWERS)
-    return has_word and not is_whole and all(re.fullmatch(r"[\d\s.,%-]+", cell) for cell in cells[1:])
+    return has_word and not _is_whole(row) and all(re.fullmatch(r"[\d\s.,%-]+", cell) for cell in cells[1:])
 
 
 def _value(key: str, cell: str, where: str) -> Any:

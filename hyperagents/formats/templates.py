@@ -1,4 +1,4 @@
-"""Prompt templates, filled in as applications fill them: by Jinja, by `str.format`, or by replacing `{name}`."""
+"""Prompt templates, filled in as applications fill them: by Jinja, `str.format`, `string.Template` or `replace`."""
 
 from __future__ import annotations
 
@@ -16,9 +16,10 @@ from hyperagents.spec.tasks import as_text
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-Syntax = Literal["jinja", "promptfoo", "format", "replace", "none"]
+Syntax = Literal["jinja", "promptfoo", "format", "replace", "dollar", "none"]
 _NAME = r"[^\W\d]\w*"
 _BRACED = re.compile(rf"\{{({_NAME})\}}")
+_DOLLAR = re.compile(rf"\$\{{({_NAME})\}}")
 _FIELD = re.compile(rf"""({_NAME})(\.\w+|\[['"]?[^\]'"]+['"]?\])*""")
 _IN_JINJA = re.compile(rf"\{{\{{-?\s*({_NAME})(?![\w\s]*:)[^{{}}]*\}}\}}|\{{%-?\s*(?:if|for \w+ in)\s+({_NAME})")
 _lacking: ContextVar[list[str]] = ContextVar("lacking")
@@ -34,6 +35,8 @@ def syntax_of(text: str, keys: Collection[str]) -> Syntax:
     """How a template is filled from these keys. It is "none" if it has a place for none of them."""
     if any((match[1] or match[2]) in keys for match in _IN_JINJA.finditer(text)):
         return "jinja"
+    if {name in keys for name in _DOLLAR.findall(text)} == {True} and text.count("${") == len(_BRACED.findall(text)):
+        return "dollar"
     if not parse_error(text, "format") and any(name in keys for name in names_in(text, "format")):
         return "format"
     return "replace" if any(name in keys for name in _BRACED.findall(text)) else "none"
@@ -48,6 +51,8 @@ def names_in(text: str, syntax: Syntax) -> Set[str]:
         return meta.find_undeclared_variables(_environment(syntax).parse(text))
     if syntax == "format":
         return {re.split(r"[.\[]", field)[0] for field in _fields(text)}
+    if syntax == "dollar":
+        return set(string.Template(text).get_identifiers())
     return set(_BRACED.findall(text)) if syntax == "replace" else set()
 
 
@@ -76,6 +81,8 @@ def fill(text: str, syntax: Syntax, values: Mapping[str, Any]) -> Filled:
     if syntax == "replace":
         filled = _BRACED.sub(lambda match: as_text(values.get(match[1], match[0])), text)
         return Filled(filled, [name for name in _BRACED.findall(text) if name not in values])
+    if syntax == "dollar":
+        return Filled(string.Template(text).safe_substitute(values), sorted(names_in(text, syntax) - values.keys()))
     _lacking.set([])
     try:
         if syntax == "format":

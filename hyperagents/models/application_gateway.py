@@ -20,6 +20,7 @@ from hyperagents.models.names import OPENAI_PREFIX, is_claude, is_openai
 from hyperagents.spec.config import ModelChoice
 from hyperagents.util.masking import Secrets
 
+OPENAI_URLS = ("OPENAI_BASE_URL", "OPENAI_API_BASE")
 _CHARS_PER_TOKEN = 4
 _TOOLS_WITH_FEES = ("file_search", "code_interpreter", "image_generation")
 
@@ -53,7 +54,7 @@ class ApplicationGateway(Gateway):
 
     @property
     def variables(self) -> dict[str, str | None]:
-        openai = {"OPENAI_BASE_URL": f"{self.url}/v1", "OPENAI_API_BASE": f"{self.url}/v1", "OPENAI_API_KEY": self.key}
+        openai = dict.fromkeys(OPENAI_URLS, f"{self.url}/v1") | {"OPENAI_API_KEY": self.key}
         return super().variables | openai
 
     def meter_for(self, model: str, dialect: Dialect) -> Meter:
@@ -84,9 +85,11 @@ class ApplicationGateway(Gateway):
         began = time.time()
         reply = meter.complete(request, given_up)
         self.calls.append(Call(began, request, reply))
-        for tool in (request["original"].body.get("tools") or []) if "original" in request else []:
-            if tool.get("type") in _TOOLS_WITH_FEES:
-                self.warnings.append(f"the tokens of calls with {tool['type']} are counted, but that tool's fee is not")
+        body = request["original"].body if "original" in request else {}
+        with_fees = [tool["type"] for tool in body.get("tools") or [] if tool.get("type") in _TOOLS_WITH_FEES]
+        if "web_search_options" in body or "-search-" in meter.model.name:
+            with_fees.append("a search model")
+        self.warnings += [f"the tokens of calls with {what} are counted, but its fee is not" for what in with_fees]
         return reply
 
     def note_unserved(self, call: str, status: int) -> None:

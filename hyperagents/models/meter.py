@@ -238,7 +238,8 @@ class Meter:
             self.warnings.append(warning)
         plain = {name: value for name, value in request.items() if name not in ("headers", "openai_fields")}
         sent = reply.pop("sent", plain | {"model": self.model.name})
-        self.first_request = self.first_request or sent
+        if request["max_tokens"]:  # and so not for embeddings
+            self.first_request = self.first_request or sent
         return reply
 
     def probe(self) -> None:

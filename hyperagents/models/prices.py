@@ -30,7 +30,7 @@ _SEARCHES = 20  # allowed for where a request has no `max_uses`
 _FETCHES = re.compile(r'"type": "(url|file|web_search_\d+|web_fetch_\d+|code_execution_\d+)"')
 _OPENAI_FETCHES = re.compile(
     r'"(url|image_url|file_url)": "http|"(previous_response_id|conversation|file_id)": "|"prompt": \{'
-    r'|"type": "(web_search\w*|file_search|code_interpreter|mcp|item_reference)"'
+    r'|"web_search_options"|"type": "(web_search\w*|file_search|code_interpreter|mcp|item_reference)"'
 )
 
 

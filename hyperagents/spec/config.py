@@ -180,7 +180,7 @@ class DomainConfig(ModelChoice):
     max_tasks: int | None = Field(default=None, ge=1)
     run: Text | None = None  # the user's function, which makes the call in our place
     tests: OneOrMore | None = None  # pytest's arguments
-    template: Literal["jinja", "promptfoo", "format", "replace", "none"] | None = None
+    template: Literal["jinja", "promptfoo", "format", "replace", "dollar", "none"] | None = None
     role: Literal["system", "user"] | None = None
     vars: dict[str, Any] = {}  # values for placeholders, the same in every task
     request: dict[str, Any] = {}  # fields of each request, as the application gives them to its SDK

@@ -19,6 +19,8 @@ class Arguments:
 
     named: dict[str, Any]
     in_order: list[Any]
+    aliases: dict[str, Any] = field(default_factory=dict)  # as `named`, but they yield to a default, except the first's
+    main_names: list[str] = field(default_factory=list)  # if no parameter has one, the first takes the first value
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,7 @@ def test_what_cannot_be_honoured_is_named_and_a_test_with_nothing_left_is_left_o
         '"scenarios"',
         "first of its 2 providers",
         "ollama",
-        "1 tests have no",
+        "no assertion can be checked in 1 test",
     ):
         assert named in " ".join(inspected)
     assert set(inspected) <= set(echoing.json("evolve", "--dry-run")["warnings"])

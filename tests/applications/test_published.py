@@ -110,13 +110,33 @@ def test_a_model_that_is_right_aloud_scores_1_and_one_that_lists_the_options_sco
         ("Yes, no, maybe", "no", 0),
         ("The answer is not valid.", "invalid", 1),
         ("The answer is ] ).", "] )", 1),
+        ("The answer is:\n(A)\n(B)\n(C)", "(A)", 0),
+        ("Answer:\n- 18\n- 19", 18, 0),
+        ("The answer is 18. Or 19. Or 20.", 18, 0),
+        ("The answer is (A) or B or C.", "(A)", 0),
+        ("\\boxed{17}\nor\n\\boxed{18}", 18, 0),
+        ("The answer is not (B).", "(B)", 0),
+        ("It is not a valid argument.", "valid", 0),
+        ("It isn't valid.", "invalid", 1),
+        ("I have no idea.", "no", 0),
+        ("\\boxed{\\frac{3}{4}}", 4, 0),
+        ("\\boxed{3\\pi}", 3, 0),
+        ("The answer is 2^10", 2, 0),
+        ("Since 9 * 2 = 18, she makes 18 dollars.", 18, 1),
+        ("**Final Answer:**\n\nShe sells 9 eggs and makes $18.", 18, 1),
+        ("The answer is:\n\\[\n18\n\\]", 18, 1),
+        ("\\boxed{\\$70,\\!000}", 70000, 1),
+        ("\\boxed{\\text{Paris}}", "Paris", 1),
+        ("The answer is St. Louis.", "St. Louis", 1),
+        ("The total is **18**.\n\nLet me know if you need more help!", 18, 1),
+        ("Yes, there is no problem.", "yes", 1),
     ],
 )
 def test_the_answer_at_which_a_reply_arrives(reply, expected, score):
     assert SCORERS["answer"](reply, expected, {})[0] == score
 
 
-@pytest.mark.parametrize("expected", [1, "B", "oak tree"])
+@pytest.mark.parametrize("expected", [1, "1", "B", "oak tree"])
 def test_a_choice_is_known_by_its_place_its_letter_or_its_text(expected):
     task = {"choices": ["oak", "oak tree", "fern"]}
     replies = ["It is (B).", "Answer: oak tree", "Answer: oak", "oak tree or fern"]
@@ -173,6 +193,8 @@ ASKED = {"role": "user", "content": "Q"}
         ("a.csv", "ticket;team\nQ;A\n", {"input": "ticket", "expected": "team"}, "Q"),
         ("a.csv", "tone,note,expected\nQ,R,A\n", {}, "tone: Q\nnote: R"),
         ("a.csv", "input;expected;tolerance\nQ;A;0,1\nTotal;;0,1\n", {}, "Q"),
+        ("a.json", [{"one": "Q", "two": "R", "label": 0, "label_text": "A"}], {}, "one: Q\ntwo: R"),
+        ("a.csv", "Ticket #,Customer Message,Correct Queue\n7,Q,A\n", {}, "Q"),
         ("a.json", [{"problem": "Q", "solution": "A"}], {}, "Q"),
         ("a.json", [{"input": "Q", "output": "A"}], {}, "Q"),
         ("a.json", [{"instruction": "Q", "input": "", "output": "A"}], {}, "Q"),
@@ -205,6 +227,7 @@ def test_parquet_is_read(tmp_path):
         (gzip.compress(b'{"text": "Q"}\n' * 99)[:-12], "a.jsonl: not a readable gzip file"),
         (b"PAR1 and no more", "a.jsonl: not a readable Parquet file"),
         (lines([{"text": "Q", "label": "A"}, {"label": "A"}]), 'a.jsonl: task 2 has nothing under "text"'),
+        (lines([{"text": "Q", "response": "R", "category": "A"}]), 'could be "response" or "category"'),
         (lines([{"q": "Q", "a": "A"}]), r'a.jsonl: none of its keys \(q, a\) .* "fields"'),
     ],
 )
@@ -221,3 +244,30 @@ def test_a_sample_is_the_same_each_time_and_a_larger_one_includes_it(repo):
 
     assert len(tasks(30)) == 30
     assert tasks(30) == tasks(60)[:30]
+
+
+@pytest.mark.parametrize("reply", ["Vitamin C", "Answer: B) Vitamin C", "It is not (A). So it is vitamin C."])
+def test_a_letter_in_a_choices_text_is_no_choice(reply):
+    task = {"choices": {"label": ["1", "2", "3"], "text": ["X-ray", "Vitamin C", "Iron"]}}
+    assert SCORERS["answer"](reply, "2", task)[0] == 1
+
+
+ADD = "def add(a, b):\n    return a + b\n"
+CASE = "import unittest\nclass Sums(unittest.TestCase):\n    def test(self):\n        self.assertEqual(add(1, 2), 3)\n"
+
+
+@pytest.mark.parametrize("test", [CASE, "if __name__ == '__main__':\n    assert add(1, 2) == 3"])
+def test_code_is_found_among_other_blocks_and_every_kind_of_test_is_run(bare, providers, test):
+    replies = {
+        "after text": f"```text\nA plan\n```\nThen:\n```python\n{ADD}```\n```python\ndef test_add(): ...\n```",
+        "with a helper": "```python\nfrom __future__ import annotations\nimport operator\n```\n1. So:\n   ```python\n"
+        "   def add(a, b):\n       return operator.add(a, b)\n   ```",
+        "wrongly": ADD.replace("+", "-"),
+        "not at all": "pass",
+    }
+    bare.write("tasks.json", [{"text": f"Add, {how}", "test": test} for how in replies])
+    bare.write("prompt.txt", "Solve it.")
+    bare.commit()
+    bare.run("init", "--model", "gpt-4o-mini")
+    providers.answer = lambda request: completion(replies[request["messages"][-1]["content"].removeprefix("Add, ")])
+    assert bare.json("evaluate", "--split", "all", "--yes")["fitness"] == 0.5

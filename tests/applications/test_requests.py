@@ -43,6 +43,7 @@ def turns(result):
         ("{% for d in docs %}{{ d.title }};{% endfor %} {{ question }}\n", [("user", "A;B; Who?")]),
         ('{docs[0][title]} {{"a": 1}} {question!r}', [("user", "A {\"a\": 1} 'Who?'")]),
         ('{"a": 1} {docs} {input}', [("user", '{"a": 1} [{"title": "A"}, {"title": "B"}] Who?')]),
+        ("${docs} ${question}", [("user", "[{'title': 'A'}, {'title': 'B'}] Who?")]),
         ("Use {{ docs[1].title }}.{% if tone %} x{% endif %}", [("system", "Use B."), ("user", "Who?")]),
         (
             '[{"role": "system", "content": "{{docs | length}}"}, {"role": "user", "content": "Q: {{question}}"}]',
@@ -71,7 +72,7 @@ def test_a_placeholder_that_nothing_fills_is_refused_before_any_call(check, serv
 def test_a_raw_template_and_an_unused_key_are_named(check, bare):
     unfilled, unused = check("Hello {{ user }}.")["notes"]
     assert "{{user}}" in unfilled
-    assert '"docs" is not sent' in unused
+    assert 'not sent the tasks\' "docs"' in unused
     assert {f"d: {unfilled}", f"d: {unused}"} <= set(bare.json("evolve", "--dry-run")["warnings"])
 
 
@@ -123,3 +124,48 @@ def test_a_function_that_reads_its_prompt_from_elsewhere_is_found_out(check, bar
 def test_an_edit_that_would_break_the_applications_template_is_refused(old, new):
     with pytest.raises(Refused, match="no longer be a"):
         placeholders.check("prompt.txt", old, new)
+
+
+def test_a_name_for_the_input_that_the_tasks_do_not_use_makes_no_template(check):
+    result = check("Link to /?q={query}", {"input": "Who?", "expected": "Ann"})
+    assert turns(result) == [("system", "Link to /?q={query}"), ("user", "Who?")]
+    assert "{query}" in result["notes"][0]
+
+
+def test_a_scorer_gets_the_reply_even_if_its_parameter_is_named_as_a_key_of_the_task(check, bare):
+    bare.write("evals.py", "def score(answer, expected):\n    return answer == expected\n")
+    assert (
+        check("Hi", {"question_id": "a", "question": "Who?", "answer": "Bo"}, scoring="evals.py:score")["tasks"][0][
+            "score"
+        ]
+        == 0
+    )
+
+
+APP = """
+import json, os, urllib.request
+class Bot:
+    def ask(self, message="", prompt=open("prompt.txt").read()):
+        turns = [{"role": "system", "content": prompt}, {"role": "user", "content": message}]
+        body = json.dumps({"model": "acme-large", "messages": turns}).encode()
+        url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+        urllib.request.urlopen(urllib.request.Request(url, body, {"x-api-key": os.environ["OPENAI_API_KEY"]}))
+        return "Ann"
+"""
+
+
+def test_a_method_gets_the_input_and_keeps_its_defaults(check, bare):
+    bare.write("app.py", APP)
+    assert turns(check("Be kind.", run="app:Bot.ask")) == [("system", "Be kind."), ("user", "Who?")]
+
+
+def test_a_model_with_no_price_is_not_called_under_a_cap(bare, providers):
+    bare.write("app.py", APP)
+    bare.write("prompt.txt", "Be kind.")
+    bare.write("tasks.json", [TASK])
+    bare.configure(
+        target="prompt.txt", domains={"d": {"builtin": "prompt", "tasks": "tasks.json", "run": "app:Bot.ask"}}
+    )
+    bare.commit()
+    assert "price of openai/acme-large is unknown" in bare.run("evaluate", "--yes", code=3).output
+    assert providers.requests == []

@@ -26,7 +26,7 @@ from hyperagents.spec.scorers import Scoring
     ],
 )
 def test_scores(scoring, output, expected, score):
-    got, feedback = SCORERS[scoring](output, expected, 0)
+    got, feedback = SCORERS[scoring](output, expected, {})
     assert (got, bool(feedback)) == (score, score < 1)
 
 
@@ -39,4 +39,4 @@ def test_a_task_that_cannot_be_scored_is_caught_before_any_call(scoring, expecte
 
 
 def test_the_config_offers_every_scorer():
-    assert set(get_args(Scoring)) == {*SCORERS, "judge"}
+    assert set(get_args(Scoring)) == {*SCORERS, "judge", "code"}

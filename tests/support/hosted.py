@@ -39,7 +39,7 @@ def chat_agent(request):
 
 def use_prompt_domain(repo, server, tasks=60, **fields):
     server.answer = agent
-    repo.write("tasks.json", make_tasks(tasks))
+    repo.write("tasks.json", [{key: task[key] for key in task if key != "topic"} for task in make_tasks(tasks)])
     hosted = {"model": MODEL, "base_url": server.url, **fields}
     domain = {"builtin": "prompt", "tasks": "tasks.json", "max_tokens": 20, **hosted}
     repo.configure(domains={"p": domain}, proposer=hosted | {"max_tokens": 200})

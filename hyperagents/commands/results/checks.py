@@ -30,6 +30,7 @@ class CheckedTask(Record):
     question_id: str
     score: float
     output: str
+    feedback: str = ""
 
 
 class DomainCheck(Record):

@@ -28,22 +28,33 @@ def load(name: str) -> Any:
     is_importable = all(step.isidentifier() for step in steps)
     found = getattr(importlib.import_module(".".join(steps)), first) if is_importable else runpy.run_path(place)[first]
     for attribute in others:
-        found = getattr(found, attribute)
+        is_method = inspect.isclass(found) and inspect.isfunction(inspect.getattr_static(found, attribute))
+        found = getattr(found() if is_method else found, attribute)
     return found
 
 
-def bound(function: Callable[..., Any], named: dict[str, Any], in_order: list[Any]) -> dict[str, Any]:
-    """A value for each parameter: the one of its name, or else its default, or else the one at its place."""
+def bound(function: Callable[..., Any], call: dict[str, Any]) -> dict[str, Any]:
+    """A value for each parameter, by the rules of `Arguments`."""
+    named, aliases, in_order = call["named"], call["aliases"], call["in_order"]
+    parameters = [
+        parameter
+        for parameter in inspect.signature(function).parameters.values()
+        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+    ]
     arguments = {}
-    for place, parameter in enumerate(inspect.signature(function).parameters.values()):
-        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-            continue
-        if parameter.name in named:
-            arguments[parameter.name] = named[parameter.name]
-        elif parameter.default is parameter.empty and place < len(in_order):
-            arguments[parameter.name] = in_order[place]
-        elif parameter.default is parameter.empty:
-            sys.exit(f"nothing is known to give as its {parameter.name}. There are: {', '.join(named)}")
+    for place, parameter in enumerate(parameters):
+        name = parameter.name
+        is_required = parameter.default is parameter.empty
+        if name in named or (name in aliases and (is_required or not place)):
+            arguments[name] = named.get(name, aliases.get(name))
+        elif place < len(in_order) and (is_required or not place):
+            arguments[name] = in_order[place]
+        elif is_required:
+            sys.exit(f"nothing is known to give as its {name}. There are: {', '.join({**named, **aliases})}")
+    if not parameters:
+        sys.exit("it has no parameter, so nothing can be given to it")
+    if call["main_names"] and not arguments.keys() & call["main_names"]:
+        arguments[parameters[0].name] = in_order[0]
     return arguments
 
 
@@ -70,7 +81,7 @@ def main() -> None:
     loop = asyncio.new_event_loop()  # one for all calls, since a client that is made on import keeps to its first
     with Path(sys.argv[2]).open("w", encoding="utf-8") as results:
         for call in job["calls"]:
-            arguments = bound(function, call["named"], call["in_order"])
+            arguments = bound(function, call)
             result: dict[str, Any] = {"began": time.time(), "used": list(arguments)}
             try:
                 value = function(**arguments)
