@@ -164,6 +164,10 @@ def _unlike_promptfoo(config: DomainConfig, root: Path) -> list[str]:
     warnings = []
     if suite and suite.model and suite.model.removeprefix("openai/") != (config.model or "").removeprefix("openai/"):
         warnings.append(f"{suite.name} is for {suite.model}, and is measured on {config.model}.")
+    if suite and not (config.rubric or config.scoring_function):
+        tasks = load(root / suite.name, suite.name)
+        if unchecked := sum("assertions" not in task for task in tasks):
+            warnings.append(f"{unchecked} of the tests in {suite.name} have no assertion, and are left out.")
     if suite and suite.prompt_file and not _evolves_its_prompt(suite, config, root):
         warnings.append(f"the prompt of {suite.name}, {suite.prompt_file.name}, is not the target, and is not sent.")
     return warnings

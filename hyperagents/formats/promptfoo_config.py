@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +10,7 @@ from typing import Any
 from hyperagents.errors import InputError
 from hyperagents.formats.evals import PROMPTS
 from hyperagents.formats.files import parse_json, read_bytes, to_text
+from hyperagents.formats.tables import records_in
 from hyperagents.formats.yaml_text import parse_yaml
 
 Json = dict[str, Any]
@@ -143,8 +142,7 @@ def _tests(entry: object, folder: Path, name: str, warnings: list[str] | None) -
     tests = []
     for path in matching(entry, folder):
         if path.suffix.lower() == ".csv":
-            rows = csv.DictReader(io.StringIO(text_in(path, warnings), newline=""), restval="")
-            tests += [{"vars": _row(row, path, rows.line_num)} for row in rows if any(row.values())]
+            tests += [{"vars": row} for row in records_in(text_in(path, warnings), path.name)]
         elif path.suffix.lower() == ".jsonl":
             lines = enumerate(text_in(path, warnings).split("\n"), 1)
             tests += [
@@ -155,12 +153,6 @@ def _tests(entry: object, folder: Path, name: str, warnings: list[str] | None) -
             tests += as_list(_dereferenced(data, data, path.parent, name))
     tests = [as_object(test, name) for test in tests]
     return [test if test.keys() & {"vars", "assert"} else {"vars": test} for test in tests]
-
-
-def _row(row: dict[str | None, Any], path: Path, line: int) -> Json:
-    if None in row:
-        raise InputError(f"{path}: line {line} has more cells than the header. Quote any text that has a comma")
-    return {str(key).strip(): cell for key, cell in row.items()}
 
 
 def _dereferenced(node: Any, root: Any, folder: Path, name: str, depth: int = 0) -> Any:

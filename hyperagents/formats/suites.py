@@ -51,6 +51,12 @@ def from_promptfoo(suite: Suite, warnings: list[str] | None) -> list[Json]:
                 task = _task(suite, test, variables, warnings)
             except ValueError as error:
                 raise InputError(f"{where}: {error}") from None
+            unknown = (
+                set(re.findall(r"\{\{\s*(\w+)\s*\}\}", suite.prompt or ""))
+                - variables.keys()
+                - set(re.findall(r"(?:for|set) (\w+)", suite.prompt or ""))
+            )
+            lost.update(f"the placeholder {{{{{name}}}}}, which has no value," for name in unknown)
             lost.update({why for check in task.get("assertions", []) if (why := unsupported(check))})
             tasks.append({"question_id": made_id(task["input"], times_seen), **task})
             if len(tasks) > limits.TASKS:
@@ -135,8 +141,8 @@ def _task(suite: Suite, test: Json, variables: Json, warnings: list[str] | None)
         if isinstance(value, str):
             values[key] = re.sub(r"\{\{\s*(\w+)\s*\}\}", lambda name: as_text(values.get(name[1], name[0])), value)
     task: Json = {"input": listing(values), "vars": values}
-    if suite.prompt and "{{" in suite.prompt:
-        task["input"] = _filled(turns_in(suite.prompt) or suite.prompt, values)
+    if _is_inline(suite):
+        task["input"] = _filled(turns_in(suite.prompt or "") or suite.prompt, values)
     if checks := [_check(entry, without_last_line_ends(values), suite, warnings) for entry in test["assert"]]:
         task["assertions"] = checks
     options = {key: test["options"][key] for key in _READ_OPTIONS if test["options"].get(key)}
@@ -149,6 +155,11 @@ def _task(suite: Suite, test: Json, variables: Json, warnings: list[str] | None)
     if test.get("threshold"):
         task["threshold"] = test["threshold"]
     return task
+
+
+def _is_inline(suite: Suite) -> bool:
+    """Whether the config itself holds a template."""
+    return "{{" in (suite.prompt or "")
 
 
 def _variable(value: object, folder: Path, warnings: list[str] | None) -> object:

@@ -10,7 +10,7 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from hyperagents.errors import InputError
@@ -31,6 +31,21 @@ csv.field_size_limit(2**31 - 1)
 
 def from_text(text: str, name: str, columns: Collection[str] = ()) -> list[dict[str, Any]] | None:
     """The tasks in a table of text, or none if no separator gives a header. `columns` are more names that mark one."""
+    separator = _separator(text, columns)
+    return _tasks(_rows(text, separator, name), name, columns) if separator else None
+
+
+def records_in(text: str, name: str) -> list[dict[str, str]]:
+    """A table of promptfoo's tests, with each column under its name as it is written."""
+    columns = [plain_key(column) for column in re.findall(r"__expected\d*", text[:5000], re.IGNORECASE)]
+    rows = _rows(text, _separator(text, columns) or ",", name)
+    place = _header(rows, columns) or 0
+    keys = [cell.strip().lower() if cell.strip().startswith("__") else cell.strip() for cell in rows[place]]
+    return [cells for _, cells in _records(rows, place, keys, name)]
+
+
+def _separator(text: str, columns: Collection[str]) -> str | None:
+    """The one that gives the widest header, if any gives one."""
     start = "".join(text.splitlines(keepends=True)[:_TITLE_ROWS])
     widths = {}
     for candidate in SEPARATORS:
@@ -38,9 +53,10 @@ def from_text(text: str, name: str, columns: Collection[str] = ()) -> list[dict[
         place = _header(first_rows, columns)
         if place is not None:
             widths[candidate] = len(first_rows[place])
-    if not widths:
-        return None
-    separator = max(widths, key=widths.__getitem__)
+    return max(widths, key=widths.__getitem__, default=None)
+
+
+def _rows(text: str, separator: str, name: str) -> list[list[str]]:
     rows: list[list[str]] = []
     try:
         rows += csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
@@ -50,7 +66,7 @@ def from_text(text: str, name: str, columns: Collection[str] = ()) -> list[dict[
                 f"{name}: row {len(rows) + 1} has a quotation mark that is never closed, or is out of place"
             ) from None
         rows = [line.split("\t") for line in re.split(r"\r\n?|\n", text)]  # much that writes TSV quotes nothing
-    return _tasks(rows, name, columns)
+    return rows or [[]]
 
 
 def from_workbook(data: bytes, name: str, columns: Collection[str] = ()) -> list[dict[str, Any]]:
@@ -130,22 +146,27 @@ def _column_key(cell: str) -> str:
 
 
 def _tasks(rows: Rows, name: str, columns: Collection[str]) -> list[dict[str, Any]]:
-    """A task for each row below the header that is neither blank nor the header again."""
+    """A task for each row below the header, but for a last one of totals."""
     place = _header(rows, columns) or 0
     keys = [_column_key(cell) for cell in rows[place]]
     if twice := [key for key in keys if key and keys.count(key) > 1]:
         raise InputError(f'{name}: two columns are named "{twice[0]}"')
-    tasks = []
-    for number, row in enumerate(rows[place + 1 :], place + 2):
-        if any(cell.strip() for cell in row[len(keys) :]):
-            raise InputError(
-                f"{name}: row {number} has more cells than the header. Quote any text that has a separator"
-            )
-        cells = {key: cell.replace("\r\n", "\n").strip() for key, cell in zip(keys, row, strict=False) if key}
-        if any(cells.values()) and list(row) != list(rows[place]):
-            where = f"{name}: row {number}"
-            tasks.append({key: _value(key, cell, where) for key, cell in cells.items() if cell or key not in _READ})
+    tasks = [
+        {key: _value(key, cell, where) for key, cell in cells.items() if cell or key not in _READ}
+        for where, cells in _records(rows, place, keys, name)
+    ]
     return tasks[:-1] if len(tasks) > 1 and _is_whole(tasks[-2]) and _is_total(tasks[-1]) else tasks
+
+
+def _records(rows: Rows, place: int, keys: list[str], name: str) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each row below the header that is not blank, the header again or the end of a fence, and where it is."""
+    for number, row in enumerate(rows[place + 1 :], place + 2):
+        where = f"{name}: row {number}"
+        if any(cell.strip() for cell in row[len(keys) :]):
+            raise InputError(f"{where} has more cells than the header. Quote any text that has a separator")
+        cells = {key: cell.replace("\r\n", "\n").strip() for key, cell in zip(keys, row, strict=False) if key}
+        if any(cells.values()) and list(row) not in (list(rows[place]), ["```"]):
+            yield where, cells
 
 
 def _is_whole(row: dict[str, Any]) -> bool:

@@ -95,3 +95,13 @@ def test_one_of_several_prompts_in_a_file_is_the_target(echoing, providers):
     )
     assert scores(echoing) == [1]
     assert "prompts.txt::0" in echoing.run("domain", "check", "--target", "prompts.txt", code=2).output
+
+
+def test_a_table_of_tests_may_be_saved_by_a_spreadsheet(bare):
+    bare.write("t.csv", "Our tests;\r\n;\r\na;__Expected\r\nx, y;contains: y\r\n  \r\n")
+    configure(bare, "file://t.csv", prompts=["Say {{a}}{{b}}"])
+    inspected = bare.json("inspect", "promptfooconfig.yaml")
+    assert [(task["input"], task["assertions"]) for task in inspected["items"]] == [
+        ("Say x, y", [{"type": "contains", "value": "y"}])
+    ]
+    assert "{{b}}, which has no value" in inspected["warnings"][0]
