@@ -11,7 +11,7 @@ from hyperagents.errors import Unscored
 from hyperagents.evaluation.application import calls_between, checkout_warnings, run_with_variant, trace_of
 from hyperagents.evaluation.domain import Domain, TrialContext
 from hyperagents.models.application_gateway import Call
-from hyperagents.models.messages import plain_calls
+from hyperagents.models.messages import ending_of, plain_calls
 from hyperagents.spec.config import DomainConfig
 from hyperagents.spec.scores import Outcome
 from hyperagents.spec.tasks import Task, as_text
@@ -61,13 +61,14 @@ class FunctionDomain(Domain[list[Outcome]]):
         output = "" if returned.error else as_text(returned.value)
         if made and self._scorer.scoring(task) == "tool":
             output = as_text([call for each in made for call in plain_calls(each.reply)])
-        return Outcome(score=0.0, output=output, feedback=returned.error or "", trace=trace_of(made))
+        ending = ending_of(made[-1].reply) if made else None
+        return Outcome(score=0.0, output=output, ending=ending, feedback=returned.error or "", trace=trace_of(made))
 
     def score(self, context: TrialContext, tasks: Sequence[Task], outputs: list[Outcome]) -> dict[str, Outcome]:
         outcomes = {}
         for task, called in zip(tasks, outputs, strict=True):
             scored = called if called.feedback else self._scorer.score(context, task, called.output)
-            outcomes[task.key] = scored.model_copy(update={"trace": called.trace})
+            outcomes[task.key] = scored.model_copy(update={"trace": called.trace, "ending": called.ending})
         return outcomes
 
     def given(self, context: TrialContext, tasks: Sequence[Task], texts: Sequence[str]) -> list[Outcome]:

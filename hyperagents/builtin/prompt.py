@@ -23,7 +23,7 @@ from hyperagents.evaluation.kind import BuiltInKind, TaskFiles
 from hyperagents.formats.promptfoo_config import Suite
 from hyperagents.formats.suites import unsupported
 from hyperagents.formats.tasks import load, promptfoo_suite, tasks_in
-from hyperagents.models.messages import Body, answer_of, plain_calls
+from hyperagents.models.messages import Body, answer_of, ending_of, plain_calls
 from hyperagents.models.meter import MORE_ROOM, ended_in_thinking
 from hyperagents.models.names import takes_temperature, thinks
 from hyperagents.proposing import placeholders
@@ -33,8 +33,6 @@ from hyperagents.spec.targets import file_of, key_of
 from hyperagents.spec.tasks import Task, listing
 from hyperagents.spec.traits import DomainTraits
 from hyperagents.store.snapshot import Snapshot
-
-_ENDINGS: dict[object, str] = {"max_tokens": "cut off", "refusal": "refused"}
 
 
 @dataclass(frozen=True)
@@ -121,7 +119,7 @@ class PromptDomain(Domain[list[Answered]]):
         for task, answered in zip(tasks, outputs, strict=True):
             if ended_in_thinking(answered.reply):
                 raise Unscored("declined", 'the model spent all the "max_tokens" that it could be given on thinking')
-            ending = _ENDINGS.get(answered.reply.get("stop_reason"))
+            ending = ending_of(answered.reply)
             if ending == "refused":  # whatever came before a refusal is no answer
                 outcome = Outcome(score=0.0, feedback="The model refused.")
             else:

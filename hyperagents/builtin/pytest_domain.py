@@ -18,6 +18,7 @@ from hyperagents.formats.evals import ANSWERS
 from hyperagents.formats.fields import OUTPUTS
 from hyperagents.formats.tasks import checked_tasks
 from hyperagents.models.application_gateway import Call
+from hyperagents.models.messages import ending_of
 from hyperagents.spec.config import DomainConfig, listed
 from hyperagents.spec.scores import Outcome
 from hyperagents.spec.tasks import Task, listing
@@ -97,6 +98,7 @@ def _outcome(result: dict[str, Any], calls: Sequence[Call]) -> Outcome:
         output=reply_of(made[-1]) if made else "",
         feedback=result["message"],
         trace=trace_of(made),
+        ending=ending_of(made[-1].reply) if made else None,
         left_out=result["outcome"] == "skipped",
     )
 

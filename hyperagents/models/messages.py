@@ -98,6 +98,13 @@ def answer_of(reply: Body) -> str:
     return without_thinking(text_of(reply["content"]))
 
 
+def ending_of(reply: Body) -> Literal["cut off", "refused"] | None:
+    """Why the model did not finish the reply, if it did not."""
+    if reply.get("stop_reason") == "max_tokens":
+        return "cut off"
+    return "refused" if reply.get("stop_reason") == "refusal" else None
+
+
 def json_in(text: str) -> Any:
     """The first JSON object in a reply. Raises `ValueError` if there is none.
 

@@ -37,10 +37,11 @@ def cause_of(example: ScoredExample) -> Cause:
 
 
 def criticism_of(example: ScoredExample) -> str:
-    """The feedback, unless all that it does is to give the right answer."""
+    """The feedback, unless all that it does is to give the right answer, or to set that beside the reply."""
     expected = words_of(example.task.expected or "")
     feedback = words_of(example.outcome.feedback)
-    restates = expected and _holds(feedback, expected) and len(feedback) <= len(expected) + 8
+    repeated = {*expected, *words_of(example.outcome.output)}
+    restates = expected and _holds(feedback, expected) and sum(word not in repeated for word in feedback) <= 8
     return "" if restates else example.outcome.feedback
 
 
