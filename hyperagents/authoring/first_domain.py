@@ -14,6 +14,7 @@ from hyperagents.authoring.suggestions import likely_task_files
 from hyperagents.builtin import answers, reply_code
 from hyperagents.builtin.scoring import problem
 from hyperagents.errors import InputError
+from hyperagents.formats.promptfoo_config import holds_several_prompts
 from hyperagents.formats.suites import JUDGED
 from hyperagents.formats.tasks import promptfoo_suite, read_tasks
 from hyperagents.models.local import is_local
@@ -47,7 +48,7 @@ def promptfoo_prompt(store: ProjectStore, config: str | None) -> str | None:
     if not suite.prompt_file or not suite.prompt_file.is_file():
         return f"{config}::{suite.prompt_key}" if suite.prompt else None
     name = os.path.relpath(suite.prompt_file, store.root)
-    return f"{name}::0" if name.endswith(".txt") and re.search(rb"\n---\s*\n", suite.prompt_file.read_bytes()) else name
+    return f"{name}::0" if holds_several_prompts(suite.prompt_file) else name
 
 
 def first_domain(

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hyperagents.builtin import reply_code, request_fields
+from hyperagents.builtin import promptfoo_domain, reply_code, request_fields
 from hyperagents.builtin.function import FunctionDomain
 from hyperagents.builtin.prompt_request import RequestBuilder, image_files, shown_values
 from hyperagents.builtin.task_scorer import TaskScorer
@@ -20,17 +20,15 @@ from hyperagents.builtin.task_values import unused_keys
 from hyperagents.errors import InputError, Unscored
 from hyperagents.evaluation.domain import Domain, TrialContext
 from hyperagents.evaluation.kind import BuiltInKind, TaskFiles
-from hyperagents.formats.promptfoo_config import Suite
-from hyperagents.formats.suites import unsupported
 from hyperagents.formats.tasks import load, promptfoo_suite, tasks_in
 from hyperagents.models.messages import Body, answer_of, ending_of, plain_calls
 from hyperagents.models.meter import MORE_ROOM, ended_in_thinking
-from hyperagents.models.names import takes_temperature, thinks
+from hyperagents.models.names import thinks
 from hyperagents.proposing import placeholders
-from hyperagents.spec.config import DEFAULT_MAX_TOKENS, INPUT, DomainConfig, ModelChoice, listed
+from hyperagents.spec.config import DEFAULT_MAX_TOKENS, INPUT, DomainConfig, ModelChoice
 from hyperagents.spec.scores import Outcome
-from hyperagents.spec.targets import file_of, key_of
-from hyperagents.spec.tasks import Task, listing
+from hyperagents.spec.targets import file_of
+from hyperagents.spec.tasks import Task
 from hyperagents.spec.traits import DomainTraits
 from hyperagents.store.snapshot import Snapshot
 
@@ -88,7 +86,8 @@ class PromptDomain(Domain[list[Answered]]):
                 f"the model is not sent the tasks' {', '.join(map(json.dumps, unused[:8]))}. If that is part of the "
                 'question, give it a placeholder in the prompt or in "input_template".'
             )
-        self._warnings += _unlike_promptfoo(self._config, self._root)
+        if suite := promptfoo_domain.suite_of(self._config, self._root):
+            self._warnings += promptfoo_domain.differences(suite, self._config, self._root)
 
     def _about_lacking(self, name: str, count: int, tasks: int) -> str:
         """The warning for a placeholder that some tasks cannot fill. Raises `InputError` if none can."""
@@ -148,29 +147,6 @@ class PromptDomain(Domain[list[Answered]]):
         ]
 
 
-def _suite_of(config: DomainConfig, root: Path) -> Suite | None:
-    return next(filter(None, (promptfoo_suite(root / file, file) for file in config.task_files.values())), None)
-
-
-def _evolves_its_prompt(suite: Suite, config: DomainConfig, root: Path) -> bool:
-    home = suite.prompt_file or root / suite.name
-    return any((root / file_of(target)).resolve() == home.resolve() for target in listed(config.target))
-
-
-def _unlike_promptfoo(config: DomainConfig, root: Path) -> list[str]:
-    suite = _suite_of(config, root)
-    warnings = []
-    if suite and suite.model and suite.model.removeprefix("openai/") != (config.model or "").removeprefix("openai/"):
-        warnings.append(f"{suite.name} is for {suite.model}, and is measured on {config.model}.")
-    if suite and not (config.rubric or config.scoring_function):
-        tasks = load(root / suite.name, suite.name)
-        if unchecked := sum("assertions" not in task for task in tasks):
-            warnings.append(f"{unchecked} of the tests in {suite.name} have no assertion, and are left out.")
-    if suite and suite.prompt_file and not _evolves_its_prompt(suite, config, root):
-        warnings.append(f"the prompt of {suite.name}, {suite.prompt_file.name}, is not the target, and is not sent.")
-    return warnings
-
-
 class PromptKind(BuiltInKind):
     """The `prompt` kind. With "run", the user's own function makes the call."""
 
@@ -196,21 +172,21 @@ class PromptKind(BuiltInKind):
         """A function runs in a checkout. A promptfoo config brings its model, its settings and its templates."""
         if config.run:
             return super().resolve(name, config.model_copy(update={"workspace": "checkout"}), root, shared)
-        suite = _suite_of(config, root)
-        if not suite:
-            return super().resolve(name, config, root, shared)
-        config = super().resolve(
-            name, config, root, shared if shared.model else shared.model_copy(update={"model": suite.model})
-        )
-        usual = {"temperature": 0} if suite.model and takes_temperature(config) and "top_p" not in suite.request else {}
-        changes: dict[str, object] = {"request": usual | suite.request | config.request}
-        if _evolves_its_prompt(suite, config, root) and not config.template:
-            changes["template"] = "promptfoo"
-            _require_one_prompt(config, root)
-        return config.model_copy(update=changes)
+        suite = promptfoo_domain.suite_of(config, root)
+        if suite and not shared.model:
+            shared = shared.model_copy(update={"model": suite.model})
+        config = super().resolve(name, config, root, shared)
+        return promptfoo_domain.with_settings(suite, config, root) if suite else config
 
     def read_tasks(self, config: DomainConfig, root: Path) -> TaskFiles:
-        return {split: (file, _tasks(config, root, file)) for split, file in config.task_files.items()}
+        files: TaskFiles = {}
+        for split, file in config.task_files.items():
+            if suite := promptfoo_suite(root / file, file):
+                files[split] = file, promptfoo_domain.tasks_of(suite, config, root)
+            else:
+                data = load(root / file, file, None, config.field_map)
+                files[split] = file, tasks_in(data, file, config.field_map, needs_answers=not config.rubric)
+        return files
 
     def input_files(self, config: DomainConfig, root: Path, tasks: Iterable[Task]) -> list[str]:
         files = [file_of(reference) for reference in request_fields.references(config.request)]
@@ -220,28 +196,3 @@ class PromptKind(BuiltInKind):
 
     def build(self, name: str, config: DomainConfig, root: Path, view: Snapshot) -> Domain[Any]:
         return FunctionDomain(name, config, root) if config.run else PromptDomain(name, config, root, view)
-
-
-def _require_one_prompt(config: DomainConfig, root: Path) -> None:
-    for target in listed(config.target):
-        if target.endswith(".txt") and not key_of(target) and re.search(rb"\n---\s*\n", (root / target).read_bytes()):
-            raise InputError(f"to promptfoo, {target} holds several prompts. Make one the target, as {target}::0")
-
-
-def _tasks(config: DomainConfig, root: Path, file: str) -> list[dict[str, Any]]:
-    """A file's tasks. Of a promptfoo test, what cannot be checked is left out, which `reading_warnings` says."""
-    data = load(root / file, file, None, config.field_map)
-    suite = promptfoo_suite(root / file, file)
-    if not suite:
-        return tasks_in(data, file, config.field_map, needs_answers=not config.rubric)
-    if suite.prompt and _evolves_its_prompt(suite, config, root):  # or each input would hold the baseline's words
-        data = [task | {"input": listing(task["vars"])} for task in data]
-    for task in data:
-        if "assertions" in task:
-            task["assertions"] = [check for check in task["assertions"] if not unsupported(check)]
-    checked = [task for task in data if task.get("assertions") or config.rubric or config.scoring_function]
-    if data and not checked:
-        raise InputError(
-            f"{file}: none of its tests has an assertion that can be checked. Run `hyperagents inspect {file}`"
-        )
-    return tasks_in(checked, file, None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -28,8 +29,6 @@ from hyperagents.spec.tasks import Task, as_text
 from hyperagents.spec.variant import Variant
 from hyperagents.store.snapshot import Snapshot
 
-_SYSTEM_ROLES = ("system", "developer")
-
 
 @dataclass
 class Built:
@@ -39,6 +38,7 @@ class Built:
     used: set[str] = field(default_factory=set)  # the task's keys that it holds
     lacking: list[str] = field(default_factory=list)  # placeholders that had no value
     unfilled: list[str] = field(default_factory=list)  # texts that are no template for this task, and go as they are
+    shares_system: bool = True  # whether other tasks have the same system prompt, so that it is worth caching
 
 
 class RequestBuilder:
@@ -58,8 +58,8 @@ class RequestBuilder:
         """Raises `ValueError` or `InputError` if there can be no request."""
         built = Built()
         try:
-            turns, is_shared = self._turns(variant, task, built)
-            built.request = self._request(variant, task, turns, max_tokens, is_shared=is_shared)
+            turns = self._turns(variant, task, built)
+            built.request = self._request(variant, task, turns, max_tokens, is_shared=built.shares_system)
         except (KeyError, TypeError, AttributeError) as error:
             raise ValueError(f"its turns or its request are not in the shape of either SDK: {error!r}") from None
         return built
@@ -93,44 +93,20 @@ class RequestBuilder:
         used = set().union(*(keys_in(load(self._root / file, file, None, self._config.field_map)) for file in files))
         return set(PROMPTS) - used - self._config.vars.keys() - {"input"}
 
-    def _turns(self, variant: Variant, task: Task, built: Built) -> tuple[list[Turn], bool]:
-        """The turns, with system ones first, and whether all tasks have the same system prompt."""
-        config = self._config
-        values = values_of(task, config)
-        asked = input_names(task, config)
+    def _turns(self, variant: Variant, task: Task, built: Built) -> list[Turn]:
+        values = values_of(task, self._config)
+        asked = input_names(task, self._config)
         given = task.data.get("input")
-        history: list[Turn] = list(given) if is_conversation(given) else []  # type: ignore[arg-type]
-        question: Any = given if is_content(given) else task.input
-        if history and history[-1]["role"] == "user":
-            question = history.pop()["content"]
-        elif history:
-            question = None
-        if not isinstance(question, str | None) or is_conversation(given):
+        history, question = _history_and_question(task)
+        if is_conversation(given) or is_content(given):
             values |= {name: text_of(question) for name in asked if values.get(name) == given}
-        system: list[str] = []
-        written: list[Turn] = []
-        is_shared = True
-        for part, prompt in self._prompts(variant).items():
-            syntax = self._syntax(self._baseline[part], values)
-            names = {name for text in templates.strings_in(prompt) for name in _names_in(text, syntax, part)}
-            filled = templates.fill_strings(prompt, syntax, values, built.lacking)
-            built.used |= names
-            if syntax == "none" and not config.template:
-                built.unfilled += templates.strings_in(prompt)
-            is_question = bool(names & asked) and config.input_template == INPUT
-            if isinstance(filled, list):
-                written += filled
-            elif (config.role or ("user" if is_question else "system")) == "user":
-                written.append({"role": "user", "content": filled})
-            else:
-                system.append(filled)
-                is_shared = is_shared and not names - config.vars.keys()
+        written = self._filled(variant, values, asked, built)
         has_asked = built.used & asked and any(turn["role"] == "user" for turn in written)
         if question is not None and not has_asked:
             written.append({"role": "user", "content": self._user_turn(question, task, values, built)})
         elif isinstance(question, list):
             written[-1] = _with_parts(written[-1], [part for part in question if part["type"] != "text"])
-        turns = self._in_order("\n\n".join(system), history, written)
+        turns = self._in_order(history, written)
         if images := self._images(task):
             turns[-1] = _with_parts(turns[-1], images)
         if images and len(images) == len(attached(task.data)):
@@ -138,7 +114,24 @@ class RequestBuilder:
         options = task.data.get("options")
         if "vars" in task.data and isinstance(options, dict) and isinstance(turns[-1]["content"], str):
             turns[-1]["content"] = options.get("prefix", "") + turns[-1]["content"] + options.get("suffix", "")
-        return turns, is_shared
+        return turns
+
+    def _filled(self, variant: Variant, values: dict[str, Any], asked: set[str], built: Built) -> list[Turn]:
+        """The variant's prompts as turns. `asked` has the names under which a template gets the task's input."""
+        config = self._config
+        turns: list[Turn] = []
+        for part, prompt in self._prompts(variant).items():
+            syntax = self._syntax(self._baseline.get(part, prompt), values)
+            names = {name for text in templates.strings_in(prompt) for name in _names_in(text, syntax, part)}
+            filled = templates.fill_strings(prompt, syntax, values, built.lacking)
+            built.used |= names
+            if syntax == "none" and not config.template:
+                built.unfilled += templates.strings_in(prompt)
+            role = config.role or ("user" if names & asked and config.input_template == INPUT else "system")
+            turns += filled if isinstance(filled, list) else [{"role": role, "content": filled}]
+            if names - config.vars.keys() and (role == "system" or isinstance(filled, list)):
+                built.shares_system = False
+        return turns
 
     def _user_turn(self, question: str | list[Body], task: Task, values: dict[str, Any], built: Built) -> Any:
         template = self._config.input_template
@@ -154,25 +147,19 @@ class RequestBuilder:
         built.unfilled += [f"{{{name}}}" for name in filled.lacking]
         return filled.text
 
-    def _in_order(self, system: str, history: list[Turn], written: list[Turn]) -> list[Turn]:
+    def _in_order(self, history: list[Turn], written: list[Turn]) -> list[Turn]:
         """A task's own system turn stays, unless it is the baseline's prompt, whose place the variant takes."""
         replaced = {prompt.strip() for prompt in self._baseline.values() if isinstance(prompt, str)}
-        first = [{"role": "system", "content": system}] if system.strip() else []
-        first += [turn for turn in written if turn["role"] in _SYSTEM_ROLES]
-        turns = [
-            dict(turn)
-            for turn in history
-            if turn["role"] not in _SYSTEM_ROLES or text_of(turn["content"]).strip() not in replaced
-        ]
-        for turn in written:
-            if turn["role"] == "user" and turns and turns[-1]["role"] == "user" and isinstance(turn["content"], str):
-                before = turns[-1]["content"]
-                if isinstance(before, str):
-                    turns[-1] = {"role": "user", "content": f"{before.rstrip()}\n\n{turn['content']}"}
-                    continue
-            if turn["role"] not in _SYSTEM_ROLES:
+        kept = [turn for turn in history if not _is_system(turn) or text_of(turn["content"]).strip() not in replaced]
+        system = "\n\n".join(text_of(turn["content"]) for turn in written if _is_system(turn))
+        turns: list[Turn] = [{"role": "system", "content": system}] if system.strip() else []
+        turns += map(dict, kept)
+        for turn in itertools.filterfalse(_is_system, written):
+            if turns and all(each["role"] == "user" and isinstance(each["content"], str) for each in (turns[-1], turn)):
+                turns[-1]["content"] = f"{turns[-1]['content'].rstrip()}\n\n{turn['content']}"
+            else:
                 turns.append(turn)
-        return first + turns
+        return turns
 
     def _images(self, task: Task) -> list[Body]:
         paths = image_files([task], self._config, self._root)
@@ -183,15 +170,15 @@ class RequestBuilder:
             return self._view.files(variant).get(name) or read_bytes(self._root / name, name)
 
         fields = request_fields.fields_of(self._config.request, read)
-        if isinstance(tools := task.data.get("tools"), list) and all(isinstance(tool, dict) for tool in tools):
+        if isinstance(tools := task.data.get("tools"), list) and {type(tool) for tool in tools} == {dict}:
             fields = {"tools": tools} | fields
         if request_fields.is_for_openai(fields, turns):
             return request_fields.as_chat_request(fields, turns, max_tokens)
         request = {"max_tokens": max_tokens, **fields}
-        system = "\n\n".join(text_of(turn["content"]) for turn in turns if turn["role"] in _SYSTEM_ROLES)
+        system = "\n\n".join(text_of(turn["content"]) for turn in turns if _is_system(turn))
         if system.strip():
             request["system"] = cached_system(system) if is_shared else system
-        messages = [turn for turn in turns if turn["role"] not in _SYSTEM_ROLES]
+        messages = [turn for turn in turns if not _is_system(turn)]
         return request | {"messages": [{"role": turn["role"], "content": turn["content"]} for turn in messages]}
 
 
@@ -220,3 +207,16 @@ def _names_in(text: str, syntax: Syntax, name: str) -> set[str]:
 
 def _with_parts(turn: Turn, parts: list[Body]) -> Turn:
     return turn | {"content": [*blocks_of(turn["content"]), *parts]} if parts else turn
+
+
+def _history_and_question(task: Task) -> tuple[list[Turn], Any]:
+    """A task's earlier turns, and the content of its last if that is the user's."""
+    given = task.data.get("input")
+    if not is_conversation(given):
+        return [], given if is_content(given) else task.input
+    *earlier, last = task.data["input"]
+    return (earlier, last["content"]) if last["role"] == "user" else ([*earlier, last], None)
+
+
+def _is_system(turn: Turn) -> bool:
+    return turn["role"] in ("system", "developer")

@@ -21,6 +21,7 @@ from hyperagents.models.application_gateway import Call
 from hyperagents.models.messages import ending_of
 from hyperagents.spec.config import DomainConfig, listed
 from hyperagents.spec.scores import Outcome
+from hyperagents.spec.targets import file_of
 from hyperagents.spec.tasks import Task, listing
 from hyperagents.spec.traits import DomainTraits
 from hyperagents.store.snapshot import Snapshot
@@ -68,12 +69,13 @@ class PytestDomain(Domain[list[Outcome]]):
         self._name = name
         self._config = config
         self._root = root
+        self._test_files: list[str] = []
 
     def warnings(self) -> list[str]:
-        return checkout_warnings(self._name, self._config, self._root)
+        return checkout_warnings(self._name, self._config, self._root, self._test_files)
 
     def validate(self, tasks: Sequence[Task]) -> None:
-        pass
+        self._test_files = _files_of(tasks)
 
     def produce(self, context: TrialContext, tasks: Sequence[Task]) -> list[Outcome]:
         run = _Pytest(self._config, self._root, context.workspace.scratch, [task.data["question_id"] for task in tasks])
@@ -89,6 +91,10 @@ class PytestDomain(Domain[list[Outcome]]):
 
     def score(self, context: TrialContext, tasks: Sequence[Task], outputs: list[Outcome]) -> dict[str, Outcome]:
         return {task.key: outcome for task, outcome in zip(tasks, outputs, strict=True)}
+
+
+def _files_of(tasks: Iterable[Task]) -> list[str]:
+    return sorted({file_of(task.id) for task in tasks})
 
 
 def _outcome(result: dict[str, Any], calls: Sequence[Call]) -> Outcome:
@@ -144,7 +150,7 @@ class PytestKind(BuiltInKind):
         return {None: (name, checked_tasks(list(map(_task, tests)), name))}
 
     def input_files(self, config: DomainConfig, root: Path, tasks: Iterable[Task]) -> list[str]:
-        return sorted({task.id.partition("::")[0] for task in tasks})
+        return _files_of(tasks)
 
     def build(self, name: str, config: DomainConfig, root: Path, view: Snapshot) -> PytestDomain:
         return PytestDomain(name, config, root)

@@ -146,7 +146,11 @@ class _Checker:
             outcomes = self._domain.score(trial, tasks, outputs)
             self._seconds += time.monotonic() - began
             self._task_cost += trial_cost(trial, len(tasks))
-            self._results += [(task, outcomes[task.key]) for task in tasks]
+            for task in tasks:
+                if outcomes[task.key].left_out:
+                    self._note(f"{task.id} has no score: {outcomes[task.key].feedback}")
+                else:
+                    self._results.append((task, outcomes[task.key]))
             if any(outcome.block for outcome in outcomes.values()):
                 self._note("its score is not a mean over tasks, so tasks are compared in blocks, with less power")
             elif isinstance(self._domain, ScriptDomain) and not any(outcome.score for outcome in outcomes.values()):

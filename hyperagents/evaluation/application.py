@@ -13,7 +13,7 @@ from hyperagents.models import gateway
 from hyperagents.models.application_gateway import ApplicationGateway, Call
 from hyperagents.models.messages import answer_of, text_of, tool_calls_of
 from hyperagents.spec.config import DomainConfig, listed
-from hyperagents.spec.targets import file_of
+from hyperagents.spec.targets import file_of, overlap
 from hyperagents.spec.tasks import as_text
 from hyperagents.system.git import Repo
 from hyperagents.system.process import Exit
@@ -69,15 +69,15 @@ def run_with_variant(
         done, calls = run_application(name, context, argv, seconds, variables)
     if done.timed_out:
         raise Unscored("timeout", f"its tasks did not finish within {seconds:g} s")
-    if not calls and not done.code:
+    if not calls:
         context.warnings.append(f"{name}: {NO_CALL}")
     return done, calls
 
 
-def checkout_warnings(name: str, config: DomainConfig, root: Path) -> list[str]:
+def checkout_warnings(name: str, config: DomainConfig, root: Path, task_files: Sequence[str] = ()) -> list[str]:
     """That a checkout will lack some of the user's code."""
-    targets = {file_of(target) for target in listed(config.target)}
-    changed = [file for file in Repo(root).uncommitted() if file.endswith(".py") and file not in targets]
+    brought = [*map(file_of, listed(config.target)), *config.depends_on, *task_files]
+    changed = [file for file in Repo(root).uncommitted() if file.endswith(".py") and not overlap([file], brought)]
     if not changed:
         return []
     return [f"{name}: it runs in a checkout of the last commit, which lacks your changes to {', '.join(changed[:5])}."]

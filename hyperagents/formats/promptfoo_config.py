@@ -104,6 +104,10 @@ def _prompt_file(prompt: object, folder: Path) -> Path | None:
     return (matching(prompt, folder) or [folder / prompt.removeprefix(FILE)])[0]
 
 
+def holds_several_prompts(path: Path) -> bool:
+    return path.suffix == ".txt" and bool(re.search(rb"\n---\s*\n", read_bytes(path, path.name)))
+
+
 def matching(pattern: str, folder: Path) -> list[Path]:
     """The files that a name with `*` stands for. Any other name stands for itself."""
     pattern = pattern.removeprefix(FILE)
