@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit
 
-from hyperagents.search.pooled.pool import NOTHING, Mix, Pool
+from hyperagents.search.pooled.pool import Mix, Pool
 from hyperagents.search.pooled.posterior import Array
 from hyperagents.spec.scores import HunkEffect
 
@@ -22,25 +22,21 @@ def hunk_effects(pool: Pool, mix: Mix) -> list[HunkEffect]:
 
     This is a leave-one-out ablation in the model, with a 95% credible interval from Monte Carlo draws of the posterior.
 
-    What the mix gains as a whole counts too, where the mix without the hunk was run. Where it was not, and hunks
-    explain little of the gain, the interval allows for any effect that such a prompt might have as a whole.
+    What the mix gains as a whole counts too. Where the mix without the hunk was never run, the interval allows for any
+    effect that such a prompt might have as a whole.
     """
     model = pool.model
     vector = pool.vector(mix)
     names = sorted(mix, key=pool.places.__getitem__)
     alone = np.array([pool.vector([name]) for name in names])
     rng = np.random.default_rng(0)
-    rows = [_row_if_run(pool, other) for other in (mix, NOTHING, *(mix - {name} for name in names))]
-    bare = expit(model.logits(pool.vector(NOTHING), 0, rows[1]))
-    by_hunks = expit(model.logits(vector, len(mix))) - expit(model.logits(pool.vector(NOTHING), 0))
-    explained = pool.weights @ by_hunks >= pool.weights @ (expit(model.logits(vector, len(mix), rows[0])) - bare) / 2
-    as_wholes = np.array([[row is not None or not explained] for row in rows[2:]])
+    rows = [_row_if_run(pool, other) for other in (mix, *(mix - {name} for name in names))]
     by_task = []
     for theta in model.draws(DRAWS):
         wholes = np.array([[model.draw_whole(row, theta, rng)] for row in rows])
         with_all = model.logits(vector, len(mix), theta=theta) + wholes[0]
         without = model.logits(vector, len(mix) - 1, theta=theta) - alone @ model.effects(theta)
-        by_task.append(expit(with_all) - expit(without + np.where(as_wholes, wholes[2:], wholes[0])))
+        by_task.append(expit(with_all) - expit(without + wholes[1:]))
     losses = np.array(by_task) @ pool.weights
     believed = np.mean(by_task, axis=0)
     seen = _changes(pool, names)
