@@ -39,10 +39,12 @@ def run_application(
     variables: Mapping[str, str | None] | None = None,
     *,
     as_asked: bool = False,
+    is_script: bool = False,
 ) -> tuple[Exit, list[Call]]:
     """Run a program in the workspace. Returns how it ended, and its calls to models in the order that they began.
 
-    With `as_asked`, a call goes to the model that it names even if the domain has one.
+    With `as_asked`, a call goes to the model that it names even if the domain has one. A wrong key stops the
+    trial, unless it is a script's, which may have gone on with the right one.
     """
     processes = context.processes
     served = ApplicationGateway(
@@ -51,7 +53,7 @@ def run_application(
     variables = context.workspace.variables | {"HYPERAGENTS_DOMAIN": name} | served.variables | dict(variables or {})
     with gateway.serve(served):
         done = processes.run(argv, context.workspace.cwd, seconds, variables, served.is_waiting)
-    if served.had_wrong_key:
+    if served.had_wrong_key and not (is_script and served.calls):
         raise Unscored("blocked", _WRONG_KEY)
     context.warnings += [f"{name}: {warning}" for warning in dict.fromkeys(served.warnings)]
     return done, sorted(served.calls, key=lambda call: call.began)

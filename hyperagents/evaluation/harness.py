@@ -73,7 +73,7 @@ def _run(name: str, script: Command, arguments: Sequence[object], context: Trial
         # With no sign of OpenAI's usual key, a script that has its SDK is calling a server of its own.
         is_for_openai = OPENAI_KEY in os.environ or not speaks_messages(context.choice)
         kept = {} if is_for_openai else {name: os.environ.get(name) for name in (*OPENAI_URLS, OPENAI_KEY)}
-        done, _ = run_application(name, context, argv, seconds, kept)
+        done, _ = run_application(name, context, argv, seconds, kept, is_script=True)
         return done
     variables = context.workspace.variables | {"HYPERAGENTS_DOMAIN": name, "HYPERAGENTS_MODEL": None}
     return context.processes.run(argv, context.workspace.cwd, seconds, variables)
