@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,9 @@ from hyperagents.formats.tables import records_in
 from hyperagents.formats.yaml_text import parse_yaml
 
 Json = dict[str, Any]
+Parse = Callable[[Path, str, list[str] | None], Any]  # reads a file of tasks, in any format
 FILE = "file://"
+_PROGRAM = re.compile(r"\.(py|[cm]?js|ts)(:|$)")
 _DATA = (".json", ".yaml", ".yml")
 _PROVIDER = re.compile(r"(openai)(?::chat|:responses)?:([^:]+|ft:.+)|(anthropic)(?::messages)?:([^:]+)")
 _REQUEST_KEYS = (
@@ -62,7 +65,7 @@ def _is_test(test: object) -> bool:
     return isinstance(test, dict) and "vars" in test and test.keys().isdisjoint(("question_id", *PROMPTS))
 
 
-def read(data: Any, path: Path, name: str, warnings: list[str] | None) -> Suite:
+def read(data: Any, path: Path, name: str, warnings: list[str] | None, parse: Parse) -> Suite:
     """`warnings` gets what the config has that is not honoured."""
     folder = path.parent
     config = _dereferenced(data, data, folder, name) if isinstance(data, dict) else {"tests": data}
@@ -80,7 +83,7 @@ def read(data: Any, path: Path, name: str, warnings: list[str] | None) -> Suite:
         prompt_key += ".raw" if "raw" in prompt else ".id"
         prompt = prompt.get("raw") or prompt.get("id")
     prompt_file = _prompt_file(prompt, folder)
-    if prompt_file and re.search(r"\.(py|[cm]?js|ts)(:|$)", prompt_file.name):
+    if prompt_file and _PROGRAM.search(prompt_file.name):
         lost.append(f"its prompt is made by the program {prompt_file.name}, which is not run")
     model, request = _provider(providers[0], settings, folder, lost) if providers else (None, {})
     if warnings is not None:
@@ -88,7 +91,7 @@ def read(data: Any, path: Path, name: str, warnings: list[str] | None) -> Suite:
     return Suite(
         name,
         folder,
-        tests=[test for entry in as_list(config.get("tests")) for test in _tests(entry, folder, name, warnings)],
+        tests=[test for entry in as_list(config.get("tests")) for test in _tests(entry, folder, name, warnings, parse)],
         shared=as_object(loaded(config.get("defaultTest"), folder, warnings), name),
         prompt=prompt if isinstance(prompt, str) and not prompt_file else None,
         prompt_key=prompt_key,
@@ -134,26 +137,21 @@ def _provider(provider: object, settings: Json, folder: Path, lost: list[str]) -
     return (f"openai/{known[2]}" if known[1] else known[4]), request
 
 
-def _tests(entry: object, folder: Path, name: str, warnings: list[str] | None) -> list[Json]:
+def _tests(entry: object, folder: Path, name: str, warnings: list[str] | None, parse: Parse) -> list[Json]:
     """The tests that one entry of `tests` stands for."""
     if not isinstance(entry, str):
         test = as_object(entry, name)
         if "path" in test:
             raise InputError(f"{name}: its tests are made by the program {test['path']}, which is not run")
         return [test]
-    if not re.search(r"\.(jsonl?|ya?ml|csv)$", entry, re.IGNORECASE) or re.match(r"(?!file)\w+://", entry):
-        raise InputError(f"{name}: tests are read from YAML, JSON, JSON Lines and CSV files, and not from {entry}")
+    if _PROGRAM.search(entry) or re.match(r"(?!file)\w+://", entry):
+        raise InputError(f"{name}: tests are read from files of data, and not from {entry}")
     tests = []
     for path in matching(entry, folder):
         if path.suffix.lower() == ".csv":
             tests += [{"vars": row} for row in records_in(text_in(path, warnings), path.name)]
-        elif path.suffix.lower() == ".jsonl":
-            lines = enumerate(text_in(path, warnings).split("\n"), 1)
-            tests += [
-                parse_json(line, f"{path}: line {number}", is_line=True) for number, line in lines if line.strip()
-            ]
         else:
-            data = _data_in(path, warnings)
+            data = parse(path, path.name, warnings)
             tests += as_list(_dereferenced(data, data, path.parent, name))
     tests = [as_object(test, name) for test in tests]
     return [test if test.keys() & {"vars", "assert"} else {"vars": test} for test in tests]

@@ -77,7 +77,7 @@ def load(path: Path, name: str, warnings: list[str] | None = None, fields: Field
     columns = () if fields is None else (*INPUTS, *ANSWERS, *OUTPUTS, *map(plain_key, fields.values()))
     data = _parsed(path, name, warnings, columns)
     if promptfoo_config.is_promptfoo(data):
-        return suites.from_promptfoo(promptfoo_config.read(data, path, name, warnings), warnings)
+        return suites.from_promptfoo(promptfoo_config.read(data, path, name, warnings, _parsed), warnings)
     return data
 
 
@@ -85,8 +85,8 @@ def promptfoo_suite(path: Path, name: str) -> promptfoo_config.Suite | None:
     """The promptfoo config in a file, if it holds one."""
     if path.suffix.lower() not in (".yaml", ".yml", ".json") or not path.is_file():
         return None
-    data = _parsed(path, name, None, ())
-    return promptfoo_config.read(data, path, name, None) if promptfoo_config.is_promptfoo(data) else None
+    data = _parsed(path, name, None)
+    return promptfoo_config.read(data, path, name, None, _parsed) if promptfoo_config.is_promptfoo(data) else None
 
 
 def _unzipped(data: bytes, name: str) -> bytes:
@@ -99,7 +99,7 @@ def _unzipped(data: bytes, name: str) -> bytes:
     return unzipped
 
 
-def _parsed(path: Path, name: str, warnings: list[str] | None, columns: Collection[str]) -> Any:
+def _parsed(path: Path, name: str, warnings: list[str] | None, columns: Collection[str] = ()) -> Any:
     """Parse a workbook, Parquet, YAML, JSON, JSON Lines or a table of text, zipped or not."""
     data = read_bytes(path, name, limits.TABLE_BYTES)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix

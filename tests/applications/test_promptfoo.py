@@ -105,3 +105,17 @@ def test_a_table_of_tests_may_be_saved_by_a_spreadsheet(bare):
         ("Say x, y", [{"type": "contains", "value": "y"}])
     ]
     assert "{{b}}, which has no value" in inspected["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("t.tsv", "question\t__expected\nWhy?\tSo\n"),
+        ("t.jsonl", '{"vars": {"question": "Why?", "__expected": "So"}}\n'),
+    ],
+)
+def test_tests_may_be_in_any_file_of_tasks(bare, file, text):
+    bare.write(file, text)
+    configure(bare, f"file://{file}", prompts=["Say {{question}}"])
+    (task,) = bare.json("inspect", "promptfooconfig.yaml")["items"]
+    assert (task["input"], task["assertions"]) == ("Say Why?", [{"type": "equals", "value": "So"}])
