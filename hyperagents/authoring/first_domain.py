@@ -12,7 +12,7 @@ from typing import Any
 from hyperagents.authoring.application_code import ApplicationCode
 from hyperagents.authoring.suggestions import likely_task_files
 from hyperagents.builtin import answers, reply_code
-from hyperagents.builtin.scoring import problem
+from hyperagents.builtin.scoring import ARGUMENT_KEYS, problem
 from hyperagents.errors import InputError
 from hyperagents.formats.promptfoo_config import holds_several_prompts
 from hyperagents.formats.suites import JUDGED
@@ -52,12 +52,13 @@ def promptfoo_prompt(store: ProjectStore, config: str | None) -> str | None:
 
 
 def first_domain(
-    store: ProjectStore, targets: Sequence[str], given: str | None, model: str | None
+    store: ProjectStore, code: ApplicationCode, targets: Sequence[str], given: str | None, model: str | None
 ) -> FirstDomain | None:
     """From the tasks that were `given`, or else a promptfoo config, a pytest eval or a file of tasks, in that order."""
-    code = ApplicationCode(store.repo)
     given = given or promptfoo_config(store)
-    tests = [given] if given and _holds_tests(store.root / given) else [] if given else code.evals(targets)
+    tests = [] if given else code.evals(targets)
+    if given and _holds_tests(store.root / given):
+        tests = [given]
     if tests:
         domain = FirstDomain("tests", {"builtin": "pytest", "tests": tests[0] if len(tests) == 1 else tests})
         domain.notes.append(f"Each test in {', '.join(tests)} is a task.")
@@ -75,9 +76,8 @@ def first_domain(
     return domain
 
 
-def likeliest_target(store: ProjectStore, likely: Sequence[str]) -> list[str]:
+def likeliest_target(code: ApplicationCode, likely: Sequence[str]) -> list[str]:
     """The first that an eval tests, or else the first that the code sends to a model, or else the first."""
-    code = ApplicationCode(store.repo)
     return sorted(likely, key=lambda target: (not code.evals([target]), not code.calls_with([target])))[:1]
 
 
@@ -144,7 +144,7 @@ def _is_call(expected: object) -> bool:
     call = expected[0] if isinstance(expected, list) and expected else expected
     if not isinstance(call, dict):
         return False
-    has_arguments = call.keys() & {"arguments", "input", "args", "parameters"}
+    has_arguments = call.keys() & ARGUMENT_KEYS
     return "function" in call or "tool" in call or ("name" in call and bool(has_arguments))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from hyperagents.authoring.application_code import ApplicationCode
 from hyperagents.authoring.first_domain import (
     FirstDomain,
     first_domain,
@@ -52,8 +53,7 @@ def init(store: ProjectStore, start: Path, targets: Sequence[str], tasks: str | 
     if prompt:
         likely = {prompt: "a prompt"} | {name: kind for name, kind in likely.items() if name != file_of(prompt)}
     if not store.has_config and not _are_meant(suggestions, likely):
-        chosen = chosen or ([prompt] if prompt else likeliest_target(store, list(likely)))
-        return _for_prompt(store, chosen, likely, task_file, model)
+        return _for_prompt(store, [prompt] if prompt else chosen, likely, task_file, model)
     config: dict[str, Any] = store.raw_config() if store.has_config else {"version": 1}
     if model:
         config["model"] = model
@@ -121,8 +121,10 @@ def _unclaimed(store: ProjectStore, given: str | None) -> list[str]:
 def _for_prompt(
     store: ProjectStore, targets: list[str], likely: dict[str, str], tasks: str | None, model: str | None
 ) -> Written:
-    """Write a first config with one domain, for a prompt."""
-    domain = first_domain(store, targets, tasks, model)
+    """Write a first config with one domain, for the targets or else the likeliest prompt."""
+    code = ApplicationCode(store.repo)
+    targets = targets or likeliest_target(code, list(likely))
+    domain = first_domain(store, code, targets, tasks, model)
     written = Written(sample_tasks=not domain)
     files = {}
     if not domain:

@@ -32,13 +32,18 @@ _DENIAL = r"(?:\bnot|n't)(?: an?| option)? "
 _ARITHMETIC = re.compile(r"\\(?:d?frac|pi|sqrt)|\^|\d ?/ ?\d")
 
 
+def folded(text: str) -> str:
+    """The text without its letter case, its spacing and its Unicode forms."""
+    return " ".join(comparable(text).casefold().split())
+
+
 def plain(text: str) -> str:
     """An answer in the form in which answers are compared.
 
     Letter case, spacing, wrapping quotes or emphasis, and a final full stop do not make an answer wrong.
     """
-    folded = " ".join(comparable(text).casefold().split())
-    return folded.lstrip("\"'`* ").rstrip("\"'`*. ") or folded
+    words = folded(text)
+    return words.lstrip("\"'`* ").rstrip("\"'`*. ") or words
 
 
 def numbers_in(text: str) -> list[re.Match[str]]:

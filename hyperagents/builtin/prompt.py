@@ -191,8 +191,7 @@ class PromptKind(BuiltInKind):
     def input_files(self, config: DomainConfig, root: Path, tasks: Iterable[Task]) -> list[str]:
         files = [file_of(reference) for reference in request_fields.references(config.request)]
         files += [os.path.relpath(path, root) for path in image_files(list(tasks), config, root).values()]
-        scorer = (config.scoring_function or "").rpartition(":")[0]
-        return [*files, scorer] if scorer.endswith(".py") else files
+        return [*files, config.scoring_module] if config.scoring_module.endswith(".py") else files
 
     def build(self, name: str, config: DomainConfig, root: Path, view: Snapshot) -> Domain[Any]:
         return FunctionDomain(name, config, root) if config.run else PromptDomain(name, config, root, view)

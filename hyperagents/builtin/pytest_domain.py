@@ -17,7 +17,7 @@ from hyperagents.evaluation.kind import BuiltInKind, TaskFiles
 from hyperagents.formats.evals import ANSWERS
 from hyperagents.formats.fields import OUTPUTS
 from hyperagents.formats.tasks import checked_tasks
-from hyperagents.models.application_gateway import Call
+from hyperagents.models.application_gateway import OPENAI_URLS, Call
 from hyperagents.models.messages import ending_of
 from hyperagents.spec.config import DomainConfig, listed
 from hyperagents.spec.scores import Outcome
@@ -31,7 +31,7 @@ from hyperagents.system.process import ask
 _NO_PROVIDER = "no-calls-while-collecting://"  # no client can send to it
 _WHILE_COLLECTING = {
     **dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), "no-key"),
-    **dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL"), _NO_PROVIDER),
+    **dict.fromkeys((*OPENAI_URLS, "ANTHROPIC_BASE_URL"), _NO_PROVIDER),
 }
 
 
@@ -47,9 +47,9 @@ class _Pytest:
             options.append("--collect-only")
         else:
             job["chosen"] = chosen
-        (folder / "job.json").write_text(json.dumps(job))
-        self.argv = [project_python(root), "-m", "pytest", *options, *listed(config.tests)]
         self._job = folder / "job.json"
+        self._job.write_text(json.dumps(job))
+        self.argv = [project_python(root), "-m", "pytest", *options, *listed(config.tests)]
 
     def variables(self, import_path: str | None) -> dict[str, str]:
         import_path = os.pathsep.join(filter(None, [import_path, str(STANDALONE)]))

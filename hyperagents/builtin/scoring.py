@@ -11,11 +11,10 @@ from typing import Any
 from hyperagents.builtin import answers
 from hyperagents.judging.promptfoo_checks import same_json
 from hyperagents.spec.tasks import as_text
-from hyperagents.util.text import comparable
 
 Scored = tuple[float, str]
 TaskData = dict[str, Any]
-_ARGUMENTS = ("arguments", "input", "args", "parameters")
+ARGUMENT_KEYS = ("arguments", "input", "args", "parameters")
 
 
 def _choices(expected: Any) -> list[str]:
@@ -31,13 +30,10 @@ def exact(output: str, expected: Any, task: TaskData) -> Scored:
     return 0.0, f"The whole reply should be: {' or '.join(_choices(expected))}"
 
 
-def _folded(text: str) -> str:
-    return " ".join(comparable(text).casefold().split())
-
-
 def contains(output: str, expected: Any, task: TaskData) -> Scored:
     """The reply must hold what is expected. A list gives several texts that must all appear."""
-    missing = [text for text in _choices(expected) if _folded(text) not in _folded(output)]
+    reply = answers.folded(output)
+    missing = [text for text in _choices(expected) if answers.folded(text) not in reply]
     return (0.0, f"The reply lacks: {', '.join(missing)}") if missing else (1.0, "")
 
 
@@ -111,7 +107,7 @@ def _calls(written: Any) -> list[tuple[str, dict[str, Any]]]:
         name = call.get("name", call.get("tool")) if isinstance(call, dict) else None
         if not isinstance(name, str):
             raise ValueError('a call needs a "name"')
-        arguments: Any = next((call[key] for key in _ARGUMENTS if key in call), {})
+        arguments: Any = next((call[key] for key in ARGUMENT_KEYS if key in call), {})
         arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
         if not isinstance(arguments, dict):
             raise ValueError("a call's arguments must be an object")

@@ -124,9 +124,10 @@ class TaskScorer:
         arguments = Arguments(named, [answer, task.data if expected is None else expected], {}, list(OUTPUT_NAMES))
         job = FunctionJob(project_python(self._root), function, [arguments], context.workspace.scratch)
         done, _ = run_application(self._name, context, job.argv, self._config.eval_timeout, as_asked=True)
-        if not job.results():
+        results = job.results()
+        if not results:
             raise Unscored("crash", f"{function} {'timed out' if done.timed_out else 'could not be run'}{done.tail()}")
-        (returned,) = job.results()
+        (returned,) = results
         if returned.is_assertion:
             return 0.0, returned.error or ""
         if returned.error:

@@ -107,7 +107,7 @@ def _test_files(context: RunContext) -> list[str]:
     files = [CONFIG_PATH, *listed(config.proposer.instructions)]
     commands = [config.proposer.command, fingerprints.check_words(root, config.bar.check_argv, context.target_files)]
     for domain in config.domains.values():
-        commands += [domain.harness, domain.reporter, (domain.scoring_function or "").rpartition(":")[0] or None]
+        commands += [domain.harness, domain.reporter, domain.scoring_module or None]
         files += [path for path in listed(domain.tests) if (root / path).is_file()]
         for file in domain.task_files.values():
             files += files_under(context.store.repo, file) if (root / file).is_dir() else [file]

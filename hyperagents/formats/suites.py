@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -30,8 +29,8 @@ _READ_OPTIONS = ("transform", "prefix", "suffix")
 _HARMLESS_OPTIONS = ("disableVarExpansion", "disableDefaultAsserts", "runSerially")
 _SHORT_TYPES = {"grade": "llm-rubric", "fn": "javascript", "eval": "javascript"}
 _UNCHECKED = (
-    r"similar|cost|latency|perplexity.*|rouge-n|bleu|gleu|meteor|classifier|moderation|webhook|g-eval|answer-relevance"
-    r"|context-.*|is-.*|contains-.*|finish-reason"
+    r"similar|cost|latency|rouge-n|bleu|gleu|meteor|classifier|moderation|webhook|g-eval|answer-relevance"
+    r"|finish-reason|(?:perplexity|context-|is-|contains-)[a-z-]*"
 )
 _PROGRAM = re.compile(rf"{FILE}(.*\.(?:py|[cm]?js|ts))(?::(\w+))?")
 
@@ -41,6 +40,8 @@ def from_promptfoo(suite: Suite, warnings: list[str] | None) -> list[Json]:
     tasks: list[Json] = []
     lost = Counter[str]()
     times_seen = Counter[str]()
+    placeholders = set(re.findall(r"\{\{\s*(\w+)\s*\}\}", suite.prompt or ""))
+    placeholders -= set(re.findall(r"(?:for|set) (\w+)", suite.prompt or ""))
     for number, test in enumerate(suite.tests, 1):
         where = f"{suite.name}: test {number}"
         test = _with_shared(_with_columns(test, suite.folder, where), suite, where)
@@ -51,11 +52,7 @@ def from_promptfoo(suite: Suite, warnings: list[str] | None) -> list[Json]:
                 task = _task(suite, test, variables, warnings)
             except ValueError as error:
                 raise InputError(f"{where}: {error}") from None
-            unknown = (
-                set(re.findall(r"\{\{\s*(\w+)\s*\}\}", suite.prompt or ""))
-                - variables.keys()
-                - set(re.findall(r"(?:for|set) (\w+)", suite.prompt or ""))
-            )
+            unknown = placeholders - variables.keys()
             lost.update(f"the placeholder {{{{{name}}}}}, which has no value," for name in unknown)
             lost.update({why for check in task.get("assertions", []) if (why := unsupported(check))})
             tasks.append({"question_id": made_id(task["input"], times_seen), **task})
@@ -106,7 +103,7 @@ def _with_columns(test: Json, folder: Path, where: str) -> Json:
 def _from_column(cell: object) -> Json:
     """The assertion in an `__expected` column, such as `contains: Paris` or `levenshtein(2): Paris`."""
     text = as_text(cell).strip()
-    kinds = "|".join([*ON_TEXT, *JUDGED, *SCRIPTED, *_SHORT_TYPES, _UNCHECKED.replace(".*", "[a-z-]*")])
+    kinds = "|".join([*ON_TEXT, *JUDGED, *SCRIPTED, *_SHORT_TYPES, _UNCHECKED])
     typed = re.fullmatch(rf"((?:not-)?(?:{kinds}))(?:\((\d*\.?\d+)\))?(?::(.*))?", text, re.DOTALL)
     if text.startswith(FILE) and (program := _PROGRAM.fullmatch(text)):
         return {"type": "python" if program[1].endswith(".py") else "javascript", "value": text}
@@ -173,7 +170,7 @@ def _variable(value: object, folder: Path, warnings: list[str] | None) -> object
     if is_image(path.name):
         return data_url(path.name, read_bytes(path, str(path)))
     if path.suffix.lower() in (".yaml", ".yml"):
-        return json.dumps(loaded(value, folder, warnings), ensure_ascii=False, separators=(",", ":"))
+        return templates.compact_json(loaded(value, folder, warnings))
     return text_in(path, warnings)
 
 

@@ -139,7 +139,7 @@ def _environment(syntax: Syntax) -> Environment:
     if syntax == "promptfoo":
         environment.finalize = _as_javascript_prints
         environment.keep_trailing_newline = True
-        environment.filters["dump"] = _compact
+        environment.filters["dump"] = compact_json
     return environment
 
 
@@ -153,7 +153,7 @@ def _as_javascript_prints(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def _compact(value: object) -> str:
+def compact_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from hyperagents.errors import InputError, Unscored
 from hyperagents.formats.suites import JUDGED, SCRIPTED, unsupported
+from hyperagents.formats.templates import compact_json
 from hyperagents.formats.yaml_text import parse_yaml
 from hyperagents.judging.snippets import SnippetError, Snippets
 from hyperagents.spec.tasks import as_text
@@ -21,7 +22,7 @@ _USUAL_DISTANCE = 5
 
 
 def _text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return value if isinstance(value, str) else compact_json(value)
 
 
 def _items(value: object) -> list[str]:

@@ -28,7 +28,7 @@ def _request(request: Body) -> Body:
     body = {name: request[name] for name in _SAME_NAMES if name in request}
     body["messages"] = []
     for message in _with_system_turns_folded(request["messages"]):
-        body["messages"].extend(turns_of(message))
+        body["messages"].extend(_turns(message))
     instructions = [block for block in blocks_of(request.get("system")) if not block["text"].startswith(_ATTRIBUTION)]
     if system := _joined(instructions):
         body["messages"].insert(0, {"role": "system", "content": system})
@@ -77,7 +77,7 @@ def _function(tool: Body) -> Body:
     return {"name": tool["name"], "description": tool.get("description", ""), "parameters": tool["input_schema"]}
 
 
-def turns_of(message: Body) -> Iterator[Body]:
+def _turns(message: Body) -> Iterator[Body]:
     """Translate one message, which may become several turns.
 
     Each tool result is a turn of its own, and comes first. Such a turn holds only text, so its images follow it.
@@ -91,8 +91,7 @@ def turns_of(message: Body) -> Iterator[Body]:
             case {"type": "image"}:
                 parts.append(image_part(block))
             case {"type": "tool_use"}:
-                function = {"name": block["name"], "arguments": json.dumps(block["input"])}
-                calls.append({"id": block["id"], "type": "function", "function": function})
+                calls.append(tool_call(block))
             case {"type": "tool_result"}:
                 result = blocks_of(block.get("content"))
                 parts += [image_part(part) for part in result if part["type"] == "image"]
@@ -107,6 +106,11 @@ def turns_of(message: Body) -> Iterator[Body]:
         if calls:
             turn["tool_calls"] = calls
         yield turn
+
+
+def tool_call(block: Body) -> Body:
+    function = {"name": block["name"], "arguments": json.dumps(block["input"])}
+    return {"id": block["id"], "type": "function", "function": function}
 
 
 def image_part(block: Body) -> Body:

@@ -73,6 +73,11 @@ def plain_calls(reply: Body) -> list[Body]:
     return [{"name": call["name"], "arguments": call["input"]} for call in tool_calls_of(reply)]
 
 
+def tokens_read(usage: Body) -> int:
+    """All the input tokens of a call, from the cache or not."""
+    return sum(usage.get(f"{kind}input_tokens") or 0 for kind in ("", "cache_creation_", "cache_read_"))
+
+
 def cached_system(text: str) -> list[Body]:
     """A system prompt that the provider is asked to cache, since many calls share it."""
     return [{"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}] if text.strip() else []

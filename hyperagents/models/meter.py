@@ -17,7 +17,7 @@ from hyperagents.errors import Unscored
 from hyperagents.models.catalog import Endpoint
 from hyperagents.models.faults import Fault, Outage, Rejected
 from hyperagents.models.local import is_local
-from hyperagents.models.messages import Body, answer_of
+from hyperagents.models.messages import Body, answer_of, tokens_read, tool_calls_of
 from hyperagents.models.openai_requests import untranslated
 from hyperagents.models.prices import Pricing
 from hyperagents.models.throttle import LONGEST_WAIT, backoff
@@ -79,7 +79,7 @@ class _Call:
 
 def ended_in_thinking(reply: Body) -> bool:
     """Whether it met its token limit before it had begun an answer."""
-    has_begun = answer_of(reply).strip() or any(block.get("type") == "tool_use" for block in reply["content"])
+    has_begun = answer_of(reply).strip() or tool_calls_of(reply)
     return reply.get("stop_reason") == "max_tokens" and not has_begun
 
 
@@ -317,7 +317,7 @@ class Meter:
             raise
         finally:
             self._account.settle(held, usd)
-            read = sum(usage.get(f"{kind}input_tokens") or 0 for kind in ("", "cache_creation_", "cache_read_"))
+            read = tokens_read(usage)
             written = usage.get("output_tokens") or 0
             with self._lock:
                 self.cost += Cost(usd=usd, assumed_usd=0.0 if usage else usd, input_tokens=read, output_tokens=written)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import time
 import uuid
 from collections.abc import Iterator
 
-from hyperagents.models.messages import Body, text_of, tool_calls_of
+from hyperagents.models.chat_format import tool_call
+from hyperagents.models.messages import Body, text_of, tokens_read, tool_calls_of
 from hyperagents.models.streams import tool_input
 
 _FINISH_REASONS: dict[object, str] = {"max_tokens": "length", "refusal": "content_filter", "tool_use": "tool_calls"}
@@ -17,20 +17,12 @@ _INCOMPLETE: dict[object, str] = {"max_tokens": "max_output_tokens", "refusal": 
 def _tokens(reply: Body) -> tuple[int, int, int]:
     """How many tokens were read, how many of those came from the cache, and how many were written."""
     usage = reply.get("usage") or {}
-    read = sum(usage.get(f"{kind}input_tokens") or 0 for kind in ("", "cache_creation_", "cache_read_"))
-    return read, usage.get("cache_read_input_tokens") or 0, usage.get("output_tokens") or 0
+    return tokens_read(usage), usage.get("cache_read_input_tokens") or 0, usage.get("output_tokens") or 0
 
 
 def as_completion(reply: Body, asked: Body) -> Body:
     """The reply to a Chat Completions request."""
-    calls = [
-        {
-            "id": call["id"],
-            "type": "function",
-            "function": {"name": call["name"], "arguments": json.dumps(call["input"])},
-        }
-        for call in tool_calls_of(reply)
-    ]
+    calls = list(map(tool_call, tool_calls_of(reply)))
     message: Body = {"role": "assistant", "content": text_of(reply["content"])}
     if calls:
         message |= {"content": message["content"] or None, "tool_calls": calls}
@@ -73,7 +65,7 @@ def as_response(reply: Body, asked: Body) -> Body:
         part = {"type": "output_text", "text": text, "annotations": []}
         output.append({"type": "message", "id": f"msg_{uuid.uuid4().hex}", "role": "assistant", "content": [part]})
     for call in tool_calls_of(reply):
-        function = {"call_id": call["id"], "name": call["name"], "arguments": json.dumps(call["input"])}
+        function = {"call_id": call["id"], **tool_call(call)["function"]}
         output.append({"type": "function_call", "id": f"fc_{uuid.uuid4().hex}", **function})
     reason = _INCOMPLETE.get(reply.get("stop_reason"))
     read, cached, written = _tokens(reply)

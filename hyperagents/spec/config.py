@@ -254,6 +254,11 @@ class DomainConfig(ModelChoice):
     def scoring_function(self) -> str | None:
         return self.scoring if FUNCTION.fullmatch(self.scoring or "") else None
 
+    @property
+    def scoring_module(self) -> str:
+        """The file or module of `scoring_function`. It is empty if there is none."""
+        return (self.scoring_function or "").rpartition(":")[0]
+
     def harness_folder(self) -> PurePosixPath | None:
         """The folder of the harness. In an argument list, that is the last argument that looks like a script."""
         if isinstance(self.harness, str):
