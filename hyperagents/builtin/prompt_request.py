@@ -143,6 +143,8 @@ class RequestBuilder:
         if syntax == "replace" and (options := options_of(task.data)):
             values |= {key: lettered(options) for key in ("choices", "options") if key in values}
         built.used |= _names_in(template, syntax, '"input_template"')
+        if not built.used & input_names(task, self._config):
+            raise ValueError(f'"input_template" must hold {INPUT}, where each task\'s input goes')
         filled = templates.fill(template, syntax, values)
         built.unfilled += [f"{{{name}}}" for name in filled.lacking]
         return filled.text

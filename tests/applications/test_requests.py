@@ -169,3 +169,7 @@ def test_a_model_with_no_price_is_not_called_under_a_cap(bare, providers):
     bare.commit()
     assert "price of openai/acme-large is unknown" in bare.run("evaluate", "--yes", code=3).output
     assert providers.requests == []
+
+
+def test_an_input_template_that_leaves_out_the_input_is_refused(check):
+    assert "must hold {input}" in check("Be kind.", input_template="Pages: {docs}", code=2)
