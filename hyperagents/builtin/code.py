@@ -73,9 +73,9 @@ class CodeDomain(Domain[tuple[Measured, Measured]]):
         if not self._weights:
             raise InputError(f'the domain {self._name} needs one of its "weights" above 0')
         for check in self._weights:
-            if not self._files(check):
+            if not self._files(check, self._view.baseline):
                 raise InputError(f"the domain {self._name} has no code among its targets for the {check} command")
-            self._command(check, Path())
+            self._command(check, self._view.baseline, Path())
 
     def produce(self, context: TrialContext, tasks: Sequence[Task]) -> tuple[Measured, Measured]:
         context.reported_usd = 0.0
@@ -127,7 +127,7 @@ class CodeDomain(Domain[tuple[Measured, Measured]]):
         measured = Measured()
         report = workspace.scratch / "home" / "report.xml"
         for check in sorted(self._weights, key=lambda check: check == "tests"):
-            argv = self._command(check, report)
+            argv = self._command(check, workspace.variant, report)
             printed = workspace.scratch / "printed"
             environment = Path(argv[0]).parent.parent
             shown = [environment] if (environment / "pyvenv.cfg").exists() else []
@@ -151,14 +151,12 @@ class CodeDomain(Domain[tuple[Measured, Measured]]):
                     ) from None
         return measured
 
-    def _files(self, check: CodeCheck) -> list[str]:
+    def _files(self, check: CodeCheck, variant: Variant) -> list[str]:
         """The targets that a check is run on. Our default commands take only Python."""
-        names = [
-            name for name in self._view.files(self._view.baseline) if not is_yardstick(name) and not is_prose(name)
-        ]
+        names = [name for name in self._view.files(variant) if not is_yardstick(name) and not is_prose(name)]
         return [f"./{name}" for name in names if check in self._config.commands or name.endswith(".py")]
 
-    def _command(self, check: CodeCheck, report: Path) -> list[str]:
+    def _command(self, check: CodeCheck, variant: Variant, report: Path) -> list[str]:
         """A check's command line, with its program found and its placeholders filled in."""
         program, *arguments = self._config.commands.get(check) or COMMANDS[check]
         program_path = self._find_program(program)
@@ -170,7 +168,7 @@ class CodeDomain(Domain[tuple[Measured, Measured]]):
         argv = [program_path]
         for word in arguments:
             if word == FILES:
-                argv += self._files(check)
+                argv += self._files(check, variant)
             else:
                 argv.append(word.replace(REPORT, str(report)))
         return argv

@@ -30,8 +30,9 @@ def is_yardstick(path: str) -> bool:
 def shortcuts(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
     """A sentence for each shortcut that a change takes. Both arguments are the texts of files, by path."""
     faults = []
-    for path, old in before.items():
-        new = after.get(path, old)
+    for path in {**before, **after}:
+        old = before.get(path, "")
+        new = after.get(path, "")
         if new == old:
             continue
         if is_yardstick(path):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from hyperagents.commands.hunks import with_only
 from hyperagents.commands.queue import enqueue
@@ -14,9 +14,11 @@ from hyperagents.engine.starting import begin
 from hyperagents.errors import Conflict, HyperagentsError, InputError, Refused
 from hyperagents.proposing.request import describe
 from hyperagents.spec.ledger_events import Decided, Reviewed
+from hyperagents.spec.targets import file_of
 from hyperagents.spec.variant import Variant
-from hyperagents.store.files import write_whole
+from hyperagents.store.files import write_files
 from hyperagents.store.snapshot import Snapshot
+from hyperagents.system.git import Repo
 
 
 def record(review: Review, decision: Decided, note: str = "", commit: str | None = None) -> RecordedDecision:
@@ -118,28 +120,34 @@ def retest(review: Review, kept: Collection[int]) -> Retest | None:
 
 
 def _write(review: Review, old: Variant, new: Variant, word: str, message: str | None, advice: str) -> str | None:
-    """With a message, the files are committed, where that cannot sweep up the user's own work."""
+    """Change the targets from `old` to `new`, if they are still `old`."""
     repo = review.store.repo
     targets = review.state.started.targets
     try:
         now = Snapshot.take(repo, targets)
-        files = {name: data for name, data in now.files(new).items() if name in changed_files(old, new)}
+        files = now.changes(old, new)
     except (InputError, Refused) as error:
         raise HyperagentsError(f"the target has moved since the run: {error}. Nothing was written.") from None
     if now.baseline == new:
         raise HyperagentsError(f"{', '.join(targets)} already has the {word} text. Nothing was written.")
-    if moved := changed_files(old, now.baseline) or [n for n in files if (repo.root / n).resolve() != repo.root / n]:
+    held = set(map(file_of, old))
+    linked = [name for name in files if (repo.root / name).resolve() != repo.root / name]
+    in_the_way = [name for name in files if name not in held and (repo.root / name).exists()]
+    if moved := changed_files(old, now.baseline) or linked or in_the_way:
         raise HyperagentsError(
             f"the target has moved since the run: {moved[0]} has changed, so the evidence is about other text. "
             f"Nothing was written.{advice}"
         )
-    commits_it = repo.is_committed(list(files)) and not repo.is_busy
-    before = {name: (repo.root / name).read_bytes() for name in files}
+    return write_and_commit(repo, files, message)
+
+
+def write_and_commit(repo: Repo, files: Mapping[str, bytes | None], message: str | None) -> str | None:
+    """Write or delete the user's files, all or none. With a message, commit them if none had uncommitted changes."""
+    commits_it = repo.is_committed(list(files)) and not repo.is_busy and not any(map(repo.ignores, files))
+    before = {name: (repo.root / name).read_bytes() if (repo.root / name).exists() else None for name in files}
     try:
-        for name, data in files.items():
-            write_whole(repo.root / name, data)
+        write_files(repo.root, files)
         return repo.commit_paths(list(files), message) if message and commits_it else None
     except (HyperagentsError, OSError):
-        for name, data in before.items():
-            write_whole(repo.root / name, data)
+        write_files(repo.root, before)
         raise

@@ -146,7 +146,7 @@ def _effects(review: Review, entry: Entry) -> list[Effect]:
     end = review.state.search_end
     return [
         Effect(
-            **effect.model_dump(exclude={"fixed", "broken"}),
+            **effect.model_dump(exclude={"fixed", "broken", "pieces"}),
             fixed=[tasks[name][key].id for name, key in effect.fixed],
             broken=[tasks[name][key].id for name, key in effect.broken],
         )

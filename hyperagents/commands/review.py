@@ -80,7 +80,10 @@ class Review:
     def patch(self, entry: Entry) -> bytes:
         """From the baseline, ready for `git apply`."""
         snapshot = self.context.snapshot
-        return self.store.repo.patch(snapshot.files(snapshot.baseline), snapshot.files(self.variant(entry)))
+        variant = self.variant(entry)
+        return self.store.repo.patch(
+            snapshot.changes(variant, snapshot.baseline), snapshot.changes(snapshot.baseline, variant)
+        )
 
     def hunks(self) -> list[ReviewHunk]:
         entry = self.entry()
@@ -168,4 +171,4 @@ def _settings(role: DomainConfig | JudgeConfig | None) -> object:
 
 
 def changed_files(before: Variant, after: Variant) -> list[str]:
-    return sorted({file_of(part) for part in {*before, *after} if before.get(part) != after.get(part)})
+    return sorted(set(map(file_of, before.differs_in(after))))

@@ -38,11 +38,12 @@ def _version(context: RunContext, files: Sequence[str], read: Callable[[str], by
     """The version that has these files. In a folder, it may have more than the target on disk, or fewer."""
     snapshot = context.snapshot
     root = context.store.root
-    folders = [target for target in snapshot.targets if (root / target).is_dir()]
     kept = {
-        part: data for part, data in snapshot.baseline.items() if file_of(part) in files or not overlap(folders, [part])
+        part: data
+        for part, data in snapshot.baseline.items()
+        if file_of(part) in files or not overlap(snapshot.folders, [part])
     }
-    added = [name for name in files if not os.path.lexists(root / name) and "/evals/" not in name]
+    added = [name for name in files if not os.path.lexists(root / name) and snapshot.could_hold(name)]
     parts = Variant(kept | dict.fromkeys(added, b""))
     return Snapshot(snapshot.targets, parts, snapshot.hosts).read(read, where)
 

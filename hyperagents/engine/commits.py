@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -37,7 +38,10 @@ def unlock_branches(repo: Repo, run_id: str) -> None:
 def baseline_commit(repo: Repo, snapshot: Snapshot) -> str:
     """HEAD, or where the targets differ from it, a commit on top of it that no branch of the user's holds."""
     message = "Record the targets as they were on disk\n\nThis is the baseline of a hyperagents run.\n"
-    return repo.commit(repo.resolve("HEAD"), snapshot.files(snapshot.baseline), message, time.time())
+    head = repo.resolve("HEAD")
+    committed = repo.files_at(head, snapshot.folders) if head and snapshot.folders else []
+    deleted = {name: None for name in committed if not os.path.lexists(repo.root / name)}
+    return repo.commit(head, {**snapshot.files(snapshot.baseline), **deleted}, message, time.time())
 
 
 class Committer:
@@ -69,11 +73,12 @@ class Committer:
     def _commit(self, proposed: Proposed) -> Committed:
         run = self._state.id
         number = proposed.generation
-        files = self._blobs.variant(proposed.variant or "")
+        before = self._blobs.variant(self._state.archive.entries[proposed.parent].variant or "")
+        files = self._snapshot.changes(before, self._blobs.variant(proposed.variant or ""))
         message = f"Generation {number}: {proposed.summary}\n\nRun: {run}\nOperator: {proposed.operator}\n"
         branch = f"{PREFIX}/{run}/{'mix' if proposed.operator == COMBINE else 'gen'}-{number}"
         parent = self._commits[proposed.parent]
-        commit = self._repo.commit_to_branch(branch, parent, self._snapshot.files(files), message, proposed.at)
+        commit = self._repo.commit_to_branch(branch, parent, files, message, proposed.at)
         self._commits[number] = commit
         return Committed(generation=number, branch=branch, commit=commit)
 
@@ -81,7 +86,7 @@ class Committer:
 def commit_result(repo: Repo, snapshot: Snapshot, blobs: Blobs, state: RunState) -> Committed:
     """The finalist as one commit on the baseline, with its evidence."""
     assert state.judged and state.best.variant
-    files = snapshot.files(blobs.variant(state.best.variant))
+    files = snapshot.changes(snapshot.baseline, blobs.variant(state.best.variant))
     commit = repo.commit(state.started.baseline_commit, files, evidence(state), state.judged.at)
     branch = f"{UNPROVEN if state.is_unproven else PROMOTED}/{state.id}"
     repo.create_branch(branch, commit)

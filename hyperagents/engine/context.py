@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -15,6 +15,7 @@ from hyperagents.evaluation.tracker import BatchLimits
 from hyperagents.formats.files import read_bytes
 from hyperagents.models.catalog import Catalog
 from hyperagents.models.prices import Pricing
+from hyperagents.proposing.file_rules import require_room
 from hyperagents.proposing.guard import Guard
 from hyperagents.proposing.operator import Operator
 from hyperagents.proposing.registry import OPERATORS
@@ -57,6 +58,11 @@ class RunContext:
     @cached_property
     def guard(self) -> Guard:
         return Guard(self.snapshot, self.splits, self.config)
+
+    def check_proposal(self, parent: Variant, seen: Collection[str], variant: Variant) -> None:
+        """Raise `Refused` unless it passes the guard, and its new files could be written to the repository."""
+        self.guard.check(variant, parent, seen)
+        require_room(variant, self.snapshot, self.store.repo)
 
     @cached_property
     def traits(self) -> Mapping[str, DomainTraits]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Sequence
 
 from hyperagents.builtin.grading import blinder, checks_of
@@ -15,7 +14,7 @@ from hyperagents.judging.team import review
 from hyperagents.spec.config import DomainConfig, Reviewer
 from hyperagents.spec.jobs import Remark
 from hyperagents.spec.tasks import Task
-from hyperagents.spec.variant import Variant, lines_of
+from hyperagents.spec.variant import Variant, unified_diff
 
 
 def opinion(
@@ -41,10 +40,5 @@ def opinion(
 
 def remarks(judge: Judge, source: WorkspaceSource, reviewer: Reviewer, before: Variant, after: Variant) -> list[Remark]:
     assert source.stage
-    lines = []
-    for part in {**after.texts, **before.texts}:
-        old, new = (lines_of(side.texts.get(part, "")) for side in (before, after))
-        diff = difflib.unified_diff(old, new, part, part, n=20)
-        lines += [line if line.endswith("\n") else f"{line}\n" for line in diff]
     with Workspace(source, after, source.snapshot.targets, source.stage.tree) as workspace:
-        return review(judge, reviewer.name, reviewer.perspective, "".join(lines), workspace.folder)
+        return review(judge, reviewer.name, reviewer.perspective, unified_diff(before, after, 20), workspace.folder)

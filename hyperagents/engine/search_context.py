@@ -69,6 +69,7 @@ def search_context(context: RunContext, started: RunStarted, options: Options, v
             name: {task.key for task in spare_tasks(context.config.domains[name], splits)}
             for name, splits in scored.items()
         },
+        hunk_ids=started.hunk_ids,
         memory=started.memory,
         tried=started.tried,
         rejected=started.rejected,

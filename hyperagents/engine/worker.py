@@ -143,7 +143,7 @@ class Worker:
         variant = self._variant(cell.variant) if cell else self._source.snapshot.baseline
         choice = with_model(config, cell.model, cell.effort) if cell else config
         judge = self._config.judge
-        removed = self._source.snapshot.baseline.keys() - variant.keys()
+        removed = self._removed_by(variant)
         with Workspace.of(source, variant, config, removed) as workspace:
             meter = self._meter(choice, account, config.eval_timeout) if choice.model else None
             trial_context = TrialContext(
@@ -179,7 +179,7 @@ class Worker:
         folder = next(path for name in names if not (path := self._resources.evaluations / name).exists())
         try:
             if (cluster := self._resources.cluster) and cluster.serves(job.domain):
-                return cluster.attempt(job, variant, tasks, folder)
+                return cluster.attempt(job, variant, self._removed_by(variant), tasks, folder)
             # A comparison asks for each trial once, but under a new number if its cap cut the first attempt short.
             steps = digest_of([job.model_dump(), None if job.purpose == "compare" else account.number])
             with self.trial_context(job.domain, job.cell, folder, account, steps) as trial_context:
@@ -204,7 +204,8 @@ class Worker:
             notes=self._notes,
             tried=job.tried,
             rules=[CHEAPER, *context.guard.rules] if self._shortens else context.guard.rules,
-            check=lambda variant: context.guard.check(variant, parent, job.seen),
+            check=functools.partial(context.check_proposal, parent, job.seen),
+            folders=context.snapshot.folders,
             rng=Random(job.seed),
             memory=job.memory,
             purpose=context.config.purpose,
@@ -244,6 +245,9 @@ class Worker:
         if done.timed_out:
             return JobResult(refusal=f"the check did not finish within {bar.check_timeout:g} s")
         return JobResult(refusal=f"the check exited with status {done.code}{done.tail(300)}" if done.code else None)
+
+    def _removed_by(self, variant: Variant) -> list[str]:
+        return sorted(self._source.snapshot.baseline.keys() - variant.keys())
 
     def _hired(self, domain: DomainConfig, account: Account, choice: ModelChoice, timeout: float) -> Meter:
         """A meter for a model that a trial asks for. Raises `InputError` if the cap could not be kept."""

@@ -122,7 +122,7 @@ def _forget_reads(paths: Sequence[Path], scratch: Path) -> bool:
     for path in (*paths, control):
         os.utime(path, (_LONG_AGO, path.stat().st_mtime))
     control.read_bytes()
-    return _was_read(control) and all(path.stat().st_size for path in paths)
+    return _was_read(control) and any(path.stat().st_size for path in paths)
 
 
 def _was_read(path: Path) -> bool:

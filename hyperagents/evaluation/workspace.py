@@ -16,6 +16,7 @@ from hyperagents.evaluation.registry import traits_of
 from hyperagents.spec.config import DomainConfig
 from hyperagents.spec.targets import covers, file_of, key_of
 from hyperagents.spec.variant import Variant
+from hyperagents.store.files import remove_empty_folders
 from hyperagents.store.snapshot import Snapshot, clear_path
 from hyperagents.system.git import IDENTITY
 from hyperagents.system.sandbox import Sandbox
@@ -46,11 +47,11 @@ class Workspace:
         targets: Sequence[str],
         tree: Path | None = None,
         carry: Sequence[str] = (),
-        removed: Collection[str] = (),
+        removed: Collection[str] | None = None,
     ) -> None:
         """With a `tree`, it is a whole copy of that, with links to the user's files that `carry` names.
 
-        `removed` are files of the baseline that this version of the targets does not have.
+        `removed` are files of the baseline that this version of the targets does not have: by default, all it lacks.
         """
         self.variant = variant
         self.targets = targets
@@ -59,7 +60,7 @@ class Workspace:
         self._source = source
         self.revision: str | None = None  # of the project, if not the baseline's. It must be set before any use.
         self._carry = carry
-        self._removed = removed
+        self._removed = source.snapshot.baseline.keys() - variant.keys() if removed is None else removed
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
 
     @classmethod
@@ -198,6 +199,7 @@ class Workspace:
     def write_variant(self) -> None:
         for name in self._removed:
             clear_path(self.folder, name)
+            remove_empty_folders(self.folder, name)
         self._source.snapshot.write(self.variant, self.folder, self._source.root)
         project_copy = self._source.stage
         if project_copy and self.tree == project_copy.tree:

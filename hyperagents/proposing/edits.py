@@ -12,6 +12,7 @@ from hyperagents.formats.front_matter import mended
 from hyperagents.spec.variant import Variant
 
 MAX_EDITS = 6
+MAX_EDITS_IN_FOLDER = 20
 GAP = "[...]"  # in an edit's old text, all that lies between its two ends
 
 
@@ -38,17 +39,40 @@ class _Placed:
     new: str
 
 
-def apply_edits(variant: Variant, edits: Sequence[Edit]) -> Variant:
+@dataclass(frozen=True)
+class Move:
+    """A file's new path."""
+
+    path: str
+    to: str  # empty to delete it
+
+
+def apply_moves(variant: Variant, moves: Sequence[Move]) -> Variant:
+    for move in moves:
+        if move.path not in variant.texts:
+            raise Refused(f"there is no text file {move.path!r} to move or delete")
+        if move.to in variant:
+            raise Refused(f"{move.path} cannot be moved to {move.to}, which exists")
+        moved = {move.to: variant.texts[move.path]} if move.to else {}
+        variant = variant.with_texts({move.path: None, **moved})
+    return variant
+
+
+def apply_edits(variant: Variant, edits: Sequence[Edit], *, may_add: bool = False) -> Variant:
     """The variant with the edits made. Raises `Refused` if any of them cannot be.
 
     Each `old` is looked for in the text as it was before any edit. Line ends follow the file's own.
     """
-    if not 0 < len(edits) <= MAX_EDITS:
-        raise Misplaced(f"it has {len(edits)} edits, and may have from 1 to {MAX_EDITS}")
+    most = MAX_EDITS_IN_FOLDER if may_add else MAX_EDITS
+    if not 0 < len(edits) <= most:
+        raise Misplaced(f"it has {len(edits)} edits, and may have from 1 to {most}")
+    if may_add:
+        added = [edit.path for edit in edits if edit.path not in variant and edit.old.strip() in ("", GAP)]
+        variant = variant.with_texts(dict.fromkeys(added, ""))
     places: dict[str, list[_Placed]] = {}
     for number, edit in enumerate(edits, 1):
         if edit.path not in variant.texts:
-            raise Refused(f"edit {number} names {edit.path!r}, which is not one of {list(variant.texts)}")
+            raise Refused(f"edit {number} names {edit.path!r}, which is not one of {list(variant.texts)[:20]}")
         start, end = _place(variant.texts[edit.path], edit, number)
         places.setdefault(edit.path, []).append(_Placed(start, end, number, edit.new))
     return variant.with_texts({path: _edited(variant.texts[path], sorted(placed)) for path, placed in places.items()})

@@ -11,13 +11,14 @@ from collections.abc import Collection, Iterable, Mapping
 from hyperagents.errors import InputError, Refused
 from hyperagents.evaluation.registry import traits_of
 from hyperagents.evaluation.splits import spare_tasks
-from hyperagents.formats import front_matter, strings
+from hyperagents.formats import front_matter
 from hyperagents.formats.definitions import Definition
 from hyperagents.formats.hooks import EVENTS_THAT_BLOCK, Handler, is_hook_file, read_hooks
-from hyperagents.proposing import placeholders
+from hyperagents.proposing import file_rules, placeholders
 from hyperagents.proposing.leaks import Leaks
-from hyperagents.spec.config import CONFIG_PATH, Config
-from hyperagents.spec.targets import file_of, is_prose, key_of
+from hyperagents.proposing.syntax import parse_error
+from hyperagents.spec.config import CONFIG_PATH, Config, listed
+from hyperagents.spec.targets import covers, file_of, is_code, is_prose, key_of
 from hyperagents.spec.tasks import Splits
 from hyperagents.spec.variant import Variant
 from hyperagents.store.snapshot import Snapshot
@@ -51,6 +52,8 @@ class Guard:
         traits = [traits_of(domain) for domain in config.domains.values()]
         self._is_code = any(domain.runs_code for domain in traits)
         self._is_always_loaded = {domain.is_always_loaded for domain in traits} == {True}
+        self._has_templates = bool(traits) and not self._is_always_loaded
+        self._named = {file_of(target) for domain in config.domains.values() for target in listed(domain.target)}
         # Nothing would show what a change to the other half of an agent or a skill did.
         untested = {domain.untested_part for domain in traits}
         self._untested = untested.pop() if len(untested) == 1 else None
@@ -64,7 +67,11 @@ class Guard:
         texts = [text for part, text in self._baseline.texts.items() if self._is_template(part)]
         names = sorted({name for text in texts for name in placeholders.named(text)})
         rules = [f"All files together may have at most {self._max_chars} characters."]
-        if names:
+        if folders := self._snapshot.folders:
+            rules.append(f"You may add, delete and rename files inside {' and '.join(folders)}, but no hidden ones.")
+        if any(map(is_code, self._baseline)):
+            rules.append("Code must parse. Change all that depends on what you change, in the same proposal.")
+        elif names:
             rules.append(f"Keep the placeholders {', '.join(names)}, and add none.")
         elif texts:
             rules.append("Add no placeholders.")
@@ -85,41 +92,63 @@ class Guard:
 
     def check(self, variant: Variant, parent: Variant, seen: Collection[str] = ()) -> None:
         """Raise `Refused` if the variant breaks a rule. `seen` has the digests of the variants already tried."""
-        if variant.keys() != self._baseline.keys():
-            raise Refused("it adds or removes a file: only the targets' present files may change")
         for other, refusal in ((parent, "it changes nothing"), (self._baseline, "it restores the baseline")):
-            if all(_alike(part, variant[part], other[part]) for part in variant):
+            if variant.keys() == other.keys() and all(_alike(part, variant[part], other[part]) for part in variant):
                 raise Refused(refusal)
         if variant.digest in seen:
             raise Refused("the same text was already tried")
         if variant.chars > self._max_chars:
             raise Refused(f"it has {variant.chars} characters, over the cap of {self._max_chars}")
-        for part in variant:
-            if variant[part] != self._baseline[part]:
-                if part not in variant.texts or part not in self._baseline.texts:
-                    raise Refused(f"it changes {part} from or to something that is not UTF-8 text")
+        changed = variant.differs_in(self._baseline)
+        for part in changed:
+            if any(part in side and part not in side.texts for side in (variant, self._baseline)):
+                raise Refused(f"it changes {part} from or to something that is not UTF-8 text")
+            if part not in self._baseline:
+                file_rules.check_added(part, variant, self._snapshot)
+            if part in variant:
                 self._check_part(part, variant)
-        self._leaks.check("\n".join(variant.texts.values()))
+            else:
+                self._check_deleted(part, variant)
+            self._check_placeholders(part, variant, has_new_code=any(map(is_code, changed)))
+        self._leaks.check("\n".join(variant.texts.get(part, "") for part in changed))
         self._snapshot.files(variant)
 
     def _is_template(self, part: str) -> bool:
         """Whether braces in it may be filled in. In code, and in a session's instructions, they are only text."""
-        return not self._is_always_loaded and (is_prose(part) or not self._is_code)
+        return self._has_templates and not is_code(part) and (is_prose(part) or not self._is_code)
+
+    def _check_placeholders(self, part: str, variant: Variant, *, has_new_code: bool) -> None:
+        """Nothing fills a new file but new code. That may also fill a prompt in a new way, unless Claude Code does."""
+        old = self._baseline.texts.get(part)
+        if old is None or not self._is_template(part) or (has_new_code and not front_matter.body_start(old)):
+            return
+        is_renamed = part not in variant and old in variant.texts.values()
+        if not is_renamed:
+            placeholders.check(part, old, variant.texts.get(part, ""))
+
+    def _check_deleted(self, part: str, variant: Variant) -> None:
+        file_rules.check_deleted(part, self._snapshot, self._named)
+        if self._locked[part]:
+            raise Refused(f"it deletes {part}, which has a locked passage")
+        if self._untested == "body":
+            raise Refused(f"it deletes {part}, which no task tests")
+        if not any(
+            covers(top, other) for top in self._snapshot.folders if covers(top, part) for other in variant.texts
+        ):
+            raise Refused("it deletes all the text of a target")
 
     def _check_part(self, part: str, variant: Variant) -> None:
-        old = self._baseline.texts[part]
+        old = self._baseline.texts.get(part, "")
         new = variant.texts[part]
-        if not new.strip():
+        if not new.strip() and part in self._baseline:
             raise Refused(f"it leaves {part} empty")
-        if self._is_template(part):
-            placeholders.check(part, old, new)
         if self._untested and _half(part, old, self._untested) != _half(part, new, self._untested):
             raise Refused(f"it changes the {self._untested} of {part}, which no task tests")
-        if self._is_always_loaded or Definition(file_of(part), old).kind in ("skill", "command"):
+        if self._is_always_loaded or Definition(file_of(part), old or new).kind in ("skill", "command"):
             added = set(_RUN_ON_LOAD.findall(new)) - set(_RUN_ON_LOAD.findall(old))
             if added:
                 raise Refused(f"it adds {min(added)[:60]} to {part}, which Claude Code would run or read on loading it")
-        for passage in self._locked[part]:
+        for passage in self._locked.get(part, ()):
             if passage not in _plain(new):
                 raise Refused(f"it changes a locked passage of {part}: {passage[:80]!r}")
         for marker in _MARKER.findall(old):
@@ -128,7 +157,7 @@ class Guard:
         if not key_of(part):
             _check_front_matter(part, old, new)
             _check_still_parses(part, old, new)
-        if file_of(part).endswith(".json"):
+        if file_of(part).endswith(".json") and part in self._baseline:
             name = file_of(part)
             _check_hooks(name, self._snapshot.files(self._baseline)[name], self._snapshot.files(variant)[name])
 
@@ -223,15 +252,6 @@ def _untestable(handlers: Iterable[Handler]) -> list[Handler]:
 
 
 def _check_still_parses(part: str, old: str, new: str) -> None:
-    if not strings.holds_strings(part) or _parse_error(part, old):
-        return
-    if error := _parse_error(part, new):
+    """A file that did not parse before may be in a dialect that we cannot read."""
+    if (error := parse_error(part, new)) and not (old and parse_error(part, old)):
         raise Refused(error)
-
-
-def _parse_error(part: str, text: str) -> str | None:
-    try:
-        strings.meaning(part, text.encode())
-    except InputError as error:
-        return str(error)
-    return None

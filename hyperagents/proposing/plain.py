@@ -25,7 +25,7 @@ SHORT_PROMPT_CHARS = 1000
 PROMPT_CHARS = 8000
 FIELD_CHARS = 300
 REPLY_TOKENS = 150
-_ROLE = "You write clear, direct instructions for an assistant."
+ROLE = "You write clear, direct instructions for an assistant."
 _ONLY = "Give only the instruction."
 _FORM = "tells it exactly what form its reply must have, and what to leave out. Start with a verb."
 _FORBID = 'forbids what it did wrong. Start with "Do not".'
@@ -56,7 +56,7 @@ def can_change(request: ProposalRequest) -> bool:
 
 def propose(request: ProposalRequest, meter: Meter, max_tokens: int, instructions: str | None) -> Mutation:
     """Ask for one instruction and put it in its place, trying a few questions until the guard allows the result."""
-    call = {"max_tokens": min(max_tokens, REPLY_TOKENS), "system": (instructions or _ROLE).strip()}
+    call = {"max_tokens": min(max_tokens, REPLY_TOKENS), "system": (instructions or ROLE).strip()}
     if request.shortens:
         return _shorten(request, meter, call)
     refusal = Refused("there was no failure to learn from")
@@ -126,8 +126,12 @@ def _context(request: ProposalRequest, prompt: str) -> list[str]:
 
     The prompt comes first, so that a server can reuse its reading of it.
     """
-    parts = [f'The assistant has these instructions:\n"""\n{prompt}\n"""']
-    parts += [f"{name.capitalize()}: {text}" for name, text in request.purpose.items()]
+    return [f'The assistant has these instructions:\n"""\n{prompt}\n"""', *guidance(request)]
+
+
+def guidance(request: ProposalRequest) -> list[str]:
+    """A paragraph for each thing that the user has said, and one for the model's own note."""
+    parts = [f"{name.capitalize()}: {text}" for name, text in request.purpose.items()]
     parts += [f"Its owner says: {note}" for note in request.notes]
     if request.memory:
         parts.append(f"Your note from earlier work: {one_line(request.memory, FIELD_CHARS)}")
@@ -136,15 +140,15 @@ def _context(request: ProposalRequest, prompt: str) -> list[str]:
 
 def _case(example: ScoredExample) -> str:
     """One failed task, in plain words."""
-    lines = [f"Input: {shortened(example.task.input, FIELD_CHARS)}", f"Its reply: {_quoted(example.outcome.output)}"]
+    lines = [f"Input: {shortened(example.task.input, FIELD_CHARS)}", f"Its reply: {quoted(example.outcome.output)}"]
     if example.task.expected:
-        lines.append(f"The right reply: {_quoted(example.task.expected)}")
+        lines.append(f"The right reply: {quoted(example.task.expected)}")
     if criticism := criticism_of(example):
         lines.append(f"What was wrong: {one_line(criticism, FIELD_CHARS)}")
     return "\n".join(lines)
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     return json.dumps(shortened(text.strip(), FIELD_CHARS), ensure_ascii=False)
 
 

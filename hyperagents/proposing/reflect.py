@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterable
 from importlib import resources
 
 from hyperagents.errors import Refused, Unscored
 from hyperagents.models.messages import TEXT, Body, answer_of, cached_system, json_in, object_of
 from hyperagents.models.meter import Meter
 from hyperagents.models.names import is_small
-from hyperagents.proposing import plain
-from hyperagents.proposing.edits import Edit, Misplaced, apply_edits
-from hyperagents.proposing.evidence import evidence, tag
+from hyperagents.proposing import plain, plain_code
+from hyperagents.proposing.edits import Edit, Misplaced, Move, apply_edits, apply_moves
+from hyperagents.proposing.evidence import evidence
 from hyperagents.proposing.operator import Operator, OperatorContext
+from hyperagents.proposing.reading import shown_files
 from hyperagents.proposing.request import Mutation, ProposalRequest, describe
 from hyperagents.spec.config import ProposerConfig
 from hyperagents.util.text import one_line
@@ -36,10 +35,13 @@ class Reflect(Operator):
 def reflect(brief: ProposalRequest, meter: Meter, config: ProposerConfig, instructions: str | None) -> Mutation:
     """Ask the model for one change to the parent, in the form that suits the model.
 
-    A small model is asked for one sentence. Any other is asked for edits, and for a sentence if it can give none.
+    A small model is asked for one sentence, or one function. Any other is asked for edits, and for a sentence if it
+    can give none.
     """
     prefers_plain = is_small(meter.model.name) if config.plain is None else config.plain
     try:
+        if prefers_plain and plain_code.is_due(brief):
+            return plain_code.propose(brief, meter, config.max_tokens, instructions)
         if prefers_plain and plain.can_change(brief):
             return plain.propose(brief, meter, config.max_tokens, instructions)
         try:
@@ -64,18 +66,22 @@ def _text(name: str) -> str:
 
 
 def _propose_edits(request: ProposalRequest, meter: Meter, max_tokens: int, instructions: str | None) -> Mutation:
-    """Ask the model for edits as JSON, and apply them.
+    system = instructions_or_default(instructions)
+    files = shown_files(request, meter, {"max_tokens": max_tokens, "system": cached_system(system)})
+    return ask_for_edits(request, meter, max_tokens, system, f"{files}\n\n{evidence(request)}")
+
+
+def ask_for_edits(request: ProposalRequest, meter: Meter, max_tokens: int, system: str, question: str) -> Mutation:
+    """Ask for edits as JSON, and apply them.
 
     A reply that cannot be used, or that the guard refuses, gets one chance of repair.
     """
-    files = [
-        tag("file", text.replace("\r\n", "\n"), f" path={json.dumps(path)}")
-        for path, text in request.parent.texts.items()
-    ]
-    turns = [{"role": "user", "content": "\n\n".join([*files, evidence(request)])}]
-    system = cached_system(f"{instructions_or_default(instructions)}\n\n{_text('reply.md')}")
-    call = {"max_tokens": max_tokens, "system": system}
-    schema = _schema(request.parent.texts)
+    form = _text("reply.md")
+    if request.folders:
+        form += f"\n{_text('reply_in_folder.md')}"
+    call = {"max_tokens": max_tokens, "system": cached_system(f"{system}\n\n{form}")}
+    turns = [{"role": "user", "content": question}]
+    schema = _schema(request)
     reply = meter.complete_as_json(call | {"messages": turns}, schema)
     try:
         return _mutation_from(request, reply)
@@ -90,10 +96,13 @@ def _propose_edits(request: ProposalRequest, meter: Meter, max_tokens: int, inst
     return _mutation_from(request, meter.complete_as_json(call | {"messages": turns + repair}, schema))
 
 
-def _schema(paths: Iterable[str]) -> Body:
-    """The JSON schema of a reply that edits these files."""
-    edit = object_of(path=TEXT | {"enum": list(paths)}, old=TEXT, new=TEXT)
-    return object_of(summary=TEXT, edits={"type": "array", "items": edit}, memory=TEXT)
+def _schema(request: ProposalRequest) -> Body:
+    """The JSON schema of a reply that edits the parent."""
+    path = TEXT if request.folders else TEXT | {"enum": list(request.parent.texts)}
+    changes = {"edits": {"type": "array", "items": object_of(path=path, old=TEXT, new=TEXT)}}
+    if request.folders:
+        changes["moves"] = {"type": "array", "items": object_of(path=TEXT, to=TEXT)}
+    return object_of(summary=TEXT, **changes, memory=TEXT)
 
 
 def _mutation_from(request: ProposalRequest, reply: Body) -> Mutation:
@@ -105,12 +114,16 @@ def _mutation_from(request: ProposalRequest, reply: Body) -> Mutation:
     try:
         answer = json_in(answer_of(reply))
         edits = [Edit(edit["path"], edit["old"], edit["new"]) for edit in answer["edits"]]
-        if not all(isinstance(value, str) for edit in edits for value in vars(edit).values()):
+        moves = [Move(move["path"], move["to"]) for move in answer.get("moves") or []]
+        if not all(isinstance(value, str) for change in (*edits, *moves) for value in vars(change).values()):
             raise TypeError
     except (ValueError, KeyError, TypeError):
         raise Unreadable('the reply is not a JSON object with "edits", each with "path", "old" and "new"') from None
     if answer.get("memory"):
         request.new_memory.append(str(answer["memory"]))
-    variant = apply_edits(request.parent, edits)
+    variant = request.parent
+    if edits or not moves:
+        variant = apply_edits(variant, edits, may_add=bool(request.folders))
+    variant = apply_moves(variant, moves)
     request.check(variant)
     return Mutation(variant, one_line(str(answer.get("summary") or "")) or describe(request.parent, variant))

@@ -41,6 +41,7 @@ class ProposalRequest:
     new_memory: list[str] = field(default_factory=list)  # it adds them here, so that they outlive a refusal
     purpose: Mapping[str, str] = field(default_factory=dict)  # the user's `objective` and `background`, if given
     shortens: bool = False  # whether the goal is a cheaper prompt
+    folders: Sequence[str] = ()  # the targets in which files may be added, deleted and renamed
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,10 @@ class Mutation:
 
 def describe(before: Variant, after: Variant) -> str:
     """A summary for a change that came without one."""
+    files = [f"add {path}" for path in after if path not in before]
+    files += [f"delete {path}" for path in before if path not in after]
+    if files:
+        return one_line(", ".join(files))
     hunks = diff(before, after)
     added: list[str] = []
     removed: list[str] = []

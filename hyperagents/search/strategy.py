@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from hyperagents.evaluation.tracker import BatchLimits
 from hyperagents.spec.archive import Archive, Entry
 from hyperagents.spec.config import Bar
-from hyperagents.spec.events import BaseEvent, Cause, Exhausted, Finished, Proposed, SearchEnded, Started
+from hyperagents.spec.events import HUNK_IDS, BaseEvent, Cause, Exhausted, Finished, Proposed, SearchEnded, Started
 from hyperagents.spec.jobs import COMBINE, ExampleRef, ProposalJob
 from hyperagents.spec.options import Options
 from hyperagents.spec.variant import Variant
@@ -53,6 +53,7 @@ class SearchContext:
     rejected: Sequence[str] = ()  # variants that the user has turned down
     settings: Any = None  # an instance of the strategy's `settings`
     spare: Mapping[str, Collection[str]] = field(default_factory=dict)  # `select` tasks that the proposer may be shown
+    hunk_ids: int = HUNK_IDS  # the version of the way in which a pooled search works them out
 
 
 class Strategy:

@@ -17,7 +17,8 @@ from hyperagents.spec.scores import HunkEffect, Pair, Scores, SequentialTest, Ve
 
 RunCommand = Literal["evolve", "evaluate", "compare", "ensemble", "doctor"]
 # A resumed search works its hunks' ids out again. Another way needs another version, and the old way must stay.
-HUNK_IDS = 1
+# In 2, hunks of code that need each other share one id.
+HUNK_IDS = 2
 
 RESUMABLE = ("evolve", "compare")
 Cause = Literal["generations", "budget", "perfect", "stall"]

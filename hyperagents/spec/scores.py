@@ -9,6 +9,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from hyperagents.spec.needs import Piece
 from hyperagents.spec.records import Record
 
 PASSING = ("promoted", "provisional")  # the verdicts that get a promotion
@@ -89,6 +90,7 @@ class HunkEffect(Record):
     high: float
     fixed: list[tuple[str, str]]  # domain and task
     broken: list[tuple[str, str]]
+    pieces: list[Piece] = Field(default_factory=list)  # of a hunk that is in several places
 
 
 class Pair(Record):

@@ -8,6 +8,26 @@ from pathlib import PurePosixPath
 
 EVERY_DESCRIPTION = "*"  # as a key
 _PROSE = ("", ".md", ".mdx", ".txt", ".prompt", ".j2", ".jinja", ".jinja2", ".hbs", ".tmpl", ".xml")
+_CODE = (
+    *(
+        ".py",
+        ".pyi",
+        ".js",
+        ".mjs",
+        ".cjs",
+        ".jsx",
+        ".ts",
+        ".tsx",
+        ".sh",
+        ".bash",
+        ".zsh",
+        ".rb",
+        ".php",
+        ".pl",
+        ".lua",
+    ),
+    *(".go", ".rs", ".java", ".kt", ".scala", ".swift", ".c", ".h", ".cc", ".cpp", ".hpp", ".cs", ".r", ".jl", ".ex"),
+)
 
 
 def file_of(target: str) -> str:
@@ -22,6 +42,11 @@ def key_of(target: str) -> str:
 def is_prose(part: str) -> bool:
     """Whether it is a prompt, and not code or data."""
     return bool(key_of(part)) or PurePosixPath(part).suffix.lower() in _PROSE
+
+
+def is_code(part: str) -> bool:
+    """Whether it is the whole of a program's file."""
+    return not key_of(part) and PurePosixPath(part).suffix.lower() in _CODE
 
 
 def main_file_first(parts: Iterable[str]) -> list[str]:

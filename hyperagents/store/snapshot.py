@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import os
+import re
 import shutil
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from hyperagents.errors import InputError, Refused
 from hyperagents.formats import strings
 from hyperagents.formats.files import read_bytes
-from hyperagents.spec.targets import covers, file_of, key_of
+from hyperagents.spec.targets import covers, file_of, key_of, overlap
 from hyperagents.spec.variant import Variant
-from hyperagents.system.git import Repo
+from hyperagents.system.git import Repo, is_executable
 from hyperagents.util import limits
 
 
@@ -40,11 +40,24 @@ class Snapshot:
     hosts: Variant  # the whole files that string targets live in
 
     def __post_init__(self) -> None:
-        if (chars := self.baseline.chars) > limits.TARGET_CHARS:
+        most = limits.FOLDER_CHARS if self.folders else limits.TARGET_CHARS
+        if (chars := self.baseline.chars) > most:
             raise InputError(
                 f"{', '.join(self.targets)}: {chars:,} characters of text, and the limit for a target is "
-                f"{limits.TARGET_CHARS:,}. Name only the files that should change."
+                f"{most:,}. Name only the files that should change."
             )
+
+    @property
+    def folders(self) -> list[str]:
+        """The targets in which a variant may add, delete and rename files."""
+        return [target for target in self.targets if not key_of(target) and target not in self.baseline]
+
+    def could_hold(self, name: str) -> bool:
+        """Whether a file at this path would be part of one of the folders."""
+        path = PurePosixPath(name)
+        is_plain = str(path) == name and ".." not in path.parts and "::" not in name and name.isprintable()
+        inside = [folder for folder in self.folders if name.startswith(f"{folder}/")]
+        return is_plain and any(not _is_skill_test(name, folder, self.baseline) for folder in inside)
 
     @classmethod
     def take(cls, repo: Repo, targets: Sequence[str]) -> Snapshot:
@@ -82,12 +95,17 @@ class Snapshot:
             files[name] = strings.write_string(name, files[name], key, data.decode()) if key else data
         return files
 
+    def changes(self, before: Variant, after: Variant) -> dict[str, bytes | None]:
+        """The whole files that differ, as `after` has them. One that it lacks is none."""
+        files = self.files(after)
+        return {name: files.get(name) for name in sorted(set(map(file_of, before.differs_in(after))))}
+
     def write(self, variant: Variant, folder: Path, root: Path) -> None:
         """Lay the variant out under `folder`, at the same paths and with the same run bits as under `root`."""
         for name, data in self.files(variant).items():
             path = clear_path(folder, name)
             path.write_bytes(data)
-            if os.access(root / name, os.X_OK):
+            if is_executable(root / name, data):
                 path.chmod(0o755)
 
     def read(self, source: Callable[[str], bytes | None], where: str) -> Variant:
@@ -104,16 +122,17 @@ class Snapshot:
 
     def read_edited(self, folder: Path) -> Variant:
         """The variant in a private copy that a proposer has edited. It may have changed nothing but the targets."""
-        present = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if not path.is_dir()}
-        extra = present - {file_of(part) for part in self.baseline}
-        if added := sorted(file for file in extra if any(covers(target, file) for target in self.targets)):
-            raise Refused(f"it adds the file {added[0]}: only the targets' present files may change")
+        paths = (path for top in self.folders for path in (folder / top).rglob("*"))
+        names = (path.relative_to(folder).as_posix() for path in paths if is_plain_file(path))
+        present = [name for name in names if self.could_hold(name) and (name in self.baseline or not _is_litter(name))]
+        others = [part for part in self.baseline if not overlap(self.folders, [part])]
+        edited_targets = replace(self, baseline=Variant(dict.fromkeys([*present, *others], b"")))
 
         def edited(name: str) -> bytes | None:
-            return read_bytes(folder / name, name) if is_plain_file(folder / name) else None
+            return read_bytes(folder / name, name) if is_own_file(folder, name) else None
 
         try:
-            variant = self.read(edited, "any more")
+            variant = edited_targets.read(edited, "any more")
             files = self.files(variant)
             for name in self.hosts:
                 if strings.meaning(name, files[name]) != strings.meaning(name, (folder / name).read_bytes()):
@@ -140,9 +159,12 @@ def _files_of(repo: Repo, target: str) -> list[str]:
     if not (repo.root / target).is_dir():
         return [target]
     files = [file for file in files_under(repo, target) if is_plain_file(repo.root / file)]
-    if any(file.lower() == f"{target.lower()}/skill.md" for file in files):  # a skill keeps its tests inside
-        return [file for file in files if not file.startswith(f"{target}/evals/")]
-    return files
+    return [file for file in files if not _is_skill_test(file, target, files)]
+
+
+def _is_skill_test(name: str, folder: str, files: Iterable[str]) -> bool:
+    """A skill keeps its tests inside its folder, and they are no part of the target."""
+    return name.startswith(f"{folder}/evals/") and any(file.lower() == f"{folder.lower()}/skill.md" for file in files)
 
 
 def _require_few(target: str, files: Sequence[Path]) -> None:
@@ -155,6 +177,16 @@ def _require_few(target: str, files: Sequence[Path]) -> None:
 
 def is_plain_file(path: Path) -> bool:
     return path.is_file() and not path.is_symlink()
+
+
+def is_own_file(folder: Path, name: str) -> bool:
+    """Whether it is a plain file that no link leads to. Code that we do not trust may have made the folder."""
+    return is_plain_file(folder / name) and (folder / name).resolve() == folder.resolve() / name
+
+
+def _is_litter(name: str) -> bool:
+    """Whether running a program, or a checker, leaves such a file behind."""
+    return any(re.fullmatch(r"__pycache__|\.\w*cache|node_modules", step) for step in PurePosixPath(name).parts)
 
 
 def clear_path(folder: Path, name: str) -> Path:

@@ -92,5 +92,5 @@ def require_resumable(events: Iterable[BaseEvent], journal: Path) -> None:
             raise InputError(
                 f'{journal} has an event that is unknown here, "{event.event}". Resume it with a newer hyperagents'
             )
-        if isinstance(event, RunStarted) and event.hunk_ids != HUNK_IDS:
+        if isinstance(event, RunStarted) and event.hunk_ids > HUNK_IDS:
             raise InputError(f"{journal} has hunk ids of version {event.hunk_ids}. Resume it with a newer hyperagents")

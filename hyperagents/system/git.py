@@ -79,6 +79,11 @@ def _git(folder: Path, arguments: Sequence[str], stdin: bytes = b"", env: Mappin
     return output
 
 
+def is_executable(path: Path, data: bytes) -> bool:
+    """Whether a file should have its run bit: as it is on disk or, if it is new, by its first line."""
+    return os.access(path, os.X_OK) if path.exists() else data.startswith(b"#!")
+
+
 class Repo:
     """A git repository, named by the root of its working tree."""
 
@@ -207,6 +212,14 @@ class Repo:
             return set()
         return set(self._paths("log", "-z", "--format=%an", "--no-show-signature", "-500"))
 
+    def ignores(self, path: str) -> bool:
+        """Whether git would pass over a new file at this path."""
+        try:
+            self._line("check-ignore", "--stdin", "-z", stdin=os.fsencode(path), env={"GIT_LITERAL_PATHSPECS": "0"})
+        except GitError:
+            return False
+        return True
+
     def is_committed(self, paths: Sequence[str]) -> bool:
         """Whether HEAD, the index and the disk all agree on these files."""
         return not self._paths("status", "--porcelain", "-z", "--ignored", "--untracked-files=all", "--", *paths)
@@ -223,8 +236,10 @@ class Repo:
         parents = ["-p", parent] if parent else []
         return self._line("commit-tree", tree, *parents, stdin=_encoded(message), env=IDENTITY | dates)
 
-    def commit_to_branch(self, name: str, parent: str, files: Mapping[str, bytes], message: str, at: float) -> str:
-        """As `commit` and `create_branch`, in far fewer processes. The parent must already hold these files."""
+    def commit_to_branch(
+        self, name: str, parent: str, files: Mapping[str, bytes | None], message: str, at: float
+    ) -> str:
+        """As `commit` and `create_branch`, in far fewer processes."""
         text = _encoded(message)
         committer = f"{_NAME} <{OUR_EMAIL}>"
         stream = (
@@ -232,18 +247,22 @@ class Repo:
         )
         stream += text + f"\nfrom {parent}\n".encode()
         for path, data in files.items():
+            quoted = "".join(f"\\{byte:03o}" for byte in os.fsencode(path))
+            if data is None:
+                stream += f'D "{quoted}"\n'.encode()
+                continue
             if path not in self._modes:
-                self._modes[path] = self._line("ls-tree", parent, "--", path)[:6]
+                self._modes[path] = self._line("ls-tree", parent, "--", path)[:6] or self._mode_of(path, data)
             if (path, data) not in self._blobs:
                 self._blobs[path, data] = self._line("hash-object", "-w", "--stdin", f"--path={path}", stdin=data)
-            quoted = "".join(f"\\{byte:03o}" for byte in os.fsencode(path))
             stream += f'M {self._modes[path]} {self._blobs[path, data]} "{quoted}"\n'.encode()
         return self._line("fast-import", "--quiet", stdin=stream + b"\nget-mark :1\n")
 
-    def patch(self, before: Mapping[str, bytes], after: Mapping[str, bytes]) -> bytes:
-        """The change from one set of files to another, as a patch that `git apply` takes."""
-        trees = self._tree(None, before), self._tree(None, after)
-        return _git(self.root, ["diff-tree", "--patch", "--binary", "--no-ext-diff", "--no-textconv", *trees])
+    def patch(self, before: Mapping[str, bytes | None], after: Mapping[str, bytes | None]) -> bytes:
+        """The change from one set of files to another, as a patch that `git apply` takes. None stands for no file."""
+        sides = ({path: data for path, data in files.items() if data is not None} for files in (before, after))
+        trees = [self._tree(None, files) for files in sides]
+        return _git(self.root, ["diff-tree", "--patch", "-M", "--binary", "--no-ext-diff", "--no-textconv", *trees])
 
     def export(self, commit: str, folder: Path) -> None:
         """Write a commit's files into the folder."""
@@ -288,8 +307,19 @@ class Repo:
         except GitError:
             identity = IDENTITY
         text = _encoded(message)
-        self._line("commit", "--quiet", "--only", "--file=-", "--", *paths, stdin=text, env=identity)
+        new = self._paths("ls-files", "-z", "--others", "--", *paths)
+        if new:
+            self._line("add", "--intent-to-add", "--", *new)
+        try:
+            self._line("commit", "--quiet", "--only", "--file=-", "--", *paths, stdin=text, env=identity)
+        except GitError:
+            if new:
+                self._line("rm", "--quiet", "--cached", "--force", "--", *new)
+            raise
         return self._line("rev-parse", "HEAD")
+
+    def _mode_of(self, path: str, data: bytes) -> str:
+        return "100755" if is_executable(self.root / path, data) else "100644"
 
     def _tree(self, parent: str | None, files: Mapping[str, bytes | None]) -> str:
         """The id of a tree that is the parent's, with these files written."""
@@ -302,8 +332,9 @@ class Repo:
                     entries += os.fsencode(f"0 {'0' * len(parent or '')}\t{path}\0")
                     continue
                 blob = self._line("hash-object", "-w", "--stdin", f"--path={path}", stdin=data)
-                is_executable = (modes[path] == "100755") if path in modes else os.access(self.root / path, os.X_OK)
-                mode = "100755" if is_executable else "100644"
+                mode = "100755" if modes.get(path) == "100755" else "100644"
+                if path not in modes:
+                    mode = self._mode_of(path, data)
                 entries += os.fsencode(f"{mode} {blob}\t{path}\0")
             self._line("update-index", "--add", "--replace", "-z", "--index-info", stdin=entries, env=env)
             return self._line("write-tree", env=env)

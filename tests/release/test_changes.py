@@ -88,8 +88,8 @@ def test_an_unknown_event_in_the_ledger_stops_no_run(stored):
 
 def test_hunk_ids_of_a_later_version_are_not_resumed(stored):
     repo = stored("pooled-killed")
-    rewrite(journal_of(repo), '"event":"run_started",', '"event":"run_started","hunk_ids":2,')
-    assert "hunk ids of version 2" in repo.run("evolve", "--resume", code=2).stderr
+    rewrite(journal_of(repo), '"event":"run_started",', '"event":"run_started","hunk_ids":3,')
+    assert "hunk ids of version 3" in repo.run("evolve", "--resume", code=2).stderr
 
 
 def test_status_names_the_revision_that_was_scored_and_an_older_run_does_not_call_it_the_baseline(repo):

@@ -76,6 +76,8 @@ class ShownHunk(Record):
     above: str
     below: str
     effects: list[Effect]
+    file: Literal["added", "deleted"] | None  # where the hunk is a whole file
+    group: int  # the place of the first of the hunks that need each other. They are taken or left together.
 
 
 class Evidence(_Change, SearchSummary):

@@ -84,7 +84,9 @@ class Cluster:
                 self._client.publish_dataset(kits.contents[name], name=remote.dataset(self._tag, name), override=True)
                 self._sent.add(name)
 
-    def attempt(self, job: Trial, variant: Variant, tasks: Sequence[Task], folder: Path) -> JobResult:
+    def attempt(
+        self, job: Trial, variant: Variant, removed: list[str], tasks: Sequence[Task], folder: Path
+    ) -> JobResult:
         def lost(kind: FailureKind, message: str) -> JobResult:
             cost = Cost(task_runs=len(tasks), unpriced=len(tasks))
             return JobResult(cost=cost, failure=Failure(kind=kind, message=message))
@@ -93,7 +95,15 @@ class Cluster:
         name = uuid.uuid4().hex
         kit = self._kits[job.domain]
         files = parts.add_parts(variant)
-        order = Order(tag=self._tag, attempt=name, kit=kit, variant=files, tasks=list(tasks), as_block=job.as_block)
+        order = Order(
+            tag=self._tag,
+            attempt=name,
+            kit=kit,
+            variant=files,
+            tasks=list(tasks),
+            as_block=job.as_block,
+            removed=removed,
+        )
         try:
             self.send(parts)
             answer = self._call(json.dumps(order.model_dump()).encode())

@@ -38,6 +38,7 @@ class Order(Record):
     variant: dict[str, str]
     tasks: list[Task]
     as_block: bool
+    removed: list[str]
 
 
 class Kits:

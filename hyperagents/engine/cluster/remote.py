@@ -80,7 +80,7 @@ def fill(sent: bytes) -> tuple[str, bytes] | None:
     )
     with (
         tempfile.TemporaryDirectory(dir=depot.folder, ignore_cleanup_errors=True) as folder,
-        Workspace.of(source, depot.variant(order.variant), kit.config) as workspace,
+        Workspace.of(source, depot.variant(order.variant), kit.config, order.removed) as workspace,
     ):
         trial_context = TrialContext(workspace, None, depot.processes, Path(folder), order.as_block)
         result = attempt(kit.name, ScriptDomain(kit.name, kit.config, root), trial_context, order.tasks)

@@ -73,7 +73,7 @@ def _hunk_id(path: str, places: Sequence[tuple[bool, str, int]], originals: Sequ
     anchored = []
     for is_new, text, position in places:
         above = originals[:position]
-        anchored.append((is_new, text, above[-1:], above.count(originals[position - 1])))
+        anchored.append((is_new, text, above[-1:], above.count(originals[position - 1]) if above else 0))
     return digest_of([path, anchored])[:12]
 
 
@@ -95,16 +95,22 @@ class HunkIndex:
 
     def render(self, mix: Collection[str]) -> Variant:
         """The baseline with these hunks applied."""
-        return self._baseline.with_texts({path: self._text(path, mix) for path in self._lines})
+        paths = {self.by_id[name].path for name in mix}
+        return self._baseline.with_texts({path: self._text(path, mix) for path in paths})
 
     def absorb(self, parent: Collection[str], child: Variant) -> frozenset[str]:
         """The set of hunks that is this proposal, byte for byte: the finest split of it that is safe."""
         mix = set(parent)
-        for path in self._lines:
+        for path in self.render(parent).differs_in(child):
+            if path not in self._lines:
+                self._lines[path] = []
+                self._line_ends[path] = "\n"
             shown = self._visible(path, mix)
-            lines = child.texts[path].split(self._line_ends[path])
+            lines = child.texts[path].split(self._line_ends[path]) if path in child else []
             runs = passages.changes([line.text for line in shown], lines)
-            if is_prose(path) and passages.restructures([line.text for line in shown], lines, runs):
+            if not (shown and lines):  # the file is added or deleted
+                attempts = []
+            elif is_prose(path) and passages.restructures([line.text for line in shown], lines, runs):
                 attempts = [True]
             else:
                 attempts = [False, True]
@@ -162,8 +168,10 @@ class HunkIndex:
             self._fold(path, mix, gone, added)
         return mix
 
-    def _text(self, path: str, mix: Collection[str]) -> str:
-        return self._line_ends[path].join(line.text for line in self._visible(path, mix))
+    def _text(self, path: str, mix: Collection[str]) -> str | None:
+        """None where the mix has no such file. An empty file has one empty line."""
+        lines = self._visible(path, mix)
+        return self._line_ends[path].join(line.text for line in lines) if lines else None
 
     def _visible(self, path: str, mix: Collection[str]) -> list[_Line]:
         """The lines that a part has under this mix, in order."""

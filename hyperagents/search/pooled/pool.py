@@ -9,7 +9,7 @@ import numpy as np
 
 from hyperagents.evaluation.tracker import shuffled
 from hyperagents.search.pooled.costs import CostModel
-from hyperagents.search.pooled.hunk_index import HunkIndex
+from hyperagents.search.pooled.hunk_groups import HunkGroups
 from hyperagents.search.pooled.posterior import MAX_HUNKS, Array, Posterior
 from hyperagents.search.pooled.similarity import TaskSimilarity
 from hyperagents.search.strategy import PERFECT, SearchContext
@@ -50,7 +50,7 @@ class Pool:
     """All that a pooled search has learned. It numbers the tasks, hunks and prompts for the model."""
 
     def __init__(self, context: SearchContext) -> None:
-        self.hunk_index = HunkIndex(context.variants.load(context.baseline))
+        self.hunk_index = HunkGroups(context.variants.load(context.baseline), ties=context.hunk_ids > 1)
         share = MAX_TASKS // (2 * len(context.select))
         seed = context.options.seed
         learn = _sample(context.learn, max(share, 10), seed)

@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from hyperagents.search.pooled.pool import Mix, Pool
 from hyperagents.search.pooled.posterior import Array
+from hyperagents.spec.needs import Piece
 from hyperagents.spec.scores import HunkEffect
 
 DRAWS = 200
@@ -53,6 +54,7 @@ def hunk_effects(pool: Pool, mix: Mix) -> list[HunkEffect]:
                 path=hunk.path,
                 old=hunk.old,
                 new=hunk.new,
+                pieces=[Piece(each.path, each.old, each.new) for each in hunk.hunks] if hunk.hunks[1:] else [],
                 generation=pool.origins[name],
                 mean=mean,
                 low=low,

@@ -1,0 +1,118 @@
+"""Putting the Python that a model wrote into the file where it belongs, by the names that it defines."""
+
+from __future__ import annotations
+
+import ast
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from hyperagents.errors import Refused
+from hyperagents.spec.variant import Variant, lines_of
+
+_FUNCTION = (ast.FunctionDef, ast.AsyncFunctionDef)
+_IMPORT = (ast.Import, ast.ImportFrom)
+
+
+def spliced(variant: Variant, paths: Sequence[str], code: str) -> Variant:
+    """The variant with each function, class and constant of `code` in place of the one of its name in these files.
+
+    New names and imports go to the file of the first that is changed. Other statements, such as a model's own tests,
+    are left out. Raises `Refused` if it changes nothing that is there.
+    """
+    code = textwrap.dedent(code)
+    try:
+        statements = ast.parse(code).body
+    except (SyntaxError, ValueError) as error:
+        raise Refused(f"its code does not parse: {error}") from None
+    texts = {path: variant.texts[path].replace("\r\n", "\n").removeprefix("\ufeff") for path in paths}
+    changed: dict[str, str] = {}  # by file, the first name that was replaced in it
+    new = []
+    for statement in statements:
+        name = _name_of(statement)
+        home = next(((path, old) for path in texts for old in _definitions(texts[path]) if _name_of(old) == name), None)
+        if name and home:
+            path, old = home
+            if ast.dump(old) != ast.dump(statement):
+                texts[path] = _replaced(texts[path], old, _source(code, statement))
+                changed.setdefault(path, name)
+        elif name or isinstance(statement, _IMPORT):
+            new.append(statement)
+    if not changed:
+        raise Refused("its code changes none of the program's functions")
+    for path, name in changed.items():
+        for statement in reversed(new):
+            texts[path] = _with_needed(texts[path], statement, _source(code, statement), name)
+    return variant.with_texts({path: _saved_like(variant.texts[path], texts[path]) for path in changed})
+
+
+def _name_of(statement: ast.stmt) -> str | None:
+    match statement:
+        case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name) | ast.ClassDef(name=name):
+            return name
+        case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
+            return name
+    return None
+
+
+def _definitions(text: str) -> Iterator[ast.stmt]:
+    """A file's named statements, and then its classes' methods."""
+    body = ast.parse(text).body
+    yield from filter(_name_of, body)
+    for statement in body:
+        if isinstance(statement, ast.ClassDef):
+            yield from (member for member in statement.body if isinstance(member, _FUNCTION))
+
+
+def _span(statement: ast.stmt) -> slice:
+    """Its lines, with its decorators."""
+    first = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
+    return slice(first - 1, statement.end_lineno)
+
+
+def _source(code: str, statement: ast.stmt) -> str:
+    return "".join(lines_of(code)[_span(statement)]).rstrip("\n") + "\n"
+
+
+def _replaced(text: str, old: ast.stmt, source: str) -> str:
+    lines = lines_of(text)
+    indent = lines[old.lineno - 1][: old.col_offset]
+    lines[_span(old)] = [textwrap.indent(source, indent)]
+    return "".join(lines)
+
+
+def _with_needed(text: str, statement: ast.stmt, source: str, user: str) -> str:
+    """The text with an import or a new definition, if it uses that and lacks it. A definition goes above `user`."""
+    body = ast.parse(text).body
+    lines = lines_of(text)
+    if not isinstance(statement, _IMPORT):
+        if not re.search(rf"\b{_name_of(statement)}\b", text):
+            return text
+        holder = next(
+            top for top in body if any(_name_of(node) == user for node in ast.walk(top) if isinstance(node, ast.stmt))
+        )
+        lines.insert(_span(holder).start, f"{source}\n\n")
+        return "".join(lines)
+    imports = [top for top in body if isinstance(top, _IMPORT)]
+    known = {*map(_name_of, body), *(name for top in imports for name in _bound_by(top))}
+    if not any(re.search(rf"\b{re.escape(name)}\b", text) for name in _bound_by(statement) - known):
+        return text
+    heading = imports or [top for top in body[:1] if isinstance(top, ast.Expr)]
+    if imports:
+        lines.insert(_span(imports[-1]).stop, source)
+    elif heading:
+        lines.insert(_span(heading[0]).stop, f"\n{source}")
+    else:
+        lines.insert(_span(body[0]).start, f"{source}\n\n")
+    return "".join(lines)
+
+
+def _bound_by(statement: ast.Import | ast.ImportFrom) -> set[str]:
+    return {(alias.asname or alias.name).partition(".")[0] for alias in statement.names}
+
+
+def _saved_like(original: str, text: str) -> str:
+    """The text with the original's line ends and byte order mark."""
+    if "\r\n" in original:
+        text = text.replace("\n", "\r\n")
+    return f"\ufeff{text}" if original.startswith("\ufeff") else text
