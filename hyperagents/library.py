@@ -51,6 +51,7 @@ class Result:
     repository: Path
     candidates: Sequence[Candidate] = field(default=(), repr=False)  # the baseline, and then all that were made
     diff: str = field(default="", repr=False)  # from the baseline to `best`
+    mutator: dict[str, str] | None = field(default=None, repr=False)  # the files of its best version, if it had one
 
     def _repr_html_(self) -> str:
         """For a notebook: the verdict, the curve of the search, and the diff."""
@@ -89,6 +90,8 @@ def optimize(
     max_chars: int | None = None,
     progress: bool | None = None,
     on_progress: Callable[[Progress], object] | None = None,
+    self_improve: bool = False,
+    mutator: Mapping[str, str] | None = None,
 ) -> Result:
     """Search for better `files`, and test the best found against them on tasks that the search never saw.
 
@@ -99,6 +102,8 @@ def optimize(
     `workers` bounds all calls in flight. The run is recorded in a git
     repository under `root`, by default a new temporary folder. Adopt `result.best.files` if `result.verdict` is
     "promoted". With `resume`, an unfinished run under `root` is taken up where it stopped.
+
+    With `self_improve`, the model's instructions evolve too. Give `result.mutator` to another call as its `mutator`.
 
     Raises `InputError` for a bad argument or return value, and `Paused` if a function or a model keeps failing.
     """
@@ -129,6 +134,8 @@ def optimize(
             "seed": seed,
             "workers": workers,
         },
+        mutator=mutator,
+        self_improve=self_improve,
         root=None if root is None else Path(root),
         resume=resume,
     )
@@ -201,4 +208,5 @@ def _result(project: Project, summary: SearchSummary) -> Result:
         repository=project.root,
         candidates=list(candidates.values()),
         diff=run.patch(summary.best.generation).decode("utf-8", "replace"),
+        mutator=run.mutator_texts() if run.state.mutators.versions else None,
     )

@@ -15,5 +15,5 @@ def strategies() -> list[str]:
 
 
 def examples() -> list[str]:
-    """The built-in kinds that `demo --example` can set up. The demo itself is the example of `prompt`."""
-    return [name for name in DOMAIN_KINDS.built_in if name not in ("prompt", "pytest")]
+    """The projects that `demo --example` can set up. The demo itself is the example of `prompt`."""
+    return [*(name for name in DOMAIN_KINDS.built_in if name not in ("prompt", "pytest")), "python-agent"]

@@ -3,7 +3,17 @@
 from __future__ import annotations
 
 from hyperagents.spec.estimate import Estimate
-from hyperagents.spec.events import BaseEvent, Claimed, Dropped, Evaluated, Failed, Proposed, Resumed, SearchEnded
+from hyperagents.spec.events import (
+    BaseEvent,
+    Claimed,
+    Dropped,
+    Evaluated,
+    Failed,
+    MutatorProposed,
+    Proposed,
+    Resumed,
+    SearchEnded,
+)
 from hyperagents.spec.scores import Scores
 from hyperagents.store.run_state import RunState
 from hyperagents.util.text import count, one_line
@@ -22,6 +32,9 @@ def line_for(event: BaseEvent, state: RunState, size: Estimate | int) -> str | N
         case Proposed():
             parent = f"gen {event.parent}" if event.parent else "the baseline"
             return f"gen {event.generation}: from {parent}, {event.summary}"
+        case MutatorProposed():
+            outcome = f"refused: {event.refusal}" if event.refusal else event.summary
+            return f"mutator {event.version}: from mutator {event.parent}, {outcome}"
         case Dropped() if event.joins_pool:
             return f"gen {event.generation}: its hunks join the pool"
         case Dropped():

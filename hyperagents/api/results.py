@@ -13,10 +13,12 @@ from hyperagents.commands.results.previews import (
 )
 from hyperagents.commands.results.reviews import (
     Accepted,
+    AcceptedMutator,
     ArchiveListing,
     Diff,
     Effect,
     Evidence,
+    MutatorDiff,
     RecordedDecision,
     Retest,
 )
@@ -39,6 +41,7 @@ from hyperagents.store.run_state import RunState
 
 __all__ = [
     "Accepted",
+    "AcceptedMutator",
     "AddedTasks",
     "ArchiveListing",
     "BaselineScores",
@@ -62,6 +65,7 @@ __all__ = [
     "Finding",
     "Forecast",
     "MinedTasks",
+    "MutatorDiff",
     "RecordedDecision",
     "Retest",
     "RunReport",

@@ -9,13 +9,23 @@ from typing import TYPE_CHECKING, Any
 
 from hyperagents.commands import queue
 from hyperagents.commands.requests import CompareRequest, EvolveRequest
-from hyperagents.commands.results.reviews import Accepted, ArchiveListing, Diff, Evidence, RecordedDecision, Retest
+from hyperagents.commands.results.reviews import (
+    Accepted,
+    AcceptedMutator,
+    ArchiveListing,
+    Diff,
+    Evidence,
+    MutatorDiff,
+    RecordedDecision,
+    Retest,
+)
 from hyperagents.commands.results.runs import ComparisonSummary, RunStatus, SearchSummary
 from hyperagents.commands.status import status_of
 from hyperagents.commands.summaries import comparison_summary, search_summary
-from hyperagents.errors import InputError
+from hyperagents.errors import InputError, NotFound
 from hyperagents.spec.archive import Entry
 from hyperagents.spec.options import Options
+from hyperagents.spec.transcript import Transcript
 from hyperagents.store.files import write_whole
 from hyperagents.store.project import ProjectStore
 from hyperagents.store.run_folder import RunFolder
@@ -100,7 +110,24 @@ class Run:
 
     def archive(self) -> ArchiveListing:
         entries = [entry for _, entry in sorted(self.state.archive.entries.items())]
-        return ArchiveListing(run_id=self.id, best=self.entry().generation, variants=entries)
+        mutators = self.state.mutators
+        return ArchiveListing(
+            run_id=self.id,
+            best=self.entry().generation,
+            variants=entries,
+            mutators=list(mutators.versions.values()),
+            best_mutator=mutators.best if mutators.versions else None,
+            proposers=mutators.standings,
+        )
+
+    def transcript(self, generation: int) -> Transcript:
+        """What the proposer was told, and what it did. It is empty for a mix, and for an operator with no model."""
+        if not (entry := self.state.archive.entries.get(generation)):
+            raise NotFound(f"the run {self.id} has no generation {generation}")
+        return self._transcript(entry.transcript)
+
+    def _transcript(self, blob: str | None) -> Transcript:
+        return Transcript.model_validate_json(self._folder.blobs.get(blob)) if blob else Transcript()
 
     def texts(self, generation: int | None = None) -> dict[str, str]:
         return dict(self._review.variant(self.entry(generation)).texts)
@@ -146,6 +173,30 @@ class Run:
         from hyperagents.commands.ensemble import PreparedEnsemble
 
         return PreparedEnsemble(self._store, self._folder, self.state, top, options)
+
+    # Its mutator. With no version, each is about the best.
+
+    def mutator_diff(self, version: int | None = None) -> MutatorDiff:
+        from hyperagents.commands.mutator import mutator_diff
+
+        return mutator_diff(self._review, version)
+
+    def mutator_texts(self) -> dict[str, str]:
+        from hyperagents.commands.mutator import mutator_texts
+
+        return mutator_texts(self._review)
+
+    def rewrite_transcript(self, version: int) -> Transcript:
+        if not (found := self.state.mutators.versions.get(version)):
+            raise NotFound(f"the run {self.id} has no version {version} of its mutator")
+        return self._transcript(found.transcript)
+
+    def accept_mutator(
+        self, version: int | None = None, *, commit: bool = True, even_if_stale: bool = False
+    ) -> AcceptedMutator:
+        from hyperagents.commands.mutator import accept_mutator
+
+        return accept_mutator(self._review, version, commit=commit, even_if_stale=even_if_stale)
 
     # Deciding
 

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from hyperagents.builtin.task_scorer import OUTPUT_NAMES
-from hyperagents.spec.targets import file_of
+from hyperagents.spec.targets import covers, file_of
 from hyperagents.store.snapshot import is_plain_file
 from hyperagents.system.git import Repo
 
@@ -50,6 +50,10 @@ class _Module:
         path = PurePosixPath(self.path)
         return path.parent.name if path.stem == "__init__" else path.stem
 
+    @property
+    def import_name(self) -> str:
+        return self.path.removeprefix("src/").removesuffix(".py").replace("/", ".")
+
 
 class ApplicationCode:
     """A repository's Python files."""
@@ -83,9 +87,23 @@ class ApplicationCode:
         found = []
         for module in self._modules:
             if not module.is_test and _CALLS.search(module.source) and self._uses(module, targets):
-                name = module.path.removeprefix("src/").removesuffix(".py").replace("/", ".")
-                found += [f"{name}:{path}" for path, function in _outermost(module) if _can_take(function, keys)]
+                paths = [path for path, function in _outermost(module) if _can_take(function, keys)]
+                found += [f"{module.import_name}:{path}" for path in paths]
+        found = self._entry_points(targets, keys) or found
         return found[0] if len(found) == 1 else None
+
+    def _entry_points(self, targets: Sequence[str], keys: Collection[str]) -> list[str]:
+        """The public functions in the targets' code that nothing else there calls."""
+        modules = [module for module in self._modules if _is_target(module, targets) and not module.is_test]
+        functions = [(module, function) for module in modules for function in module.functions]
+        functions = [(module, function) for module, function in functions if function.name != "main"]
+        return [
+            f"{module.import_name}:{function.name}"
+            for module, function in functions
+            if not function.name.startswith("_")
+            and _can_take(function, keys)
+            and not any(function.name in _names_used(other) for _, other in functions if other is not function)
+        ]
 
     def scorer(self) -> str | None:
         """The one function that is named as a scorer, and takes a model's output first."""
@@ -108,9 +126,20 @@ class ApplicationCode:
         ]
         for module in reached:
             reached += [other for other in self._modules if other.name in module.imports and other not in reached]
+        if any(_is_target(module, targets) for module in reached):  # code need not call a model
+            return True
         files = [PurePosixPath(file_of(target)) for target in targets]
         has_target = any(module.path == str(file) or _names(module, file) for module in reached for file in files)
         return has_target and any(module.imports & _SDKS for module in reached)
+
+
+def _is_target(module: _Module, targets: Sequence[str]) -> bool:
+    """Whether all of its code may be changed, and not only a string in it."""
+    return any(covers(target, module.path) for target in targets)
+
+
+def _names_used(function: _Function) -> set[str]:
+    return {getattr(node, "id", None) or getattr(node, "attr", "") for node in ast.walk(function)}
 
 
 def _names(module: _Module, file: PurePosixPath) -> bool:

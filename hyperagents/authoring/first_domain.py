@@ -18,6 +18,7 @@ from hyperagents.formats.promptfoo_config import holds_several_prompts
 from hyperagents.formats.suites import JUDGED
 from hyperagents.formats.tasks import promptfoo_suite, read_tasks
 from hyperagents.models.local import is_local
+from hyperagents.spec.targets import is_code
 from hyperagents.spec.tasks import as_text
 from hyperagents.store.project import ProjectStore
 from hyperagents.store.snapshot import Snapshot
@@ -100,7 +101,8 @@ def _for_tasks(store: ProjectStore, code: ApplicationCode, targets: Sequence[str
         domain.notes.append(f"Each task is given to your function {function}.")
     elif template := _input_template(tasks, "\n".join(Snapshot.take(store.repo, targets).baseline.texts.values())):
         domain.config["input_template"] = template
-    if "run" not in domain.config and not is_promptfoo and code.calls_with(targets):
+    has_code = any(map(is_code, Snapshot.take(store.repo, targets).baseline))
+    if "run" not in domain.config and not is_promptfoo and (has_code or code.calls_with(targets)):
         domain.notes.append(
             'Your code is not run: hyperagents makes its own request, to the config\'s "model". To measure the code, '
             'give the domain "run": "MODULE:FUNCTION".'

@@ -21,6 +21,7 @@ from hyperagents.authoring.scaffold import (
     checked_target,
     drop_placeholder,
     from_root,
+    isolate_code,
     samples,
     write_config,
 )
@@ -137,7 +138,9 @@ def _for_prompt(
     written.tasks = domain.config.get("tasks")
     written.notes = domain.notes
     config = {"version": 1, "target": written.target, "model": model, "domains": {domain.name: domain.config}}
-    return write_config(store, {key: value for key, value in config.items() if value}, files, written)
+    config = {key: value for key, value in config.items() if value}
+    written.notes += isolate_code(store, config, domain.name)
+    return write_config(store, config, files, written)
 
 
 def _read(store: ProjectStore, name: str) -> list[dict[str, Any]]:

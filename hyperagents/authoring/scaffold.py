@@ -14,6 +14,7 @@ from hyperagents.evaluation.registry import kind_named, kind_of, traits_of
 from hyperagents.formats.files import dump_json
 from hyperagents.formats.tasks import read_tasks
 from hyperagents.spec.config import CONFIG_PATH, DOMAIN_NAME, Config, listed
+from hyperagents.spec.targets import is_code
 from hyperagents.spec.written import Written
 from hyperagents.store.files import write_whole
 from hyperagents.store.project import ProjectStore
@@ -77,8 +78,24 @@ def add_domain(store: ProjectStore, start: Path, name: str, targets: Sequence[st
     if target := checked_target(store, start, targets):
         domain["target"] = target
     config["domains"][name] = domain
+    notes = isolate_code(store, config, name)
     _require_fitting_target(store, parse_user_config(config), name)
-    return write_config(store, config, files, Written(target=target, tasks=tasks, sample_tasks=tasks in files))
+    return write_config(
+        store, config, files, Written(target=target, tasks=tasks, sample_tasks=tasks in files, notes=notes)
+    )
+
+
+def isolate_code(store: ProjectStore, config: dict[str, Any], name: str) -> list[str]:
+    """Give a new domain "isolate" if it would run code that a model wrote. Returns what to tell the user."""
+    parsed = parse_user_config(config)
+    domain = parsed.domains[name]
+    targets = [normalize(store.root, target) for target in listed(domain.target or parsed.target)]
+    if domain.isolate is not None or not kind_of(domain).runs_target(domain):
+        return []
+    if not any(map(is_code, Snapshot.take(store.repo, targets).baseline)):
+        return []
+    config["domains"][name]["isolate"] = True
+    return ['The target has code, so the domain has "isolate": it runs in a sandbox, with no answers and no network.']
 
 
 def _require_fitting_target(store: ProjectStore, config: Config, name: str) -> None:

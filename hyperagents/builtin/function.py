@@ -42,11 +42,15 @@ class FunctionDomain(Domain[list[Outcome]]):
     def produce(self, context: TrialContext, tasks: Sequence[Task]) -> list[Outcome]:
         config = self._config
         assert config.run
+        folder = context.workspace.scratch
+        if context.box:
+            tasks = list(map(context.box.tasks.shown, tasks))
+            folder = context.box.exchange
         arguments = [_arguments(task, config) for task in tasks]
-        job = FunctionJob(project_python(self._root), config.run, arguments, context.workspace.scratch)
+        job = FunctionJob(project_python(self._root), config.run, arguments, folder)
         done, calls = run_with_variant(self._name, context, job.argv, config.eval_timeout * len(tasks))
         results = job.results()
-        if len(results) < len(tasks):
+        if len(results) != len(tasks):
             raise Unscored("crash", f"{config.run} could not be run{done.tail()}")
         if not calls and all(returned.error for returned in results):
             raise Unscored("crash", f"{config.run} raised an error before it called a model: {results[0].error}")
@@ -79,4 +83,4 @@ def _arguments(task: Task, config: DomainConfig) -> Arguments:
     values = values_of(task, config)
     keys = {*task.data, *config.vars, *(task.data.get("vars") or ())}
     named = {name: value for name, value in values.items() if name in keys}
-    return Arguments(named, [task.data["input"]], aliases={name: values[name] for name in values.keys() - keys})
+    return Arguments(named, [task.data.get("input")], aliases={name: values[name] for name in values.keys() - keys})

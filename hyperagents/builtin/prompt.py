@@ -150,7 +150,10 @@ class PromptDomain(Domain[list[Answered]]):
 class PromptKind(BuiltInKind):
     """The `prompt` kind. With "run", the user's own function makes the call."""
 
-    keys = frozenset({"rubric", "extract", "run", "template", "role", "vars", "request"})
+    keys = frozenset({"rubric", "extract", "run", "template", "role", "vars", "request", "isolate"})
+
+    def runs_target(self, config: DomainConfig) -> bool:
+        return bool(config.run)
 
     def traits(self, config: DomainConfig) -> DomainTraits:
         return DomainTraits(

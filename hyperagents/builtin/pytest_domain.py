@@ -12,8 +12,10 @@ from typing import Any, ClassVar
 
 from hyperagents.errors import InputError, Unscored
 from hyperagents.evaluation.application import calls_between, checkout_warnings, reply_of, run_with_variant, trace_of
+from hyperagents.evaluation.box import Driver
 from hyperagents.evaluation.domain import Domain, TrialContext
 from hyperagents.evaluation.kind import BuiltInKind, TaskFiles
+from hyperagents.evaluation.workspace import Workspace
 from hyperagents.formats.evals import ANSWERS
 from hyperagents.formats.fields import OUTPUTS
 from hyperagents.formats.tasks import checked_tasks
@@ -21,7 +23,7 @@ from hyperagents.models.application_gateway import OPENAI_URLS, Call
 from hyperagents.models.messages import ending_of
 from hyperagents.spec.config import DomainConfig, listed
 from hyperagents.spec.scores import Outcome
-from hyperagents.spec.targets import file_of
+from hyperagents.spec.targets import file_of, is_code
 from hyperagents.spec.tasks import Task, listing
 from hyperagents.spec.traits import DomainTraits
 from hyperagents.store.snapshot import Snapshot
@@ -33,6 +35,7 @@ _WHILE_COLLECTING = {
     **dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), "no-key"),
     **dict.fromkeys((*OPENAI_URLS, "ANTHROPIC_BASE_URL"), _NO_PROVIDER),
 }
+_STAND_IN = "import hyperagents_remote\n\nhyperagents_remote.stand_in(__name__)\n"
 
 
 class _Pytest:
@@ -74,6 +77,9 @@ class PytestDomain(Domain[list[Outcome]]):
     def warnings(self) -> list[str]:
         return checkout_warnings(self._name, self._config, self._root, self._test_files)
 
+    def secret_files(self, tasks: Sequence[Task]) -> list[Path]:
+        return [self._root / name for name in _files_of(tasks)]
+
     def validate(self, tasks: Sequence[Task]) -> None:
         self._test_files = _files_of(tasks)
 
@@ -81,7 +87,14 @@ class PytestDomain(Domain[list[Outcome]]):
         run = _Pytest(self._config, self._root, context.workspace.scratch, [task.data["question_id"] for task in tasks])
         variables = run.variables(context.workspace.variables["PYTHONPATH"])
         seconds = self._config.eval_timeout * len(tasks)
-        done, calls = run_with_variant(self._name, context, run.argv, seconds, variables)
+        if context.box:
+            _put_stand_ins(context.workspace)
+            driver = Driver(run.argv, context.workspace.cwd, context.workspace.variables | variables)
+            argv = [project_python(self._root), str(STANDALONE / "hyperagents_remote.py")]
+            done, calls = run_with_variant(self._name, context, argv, seconds, driver=driver)
+            context.opened_target = context.opened_target or None  # the tests may have read a prompt for themselves
+        else:
+            done, calls = run_with_variant(self._name, context, run.argv, seconds, variables)
         results = {result["test"]: result for result in run.results()}
         if absent := [task.id for task in tasks if task.data["question_id"] not in results]:
             raise Unscored("crash", f"pytest did not run {absent[0]} in a checkout of the last commit{done.tail()}")
@@ -91,6 +104,14 @@ class PytestDomain(Domain[list[Outcome]]):
 
     def score(self, context: TrialContext, tasks: Sequence[Task], outputs: list[Outcome]) -> dict[str, Outcome]:
         return {task.key: outcome for task, outcome in zip(tasks, outputs, strict=True)}
+
+
+def _put_stand_ins(workspace: Workspace) -> None:
+    """Replace the target's code, which must not run beside the tests, with modules that pass each use to the box."""
+    for name in filter(is_code, workspace.variant):
+        (workspace.folder / name).unlink()
+        if name.endswith(".py"):
+            (workspace.folder / name).write_text(_STAND_IN)
 
 
 def _files_of(tasks: Iterable[Task]) -> list[str]:
@@ -123,7 +144,7 @@ def _task(test: dict[str, Any]) -> dict[str, Any]:
 class PytestKind(BuiltInKind):
     """The `pytest` kind."""
 
-    keys = frozenset({"tests"})
+    keys = frozenset({"tests", "isolate"})
     defaults: ClassVar[dict[str, object]] = {"workspace": "checkout"}
     sample_tasks = None
 

@@ -14,14 +14,16 @@ from hyperagents.api.results import (
     Diff,
     Effect,
     Evaluation,
+    MutatorDiff,
     RunStatus,
     SearchStatus,
     SearchSummary,
 )
 from hyperagents.cli.screen import LISTED, closing, console, patch_lines, plain, scores, table
 from hyperagents.spec.archive import Entry
+from hyperagents.spec.transcript import Transcript
 from hyperagents.spec.wording import cost_of_proof, spend
-from hyperagents.util.text import count, one_line
+from hyperagents.util.text import count, dollars, one_line
 
 _COLOURS = {"promoted": "green", "provisional": "cyan", "inconclusive": "yellow", "rejected": "red"}
 
@@ -140,6 +142,52 @@ def archive(listing: ArchiveListing) -> None:
         for entry in listing.variants
     ]
     table(console(), ["gen", "parent", "stage", "fitness", "tasks", "change"], rows)
+    _proposers(listing)
+
+
+def _proposers(listing: ArchiveListing) -> None:
+    """The mutator's versions, and the operators and models that competed."""
+    if not listing.proposers and len(listing.mutators) < 2:
+        return
+    figures = {
+        (arm.kind, arm.name): [str(arm.proposals), f"{arm.gain:+.3f}", dollars(arm.usd) if arm.usd else ""]
+        for arm in listing.proposers
+    }
+    rows = [
+        [
+            f"mutator {version.version}{'*' if version.version == listing.best_mutator else ''}",
+            "" if version.parent is None else str(version.parent),
+            *figures.get(("mutator", str(version.version)), ["", "", ""]),
+            f"refused: {one_line(version.refusal)}" if version.refusal else version.summary,
+        ]
+        for version in listing.mutators
+    ]
+    for (kind, name), row in figures.items():
+        if kind != "mutator" and sum(other == kind for other, _ in figures) > 1:
+            rows.append([f"{kind} {name}", "", *row, ""])
+    out = console()
+    out.print("\nWho proposed. Gains are the search's estimates, and prove nothing.")
+    table(out, ["proposer", "parent", "proposals", "mean gain", "each", "change"], rows)
+    if listing.best_mutator:
+        out.print(f"Next: hyperagents mutator diff {listing.run_id}, then mutator accept")
+
+
+def mutator_change(diff: MutatorDiff) -> None:
+    out = console()
+    if not diff.patch:
+        out.print(f"Version {diff.version} is the mutator that the run began with. Use --version N to see another.")
+        return
+    out.print(f"Run {diff.run_id}, version {diff.version} of the mutator. No verdict has tested it.\n")
+    patch_lines(out, diff.patch)
+
+
+def transcript(kept: Transcript) -> None:
+    out = console()
+    for turn in kept.turns:
+        out.print(Text(f"[{turn.role}]", "bold"))
+        out.print(plain(f"{turn.text.rstrip()}\n"))
+    if not kept.turns:
+        out.print("There is no transcript: no model or command made this variant.")
 
 
 def lineage(listing: ArchiveListing) -> None:
@@ -155,6 +203,7 @@ def lineage(listing: ArchiveListing) -> None:
             label.stylize("dim")
         nodes[entry.generation] = Tree(label) if entry.parent is None else nodes[entry.parent].add(label)
     console().print(nodes[0], soft_wrap=False)
+    _proposers(listing)
 
 
 def _starred(entry: Entry, listing: ArchiveListing) -> str:

@@ -29,7 +29,12 @@ def plan(preview: SearchPreview, *, dry_run: bool) -> None:
         out.print(plain(f"Domain {name}: {tasks}{model}"))
     proposer = preview.proposer
     proposed_by = proposer.model or " ".join(listed(proposer.command)) or "no model"
-    out.print(plain(f"Proposer: {proposed_by} ({', '.join(proposer.operators)})"))
+    line = f"Proposer: {' or '.join([proposed_by, *proposer.other_models])} ({', '.join(proposer.operators)})"
+    if proposer.self_improve:
+        line += ", which rewrites its own instructions as it goes"
+    elif proposer.has_mutator:
+        line += ", with your mutator"
+    out.print(plain(line))
     if preview.judge:
         out.print(plain(f"Judge: {preview.judge}"))
     payers(out, preview.billed)

@@ -39,19 +39,27 @@ def status(run: str | None, every: bool, as_json: bool) -> None:
 @click.option("--tree", is_flag=True, help="Show which variant came from which.")
 @click.option("--export", metavar="FILE", help='Write a variant as a patch for `git apply`. "-" is stdout.')
 @_generation
+@click.option("--transcript", is_flag=True, help="Show what the proposer of --gen N was told, and what it did.")
 @options.as_json
-def archive(run: str | None, best: bool, tree: bool, export: str | None, generation: int | None, as_json: bool) -> None:
+def archive(
+    run: str | None, best: bool, tree: bool, export: str | None, generation: int | None, transcript: bool, as_json: bool
+) -> None:
     """List a RUN's proposals, and what became of each."""
     from hyperagents.cli import render_run
 
     found = options.project().find_run(run)
+    if transcript:
+        if generation is None:
+            raise InputError("--transcript needs --gen N")
+        kept = found.transcript(generation)
+        return print_json(kept) if as_json else render_run.transcript(kept)
     if export:
         return _export(found.patch(generation), export, as_json=as_json)
     listing = found.archive()
     if tree and not as_json:
         return render_run.lineage(listing)
     if best or generation is not None:
-        listing = listing.model_copy(update={"variants": [found.entry(generation)]})
+        listing = listing.model_copy(update={"variants": [found.entry(generation)], "mutators": [], "proposers": []})
     return print_json(listing) if as_json else render_run.archive(listing)
 
 
@@ -149,4 +157,41 @@ def gc(dry_run: bool, yes: bool, as_json: bool) -> None:
     return say("\n".join(f"{verb} {name}" for name in removed) or "Nothing to remove.")
 
 
-COMMANDS = status, archive, diff, accept, revert, reject, gc
+@click.group()
+def mutator() -> None:
+    """Review and take the mutator that a run of `evolve --self-improve` made. `archive` lists its versions."""
+
+
+_version = click.option("--version", type=click.IntRange(min=0), metavar="N", help="By default, the best.")
+
+
+@mutator.command("diff")
+@options.run_name
+@_version
+@options.as_json
+def diff_mutator(run: str | None, version: int | None, as_json: bool) -> None:
+    """Show how a version differs from the mutator that the RUN began with."""
+    from hyperagents.cli import render_run
+
+    change = options.project().find_run(run).mutator_diff(version)
+    return print_json(change) if as_json else render_run.mutator_change(change)
+
+
+@mutator.command("accept")
+@options.run_name
+@_version
+@click.option("--no-commit", is_flag=True, help="Write the files, and leave the commit to you.")
+@click.option("--yes", "-y", is_flag=True, help="Replace a mutator that has changed since the run.")
+@options.as_json
+def accept_mutator(run: str | None, version: int | None, no_commit: bool, yes: bool, as_json: bool) -> None:
+    """Write a version to the repository, and commit it. Later runs begin with it, on any target."""
+    accepted = options.project().find_run(run).accept_mutator(version, commit=not no_commit, even_if_stale=yes)
+    if as_json:
+        return print_json(accepted)
+    if not accepted.changed:
+        return say(f"{accepted.folder} is version {accepted.version} already.")
+    how = f"Committed as {accepted.commit[:10]}." if accepted.commit else "It is not committed: that is left to you."
+    return say(f"Wrote version {accepted.version} of the mutator to {accepted.folder}. {how}")
+
+
+COMMANDS = status, archive, diff, mutator, accept, revert, reject, gc

@@ -35,6 +35,8 @@ _generations = click.option(
 @options.every_target
 @click.option("--objective", metavar="TEXT", help="What the target is for. The proposer reads it.")
 @click.option("--background", metavar="TEXT", help="Facts that the proposer may use.")
+@click.option("--self-improve", is_flag=True, help="Let the mutator rewrite its own instructions as the search goes.")
+@click.option("--mutator", metavar="FOLDER|RUN", help="Begin with this mutator, or with that run's best.")
 @_generations
 @options.max_cost
 @options.max_task_runs
@@ -62,6 +64,8 @@ def evolve(
     takes_all: bool,
     objective: str | None,
     background: str | None,
+    self_improve: bool,
+    mutator: str | None,
     dry_run: bool,
     yes: bool,
     resume: str | None,
@@ -83,6 +87,8 @@ def evolve(
         options=options.given(**rest),
         objective=objective,
         background=background,
+        self_improve=self_improve,
+        mutator=mutator,
     )
     is_batch = takes_all or (resume is None and project.is_batch(request))
     if is_batch and (resume is not None or rest["model"]):
@@ -181,7 +187,7 @@ def evaluate(
 
 @click.command()
 @click.option("--dir", "folder", type=click.Path(path_type=Path), help="An empty folder. By default, a temporary one.")
-@click.option("--example", type=options.NameChoice(names.examples), help="Only set up this built-in domain's example.")
+@click.option("--example", type=options.NameChoice(names.examples), help="Only set up this example project.")
 @click.option("--quick", is_flag=True, help="Use a far smaller model, which writes no edits: examples are added.")
 @_seed
 @_generations

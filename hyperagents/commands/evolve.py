@@ -21,6 +21,7 @@ from hyperagents.engine.context import RunContext
 from hyperagents.engine.estimate import estimate_runs
 from hyperagents.engine.evolution import evolve
 from hyperagents.engine.executor import RunExecutor
+from hyperagents.engine.mutators import mutator_named, with_mutator
 from hyperagents.engine.preparing import context_warnings, prepare_context
 from hyperagents.engine.roles import payers
 from hyperagents.engine.starting import begin
@@ -61,7 +62,10 @@ class PreparedSearch:
             model = ALIASES.get(options.model, options.model)
             domains = {name: with_model(domain, model, None) for name, domain in config.domains.items()}
             config = config.model_copy(update={"domains": domains})
-        return cls(prepare_context(store, config), options)
+        if request.self_improve:
+            config = config.model_copy(update={"proposer": config.proposer.model_copy(update={"self_improve": True})})
+        mutator = mutator_named(store, request.mutator, request.folder or store.root) if request.mutator else None
+        return cls(with_mutator(prepare_context(store, config), options, mutator), options)
 
     @cached_property
     def estimate(self) -> SearchPreview:
@@ -75,7 +79,12 @@ class PreparedSearch:
                 for name, splits in context.splits.items()
             },
             proposer=PlannedProposer(
-                model=config.proposer.model, command=config.proposer.command, operators=config.proposer.operators or []
+                model=config.proposer.model,
+                command=config.proposer.command,
+                operators=config.proposer.operators or [],
+                has_mutator=bool(context.mutator),
+                self_improve=config.proposer.self_improve,
+                other_models=config.proposer.other_models,
             ),
             options=self.options,
             task_runs=estimate_runs(context, self.options),

@@ -22,6 +22,7 @@ def collect_garbage(store: ProjectStore, dry_run: bool) -> Iterator[str]:
         if state.status != "finished":
             continue
         ours = {entry.branch: entry.commit for entry in state.archive.entries.values() if entry.branch}
+        ours |= {version.branch: version.commit for version in state.mutators.versions.values() if version.branch}
         if state.result and run.id in decided:
             ours[state.result.branch] = state.result.commit
         for branch, commit in ours.items():

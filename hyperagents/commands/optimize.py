@@ -23,6 +23,7 @@ from hyperagents.commands.review import Review
 from hyperagents.engine.choices import resolve_proposer
 from hyperagents.engine.configuration import parse_user_config
 from hyperagents.engine.context import RunContext
+from hyperagents.engine.mutators import mutator_of, with_mutator
 from hyperagents.engine.preparing import require_runnable
 from hyperagents.errors import InputError
 from hyperagents.evaluation import splits
@@ -52,7 +53,7 @@ def prepare_with_functions(request: FunctionRequest) -> tuple[ProjectStore, Exec
         raise InputError("evaluate and mutate must be functions")
     if request.resume and request.root is None:
         raise InputError("resume needs the root of the run to take up")
-    baseline = _baseline(request.files)
+    baseline = _as_variant(request.files, "files")
     snapshot = Snapshot(list(request.files), baseline, Variant({}))
     config = _config(request, options)
     tasks = checked_tasks(_listed(request.tasks), "tasks")
@@ -70,6 +71,7 @@ def prepare_with_functions(request: FunctionRequest) -> tuple[ProjectStore, Exec
         catalog=Catalog(FunctionModel(blocking(request.model))) if callable(request.model) else Catalog(),
     )
     context.domains[DOMAIN].validate(list(resolved[DOMAIN].by_key.values()))
+    context = with_mutator(context, options, _mutator(request.mutator))
     require_runnable(context)
     prepared = PreparedSearch(context, options)
     resumed = resume_with_functions(context, prepared.options) if request.resume else None
@@ -113,6 +115,7 @@ def _config(request: FunctionRequest, options: Options) -> Config:
     else:
         proposer = _choice(FUNCTION_MODEL if callable(request.model) else request.model)
     proposer["max_proposal_cost_usd"] = request.max_proposal_cost_usd
+    proposer["self_improve"] = request.self_improve
     given = {"target": targets, "domains": {DOMAIN: domain}, "proposer": proposer, **request.settings}
     config = parse_user_config(given | {"judge": _choice(request.judge)}, "optimize")
     if request.judge and request.domain.get("scoring") != "judge":
@@ -122,6 +125,10 @@ def _config(request: FunctionRequest, options: Options) -> Config:
     if config.bar.review:
         raise InputError('bar: "review" needs a repository for the reviewers to read, so `optimize` cannot keep it')
     return config.model_copy(update={"proposer": resolve_proposer(config, options.goal)})
+
+
+def _mutator(files: Mapping[str, str] | None) -> Variant | None:
+    return None if files is None else mutator_of(_as_variant(files, "mutator"), "argument")
 
 
 def _choice(model: str | Mapping[str, Any] | None) -> dict[str, Any]:
@@ -139,21 +146,21 @@ def _listed(tasks: object) -> object:
     return [task | {"question_id": made_id(repr(sorted(task.items(), key=str)), times_seen)} for task in listed]
 
 
-def _baseline(files: Mapping[str, str]) -> Variant:
+def _as_variant(files: Mapping[str, str], argument: str) -> Variant:
     if (
         not isinstance(files, Mapping)
         or not files
         or not all(isinstance(x, str) for pair in files.items() for x in pair)
     ):
-        raise InputError("files: expected a dict of path to text, with at least one file")
+        raise InputError(f"{argument}: expected a dict of path to text, with at least one file")
     baseline = Variant({}).with_texts(files)
     for name in files:
         path = PurePosixPath(name)
         inside = path.parts and str(path) == name and not path.is_absolute() and not {"..", ".git"} & set(path.parts)
         if not inside or "::" in name or "\0" in name or any(str(above) in files for above in path.parents):
-            raise InputError(f"files: {name!r} is not a plain relative path")
+            raise InputError(f"{argument}: {name!r} is not a plain relative path")
         if name not in baseline.texts:
-            raise InputError(f"files: {name} is not UTF-8 text")
+            raise InputError(f"{argument}: {name} is not UTF-8 text")
     return baseline
 
 

@@ -22,6 +22,8 @@ class RunRequest:
 class EvolveRequest(RunRequest):
     objective: str | None = None
     background: str | None = None
+    mutator: str | None = None  # to begin with: a folder, or a run that improved one
+    self_improve: bool = False
 
     @property
     def purpose(self) -> dict[str, str]:
@@ -64,5 +66,7 @@ class FunctionRequest:
     max_proposal_cost_usd: float | None
     settings: Mapping[str, Any]  # other keys of the config
     options: Mapping[str, Any]
+    mutator: Mapping[str, str] | None = None  # its files
+    self_improve: bool = False
     root: Path | None
     resume: bool

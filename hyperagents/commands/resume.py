@@ -37,6 +37,10 @@ def check_search(store: ProjectStore, state: RunState, request: EvolveRequest) -
     if request.domains and set(request.domains) != set(started.splits):
         changed.append("domain")
     changed += [key for key, text in request.purpose.items() if text != started.config.get(key, "")]
+    if request.self_improve and not started.config["proposer"].get("self_improve"):
+        changed.append("self_improve")
+    if request.mutator:
+        changed.append("mutator")
     if changed:
         flag = changed[0].removesuffix("_usd").replace("_", "-")
         raise InputError(f"a resumed run keeps the options that it began with. Leave out --{flag}, or start a new run.")
@@ -100,6 +104,7 @@ def resume_with_functions(context: RunContext, options: Options) -> Execution[Se
     follows_workers = {"domains": {"__all__": {"batch_size"}}}
     arguments = {
         "files": (stored.snapshot.baseline, context.snapshot.baseline),
+        "mutator": (stored.mutator, context.mutator),
         "tasks": (stored.splits, context.splits),
         "bar, bounds, objective, background or proposer": (
             stored.config.model_dump(exclude=follows_workers),

@@ -12,7 +12,7 @@ from typing import Literal
 from hyperagents.errors import Unscored
 from hyperagents.spec.cost import Cost
 from hyperagents.spec.events import BaseEvent, Checkpoint, Ended, Failed, Finished, Held, Resumed, Sized, Started
-from hyperagents.spec.jobs import Job, JobResult, ProposalJob, Trial
+from hyperagents.spec.jobs import Job, JobResult, ProposalJob, RewriteJob, Trial
 from hyperagents.spec.options import Options
 from hyperagents.spec.spending import Spending
 
@@ -30,6 +30,7 @@ class BudgetLimits:
     least: Units = field(default_factory=dict)  # the smallest run that is a search
     review_usd: float = 0.0  # kept back too
     free_operators: Collection[str] = ()  # whose proposals say nothing of what the others cost
+    proposal_runs: int = 0  # task runs that a proposal may make for itself
 
 
 @dataclass
@@ -58,7 +59,7 @@ class _Rate:
 def payer_of(job: Job) -> tuple[str, int]:
     if isinstance(job, Trial) and not job.given:
         return job.domain, len(job.tasks)
-    return (PROPOSER, 1) if isinstance(job, ProposalJob) else (f"the {job.kind}", 0)
+    return (PROPOSER, 1) if isinstance(job, ProposalJob | RewriteJob) else (f"the {job.kind}", 0)
 
 
 class Budget:
@@ -109,6 +110,8 @@ class Budget:
         name, units = payer_of(job)
         rate = self._rates[name]
         count = {"task_runs" if isinstance(job, Trial) else "proposals": units}
+        if isinstance(job, ProposalJob):
+            count["task_runs"] = self._limits.proposal_runs
         return Cost(usd=rate.most * units, unpriced=0 if rate.is_known or rate.priced else units, **count)
 
     def charged(self, number: int, result: JobResult) -> JobResult:
@@ -120,9 +123,10 @@ class Budget:
         key = "max_proposal_cost_usd" if name == PROPOSER else "max_task_cost_usd"
         if rate.bound is not None and cost.usd - cost.assumed_usd > rate.bound * units + _SLACK:
             warnings.append(f'{name} cost more than its "{key}", so the cap is not hard for it.')
-        if cost.unpriced and rate.is_known:
-            more = rate.most * cost.unpriced
-            cost += Cost(usd=more, assumed_usd=more, unpriced=-cost.unpriced)
+        unpriced = cost.unpriced - (result.trial_cost.unpriced if result.trial_cost else 0)
+        if unpriced and rate.is_known:
+            more = rate.most * unpriced
+            cost += Cost(usd=more, assumed_usd=more, unpriced=-unpriced)
         return result.model_copy(update={"cost": cost, "warnings": warnings})
 
     def admits(self, job: Job) -> Literal["yes", "wait", "no"]:
@@ -156,7 +160,8 @@ class Budget:
                     self._changed.wait()
             finally:
                 self._waiting[number] -= 1
-            self._holds[number] += 1
+            if usd:  # one of nothing frees no room when it ends, so no call should wait for it
+                self._holds[number] += 1
             self._calls[number] += usd
             if self._calls[number] <= self._spending.open[number].usd:
                 return None
@@ -165,7 +170,8 @@ class Budget:
 
     def release(self, number: int, held: float, usd: float) -> None:
         with self._changed:
-            self._holds[number] -= 1
+            if held:
+                self._holds[number] -= 1
             self._calls[number] += usd - held
             self._changed.notify_all()
 
@@ -236,7 +242,8 @@ class Budget:
             name, units = payer_of(job)
             rate = self._rates[name]
             usd = cost.usual_usd + cost.saved_usd
-            units = cost.task_runs or units
+            if isinstance(job, Trial):
+                units = cost.task_runs or units
             if units and ((typical and not cost.cached) or (usd and not cost.assumed_usd)):
                 rate.usd += usd
                 rate.units += units

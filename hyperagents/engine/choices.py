@@ -10,6 +10,7 @@ from hyperagents.builtin.claude.subjects import read_definition, roster
 from hyperagents.engine.configuration import read_config
 from hyperagents.errors import InputError
 from hyperagents.evaluation.registry import kind_of, traits_of
+from hyperagents.formats.definitions import ALIASES
 from hyperagents.formats.files import read_json
 from hyperagents.judging.team import DEFAULT
 from hyperagents.models.catalog import DEFAULT_MODEL, is_anthropic_model, resolved, with_shared_model
@@ -171,6 +172,9 @@ def resolve_proposer(config: Config, goal: Goal, *, prunes: bool = False) -> Pro
     """`prunes` says that passages should be tried for deletion, whatever the goal."""
     proposer = config.proposer
     shortening = ["delete"] if goal == "cheaper" or prunes else []
+    if proposer.command and proposer.model:
+        proposer = resolved(proposer, config.model, "the proposer")
+        return proposer.model_copy(update={"operators": proposer.operators or ["command", *shortening]})
     if proposer.command and not proposer.operators:
         return proposer.model_copy(update={"operators": ["command", *shortening]})
     if proposer.operators and not _needing_a_model(proposer.operators):
@@ -184,7 +188,8 @@ def resolve_proposer(config: Config, goal: Goal, *, prunes: bool = False) -> Pro
         usual = shortening or ["example", "delete"]
     operators = proposer.operators or usual
     model = proposer.model if _needing_a_model(operators) else None
-    return proposer.model_copy(update={"model": model, "operators": operators})
+    others = [ALIASES.get(name, name) for name in proposer.other_models]
+    return proposer.model_copy(update={"model": model, "operators": operators, "other_models": others})
 
 
 def _needing_a_model(operators: Sequence[str]) -> list[str]:

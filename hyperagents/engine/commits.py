@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from hyperagents.errors import InputError
-from hyperagents.spec.events import Committed, Proposed
+from hyperagents.spec.events import Committed, MutatorCommitted, Proposed
 from hyperagents.spec.jobs import COMBINE
+from hyperagents.spec.mutator import files_in
 from hyperagents.store.blobs import Blobs
 from hyperagents.store.run_state import RunState
 from hyperagents.store.snapshot import Snapshot
@@ -81,6 +82,22 @@ class Committer:
         commit = self._repo.commit_to_branch(branch, parent, files, message, proposed.at)
         self._commits[number] = commit
         return Committed(generation=number, branch=branch, commit=commit)
+
+
+def commit_mutators(repo: Repo, folder: str, blobs: Blobs, state: RunState) -> Iterator[MutatorCommitted]:
+    """A branch for each version of the mutator that has none. Each event must be recorded before the next is taken."""
+    versions = state.mutators.versions
+    for number, version in list(versions.items()):
+        if not version.variant or version.commit:
+            continue
+        parent = state.started.baseline_commit if version.parent is None else versions[version.parent].commit
+        assert parent
+        files = {**dict.fromkeys(repo.files_at(parent, [folder])), **files_in(blobs.variant(version.variant), folder)}
+        message = f"Mutator {number}: {version.summary}\n\nRun: {state.id}\n"
+        commit = repo.commit(parent, files, message, state.started.at)
+        branch = f"{PREFIX}/{state.id}/mutator-{number}"
+        repo.create_branch(branch, commit)
+        yield MutatorCommitted(version=number, branch=branch, commit=commit)
 
 
 def commit_result(repo: Repo, snapshot: Snapshot, blobs: Blobs, state: RunState) -> Committed:

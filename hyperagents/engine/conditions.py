@@ -15,6 +15,8 @@ from hyperagents.evaluation.project_copy import claude_files
 from hyperagents.evaluation.registry import kind_of
 from hyperagents.models.routing import goes_to_openai, routed
 from hyperagents.spec.config import CONFIG_PATH, DomainConfig
+from hyperagents.spec.mutator import DEFAULT_FOLDER
+from hyperagents.spec.targets import covers
 from hyperagents.spec.variant import digest_of, file_digest
 from hyperagents.store.upgrades import scoring_settings
 
@@ -108,4 +110,5 @@ def _importable(context: RunContext) -> dict[str, str]:
     if not any(_may_import_anything(context, name) for name in context.config.domains):
         return {}
     beside = _beside(context)
-    return {path: name for path, name in context.store.repo.tracked().items() if path not in beside}
+    tracked = context.store.repo.tracked().items()
+    return {path: name for path, name in tracked if path not in beside and not covers(DEFAULT_FOLDER, path)}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from hyperagents.errors import InputError
 from hyperagents.evaluation.kind import DomainKind
-from hyperagents.evaluation.registry import DOMAIN_KINDS, kind_of
+from hyperagents.evaluation.registry import DOMAIN_KINDS, kind_named, kind_of
 from hyperagents.proposing.registry import OPERATORS
 from hyperagents.search.registry import STRATEGIES
 from hyperagents.spec.config import CONFIG_PATH, Config, DomainConfig, parse_config, parse_section
@@ -13,7 +13,7 @@ from hyperagents.store.project import ProjectStore
 _KEYS_OF_SOME_KINDS = (
     *("triggers", "surface", "tools", "recorded_tools", "hooks", "rubric", "parent_model"),
     *("target_seconds", "commands", "weights"),
-    *("extract", "run", "tests", "template", "role", "vars", "request"),
+    *("extract", "run", "tests", "template", "role", "vars", "request", "isolate"),
 )
 
 
@@ -60,6 +60,8 @@ def _check_keys(kind: DomainKind, domain: DomainConfig) -> None:
         raise ValueError(f'"model" has no effect on {unmetered}')
     if (domain.scoring_function or domain.scoring == "code") and "run" not in kind.keys:
         raise ValueError(f'"scoring": "{domain.scoring}" is only for the built-in prompt')
+    if domain.isolate and "isolate" in kind.keys and not kind.runs_target(domain):
+        raise ValueError('"isolate" needs "run": without it, none of your code is run')
     if domain.can_ensemble and traits.needs_project_copy:
         raise ValueError(f'"can_ensemble" is for answers that can be voted on, which {name} does not give')
     if isinstance(domain.settings, dict) and not kind.settings:
@@ -67,4 +69,5 @@ def _check_keys(kind: DomainKind, domain: DomainConfig) -> None:
     for key in _KEYS_OF_SOME_KINDS if kind.settings else (*_KEYS_OF_SOME_KINDS, "settings"):
         if getattr(domain, key) and key not in kind.keys:
             takers = [other for other in DOMAIN_KINDS.built_in if key in DOMAIN_KINDS.get(other).keys]
-            raise ValueError(f'"{key}" is only for the built-in {" and ".join(takers)}')
+            scripts = "scripts, and for " if key in kind_named(None).keys else ""
+            raise ValueError(f'"{key}" is only for {scripts}the built-in {" and ".join(takers)}')

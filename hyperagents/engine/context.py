@@ -20,7 +20,7 @@ from hyperagents.proposing.guard import Guard
 from hyperagents.proposing.operator import Operator
 from hyperagents.proposing.registry import OPERATORS
 from hyperagents.spec.cells import Matrix
-from hyperagents.spec.config import Config, ModelChoice, listed
+from hyperagents.spec.config import Config, ModelChoice, listed, plugin_settings
 from hyperagents.spec.events import RunStarted
 from hyperagents.spec.targets import covers, file_of
 from hyperagents.spec.tasks import Splits
@@ -46,6 +46,7 @@ class RunContext:
     catalog: Catalog = field(default_factory=Catalog)
     functions: Functions | None = None  # a library run's
     matrix: Matrix | None = None  # a comparison's
+    mutator: Variant | None = None  # its first version
 
     @classmethod
     def restore(cls, store: ProjectStore, run: RunFolder, started: RunStarted) -> RunContext:
@@ -53,7 +54,8 @@ class RunContext:
         snapshot = Snapshot(started.targets, run.blobs.variant(started.baseline), run.blobs.variant(started.hosts))
         splits = {name: Splits.model_validate_json(run.blobs.get(blob)) for name, blob in started.splits.items()}
         config = stored_config(started, run.journal.path)
-        return cls(store, config, snapshot, splits, started.fingerprints, matrix=started.matrix)
+        mutator = run.blobs.variant(started.mutator) if started.mutator else None
+        return cls(store, config, snapshot, splits, started.fingerprints, matrix=started.matrix, mutator=mutator)
 
     @cached_property
     def guard(self) -> Guard:
@@ -80,6 +82,14 @@ class RunContext:
     @cached_property
     def operators(self) -> Mapping[str, Operator]:
         return {name: OPERATORS.get(name) for name in self.config.proposer.operators or []}
+
+    @cached_property
+    def proposal_runs(self) -> int:
+        """The most task runs that one proposal may make for itself."""
+        settings = {
+            name: plugin_settings(operator.settings, name, self.config) for name, operator in self.operators.items()
+        }
+        return max((operator.task_runs(settings[name]) for name, operator in self.operators.items()), default=0)
 
     @cached_property
     def batch_limits(self) -> Mapping[str, BatchLimits]:

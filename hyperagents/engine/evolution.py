@@ -13,16 +13,17 @@ from hyperagents.engine.budget import Budget, BudgetLimits
 from hyperagents.engine.conditions import has_conditions
 from hyperagents.engine.estimate import estimate_runs, least_search, least_verdict, review_usd
 from hyperagents.engine.executor import RunExecutor
+from hyperagents.engine.mutators import mutator_folder
 from hyperagents.engine.no_finalist import no_finalist
 from hyperagents.engine.roles import cost_bounds
 from hyperagents.engine.runner import Runner
 from hyperagents.engine.sealed_use import use_of
-from hyperagents.engine.search_context import GuardedVariantStore, search_context
+from hyperagents.engine.search_context import GuardedVariantStore, adaptive, search_context
 from hyperagents.errors import HyperagentsError
 from hyperagents.judging.team import ReviewPlan
 from hyperagents.search.fixed import FixedCandidate
 from hyperagents.search.registry import STRATEGIES
-from hyperagents.spec.events import BaseEvent, Finished, Judged, Proposed, Screened, Sized
+from hyperagents.spec.events import BaseEvent, Finished, Judged, MutatorProposed, Proposed, Screened, Sized
 from hyperagents.spec.jobs import CheckJob
 from hyperagents.spec.ledger_events import Learned
 from hyperagents.spec.plan import ConcurrentPlans, Plan, Step
@@ -50,6 +51,7 @@ def evolve(executor: RunExecutor) -> None:
             least=least_search(context, started.options),
             review_usd=review_usd(context),
             free_operators=[name for name, operator in context.operators.items() if operator.is_free],
+            proposal_runs=context.proposal_runs,
         )
     with executor.running(limits) as runner:
         _Evolution(executor, runner).run()
@@ -73,6 +75,7 @@ class _Evolution:
             if not self._started.confirms:
                 self._gates(self._started.baseline, final=False)
             sized = self._search()
+            self._commit_mutators()
             for committed in committer.made(wait=True):
                 self._runner.record(committed)
         if not state.judged or state.claim:
@@ -85,8 +88,17 @@ class _Evolution:
         """With one worker it waits for each commit, so that the order of the journal is reproducible too."""
         if isinstance(event, Proposed):
             committer.add(event)
+        if isinstance(event, MutatorProposed):
+            self._commit_mutators()
         if isinstance(event, Proposed | Finished):
             for committed in committer.made(wait=self._executor.options.workers == 1):
+                self._runner.record(committed)
+
+    def _commit_mutators(self) -> None:
+        store = self._context.store
+        if self._context.config.proposer.self_improve and self._started.mutator:
+            folder = mutator_folder(self._context.config, store.root)
+            for committed in commits.commit_mutators(store.repo, folder, self._blobs, self._state):
                 self._runner.record(committed)
 
     def _search(self) -> Sized:
@@ -111,7 +123,8 @@ class _Evolution:
             variants = GuardedVariantStore(self._blobs, context.guard, context.snapshot.baseline, started.rejected)
             self._runner.before_writing.append(variants.store_for)
             strategy = STRATEGIES.get(started.options.strategy)
-            plans.append(strategy.build(search_context(context, started, self._executor.options, variants)))
+            search = strategy.build(search_context(context, started, self._executor.options, variants))
+            plans.append(adaptive(search, context, started) if context.config.proposer.is_adaptive else search)
         self._runner.run(ConcurrentPlans(*plans))
         end = self._state.search_end
         if not end:

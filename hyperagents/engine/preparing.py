@@ -8,6 +8,7 @@ from hyperagents.builtin.callback import ONLY_FOR_OPTIMIZE
 from hyperagents.builtin.claude.task_warnings import task_warnings
 from hyperagents.engine import fingerprints
 from hyperagents.engine.context import RunContext
+from hyperagents.engine.isolating import isolation_warnings
 from hyperagents.engine.roles import models_by_role
 from hyperagents.errors import InputError
 from hyperagents.evaluation import splits
@@ -58,16 +59,21 @@ def require_runnable(context: RunContext) -> None:
 
 
 def require_sandboxes(context: RunContext, options: Options) -> None:
+    if options.no_sandbox:
+        return
     for name, domain in context.domains.items():
         tasks = context.splits[name].by_key.values() if context.traits[name].runs_agent else []
-        if (domain.needs_sandbox() or any(runs_commands(task.data) for task in tasks)) and not options.no_sandbox:
+        runs_code = domain.needs_sandbox() or context.config.domains[name].isolate
+        if runs_code or any(runs_commands(task.data) for task in tasks):
             require_sandbox(f"the domain {name} runs code that a model wrote")
+    if context.config.proposer.isolate:
+        require_sandbox('the proposer has "isolate"')
 
 
 def context_warnings(context: RunContext) -> list[str]:
     """What the user should know before any kind of run."""
     config = context.config
-    warnings = list(context.task_warnings)
+    warnings = [*context.task_warnings, *isolation_warnings(context)]
     warnings += [warning for domain in context.domains.values() for warning in domain.warnings()]
     warnings += [f'the "locked" passage {text[:60]!r} is not in the target' for text in context.guard.unused_locks]
     for name, traits in context.traits.items():
@@ -111,6 +117,9 @@ def _test_files(context: RunContext) -> list[str]:
         files += [path for path in listed(domain.tests) if (root / path).is_file()]
         for file in domain.task_files.values():
             files += files_under(context.store.repo, file) if (root / file).is_dir() else [file]
+    for name, domain in config.domains.items():
+        if domain.tests:
+            files += kind_of(domain).input_files(domain, root, context.splits[name].by_key.values())
     for command in commands:
         files += fingerprints.script_files(root, command)
     if config.reviewers and config.bar.review != "default":

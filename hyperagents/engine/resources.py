@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from hyperagents.engine.configuration import read_config
 from hyperagents.engine.context import RunContext
+from hyperagents.engine.isolating import make_blind_checkout, needs_blind_checkout
 from hyperagents.engine.preparing import require_sandboxes
 from hyperagents.engine.roles import models_by_role
 from hyperagents.engine.worker import Worker, WorkerResources
@@ -57,7 +58,13 @@ def working(context: RunContext, options: Options, run: tuple[RunFolder, RunStar
         domains = context.config.domains.values()
         copy = None
         needs_copy = bool(context.config.reviewers) or any(traits_of(domain).needs_project_copy for domain in domains)
-        if needs_copy or context.config.bar.check or any(domain.workspace == "checkout" for domain in domains):
+        needs_blind = needs_blind_checkout(context)
+        if (
+            needs_copy
+            or needs_blind
+            or context.config.bar.check
+            or any(domain.workspace == "checkout" for domain in domains)
+        ):
             checkout = scratch / "checkout"
             _check_out(context, started.baseline_commit if started else repo.resolve("HEAD"), checkout)
         if checkout and needs_copy:
@@ -81,9 +88,15 @@ def working(context: RunContext, options: Options, run: tuple[RunFolder, RunStar
         stack.callback(processes.cancel)
         blobs, evaluations = (folder.blobs, folder.evaluations) if folder else (Blobs(scratch), scratch)
         outside = [repo.root / name for name in context.fingerprints if name.startswith(("/", ".."))]
+        blind = None
+        if checkout and needs_blind:
+            blind = scratch / "blind"
+            outside += make_blind_checkout(context, checkout, blind)
         sandbox = Sandbox.around(repo, scratch, outside, enabled=not options.no_sandbox)
-        source = WorkspaceSource(repo.root, context.snapshot, scratch, checkout, copy, sandbox)
-        resources = WorkerResources(source, processes, blobs, evaluations, cluster)
+        source = WorkspaceSource(repo.root, context.snapshot, scratch, checkout, copy, sandbox, blind)
+        resources = WorkerResources(
+            source, processes, blobs, evaluations, cluster, folder.journal.read if folder else list
+        )
         yield Worker(context, resources, options, started.notes if started else [])
 
 

@@ -17,6 +17,7 @@ JUDGE = "the judge"
 def models_by_role(context: RunContext) -> dict[str, ModelChoice]:
     config = context.config
     roles: dict[str, ModelChoice] = {**config.domains, PROPOSER: config.proposer, JUDGE: config.judge}
+    roles |= {f"{PROPOSER} on {name}": config.proposer.on_model(name) for name in config.proposer.other_models}
     roles |= {reviewer.role: reviewer for reviewer in config.reviewers}
     cell_models = [entrant.cell.model for entrant in context.matrix.entrants] if context.matrix else []
     for name, domain in config.domains.items():
@@ -50,7 +51,9 @@ def unpriced_roles(context: RunContext) -> list[str]:
     priced |= {role for role, choice in models_by_role(context).items() if context.pricing(choice).known}
     spenders = list(context.config.domains)
     if not all(operator.is_free for operator in context.operators.values()):
-        spenders.append(PROPOSER)
+        spenders += [PROPOSER, *(f"{PROPOSER} on {name}" for name in context.config.proposer.other_models)]
+    if PROPOSER in cost_bounds(context):
+        spenders = list(context.config.domains)
     return [role for role in spenders if role not in priced]
 
 

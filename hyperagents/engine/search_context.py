@@ -6,16 +6,18 @@ from collections.abc import Collection
 
 from hyperagents.engine.context import RunContext
 from hyperagents.engine.estimate import least_verdict
-from hyperagents.errors import Refused
+from hyperagents.errors import InputError, Refused
 from hyperagents.evaluation.splits import spare_tasks
 from hyperagents.proposing.guard import Guard
+from hyperagents.search.adaptive import Adaptive, Proposers
 from hyperagents.search.registry import STRATEGIES
-from hyperagents.search.strategy import SearchContext, VariantStore
+from hyperagents.search.strategy import SearchContext, Strategy, VariantStore
 from hyperagents.spec.cells import Cell
 from hyperagents.spec.config import plugin_settings
 from hyperagents.spec.events import BaseEvent, Chosen, Proposed, RunStarted, Started
 from hyperagents.spec.jobs import ProposalJob, Trial
 from hyperagents.spec.options import Options
+from hyperagents.spec.plan import Plan
 from hyperagents.spec.variant import Variant
 from hyperagents.store.blobs import Blobs
 
@@ -75,3 +77,15 @@ def search_context(context: RunContext, started: RunStarted, options: Options, v
         rejected=started.rejected,
         settings=plugin_settings(STRATEGIES.get(options.strategy).settings, options.strategy, context.config),
     )
+
+
+def adaptive(search: Plan, context: RunContext, started: RunStarted) -> Adaptive:
+    """The search, with its proposers chosen by their gains."""
+    if not isinstance(search, Strategy):
+        raise InputError(
+            f'the strategy {started.options.strategy} gives no gain for each proposal, which "by_gain" needs'
+        )
+    config = context.config.proposer
+    with_model = [name for name, operator in context.operators.items() if operator.needs_model]
+    models = [config.model, *config.other_models]
+    return Adaptive(search, Proposers(with_model, models, started.mutator, config.self_improve))

@@ -70,6 +70,7 @@ def begin(
         sequential=can_stop_early(context.splits, options.goal),
         scored=scored,
         hunk_ids=HUNK_IDS,
+        mutator=run.blobs.put(context.mutator.dump()) if context.mutator else None,
         payers=payers(context),
         surroundings=None if context.functions else repo_state(store.repo),
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
+import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -17,10 +18,13 @@ from hyperagents.engine.budget import JobAccount
 from hyperagents.engine.context import RunContext
 from hyperagents.engine.fingerprints import Fingerprints
 from hyperagents.engine.judge_jobs import opinion, remarks
+from hyperagents.engine.lab import RunLab
 from hyperagents.engine.proposer import Proposer
 from hyperagents.engine.roles import models_by_role, telling_names
 from hyperagents.errors import InputError, Unscored
+from hyperagents.evaluation.box import Box
 from hyperagents.evaluation.domain import Probed, TrialContext
+from hyperagents.evaluation.hiding import TaskFilter
 from hyperagents.evaluation.registry import with_model
 from hyperagents.evaluation.trial import attempt, failure_of
 from hyperagents.evaluation.workspace import Workspace, WorkspaceSource
@@ -30,7 +34,19 @@ from hyperagents.models.meter import Account, Meter, Waiting
 from hyperagents.proposing.request import ProposalRequest, ScoredExample
 from hyperagents.spec.cells import Cell
 from hyperagents.spec.config import CONFIG_PATH, DomainConfig, ModelChoice, listed
-from hyperagents.spec.jobs import CheckJob, Failure, Inspection, Job, JobResult, Judgement, Probe, ProposalJob, Trial
+from hyperagents.spec.events import BaseEvent
+from hyperagents.spec.jobs import (
+    CheckJob,
+    Failure,
+    Inspection,
+    Job,
+    JobResult,
+    Judgement,
+    Probe,
+    ProposalJob,
+    RewriteJob,
+    Trial,
+)
 from hyperagents.spec.options import Options
 from hyperagents.spec.scores import Outcome
 from hyperagents.spec.variant import Variant, digest_of
@@ -58,6 +74,7 @@ class WorkerResources:
     blobs: Blobs
     evaluations: Path
     cluster: Cluster | None = None
+    read_journal: Callable[[], list[BaseEvent]] = list
 
 
 class Worker:
@@ -72,13 +89,23 @@ class Worker:
         self.processes = resources.processes
         self._shortens = options.goal == "cheaper"
         self._config = context.config
-        self._variant = functools.lru_cache(16)(resources.blobs.variant)
+        self.variant = functools.lru_cache(16)(resources.blobs.variant)
         self._fingerprints = Fingerprints(context.store.root, context.fingerprints)
         self._tasks = {name: splits.by_key for name, splits in context.splits.items()}
+        limited = {name: domain.max_workers for name, domain in self._config.domains.items() if domain.max_workers}
+        self._turns = {name: threading.Semaphore(most) for name, most in limited.items()}  # proposals run trials too
 
     @cached_property
     def _telling_names(self) -> list[str]:
         return telling_names(self._context)
+
+    @cached_property
+    def _task_filters(self) -> dict[str, TaskFilter]:
+        return {
+            name: TaskFilter.of(list(self._tasks[name].values()), domain.isolation.task_keys)
+            for name, domain in self._config.domains.items()
+            if domain.isolation
+        }
 
     def execute(self, job: Job, account: JobAccount) -> JobResult:
         result = JobResult()
@@ -87,9 +114,12 @@ class Worker:
             self._fingerprints.check()
             match job:
                 case Trial():
-                    result = self._trial(job, account)
+                    with self._turns.get(job.domain, contextlib.nullcontext()):
+                        result = self._trial(job, account)
                 case ProposalJob():
                     result = self._propose(job, account)
+                case RewriteJob():
+                    result = self._proposer(None, account).rewrite(job)
                 case CheckJob():
                     result = self._check(job)
                 case Judgement() | Inspection():
@@ -140,16 +170,23 @@ class Worker:
         """With no cell, for the baseline. `steps` names the place where a judged job keeps its paid steps."""
         config = self._config.domains[name]
         source = replace(self._source, snapshot=self._context.views[name])
-        variant = self._variant(cell.variant) if cell else self._source.snapshot.baseline
+        variant = self.variant(cell.variant) if cell else self._source.snapshot.baseline
         choice = with_model(config, cell.model, cell.effort) if cell else config
         judge = self._config.judge
-        removed = self._removed_by(variant)
-        with Workspace.of(source, variant, config, removed) as workspace:
+        with contextlib.ExitStack() as stack:
+            workspace = stack.enter_context(Workspace.of(source, variant, config, self._removed_by(variant)))
+            box = None
+            if limits := config.isolation:
+                confined = stack.enter_context(workspace.on(source.blind))
+                box = Box(confined, self.processes, limits, self._task_filters[name])
+                if workspace.tree:
+                    workspace = stack.enter_context(workspace.with_baseline_code())
             meter = self._meter(choice, account, config.eval_timeout) if choice.model else None
             trial_context = TrialContext(
                 workspace, meter, self.processes, folder, choice=choice, dispatch=cell.dispatch if cell else None
             )
             trial_context.recordings = Memo(self._resources.evaluations / "recordings", self.processes.secrets.mask)
+            trial_context.box = box
             trial_context.withheld = self._telling_names
             trial_context.make_meter = functools.partial(self._hired, config, account)
             if steps and self._context.traits[name].has_judges:
@@ -172,7 +209,7 @@ class Worker:
 
     def _trial(self, job: Trial, account: JobAccount) -> JobResult:
         tasks = [self._tasks[job.domain][key] for key in job.tasks]
-        variant = self._variant(job.cell.variant)
+        variant = self.variant(job.cell.variant)
         # Each attempt has a folder of its own, so that it can never read what an earlier one left.
         stem = f"{account.number:05}-{job.domain}-{job.purpose}"
         names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
@@ -190,9 +227,8 @@ class Worker:
         finally:
             self.processes.secrets.mask_files(folder)
 
-    def _propose(self, job: ProposalJob, account: Account) -> JobResult:
+    def _propose(self, job: ProposalJob, account: JobAccount) -> JobResult:
         context = self._context
-        config = context.config.proposer
         parent = self._blobs.variant(job.variant)
         request = ProposalRequest(
             parent=parent,
@@ -211,8 +247,14 @@ class Worker:
             purpose=context.config.purpose,
             shortens=self._shortens,
         )
+        mutator = self.variant(job.mutator) if job.mutator else context.mutator
+        lab = RunLab(context, self, job, account, self._resources.read_journal)
+        return self._proposer(job.model, account).propose(job.operators, request, mutator, lab)
+
+    def _proposer(self, model: str | None, account: Account) -> Proposer:
+        config = self._config.proposer.on_model(model)
         meter = self._meter(config, account, config.timeout) if config.model else None
-        return Proposer(context, self._resources, meter).propose(job.operators, request)
+        return Proposer(self._context, self._resources, config, meter)
 
     def _opine(self, job: Judgement | Inspection, account: Account) -> JobResult:
         config = self._config.judge
@@ -223,7 +265,7 @@ class Worker:
         try:
             if isinstance(job, Inspection):
                 result = JobResult(
-                    remarks=remarks(judge, self._source, reviewer, *map(self._variant, (job.before, job.variant)))
+                    remarks=remarks(judge, self._source, reviewer, *map(self.variant, (job.before, job.variant)))
                 )
             else:
                 source = replace(self._source, snapshot=self._context.views[job.domain])

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from hyperagents.errors import Unscored
+from hyperagents.evaluation.box import Box, Driver
 from hyperagents.evaluation.domain import TrialContext
 from hyperagents.models import gateway
 from hyperagents.models.application_gateway import ApplicationGateway, Call
@@ -40,8 +41,10 @@ def run_application(
     *,
     as_asked: bool = False,
     is_script: bool = False,
+    box: Box | None = None,
+    driver: Driver | None = None,
 ) -> tuple[Exit, list[Call]]:
-    """Run a program in the workspace. Returns how it ended, and its calls to models in the order that they began.
+    """Run a program in the workspace or the box. Returns how it ended, and its calls to models, the first first.
 
     With `as_asked`, a call goes to the model that it names even if the domain has one. A wrong key stops the
     trial, unless it is a script's, which may have gone on with the right one.
@@ -50,9 +53,13 @@ def run_application(
     served = ApplicationGateway(
         None if as_asked else context.meter, lambda choice: context.hire(choice, seconds), processes.secrets
     )
-    variables = context.workspace.variables | {"HYPERAGENTS_DOMAIN": name} | served.variables | dict(variables or {})
+    variables = {"HYPERAGENTS_DOMAIN": name, **(variables or {})}
     with gateway.serve(served):
-        done = processes.run(argv, context.workspace.cwd, seconds, variables, served.is_waiting)
+        if box:
+            done = box.run(argv, seconds, variables, served, driver)
+        else:
+            variables = context.workspace.variables | served.variables | variables
+            done = processes.run(argv, context.workspace.cwd, seconds, variables, served.is_waiting)
     if served.had_wrong_key and not (is_script and served.calls):
         raise Unscored("blocked", _WRONG_KEY)
     context.warnings += [f"{name}: {warning}" for warning in dict.fromkeys(served.warnings)]
@@ -65,13 +72,14 @@ def run_with_variant(
     argv: Sequence[str],
     seconds: float,
     variables: Mapping[str, str | None] | None = None,
+    driver: Driver | None = None,
 ) -> tuple[Exit, list[Call]]:
     """As `run_application`, for a program that should read the variant and call a model. Raises if it times out."""
     with watching_target(context):
-        done, calls = run_application(name, context, argv, seconds, variables)
+        done, calls = run_application(name, context, argv, seconds, variables, box=context.box, driver=driver)
     if done.timed_out:
         raise Unscored("timeout", f"its tasks did not finish within {seconds:g} s")
-    if not calls:
+    if not calls and not context.box:  # from a box, there is no other way to a model
         context.warnings.append(f"{name}: {NO_CALL}")
     return done, calls
 
@@ -109,8 +117,9 @@ def trace_of(calls: Sequence[Call]) -> str:
 @contextlib.contextmanager
 def watching_target(context: TrialContext) -> Iterator[None]:
     """Tell the context whether anything reads the variant during a `with` block."""
-    files = context.workspace.target_files
-    is_watched = _forget_reads(files, context.workspace.scratch)
+    workspace = context.box.workspace if context.box else context.workspace
+    files = [path for path in workspace.target_files if path.stat().st_size]
+    is_watched = bool(files) and _forget_reads(files, workspace.scratch)
     yield
     context.opened_target = any(map(_was_read, files)) if is_watched else None
 
@@ -122,7 +131,7 @@ def _forget_reads(paths: Sequence[Path], scratch: Path) -> bool:
     for path in (*paths, control):
         os.utime(path, (_LONG_AGO, path.stat().st_mtime))
     control.read_bytes()
-    return _was_read(control) and any(path.stat().st_size for path in paths)
+    return _was_read(control)
 
 
 def _was_read(path: Path) -> bool:

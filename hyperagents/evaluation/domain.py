@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, TypeVar, runtime_checkable
 
+from hyperagents.evaluation.box import Box
 from hyperagents.evaluation.workspace import Workspace
 from hyperagents.judging.judge import Judge
 from hyperagents.judging.memo import Memo
@@ -48,6 +49,7 @@ class TrialContext:
     make_meter: Callable[[ModelChoice, float], Meter] | None = None  # for `hire`
     warnings: list[str] = field(default_factory=list)  # for the user, which the domain may add to
     hired: list[Meter] = field(default_factory=list)  # the meters that `hire` has made
+    box: Box | None = None  # with "isolate", where the variant's code runs. `workspace` then runs none of it.
 
     def hire(self, choice: ModelChoice, timeout: float) -> Meter:
         """Make a meter for another model. What it spends counts as the trial's cost too."""

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from hyperagents.errors import InputError, Unscored
 from hyperagents.evaluation.application import NO_CALL, run_application, watching_target
+from hyperagents.evaluation.box import Box
 from hyperagents.evaluation.domain import TrialContext
+from hyperagents.evaluation.workspace import Workspace
 from hyperagents.formats.files import dump_json
 from hyperagents.formats.results import PREDICTIONS, REPORT, Predictions, Report, read_predictions, read_report
 from hyperagents.models.application_gateway import OPENAI_URLS
@@ -17,34 +20,38 @@ from hyperagents.models.catalog import speaks_messages
 from hyperagents.models.routing import OPENAI_KEY
 from hyperagents.spec.config import Command, DomainConfig
 from hyperagents.spec.tasks import Task
+from hyperagents.store.snapshot import clear_path, is_own_file
 from hyperagents.system.process import Exit, argv_of
 
 TASKS = "tasks.json"
+_OURS = (TASKS, REPORT, "harness.log", "reporter.log")
 
 
 def run_harness(config: DomainConfig, name: str, context: TrialContext, tasks: Sequence[Task]) -> Predictions:
     """Run the harness on the tasks, and read its predictions. There must be one for each task, and no others."""
     assert config.harness
-    task_list = context.workspace.scratch / TASKS
-    workspace = context.workspace
     context.folder.mkdir(parents=True, exist_ok=True)
-    for path in (task_list, context.folder / TASKS):
-        path.write_bytes(dump_json([task.data for task in tasks]))
-    arguments = ["--task-list", task_list, "--agent-path", workspace.agent_path]
-    arguments += ["--output-dir", context.folder, "--num-samples", str(len(tasks))]
+    (context.folder / TASKS).write_bytes(dump_json([task.data for task in tasks]))
     seconds = config.eval_timeout * len(tasks)
     with watching_target(context):
-        done = _run(name, config.harness, arguments, context, seconds)
+        if context.box:
+            done = _run_isolated(name, config.harness, context, context.box, tasks, seconds)
+        else:
+            task_list = context.workspace.scratch / TASKS
+            arguments = _arguments(tasks, task_list, context.workspace, context.folder)
+            done = _run(name, config.harness, arguments, context, seconds)
     (context.folder / "harness.log").write_bytes(done.output.encode())
     if done.timed_out:
         raise Unscored("timeout", f"the harness did not finish {len(tasks)} tasks within {seconds:g} s")
     with _as_crash(config, "harness", done, context.folder / PREDICTIONS):
         predictions = read_predictions(context.folder / PREDICTIONS)
-    if context.meter and not (context.meter.first_request or context.hired):
+    if context.box and any("score" in row.cells for row in predictions.rows.values()):
+        raise Unscored("crash", f'with "isolate", only the reporter may score, but {PREDICTIONS} has a "score" column')
+    if context.meter and not (context.box or context.meter.first_request or context.hired):
         context.warnings.append(f"{name}: {NO_CALL}")
     if unasked := sorted(predictions.rows.keys() - {task.id for task in tasks}):
         raise Unscored(
-            "contract",
+            "crash" if context.box else "contract",  # in a box, it may be the variant's doing
             f"the harness wrote predictions for tasks that it was not given, such as {unasked[0][:60]!r}. It must run "
             "exactly the tasks in the --task-list file ($2), and quote any prediction that has a line break",
         )
@@ -53,6 +60,33 @@ def run_harness(config: DomainConfig, name: str, context: TrialContext, tasks: S
             "crash", f"the harness wrote no prediction for {len(missing)} of {len(tasks)} tasks, such as {missing[0]!r}"
         )
     return predictions
+
+
+def _arguments(tasks: Sequence[Task], task_list: Path, workspace: Workspace, output: Path) -> list[str]:
+    """Write the task list, and return the harness's arguments."""
+    task_list.write_bytes(dump_json([task.data for task in tasks]))
+    paths = ["--task-list", task_list, "--agent-path", workspace.agent_path, "--output-dir", output]
+    return [*map(str, paths), "--num-samples", str(len(tasks))]
+
+
+def _run_isolated(
+    name: str, harness: Command, context: TrialContext, box: Box, tasks: Sequence[Task], seconds: float
+) -> Exit:
+    """Run the harness in the box. Of its output, the reporter gets the plain files, but none that stands for ours."""
+    output = box.exchange / "output"
+    output.mkdir()
+    asked = list(map(box.tasks.shown, tasks))
+    (output / TASKS).write_bytes(dump_json([task.data for task in asked]))
+    argv = [*argv_of(harness, box.workspace.cwd), *_arguments(asked, box.exchange / TASKS, box.workspace, output)]
+    if context.meter:
+        done, _ = run_application(name, context, argv, seconds, is_script=True, box=box)
+    else:
+        done = box.run(argv, seconds, {"HYPERAGENTS_DOMAIN": name})
+    for path in output.rglob("*") if output.resolve() == output else ():
+        relative = path.relative_to(output)
+        if relative.parts[0] not in _OURS and is_own_file(output, relative.as_posix()) and os.access(path, os.R_OK):
+            shutil.copyfile(path, clear_path(context.folder, relative.as_posix()))
+    return done
 
 
 def run_reporter(config: DomainConfig, name: str, context: TrialContext, folder: Path, tasks: int) -> Report:

@@ -46,6 +46,10 @@ class DomainKind(ABC):
         """What the rest of the product may know about the domain, such as whether it calls a model."""
         return DomainTraits()
 
+    def runs_target(self, config: DomainConfig) -> bool:
+        """Whether it runs a program that may import the target, with no sandbox unless "isolate" is set."""
+        return "isolate" in self.keys
+
     def check(self, config: DomainConfig) -> None:
         """Raise `ValueError` for keys that do not go together."""
         if not config.task_files:

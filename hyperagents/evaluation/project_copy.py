@@ -66,13 +66,13 @@ def build(checkout: Path, tree: Path, root: Path, keys: Collection[str], targets
 
 def _without_answers(tree: Path, root: Path, answer_files: Collection[Path]) -> dict[str, str]:
     """Turn a checkout into a copy of the project. Returns `ProjectCopy.aliases`."""
-    _point_links_inward(tree, root)
+    point_links_inward(tree, root)
     aliases = _copy_claude_files(tree, root, answer_files)
     _remove_answers(tree, root, answer_files)
     return aliases
 
 
-def _point_links_inward(tree: Path, root: Path) -> None:
+def point_links_inward(tree: Path, root: Path) -> None:
     """Make each link into the user's repository lead to the same place in the copy."""
     for link in filter(Path.is_symlink, list(tree.rglob("*"))):
         real = _real(link)

@@ -11,12 +11,13 @@ from statistics import fmean
 from typing import Any
 
 from hyperagents.errors import InputError, Unscored
+from hyperagents.evaluation.application import checkout_warnings
 from hyperagents.evaluation.domain import Domain, TrialContext
 from hyperagents.evaluation.harness import TASKS, run_harness, run_reporter
 from hyperagents.evaluation.kind import BuiltInKind
 from hyperagents.formats.files import dump_json
 from hyperagents.formats.results import PREDICTIONS, REPORT, Predictions, Report, Row, cell_value, read_cost, read_score
-from hyperagents.spec.config import DomainConfig
+from hyperagents.spec.config import DomainConfig, listed
 from hyperagents.spec.scores import Outcome
 from hyperagents.spec.tasks import Task, as_text
 from hyperagents.spec.traits import DomainTraits
@@ -41,6 +42,13 @@ class ScriptDomain(Domain[Predictions]):
         self._name = name
         self._config = config
         self._root = root
+
+    def warnings(self) -> list[str]:
+        return checkout_warnings(self._name, self._config, self._root, self._scripts) if self._config.isolate else []
+
+    @property
+    def _scripts(self) -> list[str]:
+        return [*listed(self._config.harness), *listed(self._config.reporter)]
 
     def validate(self, tasks: Sequence[Task]) -> None:
         for script in (self._config.harness, self._config.reporter):
@@ -132,7 +140,8 @@ class ScriptDomain(Domain[Predictions]):
     def _entry(self, task: Task, outputs: Predictions, report: Report) -> dict[str, Any]:
         """All that the scripts say of one task. The report overrides the harness's row."""
         cells = outputs.rows[task.id].cells
-        numbers = {name: cell_value(cells[name]) for name in ("score", "cost_usd") if name in cells}
+        is_metered = self._config.isolate and self._config.gateway  # so the code's own word on its cost is not taken
+        numbers = {name: cell_value(cells[name]) for name in ("score", "cost_usd") if name in cells and not is_metered}
         texts = {"feedback": cells.get("feedback"), "trace": cells.get("trace")}
         return texts | numbers | report.tasks.get(task.id, {})
 
@@ -181,6 +190,8 @@ def _lay_out(folder: Path, tasks: Sequence[Task], outputs: Predictions) -> None:
 
 class ScriptKind(BuiltInKind):
     """The kind of a domain that names no "builtin"."""
+
+    keys = frozenset({"isolate"})
 
     def traits(self, config: DomainConfig) -> DomainTraits:
         return DomainTraits(uses_model=config.gateway, runs_scripts=True)

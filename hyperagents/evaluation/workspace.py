@@ -14,10 +14,11 @@ from hyperagents.evaluation.changes import copy_files
 from hyperagents.evaluation.project_copy import ProjectCopy
 from hyperagents.evaluation.registry import traits_of
 from hyperagents.spec.config import DomainConfig
-from hyperagents.spec.targets import covers, file_of, key_of
+from hyperagents.spec.targets import covers, file_of, is_code, key_of
 from hyperagents.spec.variant import Variant
 from hyperagents.store.files import remove_empty_folders
 from hyperagents.store.snapshot import Snapshot, clear_path
+from hyperagents.system.functions import VIRTUAL_ENVIRONMENTS
 from hyperagents.system.git import IDENTITY
 from hyperagents.system.sandbox import Sandbox
 
@@ -32,6 +33,7 @@ class WorkspaceSource:
     checkout: Path | None = None  # the baseline's whole tree, where anything needs one
     stage: ProjectCopy | None = None
     sandbox: Sandbox = field(default_factory=Sandbox)
+    blind: Path | None = None  # the checkout less all that holds answers, for code that is not trusted
 
 
 class Workspace:
@@ -83,6 +85,16 @@ class Workspace:
         """A fresh workspace like this one, for the given variant."""
         return Workspace(self._source, variant, self.targets, self.tree, self._carry, self._removed)
 
+    def on(self, tree: Path | None) -> Workspace:
+        """A fresh workspace with the same variant, in a copy of another tree."""
+        return Workspace(self._source, self.variant, self.targets, tree, self._carry, self._removed)
+
+    def with_baseline_code(self) -> Workspace:
+        """A fresh workspace that has only the variant's changes to prompts and data, so it is safe to run code in."""
+        baseline = self._source.snapshot.baseline
+        safe = {part: self.variant[part] for part in baseline if part in self.variant and not is_code(part)}
+        return Workspace(self._source, Variant({**baseline, **safe}), self.targets, self.tree, self._carry)
+
     def hide_candidate(self) -> None:
         """Remove the variant's files, `.claude` and `.git`, since judges must not see whose work it is."""
         for name in (".claude", ".git", *map(file_of, self.variant)):
@@ -95,11 +107,19 @@ class Workspace:
         home: Path | None = None,
         *,
         is_users: bool = False,
+        is_measured: bool = False,
     ) -> list[str]:
         """What goes before a command, to run it in the sandbox."""
         carried = [self._source.root / name for name in self._carry]
         home = home or self.scratch / "home"
-        return self.sandbox.prefix(self.folder, home, variables, [*carried, *shown], is_users=is_users)
+        return self.sandbox.prefix(
+            self.folder, home, variables, [*carried, *shown], is_users=is_users, is_measured=is_measured
+        )
+
+    @property
+    def environments(self) -> list[Path]:
+        """Where the user's repository keeps the packages that its programs need."""
+        return [self._source.root / name for name in VIRTUAL_ENVIRONMENTS]
 
     def commit(self) -> None:
         """Make the copy's one commit hold it as it now is."""

@@ -53,12 +53,14 @@ class Gateway(ThreadingTCPServer):
         self.key = f"hyperagents-{secrets.token_urlsafe(24)}"
         self.failures: list[Unscored] = []
         self.handlers: list[threading.Thread] = []
+        self._accepting = threading.Lock()
 
     def process_request(self, request: Any, client_address: Any) -> None:
         """Handle a request in a daemon thread, so that an interrupt need not wait for the model."""
         handler = threading.Thread(target=self.process_request_thread, args=(request, client_address), daemon=True)
-        self.handlers = [*filter(threading.Thread.is_alive, self.handlers), handler]
-        handler.start()
+        with self._accepting:
+            self.handlers = [*filter(threading.Thread.is_alive, self.handlers), handler]
+            handler.start()
 
     def meter_for(self, model: str, dialect: Dialect) -> Meter:
         others = {meter.model.name: meter for meter in self.meters[1:]}

@@ -17,12 +17,13 @@ from hyperagents.errors import Unscored
 from hyperagents.models.catalog import Endpoint
 from hyperagents.models.faults import Fault, Outage, Rejected
 from hyperagents.models.local import is_local
-from hyperagents.models.messages import Body, answer_of, tokens_read, tool_calls_of
+from hyperagents.models.messages import Body, answer_of, text_of, tokens_read, tool_calls_of
 from hyperagents.models.openai_requests import untranslated
 from hyperagents.models.prices import Pricing
 from hyperagents.models.throttle import LONGEST_WAIT, backoff
 from hyperagents.spec.config import Effort
 from hyperagents.spec.cost import Cost
+from hyperagents.spec.transcript import Transcript
 
 _TICK = 0.1  # seconds between looks at whether a wait is still worth it
 _PROBE = {"max_tokens": 16, "messages": [{"role": "user", "content": "Hello"}]}
@@ -113,6 +114,7 @@ class Meter:
         self._endpoint = endpoint
         self.warnings: list[str] = []
         self.first_request: Body | None = None  # as it went to the server
+        self.transcript: Transcript | None = None  # is given each call's last turn, and its reply
 
     def is_waiting(self) -> bool:
         """Whether a call is being held up, by the provider or by the cap. That time is not the variant's doing."""
@@ -143,6 +145,10 @@ class Meter:
                     f"{self.model.name} spent all of its {limit} tokens on thinking in some calls, which were made "
                     'again with more room. Raise "max_tokens", here and wherever you run this prompt.'
                 )
+        if self.transcript and request["messages"]:
+            self.transcript.add("system", text_of(request.get("system")))
+            self.transcript.add("input", text_of(request["messages"][-1]["content"]))
+            self.transcript.add("output", text_of(reply["content"]))
         stop_reason = reply.get("stop_reason")
         with self._lock:
             self.cost += Cost(cut_off=int(stop_reason == "max_tokens"), refused=int(stop_reason == "refusal"))

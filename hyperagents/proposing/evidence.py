@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable
 
 from hyperagents.proposing.causes import failures_by_cause
@@ -21,9 +22,9 @@ def evidence(request: ProposalRequest) -> str:
     """The part of a proposer's prompt that tells how the parent did, what was tried, and what the rules are."""
     sections = [tag(name, text) for name, text in request.purpose.items()]
     for cause, failures in failures_by_cause(request.examples).items():
-        sections.append(tag("failures", _results(failures, request), f' in_which="{cause.value}"'))
+        sections.append(tag("failures", results_text(failures, request), f' in_which="{cause.value}"'))
     if passes := [example for example in request.examples if example.passed]:
-        sections.append(tag("passes", _results(passes, request)))
+        sections.append(tag("passes", results_text(passes, request)))
     lists = {"rules": request.rules, "notes_from_the_user": request.notes, "already_tried": request.tried}
     sections += [tag(name, _bullets(lines)) for name, lines in lists.items() if lines]
     if request.memory:
@@ -39,11 +40,11 @@ def tag(name: str, text: str, attributes: str = "") -> str:
     return f"<{name}{attributes}>\n{text}\n</{name}>"
 
 
-def _results(examples: Iterable[ScoredExample], request: ProposalRequest) -> str:
-    return "\n\n".join(_result(example, with_cost=request.shortens) for example in examples)
+def results_text(examples: Iterable[ScoredExample], request: ProposalRequest, *, with_ids: bool = False) -> str:
+    return "\n\n".join(_result(example, with_cost=request.shortens, with_id=with_ids) for example in examples)
 
 
-def _result(example: ScoredExample, *, with_cost: bool) -> str:
+def _result(example: ScoredExample, *, with_cost: bool, with_id: bool) -> str:
     task = example.task
     outcome = example.outcome
     fields = {
@@ -55,6 +56,8 @@ def _result(example: ScoredExample, *, with_cost: bool) -> str:
     }
     score_name = "score_of_its_batch" if outcome.block else "score"
     attributes = f' domain="{example.domain}" {score_name}="{outcome.score:.2f}"'
+    if with_id:
+        attributes += f" id={json.dumps(task.id)}"
     if with_cost and outcome.cost_usd:
         attributes += f' dollars="{outcome.cost_usd:.3g}"'
     if outcome.ending:

@@ -27,7 +27,7 @@ def shown_files(request: ProposalRequest, meter: Meter, call: Body) -> str:
     """The part of a proposer's prompt that has the files: all of them or, of a large folder, those that it asks for."""
     parent = request.parent
     if parent.chars <= SHOWN_CHARS or not request.folders:
-        return _files(parent, parent.texts)
+        return files_text(parent, parent.texts)
     index = tag("all_files", listing(parent))
     question = {"role": "user", "content": "\n\n".join([index, evidence(request), _WHICH])}
     schema = object_of(read={"type": "array", "items": TEXT})
@@ -39,7 +39,7 @@ def shown_files(request: ProposalRequest, meter: Meter, call: Body) -> str:
     except (ValueError, KeyError, TypeError):
         asked = []
     wanted = [path for path in dict.fromkeys(asked) if path in parent.texts] or likeliest_files(request)
-    return "\n\n".join([index, _files(parent, within(parent, wanted, SHOWN_CHARS))])
+    return "\n\n".join([index, files_text(parent, within(parent, wanted, SHOWN_CHARS))])
 
 
 def listing(variant: Variant) -> str:
@@ -68,7 +68,7 @@ def within(variant: Variant, paths: Iterable[str], chars: int) -> list[str]:
     return taken
 
 
-def _files(variant: Variant, paths: Iterable[str]) -> str:
+def files_text(variant: Variant, paths: Iterable[str]) -> str:
     return "\n\n".join(
         tag("file", variant.texts[path].replace("\r\n", "\n"), f" path={json.dumps(path)}") for path in paths
     )

@@ -38,11 +38,11 @@ def reflect(brief: ProposalRequest, meter: Meter, config: ProposerConfig, instru
     A small model is asked for one sentence, or one function. Any other is asked for edits, and for a sentence if it
     can give none.
     """
-    prefers_plain = is_small(meter.model.name) if config.plain is None else config.plain
+    is_plain = prefers_plain(config)
     try:
-        if prefers_plain and plain_code.is_due(brief):
+        if is_plain and plain_code.is_due(brief):
             return plain_code.propose(brief, meter, config.max_tokens, instructions)
-        if prefers_plain and plain.can_change(brief):
+        if is_plain and plain.can_change(brief):
             return plain.propose(brief, meter, config.max_tokens, instructions)
         try:
             return _propose_edits(brief, meter, config.max_tokens, instructions)
@@ -56,12 +56,16 @@ def reflect(brief: ProposalRequest, meter: Meter, config: ProposerConfig, instru
         raise
 
 
+def prefers_plain(config: ProposerConfig) -> bool:
+    return is_small(config.model or "") if config.plain is None else config.plain
+
+
 def instructions_or_default(custom: str | None) -> str:
     """The user's instructions for the proposer, or ours if there are none."""
-    return (custom or _text("instructions.md")).strip()
+    return (custom or packaged_text("instructions.md")).strip()
 
 
-def _text(name: str) -> str:
+def packaged_text(name: str) -> str:
     return resources.files(__package__).joinpath(name).read_text("utf-8")
 
 
@@ -76,9 +80,9 @@ def ask_for_edits(request: ProposalRequest, meter: Meter, max_tokens: int, syste
 
     A reply that cannot be used, or that the guard refuses, gets one chance of repair.
     """
-    form = _text("reply.md")
+    form = packaged_text("reply.md")
     if request.folders:
-        form += f"\n{_text('reply_in_folder.md')}"
+        form += f"\n{packaged_text('reply_in_folder.md')}"
     call = {"max_tokens": max_tokens, "system": cached_system(f"{system}\n\n{form}")}
     turns = [{"role": "user", "content": question}]
     schema = _schema(request)

@@ -18,6 +18,7 @@ OPERATORS: Registry[Operator] = Registry(
         "delete": "hyperagents.proposing.mechanical:Delete",
         "command": "hyperagents.proposing.command:UserCommand",
         "mutate": "hyperagents.builtin.callback:CallMutate",
+        "agent": "hyperagents.proposing.agent.operator:Agent",
         "claude-code": "hyperagents.proposing.with_tools:EditWithTools",
     },
 )

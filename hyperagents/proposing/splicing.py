@@ -97,11 +97,10 @@ def _with_needed(text: str, statement: ast.stmt, source: str, user: str) -> str:
     known = {*map(_name_of, body), *(name for top in imports for name in _bound_by(top))}
     if not any(re.search(rf"\b{re.escape(name)}\b", text) for name in _bound_by(statement) - known):
         return text
-    heading = imports or [top for top in body[:1] if isinstance(top, ast.Expr)]
     if imports:
         lines.insert(_span(imports[-1]).stop, source)
-    elif heading:
-        lines.insert(_span(heading[0]).stop, f"\n{source}")
+    elif isinstance(body[0], ast.Expr):  # a docstring
+        lines.insert(_span(body[0]).stop, f"\n{source}")
     else:
         lines.insert(_span(body[0]).start, f"{source}\n\n")
     return "".join(lines)

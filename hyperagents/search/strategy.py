@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
@@ -13,6 +14,7 @@ from hyperagents.spec.config import Bar
 from hyperagents.spec.events import HUNK_IDS, BaseEvent, Cause, Exhausted, Finished, Proposed, SearchEnded, Started
 from hyperagents.spec.jobs import COMBINE, ExampleRef, ProposalJob
 from hyperagents.spec.options import Options
+from hyperagents.spec.plan import Step
 from hyperagents.spec.variant import Variant
 from hyperagents.util.text import count
 
@@ -56,7 +58,7 @@ class SearchContext:
     hunk_ids: int = HUNK_IDS  # the version of the way in which a pooled search works them out
 
 
-class Strategy:
+class Strategy(ABC):
     """The base of the built-in strategies: it keeps the archive, and tracks the proposals in flight.
 
     A subclass adds `ask`, and decides what to evaluate and where to propose from.
@@ -90,6 +92,9 @@ class Strategy:
                     operator=result.operator or proposal.operators[0],
                     summary=result.summary,
                     refusal=result.refusal,
+                    transcript=result.transcript,
+                    mutator=proposal.mutator,
+                    model=proposal.model,
                 )
             case Proposed():
                 self._answered.pop(event.generation, None)
@@ -98,6 +103,9 @@ class Strategy:
                 self.awaited.clear()
             case SearchEnded():
                 self.ended = event
+
+    @abstractmethod
+    def ask(self, rng: Random) -> Step: ...
 
     def arrival(self) -> Proposed | None:
         """A proposal that has come back. Two that were in flight together may have had the same idea."""

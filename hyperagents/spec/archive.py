@@ -22,6 +22,9 @@ class Entry:
     standing: Scores | None = None
     commit: str | None = None
     branch: str | None = None
+    transcript: str | None = None  # a blob
+    mutator: str | None = None  # the digest of the version that made it, where the run chooses
+    model: str | None = None  # likewise
 
     @property
     def fitness(self) -> float:
@@ -46,6 +49,9 @@ class Archive:
                     summary=event.summary,
                     stage="running" if event.variant else "refused",
                     reason=event.refusal or "",
+                    transcript=event.transcript,
+                    mutator=event.mutator,
+                    model=event.model,
                 )
             case Dropped():
                 entry = self.entries[event.generation]

@@ -148,7 +148,27 @@ class TeamFile(Section):
         return self
 
 
-class DomainConfig(ModelChoice):
+class Isolation(Section):
+    """The limits on code that runs in the sandbox, and what it may see. `"isolate": true` stands for the defaults."""
+
+    memory_mb: int = Field(default=4096, ge=16)
+    output_mb: int = Field(default=256, ge=1)  # of files that it writes
+    hide: list[Text] = []  # files and folders, beyond those that are known to hold answers
+    task_keys: list[Text] | None = None  # those that it is given. By default, all that do not look like answers.
+    env: list[Text] = []  # variables that it inherits
+
+
+class Isolable(ModelChoice):
+    """The settings of something that runs a program, which may be confined."""
+
+    isolate: bool | Isolation | None = None
+
+    @property
+    def isolation(self) -> Isolation | None:
+        return Isolation() if self.isolate is True else self.isolate or None
+
+
+class DomainConfig(Isolable):
     """The keys of any domain. Which of them go together is for its `DomainKind` to say."""
 
     harness: Command | None = None
@@ -298,7 +318,7 @@ class DomainConfig(ModelChoice):
         return min(available, int(self.staged_eval_samples or share or 10))
 
 
-class ProposerConfig(ModelChoice):
+class ProposerConfig(Isolable):
     """What proposes changes: a model or the user's command, and its limits."""
 
     command: Command | None = None
@@ -308,11 +328,26 @@ class ProposerConfig(ModelChoice):
     timeout: float = Field(default=600.0, gt=0, le=86_400)
     max_tokens: int = Field(default=8000, ge=1)
     max_proposal_cost_usd: float | None = Field(default=None, ge=0)
+    mutator: Text | None = None  # its folder of instructions, notes and tools
+    self_improve: bool = False  # whether it rewrites that folder as the search goes
+    by_gain: bool = False  # whether operators and models are chosen by their gain for the dollar, and not by chance
+    other_models: list[Text] = []  # to choose among, beside "model"
+
+    @property
+    def is_adaptive(self) -> bool:
+        return self.self_improve or self.by_gain or bool(self.other_models)
+
+    def on_model(self, name: str | None) -> Self:
+        return self.model_copy(update={"model": name or self.model})
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.command and self.model:
-            raise ValueError('give "model" or "command", but not both')
+        if self.command and self.model and not self.isolate:
+            raise ValueError('give "model" or "command", but not both. Only a command with "isolate" takes a model')
+        if self.mutator and self.instructions:
+            raise ValueError('give "mutator" or "instructions", but not both. A mutator has its own instructions.md')
+        if self.isolate and not self.command:
+            raise ValueError('"isolate" is for a "command". The other operators are always confined')
         if "command" in (self.operators or []) and not self.command:
             raise ValueError('the "command" operator needs "command"')
         return self
@@ -407,8 +442,13 @@ def parse_section(kind: type[Parsed], data: object, source: str) -> Parsed:
         problems: dict[str, str] = {}
         for problem in error.errors():
             # A union reports once for each member, under a made-up key such as `list[str]`.
-            keys = [str(key) for key in problem["loc"] if not re.search(r"\[|^constrained-|^str$", str(key))]
-            problems.setdefault(".".join(keys), _describe(problem))
+            keys = [
+                str(key)
+                for key in problem["loc"]
+                if not re.search(r"\[|^constrained-|^(str|bool|Isolation)$", str(key))
+            ]
+            if problem["loc"][-1:] != ("bool",) or not isinstance(problem["input"], dict):
+                problems.setdefault(".".join(keys), _describe(problem))
         lines = [f"{source}: {key}: {message}" if key else f"{source}: {message}" for key, message in problems.items()]
         raise InputError("\n".join(lines)) from None
 

@@ -82,6 +82,7 @@ class RunStarted(BaseEvent):
     continues: str | None = None  # a run of the sequential test that this one goes on with
     sequential: bool = False  # whether its verdict may stop early. Otherwise, the verdict has a fixed size.
     hunk_ids: int = 1  # the version of the way in which they are worked out
+    mutator: str | None = None  # a blob: the mutator's folder, where the run has one
 
     @property
     def date(self) -> str:
@@ -164,6 +165,48 @@ class Proposed(Decision):
     summary: str
     refusal: str | None = None
     hunks: list[str] = Field(default_factory=list)  # of a mix that the search made itself
+    transcript: str | None = None  # a blob
+    mutator: str | None = None  # the version that made it, where the run chooses
+    model: str | None = None  # likewise
+
+
+class MutatorProposed(Decision):
+    """A new version of the mutator, which has rewritten itself."""
+
+    event: Literal["mutator_proposed"] = "mutator_proposed"
+    version: int
+    parent: int
+    variant: str | None  # none if it was refused
+    summary: str
+    refusal: str | None = None
+    transcript: str | None = None
+
+
+class ArmStanding(Record):
+    """How the proposals of one version of the mutator, one operator or one model did."""
+
+    kind: Literal["mutator", "operator", "model"]
+    name: str
+    proposals: int
+    gain: float  # the mean of their estimated gains, in which one that was refused or did harm counts as 0
+    usd: float | None  # for one proposal
+
+
+class ArmsRanked(Decision):
+    """What a search that chose its proposers by their gains had found when it ended."""
+
+    event: Literal["arms_ranked"] = "arms_ranked"
+    standings: list[ArmStanding]
+    best: int  # the version of the mutator
+
+
+class MutatorCommitted(BaseEvent):
+    """A version of the mutator has been recorded as a commit on a branch."""
+
+    event: Literal["mutator_committed"] = "mutator_committed"
+    version: int
+    branch: str
+    commit: str
 
 
 class Chosen(Decision):
@@ -315,6 +358,9 @@ Event = Annotated[
     | Finished
     | Exhausted
     | Proposed
+    | MutatorProposed
+    | ArmsRanked
+    | MutatorCommitted
     | Chosen
     | StrategyNote
     | Sized

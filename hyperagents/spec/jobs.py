@@ -61,6 +61,32 @@ class ProposalJob(Record):
     seed: int
     hunks: list[str] = Field(default_factory=list)  # the parent's, in a pooled search
     final: Literal[False] = False
+    mutator: str | None = None  # the version of the mutator that is to make it, if not the run's first
+    model: str | None = None  # if not the proposer's usual one
+
+
+class Credit(Record):
+    """What came of one proposal, for the mutator to learn from."""
+
+    version: int  # of the mutator that made it
+    summary: str
+    before: str
+    after: str | None  # none if it was refused
+    gain: float | None  # as the search estimates it. None if it was refused or dropped.
+    reason: str = ""  # for that
+
+
+class RewriteJob(Record):
+    """A job in which a version of the mutator rewrites itself."""
+
+    kind: Literal["rewrite"] = "rewrite"
+    version: int  # the new one's number
+    parent: int
+    variant: str  # the parent's
+    credits: list[Credit]
+    seen: list[str]
+    seed: int
+    final: Literal[False] = False
 
 
 class CheckJob(Record):
@@ -109,7 +135,9 @@ class Remark(Record):
     blocking: bool
 
 
-Job = Annotated[Trial | ProposalJob | CheckJob | Probe | Judgement | Inspection, Field(discriminator="kind")]
+Job = Annotated[
+    Trial | ProposalJob | RewriteJob | CheckJob | Probe | Judgement | Inspection, Field(discriminator="kind")
+]
 
 
 class JobResult(Record):
@@ -123,6 +151,8 @@ class JobResult(Record):
     operator: str | None = None
     summary: str = ""
     memory: str | None = None  # the proposer's notes, if it rewrote them
+    transcript: str | None = None  # a proposal's or a rewrite's, as a blob
+    trial_cost: Cost | None = None  # the part of a proposal's cost that went to trying it on tasks
     refusal: str | None = None  # why a proposal was refused, or a check failed
     opinion: float | None = None  # a judgement's
     remarks: list[Remark] = Field(default_factory=list)  # an inspection's

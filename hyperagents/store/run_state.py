@@ -31,6 +31,7 @@ from hyperagents.spec.events import (
     Started,
 )
 from hyperagents.spec.jobs import ProposalJob, Remark
+from hyperagents.spec.mutator import MutatorLineage
 from hyperagents.spec.scores import Verdict
 from hyperagents.spec.spending import Spending
 from hyperagents.store.project import ProjectStore
@@ -46,6 +47,7 @@ class RunState:
         self.started = started
         self.id = started.run_id
         self.archive = Archive(started.baseline, started.baseline_commit)
+        self.mutators = MutatorLineage(started.mutator)
         self.status = "running"
         self.reason = ""
         self.search_end: SearchEnded | None = None
@@ -88,6 +90,7 @@ class RunState:
 
     def tell(self, event: BaseEvent) -> None:
         self.archive.tell(event)
+        self.mutators.tell(event)
         self._spending.tell(event)
         match event:
             case Resumed():

@@ -124,7 +124,7 @@ class Snapshot:
         """The variant in a private copy that a proposer has edited. It may have changed nothing but the targets."""
         paths = (path for top in self.folders for path in (folder / top).rglob("*"))
         names = (path.relative_to(folder).as_posix() for path in paths if is_plain_file(path))
-        present = [name for name in names if self.could_hold(name) and (name in self.baseline or not _is_litter(name))]
+        present = [name for name in names if self.could_hold(name) and (name in self.baseline or not is_litter(name))]
         others = [part for part in self.baseline if not overlap(self.folders, [part])]
         edited_targets = replace(self, baseline=Variant(dict.fromkeys([*present, *others], b"")))
 
@@ -184,7 +184,7 @@ def is_own_file(folder: Path, name: str) -> bool:
     return is_plain_file(folder / name) and (folder / name).resolve() == folder.resolve() / name
 
 
-def _is_litter(name: str) -> bool:
+def is_litter(name: str) -> bool:
     """Whether running a program, or a checker, leaves such a file behind."""
     return any(re.fullmatch(r"__pycache__|\.\w*cache|node_modules", step) for step in PurePosixPath(name).parts)
 

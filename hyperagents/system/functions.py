@@ -10,7 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+
 STANDALONE = Path(__file__).with_name("standalone")
+VIRTUAL_ENVIRONMENTS = (".venv", "venv")
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Returned:
 
 def project_python(root: Path) -> str:
     """The Python of the project's own virtual environment, or else the one on the PATH."""
-    in_project = (root / name / "bin" / "python" for name in (".venv", "venv"))
+    in_project = (root / name / "bin" / "python" for name in VIRTUAL_ENVIRONMENTS)
     return next((str(path) for path in in_project if path.exists()), shutil.which("python3") or sys.executable)
 
 
@@ -47,13 +50,18 @@ class FunctionJob:
     def __init__(self, python: str, function: str, calls: Sequence[Arguments], folder: Path) -> None:
         job = folder / "calls.json"
         job.write_text(json.dumps({"function": function, "calls": [vars(call) for call in calls]}))
-        self._results = folder / "returned.jsonl"
+        self._results = folder.resolve() / "returned.jsonl"
         self._results.write_text("")
         self.argv = [python, str(STANDALONE / "call_function.py"), str(job), str(self._results)]
 
     def results(self) -> list[Returned]:
-        """Those of the calls that ended, in order."""
-        return [Returned(**entry) for entry in lines_in(self._results)]
+        """Those of the calls that ended, in order. The function may have spoiled the file, and then there are none."""
+        if self._results.resolve() != self._results or not self._results.is_file():
+            return []
+        try:
+            return TypeAdapter(list[Returned]).validate_python(lines_in(self._results))
+        except ValueError:
+            return []
 
 
 def lines_in(path: Path) -> list[dict[str, Any]]:

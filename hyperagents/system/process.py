@@ -124,11 +124,14 @@ class ProcessManager:
         excused: Callable[[], bool] = lambda: False,
         stdin: Path | None = None,
         stdout: Path | None = None,
+        *,
+        watch: Callable[[int], None] = lambda pid: None,
+        pass_fds: Sequence[int] = (),
     ) -> Exit:
         """Run with the user's environment plus `env`, in which `None` removes a variable.
 
         The deadline's clock stops while `excused`, and while this process is suspended. Where `stdout` is given, the
-        exit's output is stderr alone.
+        exit's output is stderr alone. `watch` is called at every tick, and ends the program by raising.
         """
         mark = f"{self._tag}.{os.getpid()}.{next(self._numbers)}."
         # Byte code written beside a user's modules would show in their `git status`.
@@ -139,13 +142,13 @@ class ProcessManager:
             (stdin or Path(os.devnull)).open("rb") as source,
             stdout.open("wb") if stdout else contextlib.nullcontext() as sink,
         ):
-            child = self._start(argv, cwd, environment | {"PWD": str(cwd), MARK: mark}, source, sink)
+            child = self._start(argv, cwd, environment | {"PWD": str(cwd), MARK: mark}, source, sink, pass_fds)
         tail = bytearray()
         reader = threading.Thread(target=_keep_tail, args=(child.stdout or child.stderr, tail), daemon=True)
         timed_out = True
         try:
             reader.start()
-            timed_out = not _ends_within(child, timeout, excused)
+            timed_out = not _ends_within(child, timeout, excused, watch)
         finally:
             if timed_out:  # or interrupted
                 tree = find_orphans(mark, {child.pid: self._running[child]})  # while the script still links them
@@ -190,7 +193,13 @@ class ProcessManager:
         return start_times
 
     def _start(
-        self, argv: Sequence[str], cwd: Path, environment: dict[str, str], source: IO[bytes], sink: IO[bytes] | None
+        self,
+        argv: Sequence[str],
+        cwd: Path,
+        environment: dict[str, str],
+        source: IO[bytes],
+        sink: IO[bytes] | None,
+        pass_fds: Sequence[int],
     ) -> subprocess.Popen[bytes]:
         with self._lock:
             if self.cancelled.is_set():
@@ -205,6 +214,7 @@ class ProcessManager:
                     stdout=sink or subprocess.PIPE,
                     stderr=subprocess.PIPE if sink else subprocess.STDOUT,
                     start_new_session=True,
+                    pass_fds=pass_fds,
                 )
             except OSError as error:
                 raise Unscored("crash", f"could not start {argv[0]}: {error.strerror}") from None
@@ -216,13 +226,16 @@ class ProcessManager:
             return child
 
 
-def _ends_within(child: subprocess.Popen[bytes], seconds: float, excused: Callable[[], bool]) -> bool:
+def _ends_within(
+    child: subprocess.Popen[bytes], seconds: float, excused: Callable[[], bool], watch: Callable[[int], None]
+) -> bool:
     """Wait for the child, and say whether it ended in time. Excused or suspended time is not counted."""
     waiter = threading.Thread(target=child.wait, daemon=True)  # `wait(timeout)` polls, up to 50 ms late
     waiter.start()
     while seconds > 0 and waiter.is_alive():
         began = time.monotonic()
         waiter.join(min(seconds, _TICK))
+        watch(child.pid)
         if not excused():
             seconds -= min(time.monotonic() - began, 3 * _TICK)
     return not waiter.is_alive()

@@ -65,10 +65,12 @@ class Sandbox:
         shown: Sequence[Path] = (),
         *,
         is_users: bool = False,
+        is_measured: bool = False,
     ) -> list[str]:
         """What goes before a command. `folder` and `home` can be written, and `shown` only read, wherever they are.
 
-        A command that `is_users`, and not a model's, may change git's settings too.
+        A command that `is_users`, and not a model's, may change git's settings too. One that `is_measured` has its
+        temporary files in `home`, and can write nowhere else, so that all it writes can be counted.
         """
         (home / ".claude").mkdir(parents=True, exist_ok=True)
         inherited = {name: os.environ[name] for name in _KEPT if name in os.environ}
@@ -77,10 +79,12 @@ class Sandbox:
         clean_env = ["env", "-i", *(f"{name}={value}" for name, value in environment.items())]
         if not self.enabled:
             return clean_env
-        mounts = self._mounts(folder, home, shown, is_users=is_users)
+        mounts = self._mounts(folder, home, shown, is_users=is_users, is_measured=is_measured)
         return [shutil.which("bwrap") or "bwrap", *_ISOLATED, "--cap-drop", "ALL", "--clearenv", *mounts, *clean_env]
 
-    def _mounts(self, folder: Path, home: Path, shown: Sequence[Path], *, is_users: bool) -> list[str]:
+    def _mounts(
+        self, folder: Path, home: Path, shown: Sequence[Path], *, is_users: bool, is_measured: bool
+    ) -> list[str]:
         """Bubblewrap's arguments that hide, show and open paths. A folder is mounted before what is inside it."""
         private = [*(Path.home() / name for name in _PRIVATE), Path(os.environ.get("CLAUDE_CONFIG_DIR") or "/run")]
         hidden = sorted({path.resolve() for path in (*map(Path, _SHARED), *private, *self.hidden) if path.exists()})
@@ -93,7 +97,14 @@ class Sandbox:
             # Programs outside the sandbox, Claude Code and its git, obey what is in these.
             obeyed = (folder / name for name in (".git/config", ".git/hooks"))
             mounts |= {path: ["--ro-bind", path, path] for path in obeyed if path.exists()}
-        return [str(word) for path in sorted(mounts) for word in mounts[path]]
+        frozen = []
+        if is_measured:
+            for path in (Path("/tmp").resolve(), Path("/dev/shm")):
+                (home / f".{path.name}").mkdir(exist_ok=True)
+                mounts[path] = ["--bind", home / f".{path.name}", path]
+            frozen = [Path("/dev"), *(path for path, words in mounts.items() if words[0] == "--tmpfs")]
+        steps = [*(mounts[path] for path in sorted(mounts)), *(["--remount-ro", path] for path in frozen)]
+        return [str(word) for words in steps for word in words]
 
 
 def _programs() -> Iterator[Path]:

@@ -6,6 +6,7 @@ FILE_BYTES = 64 * MB  # the config, a report, or one target
 TARGET_CHARS = 1_000_000  # of text, in all of a run's targets
 FOLDER_CHARS = 5_000_000  # the same, where one of them is a folder
 TARGET_FILES = 2000
+MUTATOR_BYTES = 1 * MB
 TABLE_BYTES = 256 * MB  # a task file, or a harness's predictions
 TASKS = 100_000  # in one list
 FIELD_CHARS = 16_000_000  # in one field of a CSV

@@ -42,6 +42,7 @@ class ClaudeRequest:
     turns: Sequence[str] = ()  # what the user says after each reply
     arguments: Sequence[str] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
+    in_our_tool: threading.Event = field(default_factory=threading.Event)  # while it is set, the deadline stands still
 
 
 def start(
@@ -62,7 +63,15 @@ def start(
         argv = _argv(request, scratch, by_login=not gateway)
         variables = _variables(request, scratch, gateway)
         with _said_in_turn(lines, stdin, stdout):
-            done = processes.run(argv, request.folder, request.timeout, variables, excused, stdin, stdout)
+            done = processes.run(
+                argv,
+                request.folder,
+                request.timeout,
+                variables,
+                lambda: excused() or request.in_our_tool.is_set(),
+                stdin,
+                stdout,
+            )
         transcript = _read(stdout)
     if done.timed_out:
         message = f"Claude Code did not finish within {request.timeout:g} s"

@@ -8,17 +8,15 @@ from __future__ import annotations
 
 import contextlib
 import json
-import secrets
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler
 from pathlib import Path
-from socketserver import ThreadingTCPServer
 from typing import TYPE_CHECKING, Any
 
 from hyperagents.agents.claude_code.launch import ClaudeRequest
+from hyperagents.agents.mcp_server import McpServer
 from hyperagents.builtin.claude.tools import WEB
 from hyperagents.errors import InputError, Unscored
 from hyperagents.formats.mcp_servers import FILE, servers_of
@@ -81,12 +79,8 @@ class Recorder:
         if not self._names:
             yield launch
             return
-        with _Replay(self, recordings, task) as replay:
-            threading.Thread(target=replay.serve_forever, args=(0.02,), daemon=True).start()
-            try:
-                yield self._with_tools(launch, replay.url)
-            finally:
-                replay.shutdown()
+        with _Replay(self, recordings, task) as replay, replay.serving():
+            yield self._with_tools(launch, replay.url)
         if replay.failure:
             raise replay.failure
 
@@ -109,17 +103,13 @@ def _is_of(tool: str, server: str) -> bool:
     return f"{tool}__".startswith(f"mcp__{server}__")
 
 
-class _Replay(ThreadingTCPServer):
+class _Replay(McpServer):
     """Answers one trial's calls. A real server is started only for a call that has no recording."""
-
-    daemon_threads = True
 
     def __init__(self, recorder: Recorder, recordings: Memo, task: str) -> None:
         self._connections: dict[str, McpConnection] = {}
         self._open = contextlib.ExitStack()
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.key = secrets.token_urlsafe(24)
-        self.url = f"http://127.0.0.1:{self.server_address[1]}/{self.key}"
+        super().__init__()
         self.failure: Unscored | None = None
         self._recorder = recorder
         self._recordings = recordings
@@ -136,29 +126,12 @@ class _Replay(ThreadingTCPServer):
         offer: dict[str, Any] = self._recorder.once(self._recordings, server, lambda: self._live(server, None))
         return offer
 
-    def web_result(self, event: Mapping[str, Any]) -> object:
+    def hook_reply(self, event: Mapping[str, Any]) -> object:
         result = self._answer([_HOOK, event["tool_name"], event["tool_input"]], lambda: event["tool_response"])
         return {"hookSpecificOutput": {"hookEventName": "PostToolUse", "updatedToolOutput": result}}
 
-    def mcp_reply(self, server: str, request: Mapping[str, Any]) -> dict[str, Any]:
-        """The JSON-RPC result or error for one request."""
-        parameters = request.get("params") or {}
-        match request.get("method"):
-            case "initialize":
-                about: dict[str, Any] = {
-                    "protocolVersion": parameters.get("protocolVersion"),
-                    "capabilities": {"tools": {}},
-                }
-                about["serverInfo"] = {"name": server, "version": "1"}
-                return {"result": about | {"instructions": self.offer(server)["instructions"]}}
-            case "tools/list":
-                return {"result": {"tools": self.offer(server)["tools"]}}
-            case "tools/call":
-                call = parameters.get("name"), parameters.get("arguments") or {}
-                return {"result": self._answer([server, *call], lambda: self._live(server, call))}
-            case "ping":
-                return {"result": {}}
-        return {"error": {"code": -32601, "message": "Method not found"}}
+    def call_tool(self, server: str, name: Any, arguments: Any) -> object:
+        return self._answer([server, name, arguments], lambda: self._live(server, (name, arguments)))
 
     def _answer(self, call: object, ask: Callable[[], object]) -> object:
         text = json.dumps(call, sort_keys=True)
@@ -183,37 +156,3 @@ class _Replay(ThreadingTCPServer):
                 error = error.exceptions[0]
             self.failure = Unscored("blocked", f"the MCP server {server} did not answer: {error}")
             raise self.failure from None
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: _Replay
-
-    def do_POST(self) -> None:
-        key, _, name = self.path.removeprefix("/").partition("/")
-        if not secrets.compare_digest(key.encode(), self.server.key.encode()):
-            return self.send_error(404)
-        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        if not name:
-            return self._send(200, self.server.web_result(request))
-        if "id" not in request:  # a notification
-            return self._send(202, None)
-        try:
-            reply = self.server.mcp_reply(name, request)
-        except Unscored as error:
-            reply = {"error": {"code": -32603, "message": str(error)}}
-        return self._send(200, {"jsonrpc": "2.0", "id": request["id"], **reply})
-
-    def do_GET(self) -> None:
-        self._send(405, None)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
-
-    def _send(self, status: int, value: object) -> None:
-        body = b"" if value is None else json.dumps(value).encode()
-        with contextlib.suppress(OSError):  # Claude Code may be gone
-            self.send_response(status)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)

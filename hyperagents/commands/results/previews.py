@@ -54,6 +54,9 @@ class PlannedProposer(Record):
     model: str | None
     command: str | list[str] | None
     operators: list[str]
+    other_models: list[str]
+    has_mutator: bool
+    self_improve: bool
 
 
 class SearchPreview(Record):

@@ -8,6 +8,8 @@ from pydantic import Field
 
 from hyperagents.commands.results.runs import SearchSummary
 from hyperagents.spec.archive import Entry
+from hyperagents.spec.events import ArmStanding
+from hyperagents.spec.mutator import MutatorVersion
 from hyperagents.spec.records import Record
 from hyperagents.spec.scores import Gain, Scores
 
@@ -116,3 +118,21 @@ class ArchiveListing(Record):
     run_id: str
     best: int
     variants: list[Entry]
+    mutators: list[MutatorVersion] = Field(default_factory=list)
+    best_mutator: int | None = None
+    proposers: list[ArmStanding] = Field(default_factory=list)  # where they were chosen by their gains
+
+
+class MutatorDiff(Record):
+    run_id: str
+    version: int
+    folder: str
+    patch: str  # from the version that the run began with
+
+
+class AcceptedMutator(Record):
+    run_id: str
+    version: int
+    folder: str
+    changed: list[str]
+    commit: str | None

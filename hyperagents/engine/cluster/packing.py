@@ -131,6 +131,8 @@ def _scripted(config: Config) -> dict[str, DomainConfig]:
 
 
 def _cannot_travel(root: Path, domain: DomainConfig) -> str | None:
+    if domain.isolate:
+        return '"isolate" works only on this machine'
     if domain.gateway:
         return 'its "gateway" listens only on this machine. Run it without --cluster, or give the workers their own key'
     if domain.carry:
