@@ -10,6 +10,7 @@ from hyperagents.engine.budget import JobAccount
 from hyperagents.engine.context import RunContext
 from hyperagents.engine.roles import cost_bounds
 from hyperagents.errors import Refused, Unscored
+from hyperagents.evaluation.splits import spare_tasks
 from hyperagents.evaluation.tracker import SEARCH, TrialRequest, TrialTracker, shuffled
 from hyperagents.proposing.lab import PastVariant
 from hyperagents.proposing.request import ScoredExample
@@ -17,6 +18,7 @@ from hyperagents.spec.archive import Archive, Entry
 from hyperagents.spec.cost import Cost
 from hyperagents.spec.events import BaseEvent
 from hyperagents.spec.jobs import JobResult, ProposalJob, Trial
+from hyperagents.spec.tasks import Task
 from hyperagents.spec.variant import Variant, unified_diff
 
 if TYPE_CHECKING:
@@ -52,8 +54,8 @@ class RunLab:
             raise Refused(f"generation {generation} does not exist, or was refused")
         results = [
             ScoredExample(name, task, self._worker.whole(outcome))
-            for name, splits in self._context.splits.items()
-            for task in splits.learn
+            for name in self._context.splits
+            for task in self._open_tasks(name)
             if (outcome := tracker.results(entry.variant, name).get(task.key))
         ]
         return PastVariant(
@@ -84,11 +86,17 @@ class RunLab:
                 keys = [key for key in keys if key not in trial.tasks]
         return examples
 
+    def _open_tasks(self, domain: str) -> list[Task]:
+        """The `learn` tasks, with the `select` tasks that any proposer may be shown."""
+        splits = self._context.splits[domain]
+        tasks = (*splits.learn, *spare_tasks(self._context.config.domains[domain], splits))
+        return list({task.key: task for task in tasks}.values())
+
     def _learn_tasks(self) -> list[tuple[str, str]]:
         """By domain and key: those that the proposer was shown, and then the others, from each domain in turn."""
         orders = [
-            [(name, key) for key in shuffled([task.key for task in splits.learn], self._job.seed)]
-            for name, splits in self._context.splits.items()
+            [(name, key) for key in shuffled([task.key for task in self._open_tasks(name)], self._job.seed)]
+            for name in self._context.splits
         ]
         others = [task for round in itertools.zip_longest(*orders) for task in round if task]
         return list(dict.fromkeys([*((example.domain, example.task) for example in self._job.examples), *others]))

@@ -9,7 +9,7 @@ from hyperagents.engine.estimate import least_verdict
 from hyperagents.errors import InputError, Refused
 from hyperagents.evaluation.splits import spare_tasks
 from hyperagents.proposing.guard import Guard
-from hyperagents.search.adaptive import Adaptive, Proposers
+from hyperagents.search.adaptive import Adaptive, Delegating, Proposers
 from hyperagents.search.registry import STRATEGIES
 from hyperagents.search.strategy import SearchContext, Strategy, VariantStore
 from hyperagents.spec.cells import Cell
@@ -81,7 +81,7 @@ def search_context(context: RunContext, started: RunStarted, options: Options, v
 
 def adaptive(search: Plan, context: RunContext, started: RunStarted) -> Adaptive:
     """The search, with its proposers chosen by their gains."""
-    if not isinstance(search, Strategy):
+    if not isinstance(search, Strategy | Delegating):
         raise InputError(
             f'the strategy {started.options.strategy} gives no gain for each proposal, which "by_gain" needs'
         )

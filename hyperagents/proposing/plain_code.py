@@ -19,11 +19,12 @@ from hyperagents.util.text import one_line, shortened
 
 ROLE = "You are a careful Python programmer."
 PROGRAM_CHARS = 6000
-REPLY_TOKENS = 700
+REPLY_TOKENS = 500
 _CODE_BLOCK = re.compile(r"```(?:py\w*)?[ \t]*\n(.*?)```", re.DOTALL)
 _ASK = (
-    "Find the function that is at fault, and rewrite it so that these, and other inputs like them, give the right "
-    "output. Keep its name and its parameters. Reply with only that function and its imports, in one code block."
+    "First say, in one sentence, what in these inputs the program does not handle. Then rewrite the function that is "
+    "at fault, so that it handles that as well as all that it handles now. Keep its name and its parameters. Give that "
+    "function and its imports in one code block, and stop."
 )
 
 
@@ -46,7 +47,7 @@ def propose(request: ProposalRequest, meter: Meter, max_tokens: int, instruction
     ]
     parts += plain.guidance(request)
     if passes:
-        parts += ["The program gets this right, and must go on doing so:", _case(passes[0])]
+        parts += ["The program gets these right, and must go on doing so:", *map(_case, passes)]
     parts += ["It gets these wrong:", *map(_case, same_domain[: plain.FAILURES_SHOWN]), _ASK]
     call = {"max_tokens": min(max_tokens, REPLY_TOKENS), "system": (instructions or ROLE).strip()}
     turns: list[Body] = [{"role": "user", "content": "\n\n".join(parts)}]
@@ -79,12 +80,19 @@ def _mutation_from(request: ProposalRequest, paths: list[str], reply: Body) -> M
     blocks = [block for block in _CODE_BLOCK.findall(answer_of(reply)) if "def " in block]
     if not blocks and reply.get("stop_reason") == "max_tokens":
         raise Refused("its code was too long to be finished")
-    variant = spliced(request.parent, paths, "\n".join(blocks) or answer_of(reply))
-    request.check(variant)
-    return Mutation(variant, _summary(request.parent, variant))
+    for block in blocks or [answer_of(reply)]:  # it may quote the old code first, and may go on to worse versions
+        try:
+            variant = spliced(request.parent, paths, block)
+            request.check(variant)
+            return Mutation(variant, _summary(request.parent, variant))
+        except Refused as reason:
+            refusal = reason
+    raise refusal
 
 
 def _summary(before: Variant, after: Variant) -> str:
     changes = diff(before, after)
-    lines = [line.strip() for change in changes for line in change.new if not re.match(r"\s*(#|import |$)", line)]
+    lines = [
+        line.strip() for change in changes for line in change.new if not re.match(r"\s*(#|import |from |def |$)", line)
+    ]
     return one_line(f"in {', '.join(before.differs_in(after))}: {lines[0] if lines else 'remove some lines'}")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from random import Random
 from statistics import fmean
-from typing import Literal
+from typing import Literal, Protocol, runtime_checkable
 
 from hyperagents.search.arms import Arm, Bandit, Pull
 from hyperagents.search.strategy import Strategy
@@ -23,7 +23,7 @@ from hyperagents.spec.events import (
 )
 from hyperagents.spec.jobs import COMBINE, Credit, ProposalJob, RewriteJob
 from hyperagents.spec.mutator import MutatorLineage
-from hyperagents.spec.plan import Step
+from hyperagents.spec.plan import Plan, Step
 
 FIRST_REWRITE = 5  # proposals whose fate must be known
 LONGER_WAIT = 2  # proposals more before each later rewrite, since each has less that is new to learn from
@@ -40,11 +40,18 @@ class Proposers:
     rewrites: bool
 
 
+@runtime_checkable
+class Delegating(Plan, Protocol):
+    """A plan that leaves its work to a strategy, and may change to another."""
+
+    strategy: Strategy
+
+
 class Adaptive:
     """Wraps a strategy: it says who makes each proposal, and now and then asks for a rewrite in place of one."""
 
-    def __init__(self, strategy: Strategy, proposers: Proposers) -> None:
-        self._strategy = strategy
+    def __init__(self, search: Strategy | Delegating, proposers: Proposers) -> None:
+        self._search = search
         self._proposers = proposers
         self._lineage = MutatorLineage(proposers.mutator)
         self._usd: dict[int, float] = {}  # by generation
@@ -55,8 +62,12 @@ class Adaptive:
         self._next_rewrite = FIRST_REWRITE
         self._is_ranked = False
 
+    @property
+    def _strategy(self) -> Strategy:
+        return self._search if isinstance(self._search, Strategy) else self._search.strategy
+
     def tell(self, event: BaseEvent) -> None:
-        self._strategy.tell(event)
+        self._search.tell(event)
         self._lineage.tell(event)
         match event:
             case Started(job=RewriteJob() as job):
@@ -88,7 +99,7 @@ class Adaptive:
     def ask(self, rng: Random) -> Step:
         if self._rewritten:
             return self._rewritten
-        step = self._strategy.ask(rng)
+        step = self._search.ask(rng)
         if isinstance(step, SearchEnded) and not self._is_ranked:
             return self._ranking()
         if not isinstance(step, ProposalJob):

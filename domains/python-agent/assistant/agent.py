@@ -1,4 +1,4 @@
-"""A kitchen assistant. A model says what kind of request it has, and code does the rest."""
+"""A kitchen assistant. Where its words leave the kind of a request in doubt, a model is asked."""
 
 from assistant import model, shopping, timers
 
@@ -6,6 +6,9 @@ QUESTION = "Is this request about a timer, or about a shopping list? Reply with 
 
 
 def answer(request):
-    if "timer" in model.ask(QUESTION, request).lower():
+    words = request.lower()
+    if not any(word in words for word in ("timer", "shopping", "list")):
+        words = model.ask(QUESTION, request).lower()
+    if "timer" in words:
         return f"timer {timers.seconds_in(request)}"
     return "add " + "; ".join(shopping.items_in(request))

@@ -8,7 +8,7 @@ from random import Random
 from hyperagents.search.generational import Generational
 from hyperagents.search.kind import SearchEstimate, SplitSizes, StrategyKind
 from hyperagents.search.pooled.progress import CLOSING_EVALUATIONS, LEAST_SAMPLE, most_proposals
-from hyperagents.search.strategy import SearchContext
+from hyperagents.search.strategy import SearchContext, Strategy
 from hyperagents.spec.events import BaseEvent, Chosen, Evaluated, Finished, Started
 from hyperagents.spec.jobs import ProposalJob
 from hyperagents.spec.options import Options
@@ -48,18 +48,18 @@ class _PooledIfPossible:
     def __init__(self, context: SearchContext) -> None:
         self._context = context
         self._events: list[BaseEvent] = []
-        self._plan = self._pooled()
+        self.strategy = self._pooled()
         self._is_pooled = True
         self._has_begun = False
         tasks = sum(len({*context.learn[name], *keys}) for name, keys in context.select.items())
         self._has_few_tasks = tasks <= FEW_TASKS and context.options.goal == "better"
 
     def ask(self, rng: Random) -> Step:
-        return self._plan.ask(rng)
+        return self.strategy.ask(rng)
 
     def tell(self, event: BaseEvent) -> None:
         self._events.append(event)
-        self._plan.tell(event)
+        self.strategy.tell(event)
         match event:
             case Chosen() if not self._is_pooled:  # a stored run that was pooled stays so
                 self._switch_to(self._pooled(), is_pooled=True)
@@ -73,13 +73,13 @@ class _PooledIfPossible:
                     options = self._context.options.model_copy(update={"parent_selection": "best"})
                     self._switch_to(Generational(replace(self._context, options=options)), is_pooled=False)
 
-    def _pooled(self) -> Plan:
+    def _pooled(self) -> Strategy:
         from hyperagents.search.pooled.strategy import Pooled  # late, because it imports SciPy
 
         return Pooled(self._context)
 
-    def _switch_to(self, plan: Plan, *, is_pooled: bool) -> None:
-        self._plan = plan
+    def _switch_to(self, plan: Strategy, *, is_pooled: bool) -> None:
+        self.strategy = plan
         self._is_pooled = is_pooled
         for event in self._events:
             plan.tell(event)

@@ -214,7 +214,12 @@ class _StandIn(types.ModuleType):
         if name.startswith("__") or isinstance(value, types.ModuleType):
             vars(self)[name] = value
         else:
+            vars(self).setdefault("__before__", {}).setdefault(name, getattr(self, name, None))
             _connection().ask("setattr", vars(self)["__remote__"], name, value)
+
+    def __delattr__(self, name: str) -> None:
+        """A patch is undone so, since it did not find the name in this module's own dictionary."""
+        setattr(self, name, vars(self)["__before__"][name])
 
 
 def stand_in(name: str) -> None:

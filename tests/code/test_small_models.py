@@ -1,0 +1,51 @@
+"""A model that cannot write edits is asked for a function."""
+
+import pytest
+
+from hyperagents.errors import Refused
+from hyperagents.proposing.splicing import spliced
+from hyperagents.spec.variant import Variant
+from tests.support.program import UNITS, with_program
+
+FILE = '''"""Times."""
+
+
+class Clock:
+    @staticmethod
+    def read(text):
+        return 0
+
+
+def solve(text):
+    return text
+'''
+
+
+def splice(code, text=FILE):
+    return spliced(Variant({}).with_texts({"a.py": text}), ["a.py"], code).texts["a.py"]
+
+
+def test_a_function_takes_its_namesakes_place_with_what_it_needs_and_no_more():
+    code = "import os\nimport re\nUNIT = 60\ntest = 5\n"
+    code += "def solve(text):\n    return re.sub('', '', text) * UNIT\nprint(solve('x'))\n"
+    wanted = FILE.replace('."""\n', '."""\n\nimport re\n').replace("def solve", "UNIT = 60\n\n\ndef solve")
+    wanted = wanted.replace("return text", "return re.sub('', '', text) * UNIT")
+    assert splice(code) == wanted
+    assert splice(code, "\ufeff" + FILE.replace("\n", "\r\n")) == "\ufeff" + wanted.replace("\n", "\r\n")
+
+
+def test_a_method_is_indented_to_its_class():
+    assert splice("@staticmethod\ndef read(text):\n    return 1\n") == FILE.replace("0", "1")
+
+
+@pytest.mark.parametrize("code", ["def solve(text):\n    return text", "def other():\n    pass", "Sorry, I cannot."])
+def test_code_that_changes_nothing_is_refused(code):
+    with pytest.raises(Refused):
+        splice(code)
+
+
+def test_a_reply_that_cannot_be_used_is_asked_for_again(bare, keyed):
+    repo = with_program(bare)
+    repo.configure(proposer={"plain": True})
+    keyed.answers("I see.", f"Here it is:\n```python\n{UNITS.replace('spoken', 'solve')}```\nIt divides by 60.")
+    assert repo.evolve("--generations", 1)["verdict"] == "promoted"
