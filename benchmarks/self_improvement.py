@@ -4,7 +4,7 @@ Each edit is of one of five kinds, whose worth is hidden and differs from seed t
 by chance, and heeds "Prefer" and "Avoid" in its instructions. Asked to rewrite those, it has only the record that a
 real model is shown: it prefers the kind that measured best, and avoids those that measured below nothing.
 
-    python benchmarks/self_improvement.py [--seeds 30] [--usd 10] [--worlds matters deaf blind flat]
+    python benchmarks/self_improvement.py [--seeds 30] [--usd 10] [--worlds matters slight deaf blind flat]
 """
 
 import argparse
@@ -21,6 +21,7 @@ import hyperagents
 
 WORLDS = {
     "matters": "its instructions change which kinds of edit it makes",
+    "slight": "as `matters`, but the kinds differ a third as much",
     "deaf": "its instructions change nothing",
     "blind": "as `matters`, but it rewrites its instructions at random",
     "flat": "no edit has any effect",
@@ -38,7 +39,8 @@ class Simulation:
     def __init__(self, world: str, seed: int, target: int = 0) -> None:
         """Targets of one seed have other tasks, and other edits, but the same kinds are good for them."""
         self._world = world
-        self._worth = dict(zip(Random(seed).sample(KINDS, len(KINDS)), WORTH, strict=True))
+        worths = [worth / 3 for worth in WORTH] if world == "slight" else WORTH
+        self._worth = dict(zip(Random(seed).sample(KINDS, len(KINDS)), worths, strict=True))
         self._name = f"{seed} {target}"
         self._rng = Random(self._name)
         self._ease = [self._rng.gauss(-1.0, 1.0) for _ in range(TASKS)]
