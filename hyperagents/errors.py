@@ -41,6 +41,16 @@ class Conflict(HyperagentsError):
     """It cannot be done to a run in the state that it is in."""
 
 
+class RunDeleted(HyperagentsError):
+    """A run's folder was removed while it went on."""
+
+    def __init__(self, run_id: str) -> None:
+        super().__init__(
+            f"runs/{run_id} was deleted while the run went on, as `git clean -x` does, so it has stopped and cannot be "
+            "resumed. Its branches remain, and a new run reuses its cached results"
+        )
+
+
 class Paused(HyperagentsError):
     """A run cannot go on for now. Nothing is lost, and it can be resumed."""
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hyperagents.api.run import Run
+from hyperagents.commands.listing import Listing
 from hyperagents.commands.requests import CompareRequest, EvaluateRequest, EvolveRequest, FunctionRequest, RunRequest
 from hyperagents.commands.results.checks import AddedTasks, DomainInfo, MinedTasks
-from hyperagents.commands.results.runs import DamagedRun, RunStatus, SearchSummary
-from hyperagents.commands.status import statuses
+from hyperagents.commands.results.runs import DamagedRun, RunStatus, SearchStatus, SearchSummary
 from hyperagents.errors import Conflict, NotFound
 from hyperagents.spec.config import Config
 from hyperagents.spec.events import GOING
@@ -121,9 +121,13 @@ class Project:
         """By the start or the end of its id, or else the latest of these commands, `unfinished` ones first."""
         return Run(self._store, *find_run(self._store, name, unfinished, commands))
 
-    def list_runs(self) -> list[RunStatus | DamagedRun]:
-        """Searches and comparisons, the oldest first."""
-        return statuses(self._store, self._states.read)
+    def list_runs(self, newest: int | None = None, skipped: int = 0) -> list[RunStatus | DamagedRun]:
+        """Searches and comparisons, the oldest first: all, or so many before the `skipped` newest."""
+        return Listing(self._store, self._states.read).statuses(newest, skipped)
+
+    def followers(self, run_id: str) -> list[SearchStatus]:
+        """The runs that tested this one's finalist further, whole or in part."""
+        return Listing(self._store, self._states.read).followers(run_id)
 
     def collect_garbage(self, *, dry_run: bool) -> list[str]:
         from hyperagents.commands.gc import collect_garbage

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from hyperagents.commands.confirm import PreparedConfirmation
     from hyperagents.commands.ensemble import PreparedEnsemble
     from hyperagents.commands.execution import Execution
+    from hyperagents.commands.retest import PreparedRetest
     from hyperagents.commands.review import Review
 
 
@@ -230,9 +231,13 @@ class Run:
 
     def retest(self, hunks: Collection[int]) -> Retest | None:
         """Queues a verdict on these hunks alone. None if they are all of them."""
-        from hyperagents.commands.decide import retest
+        is_whole = hunks and set(hunks) == set(range(len(self._review.hunks())))
+        return None if is_whole else self.prepare_retest(hunks).queue()
 
-        return retest(self._review, hunks)
+    def prepare_retest(self, hunks: Collection[int]) -> PreparedRetest:
+        from hyperagents.commands.retest import PreparedRetest
+
+        return PreparedRetest(self._review, hunks)
 
     def reject(self, note: str = "") -> RecordedDecision:
         from hyperagents.commands.decide import reject

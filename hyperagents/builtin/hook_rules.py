@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from hyperagents.formats.hooks import Handler
+from hyperagents.util.patterns import is_found
 
 Call = Mapping[str, Any]  # what a hook gets on stdin
 _EDITING = ("Edit", "Write", "NotebookEdit")
@@ -75,7 +76,7 @@ def _command_fits(pattern: str, command_line: str) -> bool:
     regex = re.escape(re.sub(r"[: ]\*$", "", pattern)).replace(r"\*", ".*")
     if pattern.endswith((":*", " *")):
         regex += "( .*)?"
-    return any(re.fullmatch(rf"(\w+=\S* +)*{regex}", command.strip(), re.DOTALL) for command in commands)
+    return any(is_found(rf"\A(\w+=\S* +)*{regex}\Z", command.strip(), re.DOTALL) for command in commands)
 
 
 def _path_fits(pattern: str, path: PurePosixPath) -> bool:
@@ -84,4 +85,4 @@ def _path_fits(pattern: str, path: PurePosixPath) -> bool:
     regex = regex.replace(r"\*\*/", "(?:.+/)?").replace(r"\*\*", ".+").replace(r"\*", "[^/]*")
     if "/" not in pattern.rstrip("/"):
         regex = "(?:.*/)?" + regex
-    return bool(re.fullmatch(regex + "(?:/.*)?", path.as_posix()))
+    return is_found(rf"\A{regex}(?:/.*)?\Z", path.as_posix())

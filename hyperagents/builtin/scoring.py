@@ -11,6 +11,7 @@ from typing import Any
 from hyperagents.builtin import answers
 from hyperagents.judging.promptfoo_checks import same_json
 from hyperagents.spec.tasks import as_text
+from hyperagents.util.patterns import is_found
 
 Scored = tuple[float, str]
 TaskData = dict[str, Any]
@@ -39,7 +40,7 @@ def contains(output: str, expected: Any, task: TaskData) -> Scored:
 
 def regex(output: str, expected: Any, task: TaskData) -> Scored:
     """The expected pattern must match somewhere in the reply."""
-    return (1.0, "") if re.search(expected, output.strip()) else (0.0, f"The reply does not match: {expected}")
+    return (1.0, "") if is_found(expected, output.strip()) else (0.0, f"The reply does not match: {expected}")
 
 
 def _last_number(text: str) -> float | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -27,6 +26,7 @@ from hyperagents.spec.config import DomainConfig
 from hyperagents.spec.scores import Outcome
 from hyperagents.spec.tasks import Task, as_text
 from hyperagents.system.functions import Arguments, FunctionJob, project_python
+from hyperagents.util.patterns import matches
 
 OUTPUT_NAMES = ("output", "reply", "response", "prediction", "pred", "completion", "actual")
 _TASK_NAMES = ("task", "row", "example", "case", "item", "doc")
@@ -89,8 +89,8 @@ class TaskScorer:
 
     def _extracted(self, text: str) -> str | None:
         """The last match of the domain's pattern, or that match's first group."""
-        matches = list(re.finditer(self._config.extract or "", text))
-        return next(filter(None, matches[-1].groups()), matches[-1][0]) if matches else None
+        found = matches(self._config.extract or "", text)
+        return next(filter(None, found[-1].groups()), found[-1][0]) if found else None
 
     def _expected(self, task: Task) -> Any:
         expected = task.data.get("expected")

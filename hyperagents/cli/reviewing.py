@@ -111,7 +111,8 @@ def accept(run: str | None, no_commit: bool, unproven: bool, yes: bool, as_json:
         return print_json(accepted)
     targets = ", ".join(accepted.targets)
     if was_taken:
-        return say(f"{targets} already has this change. The run is recorded as accepted.")
+        where = f"It is the commit {accepted.commit[:10]}." if accepted.commit else "It is not committed."
+        return say(f"{targets} already has this change. The run is recorded as accepted. {where}")
     how = f"Committed as {accepted.commit[:10]}." if accepted.commit else "It is not committed: that is left to you."
     return say(f"Wrote the {'unproven' if found.state.is_unproven else 'promoted'} text to {targets}. {how}")
 

@@ -16,6 +16,7 @@ from hyperagents.util.text import count, escape_controls, figure, one_line
 
 AnyScores = Scores | BaselineScores
 LISTED = 10
+_LONG_TABLE = 300  # rows
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _OUTSIDE_CHANGES = {
     "changed": "Changed outside the targets during the run",
@@ -39,6 +40,9 @@ def plain(text: str, style: str = "") -> Text:
 
 
 def table(out: Console, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    rows = list(rows)
+    if len(rows) > _LONG_TABLE:
+        return _long_table(out, [headings, *rows])
     grid = Table(box=None, pad_edge=False, header_style="bold")
     for heading in headings:
         grid.add_column(plain(heading), overflow="fold")
@@ -47,6 +51,14 @@ def table(out: Console, headings: Sequence[str], rows: Iterable[Sequence[str]]) 
     with out.capture() as drawn:
         out.print(grid, soft_wrap=False)
     out.file.write("".join(line.rstrip() + "\n" for line in drawn.get().splitlines()))
+    return None
+
+
+def _long_table(out: Console, rows: Sequence[Sequence[str]]) -> None:
+    """With no wrapping, which takes a millisecond a row."""
+    cells = [[one_line(cell, 200) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    out.file.write("".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in cells))
 
 
 def warnings(out: Console, found: Iterable[str]) -> None:

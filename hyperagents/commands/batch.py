@@ -18,6 +18,7 @@ from hyperagents.engine.budget import DEFAULT_CAP_USD
 from hyperagents.engine.choices import target_groups
 from hyperagents.errors import InputError, Paused
 from hyperagents.spec.cost import Cost, Spent
+from hyperagents.spec.variant import digest_of
 from hyperagents.store.project import ProjectStore
 
 Request = EvolveRequest | CompareRequest
@@ -72,7 +73,14 @@ class PreparedBatch:
             skipped=list(self._skipped),
             max_cost_usd=self._options.get("max_cost_usd"),
             max_task_runs=self._options.get("max_task_runs"),
+            terms=digest_of([each.terms for each in previews.values() if isinstance(each, SearchPreview)]),
         )
+
+    def queue(self) -> list[str]:
+        """Leaves each search to a process of its own, with its share of the caps for good. Returns their ids."""
+        among = list(self._requests)
+        prepared = [self._prepared(targets, self._share(targets, among, Cost())) for targets in among]
+        return [each.queue() for each in prepared if isinstance(each, PreparedSearch)]
 
     def run(self, watch: Watch) -> BatchSummary:
         """`watch` runs one execution. A target that fails is passed over. A pause would meet all, so it ends them."""

@@ -32,6 +32,7 @@ from hyperagents.spec.cost import Cost
 from hyperagents.spec.scores import Outcome
 from hyperagents.spec.tasks import Task
 from hyperagents.spec.wording import unfinished_replies
+from hyperagents.store.likely_targets import likely_targets
 from hyperagents.store.project import ProjectStore
 
 TASKS = 3
@@ -50,7 +51,9 @@ class PreparedCheck:
     def __init__(self, store: ProjectStore, request: RunRequest) -> None:
         self._options = options_from({**request.options, "patience": PATIENCE})
         self._contexts = [
-            prepare_context(store, resolve_config(store, request.targets, names, request.folder, None))
+            prepare_context(
+                store, resolve_config(store, request.targets or _stand_in(store, names), names, request.folder, None)
+            )
             for names in _groups(store, request)
         ]
         self.domains = [name for context in self._contexts for name in context.domains]
@@ -80,6 +83,15 @@ def _groups(store: ProjectStore, request: RunRequest) -> list[list[str]]:
     return [[]] if request.targets or not by_target else list(by_target.values())
 
 
+def _stand_in(store: ProjectStore, names: list[str]) -> list[str]:
+    """Domains that test any target, in a config that names none, are checked on the likeliest."""
+    config = read_config(store)
+    has_target = config.target or any(
+        domain.target for name, domain in config.domains.items() if name in (names or [name])
+    )
+    return [] if has_target else list(likely_targets(store.repo))[:1]
+
+
 class _Checker:
     """Checks one domain."""
 
@@ -89,15 +101,24 @@ class _Checker:
         self._domain = context.domains[name]
         self._problems: list[str] = []
         self._notes = [warning.removeprefix(f"{name}: ") for warning in self._domain.warnings()]
+        written = read_config(context.store)
+        if name in written.domains and not (written.target or written.domains[name].target):
+            self._notes.append(f"it names no target, so it was checked on {', '.join(context.snapshot.targets)}")
         task_files = context.config.domains[name].task_files.values()
         self._notes += reading_warnings(context.store.root, [CONFIG_PATH, *task_files])
         self._results: list[tuple[Task, Outcome]] = []
         self._cost = Cost()
         self._task_cost = Cost()  # without any probing
         self._seconds = 0.0
+        self._log = ""
         self._request: Body | None = None
 
     def run(self, worker: Worker, folder: Path) -> None:
+        with worker.processes.logging() as printed:
+            self._run(worker, folder)
+        self._log = printed()
+
+    def _run(self, worker: Worker, folder: Path) -> None:
         account = Allowance(DEFAULT_CAP_USD)
         if isinstance(self._domain, Probed):
             probed = worker.probe(self.name, account)
@@ -135,6 +156,7 @@ class _Checker:
                 for task, run in self._results
             ],
             cost=self._cost,
+            log=self._log,
             seconds=round(self._seconds, 3),
             request=self._request and json.loads(mask(json.dumps(self._request))),
         )

@@ -14,6 +14,7 @@ from hyperagents.commands.queue import enqueue
 from hyperagents.commands.results.previews import ConfirmationPreview
 from hyperagents.commands.results.runs import SearchSummary
 from hyperagents.commands.review import Review
+from hyperagents.commands.terms import terms_of
 from hyperagents.engine.commits import require_free_names
 from hyperagents.engine.conditions import code_of, without_task_files
 from hyperagents.engine.context import RunContext
@@ -86,6 +87,7 @@ class PreparedConfirmation:
             options=self._options,
             billed=payers(self._context),
             warnings=self._warnings,
+            terms=terms_of(self._context, self._options),
         )
 
     def begin(self) -> Execution[SearchSummary]:

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
-from hyperagents.commands.hunks import with_only
-from hyperagents.commands.queue import enqueue
-from hyperagents.commands.results.reviews import RecordedDecision, Retest
+from hyperagents.commands.results.reviews import RecordedDecision
 from hyperagents.commands.review import Review, changed_files
 from hyperagents.engine import commits
-from hyperagents.engine.preparing import context_warnings, prepare_context
-from hyperagents.engine.starting import begin
 from hyperagents.errors import Conflict, HyperagentsError, InputError, Refused
 from hyperagents.proposing.request import describe
 from hyperagents.spec.ledger_events import Decided, Reviewed
@@ -53,8 +49,10 @@ def accept(review: Review, *, commit: bool, even_if_stale: bool, unproven: bool)
         raise Conflict(f"the run {later.id} tested this finalist further, and rejected it: {later.verdict.reasons[0]}")
     old = review.context.snapshot.baseline
     new = review.variant(state.best)
-    if review.is_taken() and review.decision != "accepted":
+    if review.is_taken() and review.recorded_decision != "accepted":
         files = changed_files(old, new)
+        if commit and _is_only_uncommitted(review, old, new):  # as when an earlier `accept` was killed
+            repo.commit_paths(files, commits.evidence(state))
         return record(review, "accepted", commit=repo.last_commit(files) if repo.is_committed(files) else None)
     if review.applies() and not even_if_stale and (stale := review.stale()):
         raise Conflict(
@@ -69,9 +67,19 @@ def accept(review: Review, *, commit: bool, even_if_stale: bool, unproven: bool)
     return record(review, "accepted", commit=made)
 
 
+def _is_only_uncommitted(review: Review, old: Variant, new: Variant) -> bool:
+    """Whether the files differ from HEAD by this change, and by nothing else."""
+    repo = review.store.repo
+    snapshot = review.context.snapshot
+    is_old = all(repo.read("HEAD", name) == data for name, data in snapshot.changes(new, old).items())
+    written = snapshot.changes(old, new)
+    on_disk = {name: (repo.root / name).read_bytes() if (repo.root / name).is_file() else None for name in written}
+    return is_old and on_disk == written and not repo.is_busy
+
+
 def revert(review: Review) -> RecordedDecision:
     name = review.run.id
-    if review.decision != "accepted" and not review.is_taken():
+    if review.recorded_decision != "accepted" and not review.is_taken():
         raise Conflict(f"the run {name} is not accepted, so there is nothing to revert")
     message = f"Revert the change of run {name}\n\nVerdict: reverted\nRun: {name}\n"
     old = review.variant(review.state.best)
@@ -95,28 +103,6 @@ def leave_note(review: Review, text: str) -> RecordedDecision:
     if not text.strip():
         raise InputError("the note is empty")
     return record(review, "noted", note=text)
-
-
-def retest(review: Review, kept: Collection[int]) -> Retest | None:
-    """Queues a run that takes these hunks alone to the verdict. None if they are all of them."""
-    hunks = review.hunks()
-    baseline = review.context.snapshot.baseline
-    if not kept or not set(kept) <= set(range(len(hunks))):
-        raise InputError(f"choose at least one of the {len(hunks)} hunks")
-    if len(set(kept)) == len(hunks):
-        return None
-    context = prepare_context(review.store, review.present_config())
-    if context.snapshot.baseline != baseline:
-        raise Conflict("the target has changed since the run, so its hunks no longer apply")
-    mix = with_only(baseline, hunks, kept)
-    context.guard.check(mix, baseline)
-    warnings = context_warnings(context)
-    if review.store.ledger.was_opened(review.run.id):
-        warnings.append("You chose these hunks after opening the sealed tasks, so the test flatters them.")
-    options = review.state.options.model_copy(update={"cluster": None})
-    run = begin(context, options, "evolve", warnings, variants=[mix], candidate=mix.digest)
-    enqueue(review.store, run)
-    return Retest(run_id=review.run.id, retest=run.id)
 
 
 def _write(review: Review, old: Variant, new: Variant, word: str, message: str | None, advice: str) -> str | None:

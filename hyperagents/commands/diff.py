@@ -54,7 +54,7 @@ def diff_of(review: Review, entry: Entry, *, opens: bool) -> Diff:
         broken=[] if is_hidden else broken,
         hunks=_effects(review, entry),
         stale=review.stale(),
-        patch=review.patch(entry).decode("utf-8", "replace"),
+        patch=review.patch(entry, to_read=True).decode("utf-8", "replace"),
     )
 
 

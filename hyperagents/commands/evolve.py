@@ -15,6 +15,7 @@ from hyperagents.commands.requests import EvolveRequest
 from hyperagents.commands.results.previews import PlannedDomain, PlannedProposer, SearchPreview
 from hyperagents.commands.results.runs import SearchSummary
 from hyperagents.commands.summaries import search_summary
+from hyperagents.commands.terms import terms_of
 from hyperagents.engine.choices import resolve_config
 from hyperagents.engine.commits import require_free_names
 from hyperagents.engine.context import RunContext
@@ -93,6 +94,7 @@ class PreparedSearch:
             billed=payers(context),
             cli_runs=login_runs(context, self.options),
             warnings=self._warnings,
+            terms=terms_of(context, self.options),
         )
 
     def begin(self) -> Execution[SearchSummary]:

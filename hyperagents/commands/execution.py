@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, TypeVar
 
+from hyperagents.commands.listing import keep_row
 from hyperagents.commands.results.runs import ComparisonSummary, SearchSummary
 from hyperagents.spec.estimate import Estimate
 from hyperagents.store.run_state import RunState
@@ -27,6 +28,7 @@ class Execution(Generic[Summary]):
         """Raises `Paused` or another error once the journal says so."""
         self._executor.watcher = on_event
         self._work(self._executor)
+        keep_row(self._executor.run, self._executor.state)
         return self.summary()
 
     def summary(self) -> Summary:

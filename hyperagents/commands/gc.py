@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator
 
 from hyperagents.engine import commits
+from hyperagents.errors import InputError
 from hyperagents.store.project import ProjectStore
 from hyperagents.store.run_state import RunState
 
@@ -17,10 +18,16 @@ def collect_garbage(store: ProjectStore, dry_run: bool) -> Iterator[str]:
     """
     decided = store.ledger.decisions()
     branches = store.repo.idle_branches(commits.PREFIX)
+    held = store.repo.held()
     for run in store.runs():
-        state = RunState.read(run)
+        try:
+            state = RunState.read(run)
+        except InputError:  # nothing is known of what a damaged run still needs
+            continue
         if state.status != "finished":
             continue
+        if commits.baseline_ref(run.id) in held and not dry_run:
+            store.repo.release(commits.baseline_ref(run.id))
         ours = {entry.branch: entry.commit for entry in state.archive.entries.values() if entry.branch}
         ours |= {version.branch: version.commit for version in state.mutators.versions.values() if version.branch}
         if state.result and run.id in decided:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import itertools
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -51,7 +52,14 @@ def _hunks_in(path: str, before: Variant, after: Variant, effects: Sequence[Hunk
             continue
         removed = "".join(old[start:end])
         new_lines = new[new_start:new_end]
-        parts = _by_origin(new_lines, effects) if kind == "insert" and not is_code(path) else ["".join(new_lines)]
+        if end - start == 1 and end == len(old) and new_lines[1:] and new_lines[0].rstrip("\r\n") == removed:
+            # Text was added after a last line that had no end. Each new line then brings the line end before it.
+            new_lines = re.findall(
+                r"\r?\n[^\r\n]*(?:\r(?!\n)[^\r\n]*)*(?:\r?\n\Z)?", "".join(new_lines)[len(removed) :]
+            )
+            start = end
+            removed = ""
+        parts = ["".join(new_lines)] if removed or is_code(path) else _by_origin(new_lines, effects)
         for place, added in enumerate(parts):
             above = "".join(old[max(0, start - CONTEXT) : start]) if place == 0 else ""
             below = "".join(old[end : end + CONTEXT]) if place == len(parts) - 1 else ""
@@ -93,6 +101,15 @@ def has_change(now: Variant, before: Variant, after: Variant) -> bool:
         return False
     edits = hunks_of(before, before.with_texts({path: now.texts.get(path, "") for path in before.texts}), ())
     return _deleted(hunks) <= _deleted(edits)
+
+
+def decision_in(now: Variant | None, before: Variant, after: Variant, recorded: str) -> str:
+    """The user's decision as the files have it, which a switch of branch or a `git revert` may have changed."""
+    if now is None or before == after or recorded == "rejected":
+        return recorded
+    if has_change(now, before, after):
+        return "accepted"
+    return "reverted" if has_change(now, after, before) else recorded
 
 
 def _deleted(hunks: Sequence[ReviewHunk]) -> set[tuple[str, str]]:

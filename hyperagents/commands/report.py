@@ -23,6 +23,7 @@ from hyperagents.spec.wording import interval
 from hyperagents.store.project import ProjectStore
 from hyperagents.store.run_folder import RunFolder
 from hyperagents.store.run_state import RunState
+from hyperagents.util.text import escape_controls
 
 RUNS_SHOWN = 60
 
@@ -44,7 +45,7 @@ def markdown_report(store: ProjectStore, run: RunFolder, state: RunState) -> tup
         diff = diff_of(review, review.entry(), opens=False)
         values = {"run": search_summary(state), "diff": diff, "decision": review.decision}
     text = _templates().get_template(f"{name}.md").render(date=state.started.date, **values)
-    return f"{state.started.date}-{name}.md", text
+    return f"{state.started.date}-{name}.md", escape_controls(text)
 
 
 def _comparison_values(review: Review) -> dict[str, object]:
@@ -93,7 +94,7 @@ def _escaped(value: object) -> str:
     """Unable to start a link, a tag or a table's next cell."""
     if isinstance(value, _Verbatim):
         return value
-    return re.sub(r"[\\*\[\]<|&~]|(?<!\w)_|_(?!\w)", r"\\\g<0>", " ".join(str(value).split()))
+    return re.sub(r"[\\*\[\]<|&~`]|(?<!\w)_|_(?!\w)", r"\\\g<0>", " ".join(str(value).split()))
 
 
 def _fenced(text: str, language: str) -> _Verbatim:

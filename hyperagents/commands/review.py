@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
-from hyperagents.commands.hunks import ReviewHunk, has_change, hunks_of
+from hyperagents.commands.hunks import ReviewHunk, decision_in, has_change, hunks_of
 from hyperagents.engine.choices import resolve_config
 from hyperagents.engine.configuration import read_config
 from hyperagents.engine.context import RunContext
@@ -43,6 +43,14 @@ class Review:
 
     @property
     def decision(self) -> str | None:
+        """The last that was recorded, unless the files say otherwise."""
+        recorded = self.recorded_decision
+        if not recorded or not self.context.fingerprints:
+            return recorded
+        return decision_in(self.on_disk(), self.context.snapshot.baseline, self.variant(self.state.best), recorded)
+
+    @property
+    def recorded_decision(self) -> str | None:
         return self.store.ledger.decisions().get(self.run.id)
 
     @property
@@ -77,13 +85,12 @@ class Review:
                         runs[trial.cell.variant][ids[trial.domain, key]].append(outcome.score)
         return {variant: {task: fmean(scores) for task, scores in tasks.items()} for variant, tasks in runs.items()}
 
-    def patch(self, entry: Entry) -> bytes:
-        """From the baseline, ready for `git apply`."""
+    def patch(self, entry: Entry, *, to_read: bool = False) -> bytes:
+        """From the baseline, ready for `git apply` unless it is `to_read`."""
         snapshot = self.context.snapshot
         variant = self.variant(entry)
-        return self.store.repo.patch(
-            snapshot.changes(variant, snapshot.baseline), snapshot.changes(snapshot.baseline, variant)
-        )
+        before = snapshot.changes(variant, snapshot.baseline)
+        return self.store.repo.patch(before, snapshot.changes(snapshot.baseline, variant), to_read=to_read)
 
     def hunks(self) -> list[ReviewHunk]:
         entry = self.entry()
@@ -103,6 +110,8 @@ class Review:
         by_verdict: dict[str, RunState] = {}
         finalist = (self.state.started.baseline, self.state.best.variant)
         for run in self.store.runs():
+            if run.id[:15] < self.run.id[:15]:
+                continue
             with contextlib.suppress(InputError):  # a damaged run
                 state = RunState.read(run)
                 is_same = state.started.confirms and (state.started.baseline, state.started.candidate) == finalist

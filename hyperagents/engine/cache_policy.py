@@ -20,7 +20,7 @@ from hyperagents.spec.events import BaseEvent, Finished, RunStarted, Started
 from hyperagents.spec.jobs import Job, JobResult, Trial
 from hyperagents.spec.variant import digest_of, file_digest
 
-_SCORING = 4  # raise it when the same reply would get another score, so that older results are not served
+_SCORING = 5  # raise it when the same reply would get another score, so that older results are not served
 # Variables that differ from one terminal or one command to the next.
 _PASSING = re.compile(
     r"(_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|DISPLAY|WINDOWID|GPG_TTY|STY)$"

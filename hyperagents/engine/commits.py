@@ -31,6 +31,10 @@ def require_free_names(repo: Repo) -> None:
             )
 
 
+def baseline_ref(run_id: str) -> str:
+    return f"baselines/{run_id}"
+
+
 def unlock_branches(repo: Repo, run_id: str) -> None:
     for prefix in (PREFIX, PROMOTED, UNPROVEN):
         repo.unlock_branches(f"{prefix}/{run_id}")

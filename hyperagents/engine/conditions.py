@@ -14,7 +14,7 @@ from hyperagents.errors import HyperagentsError
 from hyperagents.evaluation.project_copy import claude_files
 from hyperagents.evaluation.registry import kind_of
 from hyperagents.models.routing import goes_to_openai, routed
-from hyperagents.spec.config import CONFIG_PATH, DomainConfig
+from hyperagents.spec.config import CONFIG_PATH, DomainConfig, listed
 from hyperagents.spec.mutator import DEFAULT_FOLDER
 from hyperagents.spec.targets import covers
 from hyperagents.spec.variant import digest_of, file_digest
@@ -80,7 +80,11 @@ def code_of(context: RunContext) -> str:
 
 
 def without_task_files(context: RunContext, paths: Iterable[str]) -> list[str]:
-    task_files = (file for domain in context.config.domains.values() for file in domain.task_files.values())
+    task_files = (
+        file
+        for domain in context.config.domains.values()
+        for file in (*domain.task_files.values(), *listed(domain.corrections))
+    )
     prefixes = tuple(f"{PurePosixPath(file)}/" for file in task_files)
     return [path for path in paths if not f"{path}/".startswith(prefixes)]
 
@@ -94,7 +98,8 @@ def has_conditions(context: RunContext, earlier: Mapping[str, str]) -> bool:
 
 def is_untouched(context: RunContext, since: float) -> bool:
     """Whether no file that the scripts may use has been written since then, even to be put back."""
-    paths = (context.store.root / name for name in (*_importable(context), *context.fingerprints))
+    names = {*_importable(context), *context.fingerprints} - {CONFIG_PATH}
+    paths = (context.store.root / name for name in names)
     try:
         return all(path.lstat().st_ctime <= since for path in paths if os.path.lexists(path))
     except OSError:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
+import shutil
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -19,7 +20,7 @@ from hyperagents.engine.repo_changes import changes_since
 from hyperagents.engine.resources import clear_up, working
 from hyperagents.engine.roles import cost_bounds, probed_roles
 from hyperagents.engine.runner import Runner
-from hyperagents.errors import Conflict, Paused, Unscored
+from hyperagents.errors import Conflict, Paused, RunDeleted, Unscored
 from hyperagents.evaluation.preflight import PreflightPlan
 from hyperagents.spec.events import BaseEvent, Dropped, Ended, Evaluated, Finished, Resumed
 from hyperagents.spec.options import Options
@@ -107,6 +108,11 @@ class RunExecutor:
             except OSError:
                 self.budget.tell(ended)
                 self.state.tell(ended)
+            if self.run.journal.was_deleted:
+                shutil.rmtree(
+                    self.run.path, ignore_errors=True
+                )  # what jobs have written since would show in `git status`
+                raise RunDeleted(self.run.id) from None
             if is_disk_full:
                 raise Paused(reason) from None
             raise

@@ -9,8 +9,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from hyperagents.errors import InputError, Unscored
-from hyperagents.spec.config import SCRIPT_SUFFIXES, Command, DomainConfig, listed
-from hyperagents.spec.variant import file_digest
+from hyperagents.formats.files import read_json
+from hyperagents.spec.config import CONFIG_PATH, SCRIPT_SUFFIXES, Command, DomainConfig, listed
+from hyperagents.spec.variant import digest_of, file_digest
 from hyperagents.system.git import Repo
 
 _SHELL_WORD = re.compile(r"""'[^']*'|"[^"]*"|[;&|(`\n]|[^\s;&|()`<>]+""")
@@ -71,6 +72,15 @@ def take(root: Path, files: Iterable[str]) -> dict[str, str]:
         raise InputError(f"{os.path.relpath(error.filename, root)}: {str(error.strerror).lower()}") from None
 
 
+def config_part(root: Path, domains: Iterable[str]) -> str:
+    """A fingerprint of the config that leaves out the other domains: these ones' names, a colon, and a digest."""
+    config = read_json(root / CONFIG_PATH, CONFIG_PATH)
+    names = sorted(domains)
+    if isinstance(config, dict) and isinstance(config.get("domains"), dict):
+        config = config | {"domains": [config["domains"].get(name) for name in names]}
+    return f"{' '.join(names)}:{digest_of(config)}"
+
+
 class Fingerprints:
     """Checked around every job, so a file is read again only when its size or its times change."""
 
@@ -94,9 +104,14 @@ class Fingerprints:
         try:
             status = (self._root / name).stat()
             stamp = status.st_size, status.st_mtime_ns, status.st_ctime_ns
-            if self._checked.get(name) != stamp and file_digest(self._root / name) != self._expected[name]:
+            if self._checked.get(name) != stamp and self._fingerprint(name) != self._expected[name]:
                 return False
-        except OSError:
+        except (OSError, InputError):
             return False
         self._checked[name] = stamp
         return True
+
+    def _fingerprint(self, name: str) -> str:
+        """Older runs have a digest of the whole config."""
+        domains, is_part, _ = self._expected[name].partition(":")
+        return config_part(self._root, domains.split()) if is_part else file_digest(self._root / name)

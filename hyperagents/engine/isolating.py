@@ -63,7 +63,7 @@ def _known_answers(context: RunContext) -> Iterator[str]:
 
 
 def _answers_of(domain: DomainConfig, root: Path) -> Iterator[str]:
-    yield from (*domain.task_files.values(), *listed(domain.triggers))
+    yield from (*domain.task_files.values(), *listed(domain.triggers), *listed(domain.corrections))
     yield from set(script_files(root, domain.reporter)) - set(script_files(root, domain.harness))
     if domain.scoring_module.endswith(".py") and domain.scoring_module != (domain.run or "").rpartition(":")[0]:
         yield domain.scoring_module

@@ -33,7 +33,8 @@ def prepare_context(store: ProjectStore, config: Config) -> RunContext:
     task_files = [file for domain in config.domains.values() for file in domain.task_files.values()]
     warnings += reading_warnings(store.root, [CONFIG_PATH, *task_files])
     context = RunContext(store, config, snapshot, resolved, {}, warnings)
-    context = replace(context, fingerprints=fingerprints.take(store.root, _fixed_files(context)))
+    taken = fingerprints.take(store.root, _fixed_files(context))
+    context = replace(context, fingerprints=taken | {CONFIG_PATH: fingerprints.config_part(store.root, config.domains)})
     for name, domain in context.domains.items():
         domain.validate(list(context.splits[name].by_key.values()))
     if config.proposer.command:
@@ -115,7 +116,7 @@ def _test_files(context: RunContext) -> list[str]:
     for domain in config.domains.values():
         commands += [domain.harness, domain.reporter, domain.scoring_module or None]
         files += [path for path in listed(domain.tests) if (root / path).is_file()]
-        for file in domain.task_files.values():
+        for file in (*domain.task_files.values(), *listed(domain.corrections)):
             files += files_under(context.store.repo, file) if (root / file).is_dir() else [file]
     for name, domain in config.domains.items():
         if domain.tests:

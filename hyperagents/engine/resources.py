@@ -7,6 +7,7 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ from hyperagents.engine.context import RunContext
 from hyperagents.engine.isolating import make_blind_checkout, needs_blind_checkout
 from hyperagents.engine.preparing import require_sandboxes
 from hyperagents.engine.roles import models_by_role
+from hyperagents.engine.starting import notes_for
 from hyperagents.engine.worker import Worker, WorkerResources
 from hyperagents.evaluation import project_copy
 from hyperagents.evaluation.registry import traits_of
@@ -70,7 +72,9 @@ def working(context: RunContext, options: Options, run: tuple[RunFolder, RunStar
         if checkout and needs_copy:
             every = (*domains, *read_config(context.store).domains.values())
             answer_files = [
-                file for domain in every for file in (*domain.task_files.values(), *listed(domain.triggers))
+                file
+                for domain in every
+                for file in (*domain.task_files.values(), *listed(domain.triggers), *listed(domain.corrections))
             ]
             for name, domain in context.domains.items():
                 answer_files += map(str, domain.secret_files(list(context.splits[name].by_key.values())))
@@ -97,7 +101,7 @@ def working(context: RunContext, options: Options, run: tuple[RunFolder, RunStar
         resources = WorkerResources(
             source, processes, blobs, evaluations, cluster, folder.journal.read if folder else list
         )
-        yield Worker(context, resources, options, started.notes if started else [])
+        yield Worker(context, resources, options, partial(notes_for, context.store, started) if started else list)
 
 
 def check_cluster(context: RunContext, options: Options) -> int:

@@ -13,7 +13,7 @@ from random import Random
 from hyperagents.engine.budget import Budget, JobAccount
 from hyperagents.engine.recovery import Recovery
 from hyperagents.engine.threads import Threads
-from hyperagents.errors import HyperagentsError, Unscored
+from hyperagents.errors import HyperagentsError, RunDeleted, Unscored
 from hyperagents.evaluation.tracker import BatchLimits
 from hyperagents.spec.cost import Cost
 from hyperagents.spec.events import BaseEvent, Decision, Ended, Exhausted, Failed, Finished, Held, RunStarted, Started
@@ -89,6 +89,8 @@ class Runner:
             plan.tell(event)
         self._plan = plan
         while True:
+            if self._journal.was_deleted:
+                raise RunDeleted(self._journal.path.parent.name)
             if not self._stop and len(self._flying) < self._options.workers:
                 step = plan.ask(Random(f"{self._options.seed} {self._decisions}"))
                 if step is Signal.DONE and not self._flying:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 
 from hyperagents.engine import commits
@@ -13,6 +14,7 @@ from hyperagents.spec.events import HUNK_IDS, RunCommand, RunStarted, ScoredVers
 from hyperagents.spec.ledger_events import Reviewed
 from hyperagents.spec.options import Options
 from hyperagents.spec.variant import Variant
+from hyperagents.store.project import ProjectStore
 from hyperagents.store.run_folder import RunFolder
 from hyperagents.verdict.size import can_stop_early
 
@@ -30,6 +32,7 @@ def begin(
     candidate: str | None = None,
     confirms: str | None = None,
     continues: str | None = None,
+    retests: str | None = None,
     scored: ScoredVersion | None = None,
 ) -> RunFolder:
     """`variants` are stored beside the baseline. A `candidate` among them goes straight to the verdict."""
@@ -43,6 +46,8 @@ def begin(
     commit = commits.baseline_commit(store.repo, snapshot)
     conditions = conditions_of(context)
     run = store.new_run()
+    if commit != store.repo.resolve("HEAD"):
+        store.repo.hold(commits.baseline_ref(run.id), commit)
     for variant in variants:
         run.blobs.put(variant.dump())
     started = RunStarted(
@@ -67,6 +72,7 @@ def begin(
         code=code_of(context) if command == "evolve" else None,
         confirms=confirms,
         continues=continues,
+        retests=retests,
         sequential=can_stop_early(context.splits, options.goal),
         scored=scored,
         hunk_ids=HUNK_IDS,
@@ -77,6 +83,20 @@ def begin(
     store.task_history.record(started, context.splits)
     run.journal.begin(started)
     return run
+
+
+def notes_for(store: ProjectStore, started: RunStarted) -> list[str]:
+    """Those that the run began with, and those left since. A note that could give a sealed task away must wait."""
+    opened = min(
+        (
+            review.at
+            for review in store.ledger.reviews(started.targets)
+            if review.decision == "opened" and review.at > started.at
+        ),
+        default=math.inf,
+    )
+    later = [review for review in store.ledger.notes(started.targets) if started.at < review.at < opened]
+    return [*started.notes, *map(_note, later)][-NOTES_SHOWN:]
 
 
 def _note(review: Reviewed) -> str:

@@ -51,6 +51,7 @@ from hyperagents.spec.options import Options
 from hyperagents.spec.scores import Outcome
 from hyperagents.spec.variant import Variant, digest_of
 from hyperagents.store.blobs import Blobs
+from hyperagents.store.run_folder import LOGS, log_name
 from hyperagents.system.process import ProcessManager, argv_of
 
 if TYPE_CHECKING:
@@ -78,7 +79,9 @@ class WorkerResources:
 
 
 class Worker:
-    def __init__(self, context: RunContext, resources: WorkerResources, options: Options, notes: list[str]) -> None:
+    def __init__(
+        self, context: RunContext, resources: WorkerResources, options: Options, notes: Callable[[], list[str]]
+    ) -> None:
         self._context = context
         self._resources = resources
         self._notes = notes
@@ -108,6 +111,20 @@ class Worker:
         }
 
     def execute(self, job: Job, account: JobAccount) -> JobResult:
+        """Do the job, and add to its log all that its programs printed, and why it failed."""
+        with self.processes.logging() as printed:
+            result = self._execute(job, account)
+        failure = (
+            self.processes.secrets.mask(f"[{result.failure.kind}] {result.failure.message}") if result.failure else ""
+        )
+        if text := "\n".join(filter(None, [printed(), failure])):
+            path = self._resources.evaluations / LOGS / log_name(account.number)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("a", encoding="utf-8", errors="replace") as log:
+                log.write(f"{text}\n")
+        return self.stored(result)
+
+    def _execute(self, job: Job, account: JobAccount) -> JobResult:
         result = JobResult()
         began = time.monotonic()
         try:
@@ -129,7 +146,7 @@ class Worker:
             self._fingerprints.check()
         except Unscored as error:
             result = JobResult(cost=result.cost, failure=failure_of(error))
-        return self.stored(result.model_copy(update={"seconds": round(time.monotonic() - began, 3)}))
+        return result.model_copy(update={"seconds": round(time.monotonic() - began, 3)})
 
     def stored(self, result: JobResult) -> JobResult:
         """As the journal holds it: with no secret, and no long text."""
@@ -237,7 +254,7 @@ class Worker:
                 for example in job.examples
                 if not example.outcome.left_out
             ],
-            notes=self._notes,
+            notes=self._notes(),
             tried=job.tried,
             rules=[CHEAPER, *context.guard.rules] if self._shortens else context.guard.rules,
             check=functools.partial(context.check_proposal, parent, job.seen),

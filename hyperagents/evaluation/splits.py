@@ -13,6 +13,7 @@ from hyperagents.evaluation.clusters import cluster
 from hyperagents.evaluation.copies import with_copies_joined
 from hyperagents.evaluation.past import Past
 from hyperagents.evaluation.registry import kind_of
+from hyperagents.formats.corrections import Corrections, key_of
 from hyperagents.spec.config import DomainConfig
 from hyperagents.spec.tasks import GROWN_FROM, Role, Splits, Task, expected_of, origin_of, task_input
 from hyperagents.spec.variant import digest_of
@@ -31,7 +32,9 @@ class Listing:
 
 def load(root: Path, config: DomainConfig) -> Listing:
     """Read a domain's tasks, with the roles that the user chose."""
-    return assign(config, kind_of(config).read_tasks(config, root))
+    corrections = Corrections.read(root, config.corrections)
+    files = kind_of(config).read_tasks(config, root)
+    return assign(config, {split: (file, corrections.applied(tasks)) for split, (file, tasks) in files.items()})
 
 
 def assign(config: DomainConfig, files: Mapping[str | None, tuple[str, list[dict[str, Any]]]]) -> Listing:
@@ -56,7 +59,7 @@ def assign(config: DomainConfig, files: Mapping[str | None, tuple[str, list[dict
         for split_name, count in unlisted.items():
             warnings.append(f'{file}: {count} tasks are left out: their split "{split_name}" is not in {names}')
     if not tasks:
-        raise InputError(warnings[0])
+        raise InputError(warnings[0] if warnings else f"{config.corrections}: every task has been dropped")
     return Listing(config, _sampled(tasks, config.max_tasks), warnings)
 
 
@@ -195,7 +198,7 @@ def _pool(listing: Listing, clusters: Mapping[str, str]) -> _Pool:
     tasks: dict[str, Task] = {}
     chosen: dict[str, Role] = {}
     for data, role in listing.tasks:
-        task = Task(key=digest_of(data)[:16], cluster=clusters[task_input(data)], data=data)
+        task = Task(key=key_of(data), cluster=clusters[task_input(data)], data=data)
         tasks[task.key] = task
         if role and chosen.get(task.key, "sealed") == "sealed":
             chosen[task.key] = role

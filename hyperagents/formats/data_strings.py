@@ -12,6 +12,7 @@ import yaml
 
 from hyperagents.formats import front_matter
 from hyperagents.formats.literals import KeyedLiterals, Keys, Literal
+from hyperagents.formats.yaml_text import NodeLoader
 from hyperagents.spec.variant import lines_of
 
 _TOML_TOKEN = re.compile(
@@ -51,7 +52,7 @@ def _json_spellings(value: str, *, escaped: bool) -> Iterator[str]:
 
 
 def in_yaml(source: str) -> KeyedLiterals:
-    for document in yaml.compose_all(source, yaml.SafeLoader):
+    for document in yaml.compose_all(source, NodeLoader):
         yield from _yaml_nodes(source, document, (), set())
 
 
@@ -122,7 +123,7 @@ def _field_spellings(field: front_matter.Field, value: str) -> Iterator[str]:
     usual = [value] if "\n" not in value and not field.raw.startswith(("'", '"')) else []
     if field.raw.startswith(("|", ">")) and field.parsed and "\t" not in field.raw:
         alone = field.written + "\n"
-        _, value_node = next(yaml.compose_all(alone, yaml.SafeLoader)).value[0]
+        _, value_node = next(yaml.compose_all(alone, NodeLoader)).value[0]
         usual = list(_yaml_literal(alone, value_node).spellings(value))
     for spelling in (*usual, front_matter.quoted(value)):
         if front_matter.strict_fields(f"---\nkey: {spelling}\n---\n") == {"key": value}:

@@ -10,6 +10,7 @@ from typing import Any
 
 import yaml
 
+from hyperagents.formats.yaml_text import SafeLoader, TextLoader
 from hyperagents.spec.variant import lines_of
 
 _BLOCK = re.compile(r"\ufeff?---[ \t]*\r?\n(.*?)^---[ \t]*(?:\r?\n|\Z)", re.DOTALL | re.MULTILINE)
@@ -38,7 +39,7 @@ class Field:
         """The value as YAML reads it, with every scalar as text, so that 1.10 stays so. None if YAML cannot."""
         spaced = re.sub(r"(?m)^\t+", "  ", self.written)
         try:
-            document = yaml.load(spaced + "\n", yaml.BaseLoader)
+            document = yaml.load(spaced + "\n", TextLoader)
         except (yaml.YAMLError, ValueError, RecursionError):
             return None
         return document[self.name] if isinstance(document, dict) and list(document) == [self.name] else None
@@ -95,7 +96,7 @@ def strict_fields(text: str) -> dict[object, object] | None:
     """The front matter as YAML, or none if it is absent or is not a valid YAML mapping."""
     block = _BLOCK.match(text)
     try:
-        fields = yaml.safe_load(block[1]) if block else None
+        fields = yaml.load(block[1], SafeLoader) if block else None
     except (yaml.YAMLError, ValueError, RecursionError):
         return None
     return fields if isinstance(fields, dict) else None

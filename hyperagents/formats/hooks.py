@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hyperagents.errors import InputError
+from hyperagents.util.patterns import is_found
 
 SETTINGS = ".claude/settings.json"
 LOCAL_SETTINGS = ".claude/settings.local.json"
@@ -47,7 +48,7 @@ class Handler:
         if re.fullmatch(r"[\w|, -]+", self.matcher, re.ASCII):
             return not names.isdisjoint(name.strip() for name in re.split(r"[|,]", self.matcher))
         try:
-            return any(re.search(self.matcher, name) for name in names)
+            return any(is_found(self.matcher, name) for name in names)
         except re.error:
             return False
 

@@ -14,6 +14,7 @@ import yaml
 from hyperagents.errors import InputError, Refused
 from hyperagents.formats import data_strings, front_matter, python_strings
 from hyperagents.formats.literals import KeyedLiterals, Literal
+from hyperagents.formats.yaml_text import NodeLoader
 from hyperagents.spec.targets import EVERY_DESCRIPTION
 
 _BOM = "\ufeff"
@@ -89,7 +90,7 @@ def meaning(path: str, data: bytes) -> str:
         return json.dumps(tomllib.loads(source), sort_keys=True, default=str)
     if suffix == ".json":
         return json.dumps(json.loads(source), sort_keys=True)
-    return repr([data_strings.yaml_content(document, ()) for document in yaml.compose_all(source, yaml.SafeLoader)])
+    return repr([data_strings.yaml_content(document, ()) for document in yaml.compose_all(source, NodeLoader)])
 
 
 def _source(path: str, data: bytes) -> str:

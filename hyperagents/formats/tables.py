@@ -16,9 +16,11 @@ from typing import Any
 from hyperagents.errors import InputError
 from hyperagents.formats.evals import ANSWERS, PROMPTS, plain_key
 from hyperagents.formats.fields import GIVE_FIELDS, is_answer_name
+from hyperagents.util import limits
 from hyperagents.util.extras import require_extra
 
 SEPARATORS = ",;\t|"
+_RANGE = re.compile(rb"""<(?:\w+:)?(?:mergeCell|hyperlink)\s[^<>]*?\bref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 _TITLE_ROWS = 30
 _YES = ("true", "yes", "y", "1")
 _NO = ("false", "no", "n", "0")
@@ -74,6 +76,7 @@ def from_workbook(data: bytes, name: str, columns: Collection[str] = ()) -> list
     from openpyxl import load_workbook
 
     try:
+        _require_small_workbook(data, name)
         values = load_workbook(io.BytesIO(data), data_only=True)
         formulas = load_workbook(io.BytesIO(data), data_only=False)
         sheets = {
@@ -97,24 +100,50 @@ def from_parquet(data: bytes, name: str) -> list[dict[str, Any]]:
     import pyarrow.parquet
 
     try:
-        rows: list[dict[str, Any]] = pyarrow.parquet.read_table(io.BytesIO(data)).to_pylist()
+        rows: list[dict[str, Any]] = []
+        size = 0
+        for batch in pyarrow.parquet.ParquetFile(io.BytesIO(data)).iter_batches(batch_size=64):
+            size += batch.nbytes
+            if size > limits.TABLE_BYTES or len(rows) + len(batch) > limits.TASKS:
+                most = f"{limits.TASKS:,} tasks and {limits.TABLE_BYTES // limits.MB} MB"
+                raise InputError(f"{name}: unpacked, it is over the limit of {most}")
+            rows += batch.to_pylist()
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"{name}: not a readable Parquet file: {error}") from None
     shown = (datetime.date, decimal.Decimal)
     return [{key: str(value) if isinstance(value, shown) else value for key, value in row.items()} for row in rows]
 
 
+def _require_small_workbook(data: bytes, name: str) -> None:
+    """Loading it makes an object of each cell that is filled in, or is in a merged or linked range."""
+    from openpyxl.worksheet.cell_range import CellRange
+
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if sum(part.file_size for part in archive.infolist()) > limits.TABLE_BYTES:
+            raise InputError(f"{name}: unzipped, it is over the limit of {limits.TABLE_BYTES // limits.MB} MB")
+        sheets = (archive.read(part) for part in archive.namelist() if part.endswith(".xml"))
+        ranges = [CellRange(found.decode()) for sheet in sheets for found in _RANGE.findall(sheet)]
+    if sum(each.size["columns"] * each.size["rows"] for each in ranges) > limits.MERGED_CELLS:
+        raise InputError(f"{name}: it merges over the limit of {limits.MERGED_CELLS:,} cells. Unmerge whole columns")
+
+
 def _sheet_rows(sheet: Any, formula_sheet: Any, name: str) -> list[list[str]]:
-    """The text of each cell. `formula_sheet` is the same sheet, with formulas in place of their values."""
-    rows = []
-    for cells, formulas in zip(sheet.iter_rows(), formula_sheet.iter_rows(), strict=True):
-        rows.append([_shown(cell, formula, name) for cell, formula in zip(cells, formulas, strict=True)])
+    """The text of each cell, as far as the last that has any. Columns that are empty throughout are left out.
+
+    `formula_sheet` is the same sheet, with formulas in place of their values.
+    """
+    stored = formula_sheet._cells.items()  # `iter_rows` would make every cell between here and a far-off one
+    texts = {place: _shown(sheet.cell(*place), formula, name) for place, formula in stored if formula.value is not None}
     for merged in sheet.merged_cells.ranges:  # a cell that spans rows is meant for each
-        column = merged.min_col - 1
-        first, *others = rows[merged.min_row - 1 : merged.max_row]
-        for row in others:
-            row[column] = first[column]
-    return rows
+        if first := texts.get((merged.min_row, merged.min_col)):
+            texts |= {(row, merged.min_col): first for row in range(merged.min_row, merged.max_row + 1)}
+    columns = sorted({column for _, column in texts})
+    filled = {row for row, _ in texts}
+    if len(filled) * len(columns) > limits.TABLE_BYTES // 8:
+        raise InputError(f"{name}: {len(filled):,} rows of {len(columns):,} columns are too many cells")
+    empty: list[str] = []
+    numbers = range(1, max(filled, default=1) + 1)
+    return [[texts.get((row, column), "") for column in columns] if row in filled else empty for row in numbers]
 
 
 def no_header(name: str) -> str:

@@ -14,6 +14,7 @@ from hyperagents.formats.suites import JUDGED
 from hyperagents.judging import promptfoo_checks
 from hyperagents.judging.work import WORK_CHECKS, WorkCheck, inner_path
 from hyperagents.spec.tasks import Task, as_text
+from hyperagents.util.patterns import is_found, matches
 from hyperagents.util.text import comparable
 
 PATH = r"(?<![\w/.:@~$-])(?:\.?/)?(?:[\w.@+-]+/)*[\w@+-][\w.@+-]*\.[A-Za-z]\w{0,9}"
@@ -51,7 +52,7 @@ _CHECKS: dict[str, Callable[[str, Any], bool]] = {
     "icontains-any": lambda text, value: any(item.casefold() in text.casefold() for item in _each(value)),
     "equals": lambda text, value: text.strip() == as_text(value).strip(),
     "starts-with": lambda text, value: text.lstrip().startswith(as_text(value)),
-    "regex": lambda text, value: bool(re.search(as_text(value), text, re.MULTILINE)),
+    "regex": lambda text, value: is_found(as_text(value), text, re.MULTILINE),
     "is-json": _is_json,
     "structure": _has_headings,
 }
@@ -139,7 +140,7 @@ def _on_text(kind: str, fields: dict[str, Any]) -> Assertion:
         if text is None:
             return False
         if times is not None:
-            return bool(len(re.findall(as_text(value), text, re.MULTILINE)) == times)
+            return bool(len(matches(as_text(value), text, re.MULTILINE)) == times)
         if kind.endswith(("regex", "is-json")):
             return check(text, value) != kind.startswith("not-")
         wanted = [comparable(each) for each in _each(value)] if isinstance(value, list) else comparable(as_text(value))

@@ -16,6 +16,7 @@ from hyperagents.formats.templates import compact_json
 from hyperagents.formats.yaml_text import parse_yaml
 from hyperagents.judging.snippets import SnippetError, Snippets
 from hyperagents.spec.tasks import as_text
+from hyperagents.util.patterns import is_found
 
 Json = dict[str, Any]
 _USUAL_DISTANCE = 5
@@ -55,20 +56,25 @@ def same_json(one: Any, other: Any) -> bool:
     return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
 
 
-def _pattern(javascript: str) -> re.Pattern[str]:
+def _pattern(javascript: str) -> str:
     """In JavaScript `$` is the very end, `\\w` is ASCII, and a group is named without a `P`."""
     tokens = re.findall(r"\\.|\[(?:\\.|[^\]\\])*\]|\(\?<(?![=!])|.", javascript, re.DOTALL)
     changes = {"$": r"\Z", "(?<": "(?P<", "[^]": r"[\s\S]", r"\s": r"(?u:\s)"}
-    return re.compile("".join(changes.get(token, token) for token in tokens), re.ASCII)
+    return "".join(changes.get(token, token) for token in tokens)
 
 
 def _fits(data: object, check: Json) -> bool:
-    from jsonschema import Draft7Validator
+    from jsonschema import Draft7Validator, ValidationError, validators
     from referencing import Registry
+
+    def in_time(validator: object, pattern: str, instance: object, schema: object) -> Iterator[ValidationError]:
+        if isinstance(instance, str) and not is_found(pattern, instance):
+            yield ValidationError("it does not match")
 
     if not (schema := _schema(check)):
         return True
-    return Draft7Validator(schema, registry=Registry(), format_checker=Draft7Validator.FORMAT_CHECKER).is_valid(data)
+    kind = validators.extend(Draft7Validator, {"pattern": in_time})  # type: ignore[no-untyped-call]
+    return bool(kind(schema, registry=Registry(), format_checker=Draft7Validator.FORMAT_CHECKER).is_valid(data))
 
 
 def _schema(check: Json) -> Any:
@@ -131,7 +137,7 @@ _CHECKS: dict[str, Callable[[str, Json], bool]] = {
     "icontains-any": lambda text, check: any(item.lower() in text.lower() for item in _items(check["value"])),
     "icontains-all": lambda text, check: all(item.lower() in text.lower() for item in _items(check["value"])),
     "starts-with": lambda text, check: text.startswith(_text(check["value"])),
-    "regex": lambda text, check: bool(_pattern(_text(check["value"])).search(text)),
+    "regex": lambda text, check: is_found(_pattern(_text(check["value"])), text, re.ASCII),
     "is-json": _is_json,
     "contains-json": lambda text, check: any(_fits(found, check) for found in _objects_in(text)),
     "levenshtein": _is_near,

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from hyperagents.util import limits
+from hyperagents.util.patterns import is_found
 
 Call = tuple[str, Mapping[str, Any]]  # a tool's name, and its input
 
@@ -93,6 +94,8 @@ def _finder(written: object) -> Callable[[Work], list[int]]:
     pattern = re.compile(str(fields.get("input_match") or ""))
 
     def fits(call: Call) -> bool:
-        return call[0] in names and bool(pattern.search(json.dumps(call[1], ensure_ascii=False, separators=(",", ":"))))
+        return call[0] in names and is_found(
+            pattern.pattern, json.dumps(call[1], ensure_ascii=False, separators=(",", ":"))
+        )
 
     return lambda work: [place for place, call in enumerate(work.calls) if fits(call)]

@@ -177,6 +177,7 @@ class DomainConfig(Isolable):
     target: OneOrMore | None = None
     tasks: Text | dict[str, Text] | None = None
     more_tasks: list[Text] = []
+    corrections: Text | None = None  # a file of answers that take the place of the task files'
     splits: Annotated[list[Text], Field(min_length=1)] | None = None
     score_key: Text = "score"
     score_range: list[float] = Field(default=[0.0, 1.0], min_length=2, max_length=2)

@@ -79,6 +79,7 @@ class RunStarted(BaseEvent):
     scored: ScoredVersion | None = None
     code: str | None = None  # a digest of the tracked files that its scripts may import, apart from the task files
     confirms: str | None = None  # the run whose finalist is the `candidate`
+    retests: str | None = None  # the run of whose finalist the `candidate` is some hunks
     continues: str | None = None  # a run of the sequential test that this one goes on with
     sequential: bool = False  # whether its verdict may stop early. Otherwise, the verdict has a fixed size.
     hunk_ids: int = 1  # the version of the way in which they are worked out

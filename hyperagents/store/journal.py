@@ -59,6 +59,23 @@ class Journal(Generic[E]):
         data = self._bytes()
         return self._parsed(data, _LINE.finditer(data, max(0, data.rfind(f',"event":"{kind}",'.encode()))))
 
+    def only(self, kind: str) -> list[E]:
+        """The events of one kind. The others are not parsed."""
+        data = self._bytes()
+        lines = []
+        end = 0
+        while (found := data.find(f',"event":"{kind}",'.encode(), end)) >= 0:
+            if not (line := _LINE.match(data, data.rfind(b"\n", 0, found))):
+                break  # it is torn
+            lines.append(line)
+            end = line.end()
+        return [event for event in self._parsed(data, lines) if getattr(event, "event", None) == kind]
+
+    @property
+    def was_deleted(self) -> bool:
+        """Whether the file that is kept open no longer has a name."""
+        return bool(self._file) and not self.path.exists()
+
     def first_if_format(self, version: int) -> E | None:
         """The first event, if the file has that format. It reads no further, and passes over a damaged file."""
         with self.path.open("rb") as file, contextlib.suppress(InputError):

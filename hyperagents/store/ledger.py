@@ -68,7 +68,7 @@ class Ledger:
         """The user's reviews, oldest first. With `targets`, only those of runs that shared one of them."""
         return [
             event
-            for event in self._journal.read()
+            for event in self._journal.only("reviewed")
             if isinstance(event, Reviewed) and (not targets or overlap(targets, event.targets))
         ]
 
@@ -93,7 +93,9 @@ class Ledger:
     def lessons(self, targets: Sequence[str]) -> list[Learned]:
         """What earlier searches on these targets learned, oldest first."""
         return [
-            event for event in self._journal.read() if isinstance(event, Learned) and overlap(targets, event.targets)
+            event
+            for event in self._journal.only("learned")
+            if isinstance(event, Learned) and overlap(targets, event.targets)
         ]
 
     def _locked(self) -> FileLock:
@@ -103,7 +105,7 @@ class Ledger:
     def _record_once(self, event: SealedScored | Learned) -> None:
         """Append the event, unless its run already has one of that kind."""
         with self._locked():
-            events = self._journal.read()
+            events = self._journal.only(event.event)
             if not any(isinstance(earlier, type(event)) and earlier.run_id == event.run_id for earlier in events):
                 self._journal.append(event)
 

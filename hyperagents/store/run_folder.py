@@ -16,6 +16,11 @@ from hyperagents.store.blobs import Blobs
 from hyperagents.store.journal import Journal
 
 JOURNAL = "journal.jsonl"
+LOGS = "logs"
+
+
+def log_name(job: int) -> str:
+    return f"{job:05}.log"
 
 
 class RunFolder:
@@ -27,6 +32,8 @@ class RunFolder:
         self.journal: Journal[BaseEvent] = Journal(path / JOURNAL, Event)
         self.blobs = Blobs(path / "blobs")
         self.evaluations = path / "evaluations"
+        self.logs = self.evaluations / LOGS
+        self.summary = path / "summary.json"  # for the list of runs. It is only a cache.
         self.processes = path / "children"  # the scripts that its live process has started
         self.owner = path / "pid"  # of its process, while it has one
         self.ticket = path / "ticket"  # locked for as long as a launched process lives, and empty until its turn

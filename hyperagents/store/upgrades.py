@@ -37,6 +37,7 @@ _SCHEDULING_KEYS = {  # they change when a task is run, and not its score
     "staged_eval_fraction",
     "can_ensemble",
     "max_task_cost_usd",
+    "corrections",  # a corrected task is another task
 }
 
 

@@ -23,7 +23,7 @@ _SETTINGS = (
     "gc.auto=0",
     "maintenance.auto=false",
 )
-_KEPT_VARIABLES = ("GIT_EXEC_PATH", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+_KEPT_VARIABLES = re.compile(r"GIT_(EXEC_PATH|CONFIG_\w+|(AUTHOR|COMMITTER)_(NAME|EMAIL))")
 _NAME = "hyperagents"
 OUR_EMAIL = "hyperagents@localhost"
 IDENTITY = {
@@ -57,7 +57,8 @@ def _git(folder: Path, arguments: Sequence[str], stdin: bytes = b"", env: Mappin
 
     variables = {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", **(env or {})}
     # GitPython can add to the inherited environment but not take from it, hence `env -u`.
-    inherited = [name for name in os.environ if name.startswith("GIT_") and name not in (*_KEPT_VARIABLES, *variables)]
+    inherited = [name for name in os.environ if name.startswith("GIT_") and name not in variables]
+    inherited = [name for name in inherited if not _KEPT_VARIABLES.fullmatch(name)]
     command = ["git", *_each_after("-c", _SETTINGS), *arguments]
     if inherited:
         command = ["env", *_each_after("-u", inherited), *command]
@@ -258,10 +259,15 @@ class Repo:
             stream += f'M {self._modes[path]} {self._blobs[path, data]} "{quoted}"\n'.encode()
         return self._line("fast-import", "--quiet", stdin=stream + b"\nget-mark :1\n")
 
-    def patch(self, before: Mapping[str, bytes | None], after: Mapping[str, bytes | None]) -> bytes:
-        """The change from one set of files to another, as a patch that `git apply` takes. None stands for no file."""
+    def patch(
+        self, before: Mapping[str, bytes | None], after: Mapping[str, bytes | None], *, to_read: bool = False
+    ) -> bytes:
+        """The change from one set of files to another, as a patch that `git apply` takes. None stands for no file.
+
+        One that is `to_read` has a file's text even where a filter, such as git-crypt, stores something else.
+        """
         sides = ({path: data for path, data in files.items() if data is not None} for files in (before, after))
-        trees = [self._tree(None, files) for files in sides]
+        trees = [self._tree(None, files, unfiltered=to_read) for files in sides]
         return _git(self.root, ["diff-tree", "--patch", "-M", "--binary", "--no-ext-diff", "--no-textconv", *trees])
 
     def export(self, commit: str, folder: Path) -> None:
@@ -279,6 +285,16 @@ class Repo:
         """Make a branch at the commit, unless it is there already. One that is elsewhere is an error."""
         if self.resolve(f"refs/heads/{name}") != commit:
             self._line("update-ref", f"refs/heads/{name}", commit, "")
+
+    def hold(self, name: str, commit: str) -> None:
+        """Keep a commit that is on no branch from being pruned."""
+        self._line("update-ref", f"refs/hyperagents/{name}", commit)
+
+    def held(self) -> list[str]:
+        return self._line("for-each-ref", "--format=%(refname:lstrip=2)", "refs/hyperagents").split()
+
+    def release(self, name: str) -> None:
+        self._line("update-ref", "-d", f"refs/hyperagents/{name}")
 
     def unlock_branches(self, name: str) -> None:
         """Remove the locks that a killed git left on this branch, or on those under it. They must be ours alone."""
@@ -300,12 +316,11 @@ class Repo:
 
     def commit_paths(self, paths: Sequence[str], message: str) -> str:
         """Commit these files as they are on disk to the user's branch. Whatever else is staged stays staged."""
-        try:
-            self._line("config", "user.name")  # each raises if the user has not set it
-            self._line("config", "user.email")
-            identity = {}
-        except GitError:
-            identity = IDENTITY
+        identity = {}
+        for variable, ours in IDENTITY.items():
+            part = variable.rpartition("_")[2]
+            if not os.environ.get(variable) and not self._line("config", "--default=", f"user.{part.lower()}"):
+                identity[variable] = os.environ.get(f"GIT_AUTHOR_{part}") or ours
         text = _encoded(message)
         new = self._paths("ls-files", "-z", "--others", "--", *paths)
         if new:
@@ -318,10 +333,13 @@ class Repo:
             raise
         return self._line("rev-parse", "HEAD")
 
+    def _has_filter(self, path: str) -> bool:
+        return self._paths("check-attr", "-z", "filter", "--", path)[-1] not in ("unspecified", "unset")
+
     def _mode_of(self, path: str, data: bytes) -> str:
         return "100755" if is_executable(self.root / path, data) else "100644"
 
-    def _tree(self, parent: str | None, files: Mapping[str, bytes | None]) -> str:
+    def _tree(self, parent: str | None, files: Mapping[str, bytes | None], *, unfiltered: bool = False) -> str:
         """The id of a tree that is the parent's, with these files written."""
         with self._scratch_index(parent) as env:
             staged = self._paths("ls-files", "-z", "--stage", "--", *files, env=env)
@@ -331,7 +349,8 @@ class Repo:
                 if data is None:
                     entries += os.fsencode(f"0 {'0' * len(parent or '')}\t{path}\0")
                     continue
-                blob = self._line("hash-object", "-w", "--stdin", f"--path={path}", stdin=data)
+                how = "--no-filters" if unfiltered and self._has_filter(path) else f"--path={path}"
+                blob = self._line("hash-object", "-w", "--stdin", how, stdin=data)
                 mode = "100755" if modes.get(path) == "100755" else "100644"
                 if path not in modes:
                     mode = self._mode_of(path, data)

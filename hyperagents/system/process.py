@@ -12,7 +12,8 @@ import sys
 import threading
 import time
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -20,6 +21,7 @@ from typing import IO
 from hyperagents.errors import InputError, Unscored
 from hyperagents.system.git import OUR_EMAIL
 from hyperagents.system.orphans import MARK, end_orphans, find_orphans
+from hyperagents.util import limits
 from hyperagents.util.masking import Secrets
 
 OUTPUT_BYTES = 64 * 1024
@@ -41,6 +43,31 @@ class Exit:
     def tail(self, chars: int = 600) -> str:
         """The last words, ready to follow a sentence."""
         return f": {self.output.strip()[-chars:]}" if self.output.strip() else ""
+
+
+class _Output:
+    """What a program prints: its start, up to a limit, and its end."""
+
+    def __init__(self) -> None:
+        self.tail = bytearray()
+        self._head = bytearray()
+        self._bytes = 0
+
+    def read(self, pipe: IO[bytes]) -> None:
+        with pipe:
+            while chunk := pipe.read(OUTPUT_BYTES):
+                self._bytes += len(chunk)
+                self._head += chunk[: limits.LOG_BYTES - len(self._head)]
+                self.tail += chunk
+                del self.tail[:-OUTPUT_BYTES]
+
+    def whole(self) -> str:
+        rest = self._bytes - len(self._head)
+        gap = f"\n[{rest - len(self.tail):,} bytes left out]\n".encode() if rest > len(self.tail) else b""
+        return (self._head + gap + (self.tail[-rest:] if rest else b"")).decode("utf-8", "replace")
+
+
+_log: ContextVar[list[_Output] | None] = ContextVar("log", default=None)
 
 
 def argv_of(command: str | Sequence[str], folder: Path) -> list[str]:
@@ -143,8 +170,10 @@ class ProcessManager:
             stdout.open("wb") if stdout else contextlib.nullcontext() as sink,
         ):
             child = self._start(argv, cwd, environment | {"PWD": str(cwd), MARK: mark}, source, sink, pass_fds)
-        tail = bytearray()
-        reader = threading.Thread(target=_keep_tail, args=(child.stdout or child.stderr, tail), daemon=True)
+        output = _Output()
+        if (log := _log.get()) is not None:
+            log.append(output)
+        reader = threading.Thread(target=output.read, args=(child.stdout or child.stderr,), daemon=True)
         timed_out = True
         try:
             reader.start()
@@ -163,7 +192,17 @@ class ProcessManager:
             reader.join(_GRACE_SECONDS)
         if self.cancelled.is_set():
             raise Unscored("cancelled", "the run was interrupted")
-        return Exit(child.wait(), self.secrets.mask(tail.decode("utf-8", "replace")), timed_out)
+        return Exit(child.wait(), self.secrets.mask(output.tail.decode("utf-8", "replace")), timed_out)
+
+    @contextlib.contextmanager
+    def logging(self) -> Iterator[Callable[[], str]]:
+        """Gives a function that returns all that was printed by the programs which this thread runs in the block."""
+        outputs: list[_Output] = []
+        token = _log.set(outputs)
+        try:
+            yield lambda: self.secrets.mask("\n".join(filter(None, map(_Output.whole, outputs))))
+        finally:
+            _log.reset(token)
 
     def cancel(self) -> None:
         """Kill all the run's programs, and refuse to start more."""
@@ -239,14 +278,6 @@ def _ends_within(
         if not excused():
             seconds -= min(time.monotonic() - began, 3 * _TICK)
     return not waiter.is_alive()
-
-
-def _keep_tail(pipe: IO[bytes], tail: bytearray) -> None:
-    """Read the pipe to its end, and keep only its last bytes in `tail`."""
-    with pipe:
-        while chunk := pipe.read(OUTPUT_BYTES):
-            tail += chunk
-            del tail[:-OUTPUT_BYTES]
 
 
 def _signal_group(child: subprocess.Popen[bytes], number: int) -> None:

@@ -14,3 +14,6 @@ TRANSCRIPT_LINE_BYTES = 8 * MB  # a longer one is passed over
 MESSAGE_BYTES = 32 * MB  # a request to a model, or its reply
 REQUEST_BYTES = 64 * 1024  # a request to the service
 CLUSTER_BYTES = 512 * MB  # all the files that go to a cluster's workers
+PATTERN_SECONDS = 2.0  # of processor time, to match one of a user's regular expressions
+MERGED_CELLS = 200_000  # in a workbook
+LOG_BYTES = 8 * MB  # of one program's output that is kept in its job's log

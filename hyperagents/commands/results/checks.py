@@ -24,6 +24,8 @@ class DomainInfo(Record):
     tasks: TaskCounts
     task_files: list[str]
     made_of: str = Field(default="", exclude=True)  # its kind, or its harness
+    problem: str | None = None  # why it cannot be read. Its counts are then 0.
+    has_samples: bool = False  # whether its tasks are still the samples that we wrote
 
 
 class CheckedTask(Record):
@@ -41,6 +43,7 @@ class DomainCheck(Record):
     cost: Cost
     seconds: float
     request: dict[str, Any] | None = None  # the first that went to a model, exactly
+    log: str = ""  # all that its programs printed
 
 
 class CheckResult(Record):

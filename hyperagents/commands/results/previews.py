@@ -70,6 +70,7 @@ class SearchPreview(Record):
     billed: dict[str, str]
     cli_runs: int | None  # the most runs of Claude Code that a login would pay for
     warnings: list[str]
+    terms: str  # changes if the run would be another
 
 
 class ComparisonPreview(Record):
@@ -98,6 +99,7 @@ class ConfirmationPreview(Record):
     options: Options
     billed: dict[str, str]
     warnings: list[str]
+    terms: str  # changes if the run would be another
 
 
 class Skipped(Record):
@@ -115,3 +117,4 @@ class BatchPreview(Record):
     skipped: list[Skipped]
     max_cost_usd: float | None
     max_task_runs: int | None
+    terms: str = ""  # of searches

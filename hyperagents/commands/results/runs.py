@@ -85,6 +85,8 @@ class SearchStatus(SearchSummary):
     decision: str | None  # the user's
     stale: list[str]
     revision: str | None  # what a run of `evaluate` scored, if not the files on disk. `baseline` has its scores.
+    purpose: str = ""  # what it was for, in a line
+    follows: str | None = None  # the run whose finalist it tests further, whole or in part
 
 
 class ComparisonSummary(Figures, _Resumable):
@@ -100,6 +102,7 @@ class ComparisonSummary(Figures, _Resumable):
 class ComparisonStatus(ComparisonSummary):
     command: str
     started: float
+    purpose: str = ""
 
 
 class DamagedRun(Record):
