@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 from hyperagents.evaluation.registry import DOMAIN_KINDS
+from hyperagents.proposing.registry import OPERATORS
 from hyperagents.search.registry import STRATEGIES
 
 
 def domain_kinds() -> list[str]:
     return DOMAIN_KINDS.names()
+
+
+def operators() -> list[str]:
+    """Those that a config may name."""
+    return [name for name in OPERATORS.names() if name != "mutate"]
 
 
 def strategies() -> list[str]:

@@ -51,8 +51,17 @@ def plot(marks: Sequence[Mark], across: str, up: str, climbs: bool) -> dict[str,
         "line": f"M{x(full[0][0])} {y(full[0][1])}{''.join(steps)}H{x(max(mark[0] for mark in marks))}"
         if full
         else None,
-        "is_named": not climbs,
+        "names": [] if climbs else _names([(x(a), y(b), name) for a, b, name, _ in marks]),
     }
+
+
+def _names(marks: Sequence[tuple[float, float, str]]) -> list[tuple[float, float, str]]:
+    """Marks that lie too close for a name each share one."""
+    groups: dict[tuple[float, float], list[str]] = {}
+    for x, y, name in marks:
+        near = (place for place in groups if abs(place[0] - x) < 50 and abs(place[1] - y) < 18)
+        groups.setdefault(next(near, (x, y)), []).append(name)
+    return [(x, y, ", ".join(names)) for (x, y), names in groups.items()]
 
 
 def progress_plot(state: RunState) -> dict[str, Any] | None:

@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any
 from hyperagents.api.run import Run
 from hyperagents.commands.listing import Listing
 from hyperagents.commands.requests import CompareRequest, EvaluateRequest, EvolveRequest, FunctionRequest, RunRequest
-from hyperagents.commands.results.checks import AddedTasks, DomainInfo, MinedTasks
+from hyperagents.commands.results.checks import AddedTasks, ConfigChange, DomainInfo, MinedTasks
 from hyperagents.commands.results.runs import DamagedRun, RunStatus, SearchStatus, SearchSummary
-from hyperagents.errors import Conflict, NotFound
+from hyperagents.errors import NotFound
 from hyperagents.spec.config import Config
-from hyperagents.spec.events import GOING
 from hyperagents.spec.written import Written
 from hyperagents.store.project import ProjectStore
 from hyperagents.store.run_state import find_run
@@ -29,7 +28,9 @@ if TYPE_CHECKING:
     from hyperagents.commands.evolve import PreparedSearch
     from hyperagents.commands.execution import Execution
     from hyperagents.commands.git_mining import PreparedGitMining
+    from hyperagents.commands.history import History
     from hyperagents.commands.model_change import PreparedModelChange
+    from hyperagents.commands.task_review import TaskReview
     from hyperagents.commands.tasks import PreparedDrafting
 
     PreparedRuns = PreparedBatch | PreparedModelChange
@@ -45,6 +46,7 @@ class Project:
         self.root = store.root
         self._store = store
         self._states = RunStateCache()
+        self._history: History | None = None  # the last that was read
 
     @classmethod
     def open(cls, path: Path) -> Project:
@@ -86,7 +88,7 @@ class Project:
 
         return is_batch(self._store, request)
 
-    def prepare_batch(self, request: EvolveRequest | CompareRequest) -> PreparedRuns:
+    def prepare_batch(self, request: EvolveRequest | CompareRequest) -> PreparedBatch:
         """One run for each target of the domains that it names, or else of all."""
         from hyperagents.commands.batch import PreparedBatch
 
@@ -114,6 +116,14 @@ class Project:
             if folder.id == run_id:
                 return Run(self._store, folder, self._states.read(folder))
         raise NotFound(f'there is no run "{run_id}"')
+
+    def history(self, run_id: str) -> History:
+        """The run's jobs and results."""
+        run = self.get_run(run_id)
+        history = self._history
+        if not history or history.state is not run.state:
+            history = self._history = run.history()
+        return history
 
     def find_run(
         self, name: str | None = None, *, commands: Sequence[str] = ("evolve",), unfinished: bool = False
@@ -154,15 +164,47 @@ class Project:
 
     def register_domain(self, name: str, targets: Sequence[str], keys: Mapping[str, Any]) -> Written:
         """As `add_domain`, for a caller who may name only what is already in the repository."""
-        from hyperagents.commands.domains import existing_files_only
+        from hyperagents.commands.config_edits import require_no_scaffolding
 
-        checked = existing_files_only(self._store, keys)
-        for run in self.list_runs():
-            if run.status in GOING:
-                raise Conflict(
-                    f"a change to the config would pause the run {run.run_id}. Stop it first, or wait for it"
-                )
-        return self.add_domain(self.root, name, targets, checked)
+        require_no_scaffolding(keys)
+        return self.add_domain(self.root, name, targets, self.inside_only(keys))
+
+    def inside_only(self, keys: Mapping[str, Any]) -> dict[str, Any]:
+        """These config keys, once it is sure that they name only what is in the repository."""
+        from hyperagents.commands.config_edits import inside_only
+
+        return inside_only(self._store, keys)
+
+    def written_config(self) -> Any:
+        """As the user wrote it, valid or not."""
+        return self._store.raw_config()
+
+    def edit_domain(self, folder: Path, name: str, changes: Mapping[str, Any]) -> ConfigChange:
+        """A value that is none takes its key away."""
+        from hyperagents.commands.config_edits import edit_domain
+
+        return edit_domain(self._store, folder, name, changes)
+
+    def remove_domain(self, name: str) -> ConfigChange:
+        from hyperagents.commands.config_edits import remove_domain
+
+        return remove_domain(self._store, name)
+
+    def edit_settings(self, changes: Mapping[str, Any]) -> ConfigChange:
+        """As `edit_domain`, for the config's other keys. One inside a section has a dot, as `proposer.model` does."""
+        from hyperagents.commands.config_edits import edit_settings
+
+        return edit_settings(self._store, changes)
+
+    def review_tasks(self, name: str) -> TaskReview:
+        from hyperagents.commands.task_review import TaskReview
+
+        return TaskReview(self._store, name)
+
+    def likely_targets(self) -> dict[str, str]:
+        from hyperagents.store.likely_targets import likely_targets
+
+        return likely_targets(self._store.repo)
 
     def prepare_check(self, request: RunRequest) -> PreparedCheck:
         from hyperagents.commands.check import PreparedCheck

@@ -2,8 +2,19 @@
 
 from __future__ import annotations
 
+from hyperagents.commands.advice import next_steps
 from hyperagents.commands.execution import Execution, Summary
-from hyperagents.commands.results.checks import AddedTasks, CheckResult, Diagnosis, DomainInfo, Finding, MinedTasks
+from hyperagents.commands.results.checks import (
+    AddedTasks,
+    CheckResult,
+    ConfigChange,
+    Diagnosis,
+    DomainInfo,
+    Finding,
+    MinedTasks,
+    TaskPage,
+)
+from hyperagents.commands.results.history import Grid, JobDetail, JobList, TaskOutputs, VariantDetail
 from hyperagents.commands.results.previews import (
     BatchPreview,
     ComparisonPreview,
@@ -19,6 +30,7 @@ from hyperagents.commands.results.reviews import (
     Effect,
     Evidence,
     MutatorDiff,
+    PullRequest,
     RecordedDecision,
     Retest,
 )
@@ -36,6 +48,7 @@ from hyperagents.commands.results.runs import (
     SearchStatus,
     SearchSummary,
 )
+from hyperagents.commands.terms import require_terms
 from hyperagents.spec.written import Written
 from hyperagents.store.run_state import RunState
 
@@ -52,6 +65,7 @@ __all__ = [
     "ComparisonPreview",
     "ComparisonStatus",
     "ComparisonSummary",
+    "ConfigChange",
     "ConfirmationPreview",
     "DamagedRun",
     "Diagnosis",
@@ -64,8 +78,12 @@ __all__ = [
     "Execution",
     "Finding",
     "Forecast",
+    "Grid",
+    "JobDetail",
+    "JobList",
     "MinedTasks",
     "MutatorDiff",
+    "PullRequest",
     "RecordedDecision",
     "Retest",
     "RunReport",
@@ -75,5 +93,10 @@ __all__ = [
     "SearchStatus",
     "SearchSummary",
     "Summary",
+    "TaskOutputs",
+    "TaskPage",
+    "VariantDetail",
     "Written",
+    "next_steps",
+    "require_terms",
 ]

@@ -16,6 +16,7 @@ from hyperagents.commands.results.reviews import (
     Diff,
     Evidence,
     MutatorDiff,
+    PullRequest,
     RecordedDecision,
     Retest,
 )
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from hyperagents.commands.confirm import PreparedConfirmation
     from hyperagents.commands.ensemble import PreparedEnsemble
     from hyperagents.commands.execution import Execution
+    from hyperagents.commands.history import History
     from hyperagents.commands.retest import PreparedRetest
     from hyperagents.commands.review import Review
 
@@ -56,6 +58,19 @@ class Run:
 
     def comparison_summary(self) -> ComparisonSummary:
         return comparison_summary(self.state)
+
+    def history(self) -> History:
+        from hyperagents.commands.history import History
+        from hyperagents.commands.review import Review
+
+        return History(Review(self._store, self._folder, self.state))
+
+    def open_sealed(self) -> None:
+        """Let its jobs on sealed tasks be shown. That is recorded."""
+        from hyperagents.commands.decide import open_sealed
+        from hyperagents.commands.review import Review
+
+        open_sealed(Review(self._store, self._folder, self.state))
 
     # Stopping and going on
 
@@ -125,10 +140,7 @@ class Run:
         """What the proposer was told, and what it did. It is empty for a mix, and for an operator with no model."""
         if not (entry := self.state.archive.entries.get(generation)):
             raise NotFound(f"the run {self.id} has no generation {generation}")
-        return self._transcript(entry.transcript)
-
-    def _transcript(self, blob: str | None) -> Transcript:
-        return Transcript.model_validate_json(self._folder.blobs.get(blob)) if blob else Transcript()
+        return self._folder.blobs.transcript(entry.transcript)
 
     def texts(self, generation: int | None = None) -> dict[str, str]:
         return dict(self._review.variant(self.entry(generation)).texts)
@@ -190,7 +202,7 @@ class Run:
     def rewrite_transcript(self, version: int) -> Transcript:
         if not (found := self.state.mutators.versions.get(version)):
             raise NotFound(f"the run {self.id} has no version {version} of its mutator")
-        return self._transcript(found.transcript)
+        return self._folder.blobs.transcript(found.transcript)
 
     def accept_mutator(
         self, version: int | None = None, *, commit: bool = True, even_if_stale: bool = False
@@ -216,6 +228,13 @@ class Run:
         stale = self.stale()
         decision = accept(self._review, commit=commit, even_if_stale=even_if_stale, unproven=unproven)
         return Accepted(**dict(decision), stale=stale)
+
+    def open_pull_request(
+        self, remote: str | None = None, base: str | None = None, *, even_if_stale: bool = False, unproven: bool = False
+    ) -> PullRequest:
+        from hyperagents.commands.pull_request import open_pull_request
+
+        return open_pull_request(self._review, remote, base, even_if_stale=even_if_stale, unproven=unproven)
 
     def prepare_confirmation(self, options: Mapping[str, Any]) -> PreparedConfirmation:
         from hyperagents.commands.confirm import PreparedConfirmation

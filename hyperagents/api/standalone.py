@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,13 @@ from typing import Any
 from hyperagents.agents.claude_code import login
 from hyperagents.api.project import Project
 from hyperagents.authoring.demo import FULL, QUICK, make_demo
+from hyperagents.commands.results.previews import Skipped
+from hyperagents.commands.results.runs import ComparisonSummary
 from hyperagents.formats import inspection
 from hyperagents.models.catalog import has_api_key
 from hyperagents.models.local import SMOLLM3, is_downloaded, require_installed
 from hyperagents.models.routing import OPENAI_KEY
+from hyperagents.spec.cost import Spent
 
 
 @dataclass(frozen=True)
@@ -49,3 +52,10 @@ def advice_on_models() -> list[str]:
         f"Set ANTHROPIC_API_KEY or {OPENAI_KEY}, or log in to Claude Code.",
         f'To try it with no key, add "model": "{SMOLLM3}" to the config.',
     ]
+
+
+def ci_summary(runs: Sequence[ComparisonSummary], skipped: Sequence[Skipped], spent: Spent) -> str:
+    """Comparisons as Markdown, for a CI job's page."""
+    from hyperagents.commands import report
+
+    return report.ci_summary(runs, skipped, spent)

@@ -52,7 +52,7 @@ def add_domain(store: ProjectStore, start: Path, name: str, targets: Sequence[st
     for key, value in given.items():
         if key in ("harness", "reporter", "tasks"):
             domain[key] = from_root(store, start, value)
-    if domain.get("builtin") == "pytest" and "tasks" in domain:
+    if domain.get("builtin") == "pytest" and "tasks" in domain and "tests" not in domain:
         domain["tests"] = domain.pop("tasks")
     folder = f"{DOMAINS}/{name}"
     files = {}
@@ -79,7 +79,7 @@ def add_domain(store: ProjectStore, start: Path, name: str, targets: Sequence[st
         domain["target"] = target
     config["domains"][name] = domain
     notes = isolate_code(store, config, name)
-    _require_fitting_target(store, parse_user_config(config), name)
+    require_fitting_target(store, parse_user_config(config), name)
     return write_config(
         store, config, files, Written(target=target, tasks=tasks, sample_tasks=tasks in files, notes=notes)
     )
@@ -98,7 +98,7 @@ def isolate_code(store: ProjectStore, config: dict[str, Any], name: str) -> list
     return ['The target has code, so the domain has "isolate": it runs in a sandbox, with no answers and no network.']
 
 
-def _require_fitting_target(store: ProjectStore, config: Config, name: str) -> None:
+def require_fitting_target(store: ProjectStore, config: Config, name: str) -> None:
     """Raise `InputError` if the domain runs Claude Code, and its target is not what that kind runs."""
     domain = config.domains[name]
     targets = [normalize(store.root, target) for target in listed(domain.target or config.target)]
@@ -130,10 +130,10 @@ def from_root(store: ProjectStore, start: Path, name: str) -> str:
 
 def has_samples(store: ProjectStore, domain: dict[str, Any]) -> bool:
     """Whether its tasks are still the ones that we wrote."""
-    if not isinstance(domain.get("tasks"), str) or "builtin" not in domain:
+    if not isinstance(domain.get("tasks"), str):
         return False
     path: Path = store.root / domain["tasks"]
-    return path.is_file() and path.read_bytes() == samples(domain["builtin"])
+    return path.is_file() and path.read_bytes() == samples(domain.get("builtin"))
 
 
 def drop_placeholder(store: ProjectStore, domains: dict[str, Any]) -> None:

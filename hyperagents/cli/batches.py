@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hyperagents.api.results import BatchPreview, BatchSummary, ComparisonSummary, SearchPreview, SearchSummary
@@ -10,6 +11,7 @@ from hyperagents.cli.options import print_json
 from hyperagents.cli.progress import watch
 from hyperagents.cli.screen import console, plain, table
 from hyperagents.errors import HyperagentsError, InputError, Paused
+from hyperagents.spec.cost import Cost, Spent
 from hyperagents.spec.wording import caps, interval, spend
 from hyperagents.util.text import count
 
@@ -17,7 +19,9 @@ if TYPE_CHECKING:
     from hyperagents.api.project import PreparedRuns
 
 
-def run(prepared: PreparedRuns, *, dry_run: bool, yes: bool, as_json: bool) -> BatchSummary | None:
+def run(
+    prepared: PreparedRuns, *, dry_run: bool, yes: bool, as_json: bool, summary_file: Path | None = None
+) -> BatchSummary | None:
     """None for a dry run. It raises, after the summary, if any target was not measured through a fault."""
     preview = prepared.estimate
     if dry_run and as_json:
@@ -26,6 +30,8 @@ def run(prepared: PreparedRuns, *, dry_run: bool, yes: bool, as_json: bool) -> B
         _plan(preview, dry_run=dry_run)
     unfit = sum(skipped.is_fault for skipped in preview.skipped)
     if unfit and not preview.runs:
+        if not dry_run:
+            write_summary(summary_file, BatchSummary(runs=[], skipped=preview.skipped, spent=Spent.of(Cost())))
         raise InputError("no target can be run")
     if unfit and dry_run:
         raise HyperagentsError(f"{count(unfit, 'target')} would be skipped")
@@ -33,6 +39,7 @@ def run(prepared: PreparedRuns, *, dry_run: bool, yes: bool, as_json: bool) -> B
         return None
     options.confirm("Start?", yes)
     summary = prepared.run(lambda execution: watch(execution, as_json=False))
+    write_summary(summary_file, summary)
     print_json(summary) if as_json else _outcome(summary)
     if any(each.status == "paused" for each in summary.runs):
         raise Paused("a run paused, so the later targets were not begun")
@@ -40,6 +47,16 @@ def run(prepared: PreparedRuns, *, dry_run: bool, yes: bool, as_json: bool) -> B
     if faults:
         raise HyperagentsError(f"{count(faults, 'target')} could not be measured")
     return summary
+
+
+def write_summary(file: Path | None, summary: BatchSummary) -> None:
+    """Add its comparisons to a file of Markdown, which other steps of a CI job may have written to."""
+    if file:
+        from hyperagents.api.standalone import ci_summary
+
+        comparisons = [each for each in summary.runs if isinstance(each, ComparisonSummary)]
+        with file.open("a", encoding="utf-8", errors="replace") as output:
+            output.write(ci_summary(comparisons, summary.skipped, summary.spent))
 
 
 def _plan(preview: BatchPreview, *, dry_run: bool) -> None:
@@ -91,4 +108,6 @@ def _result(summary: SearchSummary | ComparisonSummary) -> tuple[str, str]:
     best = max(rivals, key=lambda cell: cell.fitness or 0.0, default=None)
     outcome = summary.decision.outcome
     words = outcome if outcome == "inconclusive" else f"{outcome} {summary.decision.cell}"
+    if summary.regressions:
+        words = f"regression: {words}"
     return words, f"{best.name}: {interval(best.gain)}" if best else ""

@@ -43,6 +43,9 @@ if TYPE_CHECKING:
 @click.option("--judges", type=click.IntRange(1, 9), metavar="N", help="Judges of each run. [default: 2]")
 @click.option("--split", help="learn, select, sealed or all. [default: sealed, where there are any]")
 @click.option("--fail-on-regression", is_flag=True, help="Exit with 1 if a cell is proven worse than the incumbent.")
+@click.option(
+    "--summary", type=click.Path(dir_okay=False, path_type=Path), help="Add the results to this file, as Markdown."
+)
 @options.max_cost
 @options.max_task_runs
 @options.workers
@@ -65,6 +68,7 @@ def compare(
     judges: int | None,
     split: str | None,
     fail_on_regression: bool,
+    summary: Path | None,
     dry_run: bool,
     yes: bool,
     resume: str | None,
@@ -77,7 +81,7 @@ def compare(
     given, it is compared with the target on disk.
     """
     from hyperagents.api.requests import CompareRequest
-    from hyperagents.api.results import ComparisonSummary
+    from hyperagents.api.results import BatchSummary, ComparisonSummary
     from hyperagents.cli import batches, render_comparison
     from hyperagents.cli.progress import watch
 
@@ -98,7 +102,9 @@ def compare(
     if takes_all and resume is not None:
         raise InputError("--resume is for one target")
     if takes_all or (resume is None and options.project().is_batch(request)):
-        batch = batches.run(options.project().prepare_batch(request), dry_run=dry_run, yes=yes, as_json=as_json)
+        batch = batches.run(
+            options.project().prepare_batch(request), dry_run=dry_run, yes=yes, as_json=as_json, summary_file=summary
+        )
         for each in batch.runs if batch and fail_on_regression else []:
             assert isinstance(each, ComparisonSummary)
             _require_no_regression(each)
@@ -117,6 +123,7 @@ def compare(
         raise InputError("--dry-run does not go with --resume")
     else:
         result = _resume(resume, request, yes=yes, as_json=as_json)
+    batches.write_summary(summary, BatchSummary(runs=[result], skipped=[], spent=result.spent))
     if as_json:
         print_json(result)
     else:
@@ -172,7 +179,7 @@ def ensemble(run: str | None, top: int, yes: bool, as_json: bool, **rest: Any) -
 @click.command()
 @options.run_name
 @click.option("--markdown", is_flag=True, help="Print it, as for a pull request, and write no file.")
-@click.option("--html", is_flag=True, help="Write the review page as one file. It shows sealed tasks.")
+@click.option("--html", is_flag=True, help="Write its page as one file. A search's shows sealed tasks.")
 @click.option("--output", type=click.Path(path_type=Path), help="A file or a folder. [default: the run's folder]")
 @options.as_json
 def report(run: str | None, markdown: bool, html: bool, output: Path | None, as_json: bool) -> None:
@@ -180,12 +187,11 @@ def report(run: str | None, markdown: bool, html: bool, output: Path | None, as_
     found = options.project().find_run(run, commands=["evolve", "compare"])
     name, text = found.markdown()
     if html:
-        from hyperagents.service.views import review_file
+        from hyperagents.service.views import report_file
 
-        if markdown or not found.is_finished_search:
-            raise InputError("--html is for a run of `evolve`, and does not go with --markdown")
-        name = "review.html"
-        text = review_file(found.evidence(opens=True))
+        if markdown:
+            raise InputError("--html does not go with --markdown")
+        name, text = report_file(found)
     path = None
     if output or not markdown:
         path = found.save_report(name, text, output)

@@ -9,7 +9,7 @@ from hyperagents.api.results import ComparisonPreview, ComparisonSummary, Ensemb
 from hyperagents.cli.screen import LISTED, closing, console, payers, plain, table, warnings
 from hyperagents.spec.events import GOING
 from hyperagents.spec.scores import Gain
-from hyperagents.spec.wording import caps, interval, spend
+from hyperagents.spec.wording import caps, interval, regression, spend
 from hyperagents.util.text import count, dollars, figure
 
 _COLOURS = {"adopt": "green", "keep": "cyan", "inconclusive": "yellow"}
@@ -48,6 +48,8 @@ def outcome(result: ComparisonSummary) -> None:
         out.print("" if result.status in GOING else f"\nNext: {resume}")
         return
     cell = f", so keep {decision.cell}" if decision.outcome == "inconclusive" else f" {decision.cell}"
+    if result.regressions:
+        out.print(plain(f"Regression: {regression(result.regressions, result.cells[0].name)}", "bold red"))
     out.print(Text.assemble("Decision: ", (decision.outcome, f"bold {_COLOURS[decision.outcome]}"), plain(cell)))
     for reason in decision.reasons:
         out.print(plain(f"  {reason}"))

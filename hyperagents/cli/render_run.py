@@ -18,6 +18,7 @@ from hyperagents.api.results import (
     RunStatus,
     SearchStatus,
     SearchSummary,
+    next_steps,
 )
 from hyperagents.cli.screen import LISTED, closing, console, patch_lines, plain, scores, table
 from hyperagents.spec.archive import Entry
@@ -57,6 +58,8 @@ def outcome(summary: SearchSummary, patch: str = "", program: str = "hyperagents
         out.print()
         patch_lines(out, patch)
     if summary.status in ("paused", "interrupted", "failed"):
+        if summary.status != "interrupted":
+            out.print(f"\nTo see all that the last failed job printed: {program} log {summary.run_id}", end="")
         out.print(f"\nNext: {program} evolve --resume {summary.run_id}")
     elif awaits_decision and summary.unproven_branch:
         first = "add tasks, then " if summary.proof and summary.proof.new_tasks == summary.proof.tasks else ""
@@ -68,7 +71,7 @@ def outcome(summary: SearchSummary, patch: str = "", program: str = "hyperagents
         if summary.verdict == "provisional":
             out.print(f"To prove it on new tasks, add some, and run {program} confirm.")
     elif not decision and summary.status == "finished":
-        out.print(f"\nNext: {program} archive")
+        out.print(plain("\n".join(["", *next_steps(summary), f"Next: {program} archive"])))
 
 
 def evaluation(result: Evaluation) -> None:

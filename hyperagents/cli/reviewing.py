@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from hyperagents.cli import options
 from hyperagents.cli.options import print_json, say
 from hyperagents.errors import InputError
+
+if TYPE_CHECKING:
+    from hyperagents.api.results import PullRequest
 
 _generation = click.option("--gen", "generation", type=click.IntRange(min=0), metavar="N", help="By default, the best.")
 
@@ -92,20 +96,37 @@ def diff(run: str | None, generation: int | None, as_json: bool) -> None:
 @options.run_name
 @click.option("--no-commit", is_flag=True, help="Write the files, and leave the commit to you.")
 @click.option("--unproven", is_flag=True, help="Take an inconclusive finalist as it is. The commit says so.")
+@click.option("--pr", is_flag=True, help="Leave your files alone: push its branch, and open a pull request with `gh`.")
+@click.option("--remote", metavar="NAME", help="For --pr. [default: your branch's]")
+@click.option("--base", metavar="BRANCH", help="For --pr: the branch to merge into. [default: yours]")
 @options.yes
 @options.as_json
-def accept(run: str | None, no_commit: bool, unproven: bool, yes: bool, as_json: bool) -> None:
+def accept(
+    run: str | None,
+    no_commit: bool,
+    unproven: bool,
+    pr: bool,
+    remote: str | None,
+    base: str | None,
+    yes: bool,
+    as_json: bool,
+) -> None:
     """Write a RUN's promoted text to your files, and commit just those files.
 
     It refuses if the target has changed since the run. If its scripts, tasks or model have, it needs a yes. Files
     that had uncommitted changes are written, not committed.
     """
+    if (pr and no_commit) or (not pr and (remote or base)):
+        raise InputError("--remote and --base need --pr, which does not go with --no-commit")
     found = options.project().find_run(run)
     was_taken = found.is_taken()
     stale = found.stale()
     for reason in stale:
         say(f"Stale: {reason}", err=True)
     even_if_stale = yes or (bool(stale) and options.agrees("Accept it anyway?"))
+    if pr:
+        opened = found.open_pull_request(remote, base, even_if_stale=even_if_stale, unproven=unproven)
+        return print_json(opened) if as_json else _pull_request(opened)
     accepted = found.accept(commit=not no_commit, even_if_stale=even_if_stale, unproven=unproven)
     if as_json:
         return print_json(accepted)
@@ -115,6 +136,43 @@ def accept(run: str | None, no_commit: bool, unproven: bool, yes: bool, as_json:
         return say(f"{targets} already has this change. The run is recorded as accepted. {where}")
     how = f"Committed as {accepted.commit[:10]}." if accepted.commit else "It is not committed: that is left to you."
     return say(f"Wrote the {'unproven' if found.state.is_unproven else 'promoted'} text to {targets}. {how}")
+
+
+def _pull_request(opened: PullRequest) -> None:
+    say(f"Pushed {opened.branch} to {opened.remote}.")
+    if opened.url:
+        say(f"The pull request is {opened.url}")
+    else:
+        say(f"No pull request was opened: {opened.problem}")
+        say(
+            f"Open one from that branch into {opened.base}, with this title and body.\n"
+            f"\n{opened.title}\n\n{opened.body}"
+        )
+
+
+@click.command()
+@options.run_name
+@click.option("--job", type=click.IntRange(min=0), metavar="N", help="By default, the last that failed.")
+@click.option("--open-sealed", is_flag=True, help="Show it even if it ran sealed tasks. That is recorded.")
+@options.as_json
+def log(run: str | None, job: int | None, open_sealed: bool, as_json: bool) -> None:
+    """Show all that the programs of one of a RUN's jobs printed."""
+    found = options.project().find_run(run, commands=["evolve", "compare", "evaluate"])
+    history = found.history()
+    if job is None:
+        if not (failed := history.jobs(failed=True).jobs):
+            raise InputError(f"no job of the run {found.id} failed. Choose one with --job")
+        job = failed[0].id
+    if history.job(job).is_hidden:
+        if not open_sealed:
+            raise InputError(f"job {job} ran sealed tasks, which its log may show. Give --open-sealed")
+        found.open_sealed()
+    detail = history.job(job)
+    if as_json:
+        return print_json(detail)
+    return say(
+        f"Job {job}: {detail.what}, {detail.status}\n\n{detail.log or 'Nothing was printed, or `gc` has removed it.'}"
+    )
 
 
 @click.command()
@@ -195,4 +253,4 @@ def accept_mutator(run: str | None, version: int | None, no_commit: bool, yes: b
     return say(f"Wrote version {accepted.version} of the mutator to {accepted.folder}. {how}")
 
 
-COMMANDS = status, archive, diff, mutator, accept, revert, reject, gc
+COMMANDS = status, archive, log, diff, mutator, accept, revert, reject, gc

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import shlex
 from dataclasses import asdict
 from pathlib import Path
@@ -12,6 +13,7 @@ import click
 from hyperagents.api.names import domain_kinds
 from hyperagents.cli import options
 from hyperagents.cli.options import COUNT, print_json, say
+from hyperagents.errors import InputError
 from hyperagents.spec.scorers import Scoring
 
 if TYPE_CHECKING:
@@ -62,7 +64,7 @@ def init(targets: tuple[str, ...], tasks: str | None, model: str | None, as_json
 
 @click.group()
 def domain() -> None:
-    """Add, list and check domains: the tests that a prompt is scored by."""
+    """Add, edit, remove, list and check domains: the tests that a prompt is scored by."""
 
 
 @domain.command()
@@ -94,6 +96,53 @@ def add(name: str, targets: tuple[str, ...], splits: str | None, as_json: bool, 
     return say(f"Next: hyperagents domain check {name}{target}")
 
 
+@domain.command()
+@click.argument("name")
+@click.option("--harness", metavar="PATH", help="The script that runs the prompt.")
+@click.option("--reporter", metavar="PATH", help="The script that scores it.")
+@_tasks
+@options.targets
+@click.option("--model", metavar="NAME", help="The domain's model.")
+@click.option(
+    "--set", "pairs", multiple=True, metavar="KEY=VALUE", help="Any key. The value is JSON, or else text. Repeatable."
+)
+@click.option("--unset", multiple=True, metavar="KEY", help="Take a key away. Repeatable.")
+@options.as_json
+def edit(
+    name: str, targets: tuple[str, ...], pairs: tuple[str, ...], unset: tuple[str, ...], as_json: bool, **fields: Any
+) -> None:
+    """Change some of a domain's keys. Nothing is written unless the domain can then be read."""
+    changes = (
+        options.given(**fields, target=list(targets) or None) | dict(map(_key_and_value, pairs)) | dict.fromkeys(unset)
+    )
+    if not changes:
+        raise InputError("name something to change, as with --tasks FILE or --set eval_timeout=300")
+    change = options.project().edit_domain(Path.cwd(), name, changes)
+    if as_json:
+        return print_json(change)
+    done = f"Changed {', '.join(change.changed)}." if change.changed else "It was so already."
+    return say("\n".join([done, *change.notes, f"Next: hyperagents domain check {name}"]))
+
+
+def _key_and_value(pair: str) -> tuple[str, object]:
+    key, equals, text = pair.partition("=")
+    if not equals:
+        raise InputError(f"--set takes KEY=VALUE, not {pair}")
+    try:
+        return key, json.loads(text)
+    except ValueError:
+        return key, text
+
+
+@domain.command()
+@click.argument("name")
+@options.as_json
+def remove(name: str, as_json: bool) -> None:
+    """Take a domain out of the config. Its files, and its finished runs, stay."""
+    change = options.project().remove_domain(name)
+    return print_json(change) if as_json else say("\n".join([f"Removed the domain {name}.", *change.notes]))
+
+
 @domain.command("list")
 @options.as_json
 def list_(as_json: bool) -> None:
@@ -101,7 +150,12 @@ def list_(as_json: bool) -> None:
     from hyperagents.cli import render_setup
 
     listing = options.project().list_domains()
-    return print_json({"domains": listing}) if as_json else render_setup.domains(listing)
+    if as_json:
+        print_json({"domains": listing})
+    else:
+        render_setup.domains([each for each in listing if not each.problem])
+    if problems := [each.problem for each in listing if each.problem]:
+        raise InputError("\n".join(problems))
 
 
 @domain.command()

@@ -17,7 +17,9 @@ from hyperagents.store.snapshot import Snapshot
 from hyperagents.system.git import Repo
 
 
-def record(review: Review, decision: Decided, note: str = "", commit: str | None = None) -> RecordedDecision:
+def record(
+    review: Review, decision: Decided, note: str = "", commit: str | None = None, pull_request: str | None = None
+) -> RecordedDecision:
     entry = review.entry()
     targets = review.state.started.targets
     review.store.ledger.record_review(
@@ -30,6 +32,7 @@ def record(review: Review, decision: Decided, note: str = "", commit: str | None
             note=note,
             commit=commit,
             unproven=review.state.is_unproven,
+            pull_request=pull_request,
         )
     )
     return RecordedDecision(run_id=review.run.id, decision=decision, targets=targets, commit=commit, note=note)
@@ -39,6 +42,27 @@ def accept(review: Review, *, commit: bool, even_if_stale: bool, unproven: bool)
     """Write the finalist's bytes. If they are there already, as after a merge, only the decision is recorded."""
     state = review.state
     repo = review.store.repo
+    require_acceptable(review, unproven=unproven)
+    old = review.context.snapshot.baseline
+    new = review.variant(state.best)
+    if review.is_taken() and review.recorded_decision != "accepted":
+        files = changed_files(old, new)
+        if commit and _is_only_uncommitted(review, old, new):  # as when an earlier `accept` was killed
+            repo.commit_paths(files, commits.evidence(state))
+        return record(review, "accepted", commit=repo.last_commit(files) if repo.is_committed(files) else None)
+    if review.applies() and not even_if_stale:
+        require_fresh(review)
+    merge = ""
+    if state.result and not review.decision:  # `gc` removes a decided one's branch
+        merge = f", or merge {state.result.branch} yourself"
+    advice = f" Run `hyperagents evolve` again{merge}."
+    word = "unproven" if state.is_unproven else "promoted"
+    made = _write(review, old, new, word, commits.evidence(state) if commit else None, advice)
+    return record(review, "accepted", commit=made)
+
+
+def require_acceptable(review: Review, *, unproven: bool) -> None:
+    state = review.state
     if not state.promotion and not (unproven and state.is_unproven):
         why = f"its verdict was {state.verdict.outcome}" if state.verdict else f"it is {state.status}"
         if state.is_unproven:
@@ -47,24 +71,13 @@ def accept(review: Review, *, commit: bool, even_if_stale: bool, unproven: bool)
     is_proven = state.verdict and state.verdict.outcome == "promoted"
     if not is_proven and (later := review.confirmations().get("rejected")) and later.verdict:
         raise Conflict(f"the run {later.id} tested this finalist further, and rejected it: {later.verdict.reasons[0]}")
-    old = review.context.snapshot.baseline
-    new = review.variant(state.best)
-    if review.is_taken() and review.recorded_decision != "accepted":
-        files = changed_files(old, new)
-        if commit and _is_only_uncommitted(review, old, new):  # as when an earlier `accept` was killed
-            repo.commit_paths(files, commits.evidence(state))
-        return record(review, "accepted", commit=repo.last_commit(files) if repo.is_committed(files) else None)
-    if review.applies() and not even_if_stale and (stale := review.stale()):
+
+
+def require_fresh(review: Review) -> None:
+    if stale := review.stale():
         raise Conflict(
             f"the promotion is stale. {' '.join(stale)} To accept it anyway, give --yes, or the API's even_if_stale."
         )
-    merge = ""
-    if state.result and not review.decision:  # `gc` removes a decided one's branch
-        merge = f", or merge {state.result.branch} yourself"
-    advice = f" Run `hyperagents evolve` again{merge}."
-    word = "unproven" if state.is_unproven else "promoted"
-    made = _write(review, old, new, word, commits.evidence(state) if commit else None, advice)
-    return record(review, "accepted", commit=made)
 
 
 def _is_only_uncommitted(review: Review, old: Variant, new: Variant) -> bool:
@@ -87,6 +100,12 @@ def revert(review: Review) -> RecordedDecision:
     if review.on_disk() == new:  # as after `git revert`
         return record(review, "reverted")
     return record(review, "reverted", commit=_write(review, old, new, "earlier", message, ""))
+
+
+def open_sealed(review: Review) -> None:
+    """Record that the run's sealed tasks are about to be shown."""
+    if not review.store.ledger.was_opened(review.run.id):
+        record(review, "opened")
 
 
 def reject(review: Review, note: str) -> RecordedDecision:

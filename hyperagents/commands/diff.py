@@ -7,7 +7,7 @@ import os
 from collections import defaultdict
 from statistics import fmean
 
-from hyperagents.commands.decide import record
+from hyperagents.commands.decide import open_sealed
 from hyperagents.commands.results.reviews import Diff, Effect, Evidence, MadeFile, ShownHunk, TaskChange
 from hyperagents.commands.review import Review
 from hyperagents.commands.summaries import search_summary
@@ -35,8 +35,8 @@ def diff_of(review: Review, entry: Entry, *, opens: bool) -> Diff:
     fixed = [change for change in changes if change.after > change.before + 1e-9]
     broken = [change for change in changes if change.after < change.before - 1e-9]
     is_sealed = bool(tested) and any(splits.sealed for splits in context.splits.values())
-    if is_sealed and opens and not review.store.ledger.was_opened(review.run.id):
-        record(review, "opened")
+    if is_sealed and opens:
+        open_sealed(review)
     is_hidden = is_sealed and not opens
     search_scores = entry.standing if entry.stage == "evaluated" else None
     return Diff(
@@ -77,6 +77,7 @@ def evidence_of(review: Review, *, opens: bool) -> Evidence:
             "decision": review.decision,
             "notes": [event.note for event in history if event.note],
             "commit": next((event.commit for event in reversed(history) if event.decision == "accepted"), None),
+            "pull_request": next((event.pull_request for event in reversed(history) if event.pull_request), None),
             "opened": ledger.was_opened(review.run.id),
         }
     )
@@ -121,15 +122,15 @@ def _task_changes(review: Review, before: _Results, after: _Results) -> list[Tas
             after=fmean(run.score for run in runs),
             output=runs[0].output,
             output_before=before[domain, key][0].output,
-            files=_made_files(review, runs[0]),
-            files_before=_made_files(review, before[domain, key][0]),
+            files=made_files(review, runs[0]),
+            files_before=made_files(review, before[domain, key][0]),
         )
         for (domain, key), runs in after.items()
         if (domain, key) in before and not runs[0].block
     ]
 
 
-def _made_files(review: Review, run: Outcome) -> list[MadeFile]:
+def made_files(review: Review, run: Outcome) -> list[MadeFile]:
     files = []
     for name, kept in run.files.items():
         path = review.run.path.parent / kept

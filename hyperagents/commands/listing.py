@@ -96,6 +96,15 @@ class Listing:
                     found.append(status)
         return found
 
+    def unfinished(self) -> list[RunState]:
+        states = []
+        for run in self._store.runs():
+            with contextlib.suppress(InputError):
+                row = self._row(run)
+                if (status := row.search or row.comparison) and status.status != "finished":
+                    states.append(self._read(run))
+        return states
+
     def _row(self, run: RunFolder) -> _Row:
         with contextlib.suppress(OSError, ValueError):
             row = _Row.model_validate_json(run.summary.read_bytes())

@@ -12,14 +12,17 @@ from collections.abc import Sequence
 import jinja2
 
 from hyperagents.commands.diff import diff_of
+from hyperagents.commands.results.previews import Skipped
+from hyperagents.commands.results.runs import ComparisonSummary
 from hyperagents.commands.review import Review
 from hyperagents.commands.summaries import comparison_summary, search_summary
 from hyperagents.comparing.benchmark import TaskRun, task_runs
 from hyperagents.errors import InputError
 from hyperagents.evaluation.tracker import TrialTracker
+from hyperagents.spec.cost import Spent
 from hyperagents.spec.events import RESUMABLE
 from hyperagents.spec.figures import CellFigures
-from hyperagents.spec.wording import interval
+from hyperagents.spec.wording import interval, regression, saving, spend
 from hyperagents.store.project import ProjectStore
 from hyperagents.store.run_folder import RunFolder
 from hyperagents.store.run_state import RunState
@@ -46,6 +49,24 @@ def markdown_report(store: ProjectStore, run: RunFolder, state: RunState) -> tup
         values = {"run": search_summary(state), "diff": diff, "decision": review.decision}
     text = _templates().get_template(f"{name}.md").render(date=state.started.date, **values)
     return f"{state.started.date}-{name}.md", escape_controls(text)
+
+
+def pull_request_body(review: Review) -> str:
+    """The evidence alone: GitHub shows the diff. No sealed task is in it."""
+    diff = diff_of(review, review.entry(), opens=False)
+    return _for_github("pull_request.md", run=search_summary(review.state), diff=diff)
+
+
+def ci_summary(runs: Sequence[ComparisonSummary], skipped: Sequence[Skipped], spent: Spent) -> str:
+    return _for_github("summary.md", runs=runs, skipped=skipped, spent=spent)
+
+
+def _for_github(template: str, **values: object) -> str:
+    """There, `@name` would notify someone, `fixes #1` would close an issue, and a bare address would be a link."""
+    text = escape_controls(_templates().get_template(template).render(**values))
+    return re.sub(
+        r"(?i)(@|#(?=\d)|GH-(?=\d)|:(?=//)|\bwww(?=\.))", "\\1\u2060", text
+    )  # a word joiner, which has no width
 
 
 def _comparison_values(review: Review) -> dict[str, object]:
@@ -116,6 +137,9 @@ def _templates() -> jinja2.Environment:
     templates.filters |= {
         "fenced": _fenced,
         "interval": interval,
+        "regression": regression,
+        "saving": saving,
+        "spend": spend,
         "number": lambda value, form: "" if value is None else format(value, form),
         "json": lambda value: json.dumps(value, indent=2),
     }

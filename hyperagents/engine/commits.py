@@ -21,6 +21,7 @@ from hyperagents.util.text import one_line
 PREFIX = "hyperagents"
 PROMOTED = f"{PREFIX}/promoted"
 UNPROVEN = f"{PREFIX}/unproven"
+BASELINE_SUBJECT = "Record the targets as they were on disk"
 
 
 def require_free_names(repo: Repo) -> None:
@@ -42,7 +43,7 @@ def unlock_branches(repo: Repo, run_id: str) -> None:
 
 def baseline_commit(repo: Repo, snapshot: Snapshot) -> str:
     """HEAD, or where the targets differ from it, a commit on top of it that no branch of the user's holds."""
-    message = "Record the targets as they were on disk\n\nThis is the baseline of a hyperagents run.\n"
+    message = f"{BASELINE_SUBJECT}\n\nThis is the baseline of a hyperagents run.\n"
     head = repo.resolve("HEAD")
     committed = repo.files_at(head, snapshot.folders) if head and snapshot.folders else []
     deleted = {name: None for name in committed if not os.path.lexists(repo.root / name)}

@@ -89,7 +89,13 @@ class RunContext:
         settings = {
             name: plugin_settings(operator.settings, name, self.config) for name, operator in self.operators.items()
         }
-        return max((operator.task_runs(settings[name]) for name, operator in self.operators.items()), default=0)
+        return max(
+            (
+                operator.task_runs(self.config.proposer, self.snapshot.baseline, settings[name])
+                for name, operator in self.operators.items()
+            ),
+            default=0,
+        )
 
     @cached_property
     def batch_limits(self) -> Mapping[str, BatchLimits]:

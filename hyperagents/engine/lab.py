@@ -68,6 +68,14 @@ class RunLab:
         chosen = [(name, key) for name, key in known if tasks[name][key].id in ids] if ids else known[:count]
         if unknown := set(ids) - {tasks[name][key].id for name, key in chosen}:
             raise Refused(f"there is no learn task {min(unknown)!r}")
+        return self._run(variant, chosen)
+
+    def rerun(self, variant: Variant, examples: Sequence[ScoredExample]) -> list[ScoredExample]:
+        known = self._learn_tasks()
+        return self._run(variant, [task for each in examples if (task := (each.domain, each.task.key)) in known])
+
+    def _run(self, variant: Variant, chosen: Sequence[tuple[str, str]]) -> list[ScoredExample]:
+        tasks = {name: splits.by_key for name, splits in self._context.splits.items()}
         if len(chosen) > self.runs_left:
             raise Refused(f"that is {len(chosen)} task runs, and this proposal has {self.runs_left} left")
         self._worker.keep(variant)

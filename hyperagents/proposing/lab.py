@@ -35,3 +35,6 @@ class Lab(Protocol):
         It is paid from the run's cap. Raises `Refused` for a task that is not a `learn` task, if too few runs are left,
         or if the variant gets no score.
         """
+
+    def rerun(self, variant: Variant, examples: Sequence[ScoredExample]) -> list[ScoredExample]:
+        """As `run`, on the tasks of some of the proposer's examples."""

@@ -75,7 +75,7 @@ class Operator(ABC):
     weight: ClassVar[float] = 1.0  # how often it is tried first, beside the run's other operators
     settings: ClassVar[type[BaseModel] | None] = None  # the model of its object in the config's "settings"
 
-    def task_runs(self, settings: Any) -> int:
+    def task_runs(self, config: ProposerConfig, baseline: Variant, settings: Any) -> int:
         """The most task runs that one proposal makes through `context.lab`. The cap keeps room for them."""
         return 0
 

@@ -9,6 +9,7 @@ from hyperagents.models.messages import Body, answer_of
 from hyperagents.models.meter import Meter
 from hyperagents.proposing import plain
 from hyperagents.proposing.causes import criticism_of
+from hyperagents.proposing.lab import Lab
 from hyperagents.proposing.reading import likeliest_files, within
 from hyperagents.proposing.request import Mutation, ProposalRequest, ScoredExample
 from hyperagents.proposing.splicing import spliced
@@ -20,12 +21,18 @@ from hyperagents.util.text import one_line, shortened
 ROLE = "You are a careful Python programmer."
 PROGRAM_CHARS = 6000
 REPLY_TOKENS = 500
-_CODE_BLOCK = re.compile(r"```(?:py\w*)?[ \t]*\n(.*?)```", re.DOTALL)
+TRIES = 3
+_FAILURES = 3
+_PASSES = 2
+TASK_RUNS = TRIES * (_FAILURES + _PASSES)
+_END = "```\n\n"  # of a code block. What would follow is commentary, or worse versions.
+_CODE_BLOCK = re.compile(r"```(?:py\w*)?[ \t]*\n(.*?)(?:```|\Z)", re.DOTALL)
 _ASK = (
     "First say, in one sentence, what in these inputs the program does not handle. Then rewrite the function that is "
     "at fault, so that it handles that as well as all that it handles now. Keep its name and its parameters. Give that "
     "function and its imports in one code block, and stop."
 )
+_AGAIN = "Say in one sentence why. Then write the function in another way, in one code block, and stop."
 
 
 def is_due(request: ProposalRequest) -> bool:
@@ -34,36 +41,73 @@ def is_due(request: ProposalRequest) -> bool:
     return bool(code) and (not plain.can_change(request) or request.rng.random() < code / request.parent.chars)
 
 
-def propose(request: ProposalRequest, meter: Meter, max_tokens: int, instructions: str | None) -> Mutation:
-    """Ask for a function, and once more if the first cannot be used."""
+def propose(
+    request: ProposalRequest, meter: Meter, max_tokens: int, instructions: str | None, lab: Lab | None
+) -> Mutation:
+    """Ask for a function, run it on the tasks that were shown, and say what it still gets wrong.
+
+    Such a model often breaks what worked. The best of its tries is proposed, if that does better on those tasks.
+    """
     failures = [example for example in request.examples if not example.passed]
     if not failures:
         raise Refused("there was no failure to learn from")
+    failures = [example for example in failures if example.domain == failures[0].domain][:_FAILURES]
+    passes = [example for example in request.examples if example.passed and example.domain == failures[0].domain][
+        :_PASSES
+    ]
     paths = within(request.parent, _python_files(request), PROGRAM_CHARS)
-    same_domain = [example for example in failures if example.domain == failures[0].domain]
-    passes = [example for example in request.examples if example.passed and example.domain == failures[0].domain]
+    call = {
+        "max_tokens": min(max_tokens, REPLY_TOKENS),
+        "system": (instructions or ROLE).strip(),
+        "stop_sequences": [_END],
+    }
+    turns: list[Body] = [{"role": "user", "content": _question(request, paths, passes, failures)}]
+    best: Mutation | Refused = Refused("none of its functions did better on the tasks that it was shown")
+    best_score = sum(example.outcome.score for example in (*passes, *failures))
+    for _ in range(TRIES):
+        reply = meter.complete(call | {"messages": turns})
+        try:
+            mutation = _mutation_from(request, paths, reply)
+            if not lab or not lab.runs_left:
+                return mutation
+            results = lab.rerun(mutation.variant, [*passes, *failures])
+            wrong = [example for example in results if not example.passed]
+            if not wrong:
+                return mutation
+            if (score := sum(example.outcome.score for example in results)) > best_score:
+                best = mutation
+                best_score = score
+            objection = "\n\n".join(["With that, it gets these wrong:", *map(_case, wrong)])
+        except Refused as refusal:
+            objection = f"That cannot be used: {refusal}."
+        said = answer_of(reply).strip() or "(no reply)"
+        turns.append({"role": "assistant", "content": f"{said}\n```" if said.count("```") % 2 else said})
+        turns.append({"role": "user", "content": f"{objection}\n\n{_AGAIN}"})
+    if isinstance(best, Refused):
+        raise best
+    return best
+
+
+def is_python(part: str) -> bool:
+    return is_code(part) and part.endswith(".py")
+
+
+def _question(
+    request: ProposalRequest, paths: list[str], passes: list[ScoredExample], failures: list[ScoredExample]
+) -> str:
     parts = [
         f"{path}:\n```python\n{shortened(request.parent.texts[path].strip(), 2 * PROGRAM_CHARS)}\n```" for path in paths
     ]
     parts += plain.guidance(request)
     if passes:
         parts += ["The program gets these right, and must go on doing so:", *map(_case, passes)]
-    parts += ["It gets these wrong:", *map(_case, same_domain[: plain.FAILURES_SHOWN]), _ASK]
-    call = {"max_tokens": min(max_tokens, REPLY_TOKENS), "system": (instructions or ROLE).strip()}
-    turns: list[Body] = [{"role": "user", "content": "\n\n".join(parts)}]
-    reply = meter.complete(call | {"messages": turns})
-    try:
-        return _mutation_from(request, paths, reply)
-    except Refused as refusal:
-        turns.append({"role": "assistant", "content": answer_of(reply).strip() or "(no reply)"})
-        turns.append({"role": "user", "content": f"That cannot be used: {refusal}. {_ASK}"})
-    return _mutation_from(request, paths, meter.complete(call | {"messages": turns}))
+    return "\n\n".join([*parts, "It gets these wrong:", *map(_case, failures), _ASK])
 
 
 def _python_files(request: ProposalRequest) -> list[str]:
     """Those that define something. The ones that a failure names go first."""
     texts = request.parent.texts
-    paths = [path for path in likeliest_files(request) if is_code(path) and path.endswith(".py")]
+    paths = [path for path in likeliest_files(request) if is_python(path)]
     return [path for path in paths if "def " in texts[path] and not parse_error(path, texts[path])]
 
 
@@ -78,9 +122,9 @@ def _case(example: ScoredExample) -> str:
 
 def _mutation_from(request: ProposalRequest, paths: list[str], reply: Body) -> Mutation:
     blocks = [block for block in _CODE_BLOCK.findall(answer_of(reply)) if "def " in block]
-    if not blocks and reply.get("stop_reason") == "max_tokens":
+    if reply.get("stop_reason") == "max_tokens":
         raise Refused("its code was too long to be finished")
-    for block in blocks or [answer_of(reply)]:  # it may quote the old code first, and may go on to worse versions
+    for block in blocks or [answer_of(reply)]:  # it may quote the old code first
         try:
             variant = spliced(request.parent, paths, block)
             request.check(variant)

@@ -11,10 +11,12 @@ from hyperagents.models.names import is_small
 from hyperagents.proposing import plain, plain_code
 from hyperagents.proposing.edits import Edit, Misplaced, Move, apply_edits, apply_moves
 from hyperagents.proposing.evidence import evidence
+from hyperagents.proposing.lab import Lab
 from hyperagents.proposing.operator import Operator, OperatorContext
 from hyperagents.proposing.reading import shown_files
 from hyperagents.proposing.request import Mutation, ProposalRequest, describe
 from hyperagents.spec.config import ProposerConfig
+from hyperagents.spec.variant import Variant
 from hyperagents.util.text import one_line
 
 
@@ -27,12 +29,17 @@ class Reflect(Operator):
 
     needs_model = True
 
+    def task_runs(self, config: ProposerConfig, baseline: Variant, settings: object) -> int:
+        return plain_code.TASK_RUNS if prefers_plain(config) and any(map(plain_code.is_python, baseline)) else 0
+
     def propose(self, request: ProposalRequest, context: OperatorContext) -> Mutation:
         assert context.meter
-        return reflect(request, context.meter, context.config, context.instructions)
+        return reflect(request, context.meter, context.config, context.instructions, context.lab)
 
 
-def reflect(brief: ProposalRequest, meter: Meter, config: ProposerConfig, instructions: str | None) -> Mutation:
+def reflect(
+    brief: ProposalRequest, meter: Meter, config: ProposerConfig, instructions: str | None, lab: Lab | None = None
+) -> Mutation:
     """Ask the model for one change to the parent, in the form that suits the model.
 
     A small model is asked for one sentence, or one function. Any other is asked for edits, and for a sentence if it
@@ -41,7 +48,7 @@ def reflect(brief: ProposalRequest, meter: Meter, config: ProposerConfig, instru
     is_plain = prefers_plain(config)
     try:
         if is_plain and plain_code.is_due(brief):
-            return plain_code.propose(brief, meter, config.max_tokens, instructions)
+            return plain_code.propose(brief, meter, config.max_tokens, instructions, lab)
         if is_plain and plain.can_change(brief):
             return plain.propose(brief, meter, config.max_tokens, instructions)
         try:

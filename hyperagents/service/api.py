@@ -10,33 +10,38 @@ from fastapi.responses import PlainTextResponse
 from fastapi.sse import EventSourceResponse
 
 from hyperagents.api.project import Project
-from hyperagents.api.requests import EvolveRequest, RunRequest
+from hyperagents.api.requests import EvolveRequest
 from hyperagents.api.results import (
     Accepted,
-    CheckResult,
+    BatchPreview,
     ConfirmationPreview,
     Evidence,
+    PullRequest,
     RecordedDecision,
     Retest,
     RunStatus,
     SearchPreview,
     SearchStatus,
-    Written,
+    require_terms,
 )
 from hyperagents.api.run import Run
 from hyperagents.errors import Conflict
 from hyperagents.service.bodies import (
     Acceptance,
     Confirmation,
-    DomainList,
     Launch,
-    NewDomain,
+    Mix,
     Note,
     PromotionList,
+    PullRequestWanted,
     RunId,
+    RunIds,
     RunList,
 )
 from hyperagents.service.feed import StatusFeed
+from hyperagents.service.history_routes import history_routes
+from hyperagents.service.setup_routes import domain_routes, settings_routes
+from hyperagents.spec.options import Options
 
 
 def router(project: Project) -> APIRouter:
@@ -44,14 +49,15 @@ def router(project: Project) -> APIRouter:
         prefix="/api",
         responses={code: {"description": "Refused, with a `detail`"} for code in (400, 401, 403, 404, 409, 413)},
     )
-    for group in (_runs, _domains, _promotions):
+    for group in (_runs, history_routes, domain_routes, settings_routes, _promotions):
         routes.include_router(group(project))
     return routes
 
 
 def _search_request(launch: Launch) -> EvolveRequest:
-    options = launch.model_dump(exclude={"targets", "domains"}, exclude_none=True)
-    return EvolveRequest(targets=launch.targets, domains=launch.domains, options=options)
+    options = launch.model_dump(include=set(Options.model_fields), exclude_none=True)
+    others = launch.model_dump(include={"targets", "domains", "objective", "self_improve", "mutator"})
+    return EvolveRequest(options=options, **others)
 
 
 def _runs(project: Project) -> APIRouter:
@@ -73,7 +79,21 @@ def _runs(project: Project) -> APIRouter:
     @routes.post("", status_code=202)
     def launch(request: Launch) -> RunId:
         """Queue a run. It is a process of its own, and outlives the server."""
-        return RunId(run_id=project.prepare_search(_search_request(request)).queue())
+        prepared = project.prepare_search(_search_request(request))
+        if request.terms is not None:
+            require_terms(request.terms, prepared.estimate.terms)
+        return RunId(run_id=prepared.queue())
+
+    @routes.post("/all/estimate")
+    def estimate_all(request: Launch) -> BatchPreview:
+        """What a run for each target would take, with the caps shared among them. Nothing is spent."""
+        return project.prepare_batch(_search_request(request)).estimate
+
+    @routes.post("/all", status_code=202)
+    def launch_all(request: Launch) -> RunIds:
+        prepared = project.prepare_batch(_search_request(request))
+        require_terms(request.terms, prepared.estimate.terms)
+        return RunIds(run_ids=prepared.queue())
 
     @routes.get("/{run}")
     def show(run: str) -> RunStatus:
@@ -94,27 +114,6 @@ def _runs(project: Project) -> APIRouter:
         """Server-sent events: the run's status, each time that it changes, until the run stops."""
         async for status in feed.changes(run):
             yield status
-
-    return routes
-
-
-def _domains(project: Project) -> APIRouter:
-    routes = APIRouter(prefix="/domains", tags=["domains"])
-
-    @routes.get("")
-    def list_domains() -> DomainList:
-        return DomainList(domains=project.list_domains() if project.has_config else [])
-
-    @routes.post("", status_code=201)
-    def register(request: NewDomain) -> Written:
-        """Register scripts that are already in the repository, or a built-in domain."""
-        keys = request.model_dump(exclude={"name", "targets"}, exclude_none=True)
-        return project.register_domain(request.name, request.targets, keys)
-
-    @routes.post("/{name}/check")
-    def check(name: str) -> CheckResult:
-        """Run three of its tasks."""
-        return project.prepare_check(RunRequest(domains=[name])).run()
 
     return routes
 
@@ -152,19 +151,41 @@ def _promotions(project: Project) -> APIRouter:
         """With only some hunks, nothing is written: that mix is retested, in the run `retest`."""
         search = finished_search(run)
         asked = asked or Acceptance()
+        if asked.stale is not None and not set(search.stale()) <= set(asked.stale):
+            raise Conflict(f"it has gone stale since that was shown. {' '.join(search.stale())} Nothing was written")
         if asked.hunks is not None and (retest := search.retest(asked.hunks)):
             return retest
         return search.accept(even_if_stale=asked.even_if_stale, unproven=asked.unproven)
 
+    @routes.post("/{run}/retest/estimate")
+    def estimate_retest(run: str, asked: Mix) -> ConfirmationPreview:
+        """What a verdict on some hunks alone would take. Nothing is spent."""
+        return finished_search(run).prepare_retest(asked.hunks).estimate
+
+    @routes.post("/{run}/retest", status_code=202)
+    def retest_hunks(run: str, asked: Mix) -> Retest:
+        prepared = finished_search(run).prepare_retest(asked.hunks)
+        require_terms(asked.terms, prepared.estimate.terms)
+        return prepared.queue()
+
+    @routes.post("/{run}/pull-request")
+    def open_pull_request(run: str, asked: PullRequestWanted) -> PullRequest:
+        """Push the result's branch, and open a pull request with the server's own `gh`."""
+        return finished_search(run).open_pull_request(**asked.model_dump())
+
     @routes.post("/{run}/confirm/estimate")
     def estimate_confirmation(run: str, asked: Confirmation) -> ConfirmationPreview:
         """What testing its finalist further would take. Nothing is spent."""
-        return finished_search(run).prepare_confirmation(asked.model_dump(exclude_none=True)).estimate
+        return (
+            finished_search(run).prepare_confirmation(asked.model_dump(exclude={"terms"}, exclude_none=True)).estimate
+        )
 
     @routes.post("/{run}/confirm", status_code=202)
     def confirm(run: str, asked: Confirmation) -> RunId:
         """Queue a run that goes on testing an inconclusive or provisional finalist."""
-        return RunId(run_id=finished_search(run).prepare_confirmation(asked.model_dump(exclude_none=True)).queue())
+        prepared = finished_search(run).prepare_confirmation(asked.model_dump(exclude={"terms"}, exclude_none=True))
+        require_terms(asked.terms, prepared.estimate.terms)
+        return RunId(run_id=prepared.queue())
 
     @routes.post("/{run}/reject")
     def reject(run: str, asked: Note | None = None) -> RecordedDecision:

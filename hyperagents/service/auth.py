@@ -32,7 +32,8 @@ class AuthMiddleware:
         self._app = app
         self._token = token
         self._hosts = {*LOOPBACK, *(host.lower() for host in hosts)}
-        self._session = secrets.token_urlsafe(32)  # a cookie goes to every port of a host, so it is not the token
+        # A cookie goes to every port of a host, so it is not the token. It holds for a new server with the same token.
+        self._session = hashlib.scrypt(token.encode("utf-8", "replace"), salt=b"hyperagents", n=2**14, r=8, p=1).hex()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def with_headers(message: Message) -> None:

@@ -4,23 +4,30 @@ from __future__ import annotations
 
 import difflib
 import functools
+import json
 import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from importlib import resources
-from typing import Any
+from typing import Any, get_args
 
 import jinja2
 
 from hyperagents.api.plot import chart, plot
-from hyperagents.api.results import ComparisonStatus, Evidence, RunState
+from hyperagents.api.results import ComparisonStatus, RunState, next_steps
+from hyperagents.api.run import Run
 from hyperagents.spec.archive import Entry
+from hyperagents.spec.config import Effort, listed
 from hyperagents.spec.events import GOING
-from hyperagents.spec.wording import cost_of_proof, interval, spend
-from hyperagents.util.text import escape_controls, figure
+from hyperagents.spec.scorers import Scoring
+from hyperagents.spec.variant import lines_of
+from hyperagents.spec.wording import cost_of_proof, interval, regression, saving, spend
+from hyperagents.util.text import count, dollars, escape_controls, figure
 
-_WORDS_COMPARED = 3000  # beyond this, a hunk is shown as replaced whole
+_CHARS_COMPARED = 8000  # word by word
+_WORDS = re.compile(r"\w+|\s+|.")
+_SENTENCES = re.compile(r".+?(?:[.!?\n]\s+|\Z)", re.DOTALL)
 
 
 def page(name: str, **values: Any) -> str:
@@ -29,9 +36,14 @@ def page(name: str, **values: Any) -> str:
     )
 
 
-def review_file(evidence: Evidence) -> str:
-    """The review, with nothing to load and nothing to press."""
-    return page("review", run=evidence, style=style())
+def report_file(run: Run) -> tuple[str, str]:
+    """A file's name, and a finished run's review or comparison with nothing to load and nothing to press."""
+    status = run.status()
+    if isinstance(status, ComparisonStatus):
+        return "comparison.html", page(
+            "comparison", run=status, plot=cost_plot(status), steps=next_steps(status), style=style()
+        )
+    return "review.html", page("review", run=run.evidence(opens=True), style=style())
 
 
 @functools.cache
@@ -41,19 +53,44 @@ def style() -> str:
 
 
 def words(old: str, new: str) -> Iterator[tuple[str, str]]:
-    """Each stretch of text, with `span`, `del` or `ins`."""
-    before, after = (re.findall(r"\w+|\s+|.", text) for text in (old, new))
-    opcodes: Sequence[tuple[str, int, int, int, int]] = [("replace", 0, len(before), 0, len(after))]
-    if len(before) + len(after) < _WORDS_COMPARED:
-        opcodes = difflib.SequenceMatcher(str.isspace, before, after, autojunk=False).get_opcodes()
-    for kind, start, end, new_start, new_end in opcodes:
+    """Each stretch of text, with `span`, `del` or `ins`. A long text is compared by sentences first."""
+    size = len(old) + len(new)
+    by_sentences = size > _CHARS_COMPARED
+    before, after = (re.findall(_SENTENCES if by_sentences else _WORDS, text) for text in (old, new))
+    if by_sentences and max(len(before), len(after)) == 1:
+        before, after = (re.findall(r"\S+\s*|\s+", text) for text in (old, new))
+    start = _shared_start(before, after)
+    end = _shared_start(before[start:][::-1], after[start:][::-1])
+    same_end = "".join(before[len(before) - end :])
+    yield "span", "".join(before[:start])
+    before, after = (parts[start : len(parts) - end] for parts in (before, after))
+    matcher = difflib.SequenceMatcher(str.isspace, before, after, autojunk=by_sentences)
+    for kind, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        removed = "".join(before[old_start:old_end])
+        added = "".join(after[new_start:new_end])
         if kind == "equal":
-            yield "span", "".join(before[start:end])
-            continue
-        if start < end:
-            yield "del", "".join(before[start:end])
-        if new_start < new_end:
-            yield "ins", "".join(after[new_start:new_end])
+            yield "span", removed
+        elif by_sentences and removed and added and len(removed) + len(added) < size:
+            yield from words(removed, added)
+        else:
+            yield from ((tag, text) for tag, text in (("del", removed), ("ins", added)) if text)
+    yield "span", same_end
+
+
+def _shared_start(one: Sequence[str], other: Sequence[str]) -> int:
+    differing = (place for place, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differing, min(len(one), len(other)))
+
+
+def patch_lines(patch: str) -> Iterator[tuple[str, str]]:
+    """Each line of a patch that a reader needs, with its tag."""
+    in_hunk = False
+    for line in lines_of(patch):
+        in_hunk = line.startswith("@@") or (in_hunk and not line.startswith("diff --git"))
+        if in_hunk:
+            yield {"+": "ins", "-": "del"}.get(line[:1], "span"), line
+        elif not line.startswith(("index ", "--- ", "+++ ")):
+            yield "strong", line.removeprefix("diff --git ")
 
 
 def lineage(state: RunState) -> list[tuple[int, Entry]]:
@@ -76,10 +113,10 @@ def cost_plot(comparison: ComparisonStatus) -> dict[str, Any] | None:
         (
             (cell.usd if in_dollars else cell.seconds) or 0,
             cell.fitness,
-            cell.name,
+            str(number),
             "full" if cell.name == chosen else "partial",
         )
-        for cell in comparison.cells
+        for number, cell in enumerate(comparison.cells, 1)
         if cell.fitness is not None
     ]
     return plot(marks, "Dollars a task" if in_dollars else "Seconds a task", "Fitness", climbs=False)
@@ -90,10 +127,23 @@ def _templates() -> jinja2.Environment:
     found = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    found.globals |= {"words": words, "GOING": GOING, "chart": chart}
+    found.globals |= {
+        "words": words,
+        "patch_lines": patch_lines,
+        "regression": regression,
+        "saving": saving,
+        "SCORERS": get_args(Scoring),
+        "EFFORTS": get_args(Effort),
+        "GOING": GOING,
+        "chart": chart,
+    }
     found.filters |= {
         "score": lambda value: "" if value is None else f"{value:.3f}",
-        "points": lambda value: f"{100 * value:+.1f}",
+        "change": lambda value: f"{value:+.3f}",
+        "dollars": dollars,
+        "count": count,
+        "listed": listed,
+        "json": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
         "interval": interval,
         "cost_of_proof": cost_of_proof,
         "figure": figure,

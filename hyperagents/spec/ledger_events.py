@@ -57,6 +57,7 @@ class Reviewed(BaseEvent):
     note: str = ""
     commit: str | None = None
     unproven: bool = False  # it was accepted without having passed
+    pull_request: str | None = None  # the address of one that was opened for it
 
 
 class Learned(BaseEvent):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from hyperagents.util.text import count, dollars
@@ -59,6 +60,19 @@ def cost_of_proof(proof: Proof) -> str:
     if proof.new_tasks:
         words += f" For that, add about {count(proof.new_tasks, 'new task')}."
     return words
+
+
+def regression(cells: Sequence[str], incumbent: str) -> str:
+    """The headline of a comparison in which these cells are proven worse."""
+    return f"{' and '.join(cells)} {'is' if len(cells) == 1 else 'are'} worse than {incumbent}."
+
+
+def saving(before: float | None, after: float | None) -> str:
+    """What a change in the dollars for one task comes to. It is empty if there is none, or if it is not known."""
+    if before is None or after is None or abs(before - after) * 1000 < 0.005:
+        return ""
+    amount = dollars(1000 * abs(before - after))
+    return f"saves {amount} in 1,000 tasks" if after < before else f"costs {amount} more in 1,000 tasks"
 
 
 def interval(gain: Gain | None) -> str:

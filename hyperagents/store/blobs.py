@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from hyperagents.errors import InputError
+from hyperagents.spec.transcript import Transcript
 from hyperagents.spec.variant import Variant, digest
 from hyperagents.store.files import write_whole
 
@@ -28,6 +29,10 @@ class Blobs:
         if data is None or digest(data) != name:
             raise InputError(f"{path} is missing or damaged")
         return data
+
+    def transcript(self, name: str | None) -> Transcript:
+        """With no name, an empty one."""
+        return Transcript.model_validate_json(self.get(name)) if name else Transcript()
 
     def variant(self, name: str) -> Variant:
         return Variant.load(self.get(name))

@@ -187,6 +187,17 @@ class Repo:
         )
         return {path: 0 if added == "-" else int(added) + int(removed) for added, removed, path in rows}
 
+    def remotes(self) -> list[str]:
+        return self._line("remote").split()
+
+    def branch(self) -> str:
+        """The one that is checked out. It is empty if HEAD is detached."""
+        return self._line("branch", "--show-current")
+
+    def setting(self, name: str) -> str:
+        """It is empty if it is not set."""
+        return self._line("config", "--default=", "--", name)
+
     def other_copies(self) -> list[Path]:
         """The other folders on this machine that are known to have this history: worktrees, and local remotes."""
         lines = [*self._line("worktree", "list", "--porcelain").splitlines(), *self._line("remote", "-v").splitlines()]
@@ -319,7 +330,7 @@ class Repo:
         identity = {}
         for variable, ours in IDENTITY.items():
             part = variable.rpartition("_")[2]
-            if not os.environ.get(variable) and not self._line("config", "--default=", f"user.{part.lower()}"):
+            if not os.environ.get(variable) and not self.setting(f"user.{part.lower()}"):
                 identity[variable] = os.environ.get(f"GIT_AUTHOR_{part}") or ours
         text = _encoded(message)
         new = self._paths("ls-files", "-z", "--others", "--", *paths)

@@ -44,8 +44,13 @@ def test_code_that_changes_nothing_is_refused(code):
         splice(code)
 
 
-def test_a_reply_that_cannot_be_used_is_asked_for_again(bare, keyed):
+def test_a_reply_that_cannot_be_used_or_fails_its_tasks_is_asked_for_again(bare, keyed):
     repo = with_program(bare)
     repo.configure(proposer={"plain": True})
-    keyed.answers("I see.", f"Here it is:\n```python\n{UNITS.replace('spoken', 'solve')}```\nIt divides by 60.")
+    keyed.answers(
+        "I see.",
+        "```python\ndef solve(seconds):\n    return 'soon'\n",
+        f"Here it is:\n```python\n{UNITS.replace('spoken', 'solve')}```\nIt divides by 60.",
+    )
     assert repo.evolve("--generations", 1)["verdict"] == "promoted"
+    assert 'Output: "soon"' in keyed.requests[-1]["messages"][-1]["content"]

@@ -54,7 +54,7 @@ class TaskWriter:
         self._raw: dict[str, Any] = store.raw_config() if store.has_config else {"version": 1, "domains": {}}
         self.config: Config = parse_user_config(self._raw)
         self.name, self._domain = self._find(name, start)
-        if has_samples(store, self._domain):
+        if self._domain.get("builtin") and has_samples(store, self._domain):
             del self._domain["tasks"]
         self.written = Written(target=self._domain.get("target") or self.config.target)
 

@@ -28,6 +28,35 @@ class DomainInfo(Record):
     has_samples: bool = False  # whether its tasks are still the samples that we wrote
 
 
+class ConfigChange(Record):
+    """What an edit of the config has done."""
+
+    changed: list[str]  # keys
+    notes: list[str]
+
+
+class BrowsedTask(Record):
+    key: str  # of the task as its file has it
+    question_id: str
+    role: str  # learn, select, sealed, gates, dropped or "left out"
+    input: str
+    expected: str | None  # with any correction
+    written: str | None  # as its file has it
+    others: dict[str, Any]  # its other keys
+    is_drafted: bool  # a model wrote its label
+    decision: str | None  # the user's: approved, corrected or dropped
+
+
+class TaskPage(Record):
+    domain: str
+    total: int
+    hidden: int  # sealed tasks, until they are opened
+    to_review: int  # drafted tasks on which the user has not decided
+    can_correct: bool
+    has_more: bool  # on later pages
+    tasks: list[BrowsedTask]
+
+
 class CheckedTask(Record):
     question_id: str
     score: float

@@ -92,6 +92,7 @@ class Evidence(_Change, SearchSummary):
     notes: list[str]
     commit: str | None
     opened: bool
+    pull_request: str | None  # the address of the last that was opened for it
 
 
 class RecordedDecision(Record):
@@ -104,6 +105,19 @@ class RecordedDecision(Record):
 
 class Accepted(RecordedDecision):
     stale: list[str]
+
+
+class PullRequest(Record):
+    """Its branch has been pushed. With no `url`, it has not been opened, and `problem` says why."""
+
+    run_id: str
+    remote: str
+    branch: str
+    base: str
+    title: str
+    body: str
+    url: str | None
+    problem: str | None
 
 
 class Retest(Record):

@@ -17,6 +17,7 @@ from hyperagents.proposing.reading import files_text, listing
 from hyperagents.proposing.reflect import instructions_or_default
 from hyperagents.proposing.request import Mutation, ProposalRequest, describe
 from hyperagents.spec.config import ProposerConfig, Section
+from hyperagents.spec.variant import Variant
 from hyperagents.util.text import one_line
 
 _SHOWN_AT_ONCE = 8000  # characters. A target this small is cheaper to show than to have fetched.
@@ -41,7 +42,7 @@ class Agent(Operator):
     reads_project = True
     settings = AgentSettings
 
-    def task_runs(self, settings: AgentSettings) -> int:
+    def task_runs(self, config: ProposerConfig, baseline: Variant, settings: AgentSettings) -> int:
         return settings.max_task_runs
 
     def check(self, config: ProposerConfig) -> None:

@@ -12,6 +12,7 @@ from hyperagents.search.pooled.mixer import Mixer
 from hyperagents.search.pooled.pool import Mix
 from hyperagents.search.strategy import PERFECT
 from hyperagents.spec.jobs import ExampleRef
+from hyperagents.spec.scores import Outcome
 
 FAILURES_SHOWN = 3
 RUNS_A_FAILURE = 2  # how many tasks are run for each failure that is still lacking
@@ -50,27 +51,36 @@ class Briefing:
 
     def lacks_failures(self, parent: Mix) -> int:
         """How many more of the parent's failures a proposal should be shown than are known."""
-        return max(0, FAILURES_SHOWN - len(self._failures() - self._stale(parent)))
+        return max(0, FAILURES_SHOWN - len(self._failures_of(parent)))
 
     def tasks_to_try(self, parent: Mix, new_mix_runs: float, rng: Random) -> list[int]:
         """Where to look for the failures that are lacking: first among the earlier ones, and then among new tasks."""
         not_run = self._pool.not_run(parent)
-        earlier = sorted(self._stale(parent) & not_run)
+        earlier = sorted((self._failures() - self._failures_of(parent)) & not_run)
         unseen = sorted((self._pool.learn - self._pool.latest.keys()) & not_run)
         rng.shuffle(earlier)
         rng.shuffle(unseen)
         return (earlier + unseen)[: RUNS_A_FAILURE * self.lacks_failures(parent) + round(new_mix_runs)]
 
     def examples(self, parent: Mix, rng: Random) -> list[ExampleRef]:
-        """A few failures, and all the passes. Each is that task's latest result, on whichever mix it was run."""
+        """A few failures, and all the passes."""
         pool = self._pool
-        failures = self._failures()
-        passes = [task for task in pool.latest if task not in failures]
-        shown = self._alike(sorted(failures - self._stale(parent)), parent, rng) + passes
+        results = self._results(parent)
+        passes = [task for task, outcome in results.items() if outcome.score >= PERFECT]
+        shown = self._alike(sorted(self._failures_of(parent)), parent, rng) + passes
         return [
-            ExampleRef(domain=pool.tasks[task][0], task=pool.tasks[task][1], outcome=pool.latest[task])
-            for task in shown
+            ExampleRef(domain=pool.tasks[task][0], task=pool.tasks[task][1], outcome=results[task]) for task in shown
         ]
+
+    def _results(self, parent: Mix) -> dict[int, Outcome]:
+        """Each task's latest result, on whichever mix it was run. Other code's outputs and tracebacks would mislead."""
+        if not self._pool.has_code:
+            return self._pool.latest
+        return self._pool.prompts[parent].shown if parent in self._pool.prompts else {}
+
+    def _failures_of(self, parent: Mix) -> set[int]:
+        failures = {task for task, outcome in self._results(parent).items() if outcome.score < PERFECT}
+        return failures if self._pool.has_code else failures - self._stale(parent)
 
     def _failures(self) -> set[int]:
         return {task for task, outcome in self._pool.latest.items() if outcome.score < PERFECT}

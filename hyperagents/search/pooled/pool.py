@@ -14,6 +14,7 @@ from hyperagents.search.pooled.posterior import MAX_HUNKS, Array, Posterior
 from hyperagents.search.pooled.similarity import TaskSimilarity
 from hyperagents.search.strategy import PERFECT, SearchContext
 from hyperagents.spec.scores import Outcome
+from hyperagents.spec.targets import is_code
 
 MAX_TASKS = 300  # more tasks than this add little, and slow every step
 MAX_PROMPTS = 900  # past this, those whose results the model has forgotten are forgotten too
@@ -34,6 +35,7 @@ class Prompt:
     asked: set[int] = field(default_factory=set)  # tasks that have been run on it, or are being
     scores: dict[int, float] = field(default_factory=dict)
     left_out: set[int] = field(default_factory=set)
+    shown: dict[int, Outcome] = field(default_factory=dict)  # of code, its results that the proposer may be shown
 
     @property
     def awaited(self) -> set[int]:
@@ -50,7 +52,9 @@ class Pool:
     """All that a pooled search has learned. It numbers the tasks, hunks and prompts for the model."""
 
     def __init__(self, context: SearchContext) -> None:
-        self.hunk_index = HunkGroups(context.variants.load(context.baseline), ties=context.hunk_ids > 1)
+        baseline = context.variants.load(context.baseline)
+        self.has_code = any(map(is_code, baseline))
+        self.hunk_index = HunkGroups(baseline, ties=context.hunk_ids > 1)
         share = MAX_TASKS // (2 * len(context.select))
         seed = context.options.seed
         learn = _sample(context.learn, max(share, 10), seed)
@@ -111,6 +115,8 @@ class Pool:
         prompt.left_out |= {task for task, outcome in by_task.items() if outcome.left_out}
         scored = {task: outcome for task, outcome in by_task.items() if not outcome.left_out}
         self.latest |= {task: outcome for task, outcome in scored.items() if task in self.learn}
+        if self.has_code:
+            prompt.shown |= {task: outcome for task, outcome in scored.items() if task in self.learn}
         self.answered -= scored.keys()
         for task, outcome in scored.items():
             self.costs.observe(prompt.mix, task, outcome.cost_usd)

@@ -1,100 +1,146 @@
-// Sends each form to the API as JSON, and keeps a live run's page fresh. Replies are only ever shown as text.
+// Sends each form to the API as JSON, and keeps a live run's page fresh.
+//
+// A button, or else its form, says in data- attributes what to do: `post` and `method` are the request, `estimate` is
+// one to make and show first, `fields` names those to send, and `then` is where to go afterwards.
 "use strict";
 
-function bodyOf(form) {
-  const body = {};
-  for (const field of form.querySelectorAll("[name]")) {
-    const value = field.value.trim();
-    if (field.type === "checkbox") {
-      body[field.name] = [...(body[field.name] ?? []), ...(field.checked ? [Number(value)] : [])];
-    } else if (value) {
-      body[field.name] = field.type === "number" ? Number(value) : "list" in field.dataset ? [value] : value;
-    }
+const RETRY_MS = 2000;
+const agreed = new WeakMap(); // by form: the request whose estimate it shows, and that estimate's terms
+
+function jsonOf(field) {
+  const text = field.value.trim();
+  if ("json" in field.dataset) return JSON.parse(text);
+  if (isTick(field)) return field.checked;
+  if ("list" in field.dataset) return text ? text.split(/,\s+/) : [];
+  if (!text) return null;
+  return field.type === "number" ? Number(text) : text;
+}
+
+function bodyOf(form, button, { fields, method }) {
+  const body = button.name ? { [button.name]: button.value } : {};
+  for (const field of fieldsOf(form)) {
+    if (fields !== undefined && !fields.split(" ").includes(field.name)) continue;
+    if (field.name === "hunks") body.hunks = [...(body.hunks ?? []), ...(field.checked ? jsonOf(field) : [])];
+    else if (method === "PATCH" ? isChanged(field) : jsonOf(field) !== null) body[field.name] = jsonOf(field);
   }
   return body;
 }
 
-function say(form, lines, kind = "") {
-  const box = form.querySelector(".said");
+const element = (tag, textContent) => Object.assign(document.createElement(tag), { textContent });
+
+function say(box, lines, kind = "", texts = []) {
   box.className = `said ${kind}`;
-  box.replaceChildren(...lines.map((line) => Object.assign(document.createElement("p"), { textContent: line })));
+  box.replaceChildren(...lines.map((line) => element("p", line)), ...texts.filter(Boolean).map((text) => element("pre", text)));
 }
 
-function estimateOf({ estimate, options, targets, task_runs, billed, warnings }) {
-  const usd = estimate.usd === null ? "an unknown cost" : `up to about $${estimate.usd.toFixed(2)}`;
-  const time = estimate.seconds === null ? "" : `, and about ${Math.ceil(estimate.seconds / 60)} min`;
-  const runs = task_runs.most ? ` and about ${task_runs.most} task runs` : "";
-  return [
-    `${targets.join(", ")}: ${estimate.proposals} proposals${runs}, at ${usd}${time}.`,
-    ...(options.max_cost_usd === null ? [] : [`The cap is $${options.max_cost_usd}.`]),
-    ...(estimate.unpriced.length ? [`No cost is known for ${estimate.unpriced.join(" or ")}.`] : []),
-    ...[...new Set(Object.values(billed))].map((payer) => `Billed to ${payer}.`),
-    ...warnings,
-  ];
+// With some hunks unticked, the only button is the one that retests the others.
+const ticksOf = (form) => (form.querySelector("[name=hunks]:not(:checked)") ? "some" : "all");
+
+function refresh(form) {
+  if (agreed.delete(form)) say(form.querySelector(".said"), []);
+  for (const button of form.querySelectorAll("button")) {
+    if (button.dataset.label) button.textContent = button.dataset.label;
+    if (button.dataset.ticks) button.hidden = button.dataset.ticks !== ticksOf(form);
+  }
 }
 
-function confirmationOf({ tasks_left, task_runs, usd, options, billed, warnings }) {
-  return [
-    `${tasks_left} tasks are left: up to about ${task_runs} task runs, at ${usd === null ? "an unknown cost" : `$${usd.toFixed(2)}`}.`,
-    ...(options.max_cost_usd === null ? [] : [`The cap is $${options.max_cost_usd}.`]),
-    ...[...new Set(Object.values(billed))].map((payer) => `Billed to ${payer}.`),
-    ...warnings,
-  ];
+async function send(url, method, body) {
+  const response = await fetch(url, { method, headers: { "content-type": "application/json" }, body: JSON.stringify(body) });
+  return [response.ok, await response.json()];
 }
 
-const findingsOf = ({ domains }) =>
-  domains.flatMap(({ problems, tasks, notes }) => [
-    ...problems,
-    ...tasks.map((task) => `Task ${task.question_id} scored ${task.score}.`),
-    ...notes,
-  ]);
+function moveOn(then, reply, body) {
+  const name = reply.retest ?? reply.run_id;
+  const place = { run: `/runs/${name}`, runs: "/", domains: "/domains", domain: `/domains/${encodeURIComponent(body.name)}` }[then];
+  sessionStorage.setItem("notes", JSON.stringify([...(then === "saved" ? ["Saved."] : []), ...notesOf(reply)]));
+  if (place) location.assign(place);
+  else location.reload();
+}
+
+async function submit(form, button) {
+  const action = { method: "POST", ...form.dataset, ...button.dataset };
+  const box = form.querySelector(".said");
+  const request = () => JSON.stringify([action.post, bodyOf(form, button, action)]);
+  const asked = request();
+  const body = bodyOf(form, button, action);
+  const terms = agreed.get(form)?.request === asked ? agreed.get(form).terms : undefined;
+  const isEstimate = action.estimate && terms === undefined;
+  refresh(form);
+  const [ok, reply] = await send(isEstimate ? action.estimate : action.post, action.method, { ...body, terms });
+  if (!ok) {
+    say(box, reply.detail.split("\n"), "bad");
+  } else if (isEstimate) {
+    if (request() !== asked) return say(box, ["The form changed meanwhile. Ask for the estimate again."]);
+    say(box, estimateOf(reply));
+    agreed.set(form, { request: asked, terms: reply.terms });
+    button.dataset.label ??= button.textContent;
+    button.textContent = "Launch";
+  } else if (action.then === "check") {
+    say(box, findingsOf(reply), reply.ok ? "" : "bad", reply.ok ? [] : reply.domains.map(({ log }) => log));
+  } else if (reply.problem) {
+    const how = `${reply.branch} is pushed to ${reply.remote}. Open a pull request into ${reply.base}, with this title and body.`;
+    say(box, [reply.problem, how], "", [reply.title, reply.body]);
+  } else {
+    dropDraft(form);
+    form.reset();
+    moveOn(action.then, reply, body);
+  }
+}
 
 document.addEventListener("submit", async (event) => {
+  const form = event.target;
   event.preventDefault();
-  const form = event.target, button = event.submitter ?? form.querySelector("button");
+  if (form.hasAttribute("action")) return location.assign(`${form.getAttribute("action")}?${new URLSearchParams(new FormData(form))}`);
+  const button = event.submitter ?? form.querySelector("button");
   if (form.ariaBusy) return;
-  const estimating = form.dataset.estimate && !form.dataset.estimated;
+  if (button.dataset.ticks && button.dataset.ticks !== ticksOf(form)) return refresh(form);
+  if (button.dataset.sure && !confirm(button.dataset.sure)) return;
   form.ariaBusy = "true";
   try {
-    const response = await fetch(estimating ? form.dataset.estimate : button.dataset.post ?? form.dataset.post, {
-      method: "POST",
-      headers: { "content-type": "application/json" },
-      body: JSON.stringify(bodyOf(form)),
-    });
-    const reply = await response.json();
-    if (!response.ok) say(form, reply.detail.split("\n"), "bad");
-    else if (estimating) {
-      say(form, reply.confirms ? confirmationOf(reply) : estimateOf(reply));
-      form.dataset.estimated = "yes";
-      button.textContent = "Launch";
-    } else if (form.dataset.then === "check") say(form, findingsOf(reply), reply.ok ? "" : "bad");
-    else if (reply.retest || form.dataset.then === "run") location.assign(`/runs/${reply.retest ?? reply.run_id}`);
-    else location.reload();
+    await submit(form, button);
   } catch {
-    say(form, ["The server did not answer. Runs go on without it."], "bad");
+    say(form.querySelector(".said"), ["The server did not answer. Runs go on without it."], "bad");
   } finally {
     form.ariaBusy = null;
   }
 });
 
 document.addEventListener("input", ({ target: { form } }) => {
-  const button = form.querySelector("button");
-  if (form.dataset.estimated) {
-    delete form.dataset.estimated;
-    button.textContent = "Show the estimate";
-    say(form, []);
-  }
-  if (button.dataset.some) {
-    button.textContent = form.querySelector("[type=checkbox]:not(:checked)") ? button.dataset.some : button.dataset.all;
-  }
+  saveDraft(form);
+  refresh(form);
 });
 
+function restoreForms() {
+  for (const form of document.querySelectorAll("form[id]")) {
+    form.reset(); // a browser that brings a page back may bring its fields back too
+    restoreDraft(form);
+    refresh(form);
+  }
+}
+
 async function redraw() {
-  const fresh = new DOMParser().parseFromString(await (await fetch(location.href)).text(), "text/html");
+  const response = await fetch(location.href);
+  if (response.status === 401) throw new Error("The server has a new token. Open the link that it printed.");
+  if (!response.ok) throw new Error("The server cannot show this page.");
+  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   const focusable = () => [...document.querySelectorAll("main :is(a, button, [tabindex])")];
   const place = focusable().indexOf(document.activeElement);
   document.querySelector("main").replaceWith(fresh.querySelector("main"));
+  restoreForms();
   focusable()[place]?.focus({ preventScroll: true });
+}
+
+async function reconnect() {
+  const banner = document.querySelector("#banner");
+  try {
+    await redraw();
+    say(banner, []);
+    setTimeout(follow, RETRY_MS / 4);
+  } catch (error) {
+    const why = error instanceof TypeError ? "It is being tried again. Runs go on without it." : error.message;
+    say(banner, [`Contact with the server is lost, so this page may be out of date. ${why}`], "bad");
+    setTimeout(reconnect, RETRY_MS);
+  }
 }
 
 function follow() {
@@ -102,13 +148,20 @@ function follow() {
   if (!live) return;
   const events = new EventSource(live.dataset.live);
   let turn = Promise.resolve();
-  events.onmessage = ({ data }) => {
-    turn = turn.catch(() => {}).then(redraw);
-    if (!["queued", "running"].includes(JSON.parse(data).status)) {
-      events.close();
-      turn.then(follow); // the list of runs goes on to the next one
-    }
+  events.onerror = () => {
+    events.close(); // also when the run has stopped. The list of runs then goes on to the next one.
+    turn.then(reconnect);
+  };
+  events.onmessage = () => {
+    turn = turn.then(redraw).catch(() => {});
   };
 }
 
-document.addEventListener("DOMContentLoaded", follow);
+document.addEventListener("DOMContentLoaded", () => {
+  restoreForms();
+  say(document.querySelector("#banner"), JSON.parse(sessionStorage.getItem("notes") ?? "[]"));
+  sessionStorage.removeItem("notes");
+  follow();
+});
+
+window.addEventListener("pageshow", ({ persisted }) => persisted && location.reload());

@@ -1,0 +1,138 @@
+"""Browsing a domain's tasks, and deciding on one. Decisions go to a file of ours: task files are never rewritten."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from typing import Any, Literal
+
+from hyperagents.authoring.scaffold import DOMAINS
+from hyperagents.commands.config_edits import save, stranded_by, written_domain
+from hyperagents.commands.results.checks import BrowsedTask, ConfigChange, TaskPage
+from hyperagents.engine.configuration import parse_user_config
+from hyperagents.errors import InputError, NotFound
+from hyperagents.evaluation import splits
+from hyperagents.evaluation.past import Past
+from hyperagents.evaluation.registry import kind_of
+from hyperagents.formats.corrections import Correction, Corrections, corrected, key_of
+from hyperagents.formats.files import dump_json
+from hyperagents.spec.config import listed
+from hyperagents.spec.ledger_events import Reviewed
+from hyperagents.spec.tasks import MODEL_LABELLED, expected_of, task_input
+from hyperagents.store.files import write_whole
+from hyperagents.store.project import ProjectStore
+from hyperagents.store.snapshot import normalize
+
+PAGE = 50
+Decision = Literal["approved", "corrected", "dropped", "undecided"]
+
+
+class TaskReview:
+    def __init__(self, store: ProjectStore, name: str) -> None:
+        self._store = store
+        self._name = name
+        self._written, self._keys = written_domain(store, name)
+        config = parse_user_config(self._written | {"domains": {name: self._keys}})
+        self._targets = [
+            normalize(store.root, target) for target in listed(config.domains[name].target or config.target)
+        ]
+        self._domain = config.domains[name]
+        self._corrections = Corrections.read(store.root, self._domain.corrections)
+        parts = kind_of(self._domain).divide(name, self._domain, store.root, self._targets).values()
+        files = [file for part in parts for file in kind_of(part).read_tasks(part, store.root).values()]
+        self._tasks = {key_of(task): task for _, tasks in files for task in tasks}
+
+    def page(self, page: int = 0, *, text: str = "", to_review: bool = False) -> TaskPage:
+        """`text` and `to_review` narrow the list."""
+        roles = self._roles()
+        tasks = [self._browsed(key, roles) for key in self._tasks]
+        is_open = self._store.ledger.was_opened(self._ledger_name)
+        shown = [task for task in tasks if is_open or task.role != "sealed"]
+        hidden = len(tasks) - len(shown)
+        shown = [
+            task for task in shown if text.casefold() in f"{task.question_id} {task.input} {task.expected}".casefold()
+        ]
+        if to_review:
+            shown = [task for task in shown if task.is_drafted and not task.decision]
+        return TaskPage(
+            domain=self._name,
+            total=len(shown),
+            hidden=hidden,
+            to_review=sum(task.is_drafted and not task.decision for task in tasks),
+            has_more=len(shown) > (page + 1) * PAGE,
+            can_correct=bool(self._domain.task_files),
+            tasks=shown[page * PAGE : (page + 1) * PAGE],
+        )
+
+    def open_sealed(self) -> None:
+        """That is recorded, since a note that is written afterwards could give them away."""
+        opened = Reviewed(run_id=self._ledger_name, decision="opened", targets=self._targets, variant=None)
+        self._store.ledger.record_review(opened)
+
+    def decide(self, key: str, decision: Decision, expected: str | None) -> ConfigChange:
+        if key not in self._tasks:
+            raise NotFound(f"the domain {self._name} has no such task. Its file may have changed")
+        if not self._domain.task_files:
+            raise InputError(f"the tasks of {self._name} are your tests. Change those")
+        if (decision == "corrected") != bool(expected and expected.strip()):
+            raise InputError("a correction needs the right answer, and no other decision takes one")
+        task = self._tasks[key]
+        decided = {other: each for other, each in self._corrections.tasks.items() if other != key}
+        if decision != "undecided":
+            answer = _typed_like(task.get("expected"), expected) if expected else None
+            decided[key] = Correction(question_id=str(task["question_id"]), decision=decision, expected=answer)
+        notes = stranded_by(self._store, [self._name])
+        file = self._domain.corrections or f"{DOMAINS}/{self._name}/corrections.json"
+        write_whole(self._store.root / file, dump_json(Corrections(tasks=decided).model_dump(exclude_none=True)))
+        if not self._domain.corrections:
+            self._keys["corrections"] = file
+            save(self._store, self._written, ["corrections"], [self._name], [])
+        return ConfigChange(changed=[file], notes=notes)
+
+    @property
+    def _ledger_name(self) -> str:
+        return f"the domain {self._name}"
+
+    def _roles(self) -> dict[str, str]:
+        """By the key of each task as it is run. Domains are split together, so those that can be read take part."""
+        listings = {}
+        for name, keys in self._written["domains"].items():
+            with contextlib.suppress(InputError):
+                config = parse_user_config(self._written | {"domains": {name: keys}})
+                domain = config.domains[name]
+                parts = kind_of(domain).divide(name, domain, self._store.root, listed(domain.target or config.target))
+                listings |= {(name, part): splits.load(self._store.root, each) for part, each in parts.items()}
+        resolved = splits.resolve(
+            {part: listing for (_, part), listing in listings.items()}, Past(self._store.past_tasks())
+        )
+        ours = [resolved[part] for name, part in listings if name == self._name]
+        return {task.key: role for each in ours for role, tasks in reversed(list(each)) for task in tasks}
+
+    def _browsed(self, key: str, roles: dict[str, str]) -> BrowsedTask:
+        written = self._tasks[key]
+        correction = self._corrections.tasks.get(key)
+        task = corrected(written, correction)
+        decision = correction.decision if correction else None
+        return BrowsedTask(
+            key=key,
+            question_id=str(task["question_id"]),
+            role="dropped" if decision == "dropped" else roles.get(key_of(task), "left out"),
+            input=task_input(task),
+            expected=expected_of(task),
+            written=expected_of(written),
+            others={
+                name: task[name] for name in task if name not in ("question_id", "input", "expected", *MODEL_LABELLED)
+            },
+            is_drafted=MODEL_LABELLED.items() <= task.items(),
+            decision=decision,
+        )
+
+
+def _typed_like(old: Any, text: str) -> Any:
+    """An answer that was a number, a list or an object is corrected with another."""
+    if old is None or isinstance(old, str):
+        return text
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        raise InputError(f"this task's answer is JSON, such as {json.dumps(old)[:60]}, and that is not") from None
