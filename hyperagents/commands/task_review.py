@@ -95,7 +95,7 @@ class TaskReview:
 
     def _roles(self) -> dict[str, str]:
         """By the key of each task as it is run. Domains are split together, so those that can be read take part."""
-        listings = {}
+        listings: dict[tuple[str, str], splits.Listing] = {}
         for name, keys in self._written["domains"].items():
             with contextlib.suppress(InputError):
                 config = parse_user_config(self._written | {"domains": {name: keys}})

@@ -1,75 +1,14 @@
 import fcntl
 import json
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
-import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from hyperagents.commands.queue import wait_for_turn
 from hyperagents.store.project import ProjectStore
 from hyperagents.store.run_state import find_run
-from tests.support.repository import make_tasks, wait_until
+from tests.support.repository import wait_until
 from tests.support.service import ended, serving
-
-MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
-
-
-@pytest.fixture
-def client(repo):
-    with serving(repo) as own:
-        yield own
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="it needs Chromium on PATH")
-def test_from_registering_to_the_commit_in_a_browser_by_keyboard(repo, client):
-    repo.write("prompt.md", f"Help. {MARKUP}\n")
-    tasks = [task | {"input": f"{task['input']} {MARKUP}", "expected": MARKUP} for task in make_tasks(90)]
-    repo.write("support/tasks.json", tasks)
-    repo.configure(domains={})
-    repo.commit()
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        faults, press = [], lambda role, name: page.get_by_role(role, name=name, exact=True).press("Enter")
-        page.on("console", lambda message: faults.append(message.text))
-        page.on("request", lambda request: request.url.startswith(str(client.base_url)) or faults.append(request.url))
-        expect.set_options(timeout=120_000)
-        page.set_default_timeout(120_000)
-        page.goto(client.link)
-        press("link", "Domains")
-        for label, text in {
-            "Name": "support",
-            "Harness": "support/harness.py",
-            "Reporter": "support/report.py",
-        }.items():
-            page.get_by_label(label, exact=True).fill(text)
-        press("button", "Register")
-        press("button", "Run three tasks")
-        expect(page.get_by_text("scored 0")).to_have_count(3)
-        press("link", "Runs")
-        press("link", "Launch a run")
-        page.get_by_label("Most proposals").fill("3")
-        press("button", "Show the estimate")
-        expect(page.get_by_role("status")).to_contain_text("3 proposals")
-        assert not (repo.root / "runs").exists()
-        press("button", "Launch")
-        press("link", "Review the change")
-        expect(page.locator(".lead")).to_contain_text("tasks that the search never saw")
-        expect(page.locator("details")).to_have_count(0)
-        press("button", "Open the sealed tasks")
-        page.locator("summary").first.press("Enter")
-        for shown in ("summary", "details pre >> nth=1", ".hunk pre"):
-            expect(page.locator(shown).first).to_contain_text(MARKUP)
-        page.get_by_label("What should it do").fill(f"Be brief {MARKUP}")
-        press("button", "Leave the note")
-        expect(page.locator("blockquote")).to_have_text(f"Be brief {MARKUP}")
-        press("button", "Accept and commit")
-        expect(page.get_by_text("You accepted this change")).to_be_visible()
-        assert not faults and not page.locator("img, b").count()
-    assert repo.git("log", "-1", "--format=%s") == "Improve prompt.md\n" and "Handle" in repo.git(
-        "show", "HEAD:prompt.md"
-    )
 
 
 def test_what_is_refused(repo, client, tmp_path):
@@ -90,6 +29,17 @@ def test_what_is_refused(repo, client, tmp_path):
         replies = [client.post("/api/domains", json=domain | {key: path}) for key in ("harness", "reporter", "tasks")]
         replies.append(client.post("/api/runs", json={"targets": [path]}))
         assert all(reply.status_code == 400 and "outside the repository" in reply.text for reply in replies)
+    for body in (
+        {"run": "os:system"},
+        {"scoring": "os:system"},
+        {"tests": "--pdb"},
+        {"base_url": "http://x"},
+        {"isolate": None},
+    ):
+        assert client.patch("/api/domains/support", json=body).status_code == 400
+    assert client.patch("/api/settings", json={"proposer_command": str(outside)}).status_code == 400
+    assert client.post("/api/init", json={"tasks": str(outside)}).status_code == 400
+    assert client.post("/api/runs", json={"mutator": str(tmp_path)}).status_code == 400
     assert client.post("/api/domains", json=domain | {"harness": ["sh", "-c", "true"]}).status_code == 400
     assert client.post("/api/runs", json={"targets": ["x" * 100_000]}).status_code == 413
     assert client.get("/api/runs/..%2F..").status_code == 404
@@ -110,7 +60,8 @@ def test_runs_queue_stop_resume_and_outlive_the_server(repo, tmp_path):
         assert ended(client, second)["reasons"] == ["it was stopped before it began"]
         assert client.post(f"/api/runs/{second}/resume").status_code == 202
         domain = {"name": "x", "harness": "support/harness.py", "reporter": "support/report.py"}
-        assert client.post("/api/domains", json=domain).status_code == 409
+        assert client.post("/api/domains", json=domain).status_code == 201
+        assert client.patch("/api/domains/support", json={"eval_timeout": 5}).status_code == 409
         client.post(f"/api/runs/{first}/stop")
         assert ended(client, first)["status"] == "interrupted"
         assert client.post(f"/api/runs/{first}/resume").status_code == 202

@@ -8,10 +8,12 @@ from tests.support.repository import wait_until
 
 
 @contextlib.contextmanager
-def serving(repo):
-    child = repo.spawn("serve", "--port", "0")
+def serving(repo, port=0, token=None):
+    """`token` is the one in the environment, if there is one."""
+    child = repo.spawn("serve", "--port", str(port))
     link = child.stdout.readline().split()[-1]
-    address, token = link.split("/login?token=")
+    address, printed = link.split("/login?token=")
+    link, token = link.replace(printed, token or printed), token or printed
     try:
         with httpx2.Client(
             base_url=address, headers={"authorization": f"Bearer {token}"}, trust_env=False, timeout=120
