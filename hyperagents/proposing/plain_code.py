@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import difflib
+import itertools
 import re
 
 from hyperagents.errors import Refused
@@ -21,10 +23,12 @@ from hyperagents.util.text import one_line, shortened
 ROLE = "You are a careful Python programmer."
 PROGRAM_CHARS = 6000
 REPLY_TOKENS = 500
-TRIES = 3
+TRIES = 4
 _FAILURES = 3
 _PASSES = 2
 TASK_RUNS = TRIES * (_FAILURES + _PASSES)
+_DIFFERENCES = 3
+_WORD = re.compile(r"\s*(?:\w+|\S)")
 _END = "```\n\n"  # of a code block. What would follow is commentary, or worse versions.
 _CODE_BLOCK = re.compile(r"```(?:py\w*)?[ \t]*\n(.*?)(?:```|\Z)", re.DOTALL)
 _ASK = (
@@ -46,7 +50,9 @@ def propose(
 ) -> Mutation:
     """Ask for a function, run it on the tasks that were shown, and say what it still gets wrong.
 
-    Such a model often breaks what worked. The best of its tries is proposed, if that does better on those tasks.
+    Such a model often breaks what worked, and can mend that when it is told. But it holds to a wrong idea of the cause,
+    so after a function that fixed nothing it starts afresh, with one failure. The best of its tries is proposed, if
+    that does better on those tasks.
     """
     failures = [example for example in request.examples if not example.passed]
     if not failures:
@@ -62,6 +68,7 @@ def propose(
         "stop_sequences": [_END],
     }
     turns: list[Body] = [{"role": "user", "content": _question(request, paths, passes, failures)}]
+    one_by_one = itertools.cycle(sorted(failures, key=lambda example: len(example.task.input)))
     best: Mutation | Refused = Refused("none of its functions did better on the tasks that it was shown")
     best_score = sum(example.outcome.score for example in (*passes, *failures))
     for _ in range(TRIES):
@@ -77,6 +84,9 @@ def propose(
             if (score := sum(example.outcome.score for example in results)) > best_score:
                 best = mutation
                 best_score = score
+            if {example.task.key for example in failures} <= {example.task.key for example in wrong}:
+                turns = [{"role": "user", "content": _question(request, paths, passes, [next(one_by_one)])}]
+                continue
             objection = "\n\n".join(["With that, it gets these wrong:", *map(_case, wrong)])
         except Refused as refusal:
             objection = f"That cannot be used: {refusal}."
@@ -115,9 +125,27 @@ def _case(example: ScoredExample) -> str:
     lines = [f"Input: {plain.quoted(example.task.input)}", f"Output: {plain.quoted(example.outcome.output)}"]
     if not example.passed and example.task.expected:
         lines.append(f"Right output: {plain.quoted(example.task.expected)}")
+        lines += _differences(example.outcome.output, example.task.expected)
     if not example.passed and (criticism := criticism_of(example)):
         lines.append(f"What went wrong: {shortened(criticism, 2 * plain.FIELD_CHARS)}")
     return "\n".join(lines)
+
+
+def _differences(output: str, expected: str) -> list[str]:
+    """Where two texts that are much alike differ, in words. A small model overlooks that."""
+    found = _WORD.findall(output[: plain.FIELD_CHARS])
+    wanted = _WORD.findall(expected[: plain.FIELD_CHARS])
+    changes = []
+    for kind, start, end, wanted_start, wanted_end in difflib.SequenceMatcher(None, found, wanted).get_opcodes():
+        old = plain.quoted("".join(found[start:end]))
+        new = plain.quoted("".join(wanted[wanted_start:wanted_end]))
+        if kind != "equal":
+            changes.append(
+                {"delete": f"{old} should not be there", "insert": f"{new} is missing"}.get(
+                    kind, f"{old} should be {new}"
+                )
+            )
+    return [f"Difference: {', and '.join(changes)}"] if 0 < len(changes) <= _DIFFERENCES else []
 
 
 def _mutation_from(request: ProposalRequest, paths: list[str], reply: Body) -> Mutation:

@@ -44,7 +44,7 @@ def test_code_that_changes_nothing_is_refused(code):
         splice(code)
 
 
-def test_a_reply_that_cannot_be_used_or_fails_its_tasks_is_asked_for_again(bare, keyed):
+def test_a_reply_that_cannot_be_used_is_objected_to_and_one_that_fixes_nothing_is_forgotten(bare, keyed):
     repo = with_program(bare)
     repo.configure(proposer={"plain": True})
     keyed.answers(
@@ -53,4 +53,6 @@ def test_a_reply_that_cannot_be_used_or_fails_its_tasks_is_asked_for_again(bare,
         f"Here it is:\n```python\n{UNITS.replace('spoken', 'solve')}```\nIt divides by 60.",
     )
     assert repo.evolve("--generations", 1)["verdict"] == "promoted"
-    assert 'Output: "soon"' in keyed.requests[-1]["messages"][-1]["content"]
+    told, afresh = (request["messages"] for request in keyed.requests[-2:])
+    assert "That cannot be used" in told[-1]["content"]
+    assert [turn["content"].count("Right output:") for turn in afresh] == [1]
