@@ -30,7 +30,8 @@ def impatient(monkeypatch):
 
 
 def with_pattern(repo, server, task, **keys):
-    use_prompt_domain(repo, server, **keys)
+    use_prompt_domain(repo, server)
+    repo.configure(domains={"p": repo.config["domains"]["p"] | keys})
     repo.write("tasks.json", [{"question_id": n, "input": f"question {n}", "expected": "a"} | task for n in range(3)])
     server.answer = lambda request: ALMOST
 

@@ -50,7 +50,7 @@ def test_it_pushes_one_commit_and_opens_a_pull_request_in_which_text_stays_text(
     assert repo.git("status", "--porcelain") == "" and "Handle" not in repo.read("prompt.md")
     arguments, body = json.loads(asked.read_text())
     assert arguments[:5] == ["pr", "create", f"--head={branch}", "--base=main", "--title=Improve prompt.md"]
-    assert "30 sealed tasks" in body and "95% interval" in body and "octocat" in body and "question" not in body
+    assert "20 sealed tasks" in body and "95% interval" in body and "octocat" in body and "question" not in body
     assert not any(text in body for text in (" <img", "@octocat", "#1", " [link]", "://", " `code", "\x1b"))
 
     with_gh(tmp_path, monkeypatch, f"sys.exit('a pull request already exists: {URL}')")
