@@ -98,7 +98,8 @@ class MutatorGuard:
 
     def __init__(self, context: RunContext) -> None:
         assert context.mutator
-        self._guard = Guard(Snapshot([FOLDER], context.mutator, Variant({})), context.splits, Config(domains={}))
+        snapshot = Snapshot([FOLDER], context.mutator, Variant({}))
+        self._guard = Guard(snapshot, context.splits, Config(domains={}), is_filled=False)
         self.rules = self._guard.rules
 
     def check(self, parent: Variant, seen: Collection[str], variant: Variant) -> None:

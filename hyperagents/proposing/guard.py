@@ -38,7 +38,10 @@ _MARKER = re.compile(r"^[ \t]*(<!--.*?-->)[ \t]*\r?$", re.MULTILINE)
 class Guard:
     """Refuses a variant that breaks a rule. Making one raises `InputError` if the baseline itself could not pass."""
 
-    def __init__(self, snapshot: Snapshot, splits: Mapping[str, Splits], config: Config) -> None:
+    def __init__(
+        self, snapshot: Snapshot, splits: Mapping[str, Splits], config: Config, *, is_filled: bool = True
+    ) -> None:
+        """`is_filled` is false for text in which nothing would ever fill a placeholder."""
         self._snapshot = snapshot
         self._baseline = snapshot.baseline
         chars = self._baseline.chars
@@ -52,7 +55,7 @@ class Guard:
         traits = [traits_of(domain) for domain in config.domains.values()]
         self._is_code = any(domain.runs_code for domain in traits)
         self._is_always_loaded = {domain.is_always_loaded for domain in traits} == {True}
-        self._has_templates = bool(traits) and not self._is_always_loaded
+        self._has_templates = is_filled and not self._is_always_loaded
         self._named = {file_of(target) for domain in config.domains.values() for target in listed(domain.target)}
         # Nothing would show what a change to the other half of an agent or a skill did.
         untested = {domain.untested_part for domain in traits}

@@ -9,24 +9,9 @@ from pathlib import PurePosixPath
 EVERY_DESCRIPTION = "*"  # as a key
 _PROSE = ("", ".md", ".mdx", ".txt", ".prompt", ".j2", ".jinja", ".jinja2", ".hbs", ".tmpl", ".xml")
 _CODE = (
-    *(
-        ".py",
-        ".pyi",
-        ".js",
-        ".mjs",
-        ".cjs",
-        ".jsx",
-        ".ts",
-        ".tsx",
-        ".sh",
-        ".bash",
-        ".zsh",
-        ".rb",
-        ".php",
-        ".pl",
-        ".lua",
-    ),
-    *(".go", ".rs", ".java", ".kt", ".scala", ".swift", ".c", ".h", ".cc", ".cpp", ".hpp", ".cs", ".r", ".jl", ".ex"),
+    *(".py", ".pyi", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx"),
+    *(".sh", ".bash", ".zsh", ".rb", ".php", ".pl", ".lua", ".r", ".jl", ".ex"),
+    *(".go", ".rs", ".java", ".kt", ".scala", ".swift", ".c", ".h", ".cc", ".cpp", ".hpp", ".cs"),
 )
 
 
