@@ -1,6 +1,6 @@
 """Evolve the `python-agent` example with the embedded model, which both routes its requests and writes the edits.
 
-python benchmarks/code_target.py [--seeds 3] [--generations 4] [--self-improve] [--keep FOLDER]
+python benchmarks/code_target.py [--seeds 3] [--generations 5] [--self-improve] [--keep FOLDER]
 """
 
 import argparse
@@ -23,7 +23,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--generations", type=int, default=4)
+    parser.add_argument("--generations", type=int, default=5)
     parser.add_argument("--self-improve", action="store_true")
     parser.add_argument("--keep", type=Path, help="a folder for the repositories")
     given = parser.parse_args()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import itertools
 import re
@@ -14,7 +15,7 @@ from hyperagents.proposing.causes import criticism_of
 from hyperagents.proposing.lab import Lab
 from hyperagents.proposing.reading import likeliest_files, within
 from hyperagents.proposing.request import Mutation, ProposalRequest, ScoredExample
-from hyperagents.proposing.splicing import spliced
+from hyperagents.proposing.splicing import falling_back, spliced
 from hyperagents.proposing.syntax import parse_error
 from hyperagents.spec.targets import is_code
 from hyperagents.spec.variant import Variant, diff
@@ -26,7 +27,7 @@ REPLY_TOKENS = 500
 TRIES = 4
 _FAILURES = 3
 _PASSES = 2
-TASK_RUNS = TRIES * (_FAILURES + _PASSES)
+TASK_RUNS = (TRIES + 1) * (_FAILURES + _PASSES)
 _DIFFERENCES = 3
 _WORD = re.compile(r"\s*(?:\w+|\S)")
 _END = "```\n\n"  # of a code block. What would follow is commentary, or worse versions.
@@ -50,17 +51,16 @@ def propose(
 ) -> Mutation:
     """Ask for a function, run it on the tasks that were shown, and say what it still gets wrong.
 
-    Such a model often breaks what worked, and can mend that when it is told. But it holds to a wrong idea of the cause,
-    so after a function that fixed nothing it starts afresh, with one failure. The best of its tries is proposed, if
-    that does better on those tasks.
+    Such a model can mend a function that is nearly right. But it holds to a wrong idea of the cause, and repeats
+    itself, so after a function that brought nothing new it starts afresh, with one failure. The best of its tries is
+    proposed, if that does better on those tasks.
     """
     failures = [example for example in request.examples if not example.passed]
     if not failures:
         raise Refused("there was no failure to learn from")
-    failures = [example for example in failures if example.domain == failures[0].domain][:_FAILURES]
-    passes = [example for example in request.examples if example.passed and example.domain == failures[0].domain][
-        :_PASSES
-    ]
+    alike = [example for example in request.examples if example.domain == failures[0].domain]
+    failures = [example for example in alike if not example.passed][:_FAILURES]
+    passes = [example for example in alike if example.passed][:_PASSES]
     paths = within(request.parent, _python_files(request), PROGRAM_CHARS)
     call = {
         "max_tokens": min(max_tokens, REPLY_TOKENS),
@@ -69,22 +69,21 @@ def propose(
     }
     turns: list[Body] = [{"role": "user", "content": _question(request, paths, passes, failures)}]
     one_by_one = itertools.cycle(sorted(failures, key=lambda example: len(example.task.input)))
-    best: Mutation | Refused = Refused("none of its functions did better on the tasks that it was shown")
-    best_score = sum(example.outcome.score for example in (*passes, *failures))
+    drafts = _Drafts(request, passes, failures)
+    if lab and not lab.runs_left:  # a model that was first asked for edits has no task runs of its own
+        lab = None
     for _ in range(TRIES):
+        if lab and lab.runs_left < len(passes) + len(failures):
+            break
         reply = meter.complete(call | {"messages": turns})
         try:
-            mutation = _mutation_from(request, paths, reply)
-            if not lab or not lab.runs_left:
-                return mutation
-            results = lab.rerun(mutation.variant, [*passes, *failures])
-            wrong = [example for example in results if not example.passed]
-            if not wrong:
-                return mutation
-            if (score := sum(example.outcome.score for example in results)) > best_score:
-                best = mutation
-                best_score = score
-            if {example.task.key for example in failures} <= {example.task.key for example in wrong}:
+            variant = _variant_from(request, paths, reply)
+            if not lab:
+                return Mutation(variant, _summary(request.parent, variant))
+            wrong = drafts.add(variant, lab)
+            if wrong == []:
+                break
+            if wrong is None:
                 turns = [{"role": "user", "content": _question(request, paths, passes, [next(one_by_one)])}]
                 continue
             objection = "\n\n".join(["With that, it gets these wrong:", *map(_case, wrong)])
@@ -93,9 +92,49 @@ def propose(
         said = answer_of(reply).strip() or "(no reply)"
         turns.append({"role": "assistant", "content": f"{said}\n```" if said.count("```") % 2 else said})
         turns.append({"role": "user", "content": f"{objection}\n\n{_AGAIN}"})
-    if isinstance(best, Refused):
-        raise best
-    return best
+    if drafts.best == request.parent:
+        raise Refused("none of its functions did better on the tasks that it was shown")
+    return Mutation(drafts.best, _summary(request.parent, drafts.best))
+
+
+class _Drafts:
+    """Runs each draft on the tasks that were shown, and keeps the best."""
+
+    def __init__(self, request: ProposalRequest, passes: list[ScoredExample], failures: list[ScoredExample]) -> None:
+        self.best = request.parent
+        self._request = request
+        self._shown = [*passes, *failures]
+        self._failed = {example.task.key for example in failures}
+        self._best_score = sum(example.outcome.score for example in self._shown)
+        self._tried: set[str] = set()
+
+    def add(self, draft: Variant, lab: Lab) -> list[ScoredExample] | None:
+        """What it gets wrong. None if it is a repeat, or fixes nothing.
+
+        Such a model often writes the new case in place of the old. So a draft that breaks a task is tried again, with
+        the old code behind it.
+        """
+        if draft.digest in self._tried:
+            return None
+        wrong = self._run(draft, lab)
+        keys = {example.task.key for example in wrong}
+        if self._failed <= keys:
+            return None
+        if keys - self._failed and (both := falling_back(self._request.parent, draft)) != draft:
+            with contextlib.suppress(Refused):
+                self._request.check(both)
+                if not self._run(both, lab):
+                    return []
+        return wrong
+
+    def _run(self, draft: Variant, lab: Lab) -> list[ScoredExample]:
+        self._tried.add(draft.digest)
+        results = lab.rerun(draft, self._shown)
+        score = sum(example.outcome.score for example in results)
+        if score > self._best_score:
+            self.best = draft
+            self._best_score = score
+        return [example for example in results if not example.passed]
 
 
 def is_python(part: str) -> bool:
@@ -148,7 +187,7 @@ def _differences(output: str, expected: str) -> list[str]:
     return [f"Difference: {', and '.join(changes)}"] if 0 < len(changes) <= _DIFFERENCES else []
 
 
-def _mutation_from(request: ProposalRequest, paths: list[str], reply: Body) -> Mutation:
+def _variant_from(request: ProposalRequest, paths: list[str], reply: Body) -> Variant:
     blocks = [block for block in _CODE_BLOCK.findall(answer_of(reply)) if "def " in block]
     if reply.get("stop_reason") == "max_tokens":
         raise Refused("its code was too long to be finished")
@@ -156,7 +195,7 @@ def _mutation_from(request: ProposalRequest, paths: list[str], reply: Body) -> M
         try:
             variant = spliced(request.parent, paths, block)
             request.check(variant)
-            return Mutation(variant, _summary(request.parent, variant))
+            return variant
         except Refused as reason:
             refusal = reason
     raise refusal

@@ -46,6 +46,29 @@ def spliced(variant: Variant, paths: Sequence[str], code: str) -> Variant:
     return variant.with_texts({path: _saved_like(variant.texts[path], texts[path]) for path in changed})
 
 
+def falling_back(before: Variant, after: Variant) -> Variant:
+    """`after`, but a changed function that ends by giving up, as `return 0` does, goes on to its old body instead."""
+    texts = {}
+    for path in before.differs_in(after):
+        was, text = (side.texts[path].replace("\r\n", "\n").removeprefix("\ufeff") for side in (before, after))
+        for old in _definitions(was):
+            new = next((each for each in _definitions(text) if _name_of(each) == _name_of(old)), None)
+            if isinstance(old, _FUNCTION) and isinstance(new, _FUNCTION) and ast.dump(old) != ast.dump(new):
+                body = old.body[1:] if ast.get_docstring(old) else old.body
+                if body and body[0].lineno > old.lineno and _gives_up(new):
+                    source = "".join(lines_of(was)[body[0].lineno - 1 : old.end_lineno])
+                    text = _replaced(text, new.body[-1], textwrap.dedent(source).rstrip("\n") + "\n")
+        texts[path] = _saved_like(after.texts[path], text)
+    return after.with_texts(texts)
+
+
+def _gives_up(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+    last = function.body[-1]
+    return (
+        last.lineno > function.body[0].lineno and isinstance(last, ast.Return) and isinstance(last.value, ast.Constant)
+    )
+
+
 def _name_of(statement: ast.stmt) -> str | None:
     match statement:
         case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name) | ast.ClassDef(name=name):

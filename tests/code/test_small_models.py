@@ -3,7 +3,7 @@
 import pytest
 
 from hyperagents.errors import Refused
-from hyperagents.proposing.splicing import spliced
+from hyperagents.proposing.splicing import falling_back, spliced
 from hyperagents.spec.variant import Variant
 from tests.support.program import UNITS, with_program
 
@@ -36,6 +36,15 @@ def test_a_function_takes_its_namesakes_place_with_what_it_needs_and_no_more():
 
 def test_a_method_is_indented_to_its_class():
     assert splice("@staticmethod\ndef read(text):\n    return 1\n") == FILE.replace("0", "1")
+
+
+def test_a_function_that_gives_up_can_fall_back_on_its_old_body():
+    before = Variant({}).with_texts({"a.py": FILE})
+    new_case = "def solve(text):\n  if not text:\n    return 1\n  return None\n"
+    both = falling_back(before, spliced(before, ["a.py"], new_case))
+    assert both.texts["a.py"].endswith("def solve(text):\n  if not text:\n    return 1\n  return text\n")
+    whole = spliced(before, ["a.py"], "def solve(text):\n    text += '!'\n    return text\n")
+    assert falling_back(before, whole) == whole
 
 
 @pytest.mark.parametrize("code", ["def solve(text):\n    return text", "def other():\n    pass", "Sorry, I cannot."])
