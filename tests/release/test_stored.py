@@ -14,6 +14,7 @@ from hyperagents.store.project import ProjectStore
 from tests.engine import test_confirm
 from tests.release import scenarios
 from tests.release.surface import FIXTURES, keys, lost, recorded
+from tests.support.server import edits
 
 RESULTS = recorded("results")
 ARCHIVES = sorted(path.name.removesuffix(".tar.gz") for path in FIXTURES.glob("*.tar.gz"))
@@ -120,6 +121,18 @@ def test_a_journal_of_format_2_keeps_what_was_left_out_and_resumes(stored, keyed
     assert (result["verdict"], result["gain"]["tasks"]) == ("promoted", RESULTS["reflect-paused"]["gain"]["tasks"])
     assert "left out" in result["warnings"][0] and "Route tickets" in str(keyed.requests)
     assert repo.events(result["run_id"], "evaluated")[0]["standing"]["tasks"] == 24
+
+
+def test_a_run_with_new_files_a_mutator_and_corrections_is_read_and_resumes(stored, keyed):
+    repo = stored("mutator-paused")
+    assert "Handle shipping." in repo.json("archive", "--gen", 1, "--transcript")["turns"][-1]["text"]
+    assert "+Name the topic." in repo.run("mutator", "diff", "--version", 1).stdout
+    mended = edits(("", "Handle refunds."), path="prompts/main.md")
+    keyed.answer = lambda request: mended if "output_config" in request else scenarios.model(request)
+    assert repo.json("evolve", "--resume")["verdict"] == "promoted"
+    repo.run("accept")
+    assert repo.read("prompts/note0.md").strip() == "Handle shipping."
+    assert sum(repo.json("domain", "list")["domains"][0]["tasks"].values()) == len(scenarios.tasks()) - 1
 
 
 def test_a_run_made_with_a_plugin_is_read_and_accepted_without_it(stored):
