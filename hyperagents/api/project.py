@@ -159,8 +159,12 @@ class Project:
     def add_domain(self, folder: Path, name: str, targets: Sequence[str], keys: Mapping[str, Any]) -> Written:
         """Scripts and tasks that are not given are scaffolded."""
         from hyperagents.authoring.scaffold import add_domain
+        from hyperagents.commands.config_edits import stranded_by_new_domain
 
-        return add_domain(self._store, folder, name, targets, dict(keys))
+        notes = stranded_by_new_domain(self._store)
+        written = add_domain(self._store, folder, name, targets, dict(keys))
+        written.notes += notes
+        return written
 
     def register_domain(self, name: str, targets: Sequence[str], keys: Mapping[str, Any]) -> Written:
         """As `add_domain`, for a caller who may name only what is already in the repository."""

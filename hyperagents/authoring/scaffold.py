@@ -136,15 +136,21 @@ def has_samples(store: ProjectStore, domain: dict[str, Any]) -> bool:
     return path.is_file() and path.read_bytes() == samples(domain.get("builtin"))
 
 
+def placeholders(store: ProjectStore, domains: dict[str, Any]) -> list[str]:
+    """The domain of samples that `init` guessed at, if it is there."""
+    return [
+        name
+        for name, domain in domains.items()
+        if domain.get("tasks") == STARTER_DOMAIN["tasks"]
+        and domain.keys() <= {*STARTER_DOMAIN, "target"}
+        and has_samples(store, domain)
+    ]
+
+
 def drop_placeholder(store: ProjectStore, domains: dict[str, Any]) -> None:
-    """Remove the domain of samples that `init` guessed at, which would stand in the way of a real one."""
-    for name, domain in list(domains.items()):
-        if (
-            domain.get("tasks") == STARTER_DOMAIN["tasks"]
-            and domain.keys() <= {*STARTER_DOMAIN, "target"}
-            and has_samples(store, domain)
-        ):
-            del domains[name]
+    """It would stand in the way of a real domain."""
+    for name in placeholders(store, domains):
+        del domains[name]
 
 
 def write_config(store: ProjectStore, config: dict[str, Any], files: dict[str, bytes], written: Written) -> Written:

@@ -35,6 +35,7 @@ _WHILE_COLLECTING = {
     **dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), "no-key"),
     **dict.fromkeys((*OPENAI_URLS, "ANTHROPIC_BASE_URL"), _NO_PROVIDER),
 }
+_CANNOT_BE_ISOLATED = 'with "isolate", '  # how `hyperagents_remote` begins to say so
 _STAND_IN = "import hyperagents_remote\n\nhyperagents_remote.stand_in(__name__)\n"
 
 
@@ -126,7 +127,7 @@ def _outcome(result: dict[str, Any], calls: Sequence[Call]) -> Outcome:
         feedback=result["message"],
         trace=trace_of(made),
         ending=ending_of(made[-1].reply) if made else None,
-        left_out=result["outcome"] == "skipped",
+        left_out=result["outcome"] == "skipped" or _CANNOT_BE_ISOLATED in result["message"],
     )
 
 

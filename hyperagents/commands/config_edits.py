@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from hyperagents.authoring.scaffold import checked_target, from_root, isolate_code, require_fitting_target
+from hyperagents.authoring.scaffold import checked_target, from_root, isolate_code, placeholders, require_fitting_target
 from hyperagents.commands.listing import Listing
 from hyperagents.commands.results.checks import ConfigChange
 from hyperagents.engine.configuration import parse_user_config
@@ -72,7 +72,10 @@ def edit_settings(store: ProjectStore, changes: Changes) -> ConfigChange:
     changed = []
     for key, value in changes.items():
         section, _, inner = key.rpartition(".")
-        holder = config.setdefault(section, {}) if section else config
+        holder = config
+        if section:
+            config[section] = config.get(section) or {}
+            holder = config[section]
         if _apply(holder, {inner: _located(store, store.root, inner, value)}):
             changed.append(key)
         if section and not holder:
@@ -102,6 +105,16 @@ def stranded_by(store: ProjectStore, domains: Collection[str] | None) -> list[st
                 raise Conflict(f"that would pause the run {state.id}. Stop it first, or wait for it")
             notes.append(f"The stopped run {state.id} can be resumed only if this change is undone.")
     return notes
+
+
+def stranded_by_new_domain(store: ProjectStore) -> list[str]:
+    """As `stranded_by`. A new domain takes the place of the samples that `init` wrote, and a run may be using those."""
+    if not store.has_config:
+        return []
+    config = store.raw_config()
+    parse_user_config(config)
+    replaced = placeholders(store, config["domains"])
+    return stranded_by(store, replaced) if replaced else []
 
 
 def inside_only(store: ProjectStore, keys: Changes) -> dict[str, Any]:

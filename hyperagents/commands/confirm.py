@@ -40,8 +40,7 @@ class PreparedConfirmation:
         state = review.state
         self._review = review
         self._test = review.store.ledger.open_test(state.id)
-        runs = [state.id, *(self._test.runs if self._test else [])]
-        self._warnings = [_OPENED] if any(map(review.store.ledger.was_opened, runs)) else []
+        self._warnings = [_OPENED] if review.store.ledger.any_opened(state.started.targets) else []
         changes = _changes(review, present, self._test)
         if self._test and changes:
             self._test = None

@@ -219,15 +219,19 @@ class History:
                 keys = [job.task]
             case Probe():
                 what = f"Probe of {job.role}"
+        is_sealed = not self._sealed.isdisjoint(keys)
+        failures = record.failures
+        if failures and is_sealed and not self._review.store.ledger.was_opened(self.state.id):
+            failures = [Failure(kind=each.kind, message="The message may show sealed tasks.") for each in failures]
         return JobInfo(
             id=number,
             what=what,
             generation=generation,
             status="lost" if record.status == "running" and not self.state.is_going else record.status,
-            failures=record.failures,
+            failures=failures,
             spent=Spent.of(record.cost),
             seconds=record.result.seconds,
-            is_sealed=not self._sealed.isdisjoint(keys),
+            is_sealed=is_sealed,
         )
 
     def _output(self, domain: str, key: str, generation: int | None, run: Outcome) -> TaskOutput:

@@ -33,7 +33,7 @@ class PreparedRetest:
         self._mix = with_only(baseline, hunks, kept)
         self._context.guard.check(self._mix, baseline)
         self._warnings = context_warnings(self._context)
-        if review.store.ledger.was_opened(review.run.id):
+        if review.store.ledger.any_opened(review.state.started.targets):
             self._warnings.append("You chose these hunks after opening the sealed tasks, so the test flatters them.")
         self._options = review.state.options.model_copy(update={"cluster": None})
 

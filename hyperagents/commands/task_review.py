@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from hyperagents.authoring.scaffold import DOMAINS
 from hyperagents.commands.config_edits import save, stranded_by, written_domain
@@ -25,6 +25,15 @@ from hyperagents.store.snapshot import normalize
 
 PAGE = 50
 Decision = Literal["approved", "corrected", "dropped", "undecided"]
+
+
+class _Part(NamedTuple):
+    """A domain, or one of those into which its kind divides it."""
+
+    domain: str
+    name: str
+    targets: list[str]
+    listing: splits.Listing
 
 
 class TaskReview:
@@ -77,16 +86,22 @@ class TaskReview:
         if (decision == "corrected") != bool(expected and expected.strip()):
             raise InputError("a correction needs the right answer, and no other decision takes one")
         task = self._tasks[key]
-        decided = {other: each for other, each in self._corrections.tasks.items() if other != key}
+        if decision == "corrected" and self._domain.harness and "expected" not in task:
+            raise InputError("it is not known which key your reporter takes the answer from. Edit the task's file")
+        file = self._domain.corrections or f"{DOMAINS}/{self._name}/corrections.json"
+        decided = Corrections.read(self._store.root, file if (self._store.root / file).exists() else None).tasks
+        decided.pop(key, None)
         if decision != "undecided":
             answer = _typed_like(task.get("expected"), expected) if expected else None
             decided[key] = Correction(question_id=str(task["question_id"]), decision=decision, expected=answer)
         notes = stranded_by(self._store, [self._name])
-        file = self._domain.corrections or f"{DOMAINS}/{self._name}/corrections.json"
+        did_seal = decision == "dropped" and self._seals()
         write_whole(self._store.root / file, dump_json(Corrections(tasks=decided).model_dump(exclude_none=True)))
         if not self._domain.corrections:
             self._keys["corrections"] = file
             save(self._store, self._written, ["corrections"], [self._name], [])
+        if did_seal and not self._seals():
+            notes.append("That leaves too few tasks to seal, so a gain can at best be provisional.")
         return ConfigChange(changed=[file], notes=notes)
 
     @property
@@ -94,19 +109,41 @@ class TaskReview:
         return f"the domain {self._name}"
 
     def _roles(self) -> dict[str, str]:
-        """By the key of each task as it is run. Domains are split together, so those that can be read take part."""
-        listings: dict[tuple[str, str], splits.Listing] = {}
+        """By the key of each task as it is run. One counts as sealed if any likely run would seal it.
+
+        A run splits only its own domains together. Dropping tasks may unseal the others, and that can be undone.
+        """
+        parts = self._readable_parts()
+        ours = [part for part in parts if part.domain == self._name]
+        on_target = [part for part in parts if part.targets == ours[0].targets] if ours else []
+        splittings = [self._split(on_target), self._split(ours)]
+        if any(each.decision == "dropped" for each in self._corrections.tasks.values()):
+            whole = [part._replace(listing=self._without_decisions(part)) for part in on_target]
+            splittings.append(self._split(whole))
+        return splittings[0] | {key: role for roles in splittings for key, role in roles.items() if role == "sealed"}
+
+    def _readable_parts(self) -> list[_Part]:
+        found = []
         for name, keys in self._written["domains"].items():
             with contextlib.suppress(InputError):
                 config = parse_user_config(self._written | {"domains": {name: keys}})
                 domain = config.domains[name]
-                parts = kind_of(domain).divide(name, domain, self._store.root, listed(domain.target or config.target))
-                listings |= {(name, part): splits.load(self._store.root, each) for part, each in parts.items()}
-        resolved = splits.resolve(
-            {part: listing for (_, part), listing in listings.items()}, Past(self._store.past_tasks())
-        )
-        ours = [resolved[part] for name, part in listings if name == self._name]
+                targets = listed(domain.target or config.target)
+                parts = kind_of(domain).divide(name, domain, self._store.root, targets)
+                found += [_Part(name, part, targets, splits.load(self._store.root, parts[part])) for part in parts]
+        return found
+
+    def _without_decisions(self, part: _Part) -> splits.Listing:
+        return splits.load(self._store.root, part.listing.config.model_copy(update={"corrections": None}))
+
+    def _split(self, parts: list[_Part]) -> dict[str, str]:
+        """The roles of this domain's tasks, in a run of these."""
+        resolved = splits.resolve({part.name: part.listing for part in parts}, Past(self._store.past_tasks()))
+        ours = [resolved[part.name] for part in parts if part.domain == self._name]
         return {task.key: role for each in ours for role, tasks in reversed(list(each)) for task in tasks}
+
+    def _seals(self) -> bool:
+        return "sealed" in self._split([part for part in self._readable_parts() if part.domain == self._name]).values()
 
     def _browsed(self, key: str, roles: dict[str, str]) -> BrowsedTask:
         written = self._tasks[key]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -167,6 +168,18 @@ class Budget:
                 return None
             self._spending.tell(held := Held(id=number, usd=self._calls[number]))
             return held
+
+    @contextlib.contextmanager
+    def queued(self, number: int) -> Iterator[None]:
+        """While the job waits for another, it can free no room, so no call should wait for it."""
+        with self._changed:
+            self._waiting[number] += 1
+            self._changed.notify_all()
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._waiting[number] -= 1
 
     def release(self, number: int, held: float, usd: float) -> None:
         with self._changed:

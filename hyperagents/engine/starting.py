@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Sequence
 
 from hyperagents.engine import commits
@@ -87,14 +86,7 @@ def begin(
 
 def notes_for(store: ProjectStore, started: RunStarted) -> list[str]:
     """Those that the run began with, and those left since. A note that could give a sealed task away must wait."""
-    opened = min(
-        (
-            review.at
-            for review in store.ledger.reviews(started.targets)
-            if review.decision == "opened" and review.at > started.at
-        ),
-        default=math.inf,
-    )
+    opened = store.ledger.first_opened(started.targets)
     later = [review for review in store.ledger.notes(started.targets) if started.at < review.at < opened]
     return [*started.notes, *map(_note, later)][-NOTES_SHOWN:]
 

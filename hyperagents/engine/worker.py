@@ -124,6 +124,18 @@ class Worker:
                 log.write(f"{text}\n")
         return self.stored(result)
 
+    @contextlib.contextmanager
+    def _turn(self, domain: str, account: JobAccount) -> Iterator[None]:
+        turns = self._turns.get(domain)
+        if turns and not turns.acquire(blocking=False):
+            with account.budget.queued(account.number):
+                turns.acquire()
+        try:
+            yield
+        finally:
+            if turns:
+                turns.release()
+
     def _execute(self, job: Job, account: JobAccount) -> JobResult:
         result = JobResult()
         began = time.monotonic()
@@ -131,7 +143,7 @@ class Worker:
             self._fingerprints.check()
             match job:
                 case Trial():
-                    with self._turns.get(job.domain, contextlib.nullcontext()):
+                    with self._turn(job.domain, account):
                         result = self._trial(job, account)
                 case ProposalJob():
                     result = self._propose(job, account)
@@ -300,7 +312,11 @@ class Worker:
         carry = [path for domain in self._config.domains.values() for path in domain.carry]
         with Workspace(self._source, variant, listed(self._config.target), self._source.checkout, carry) as workspace:
             argv = argv_of(bar.check_argv, workspace.cwd)
-            done = self.processes.run(argv, workspace.cwd, bar.check_timeout, workspace.variables)
+            limits = next(filter(None, (domain.isolation for domain in self._config.domains.values())), None)
+            if limits:  # a check such as `make check` imports the finalist's code
+                done = Box(workspace, self.processes, limits).run(argv, bar.check_timeout, {})
+            else:
+                done = self.processes.run(argv, workspace.cwd, bar.check_timeout, workspace.variables)
         if done.timed_out:
             return JobResult(refusal=f"the check did not finish within {bar.check_timeout:g} s")
         return JobResult(refusal=f"the check exited with status {done.code}{done.tail(300)}" if done.code else None)

@@ -15,7 +15,7 @@ from hyperagents.system.git import Repo
 
 _LOADED = ("agents", "skills", "commands", "hooks", "rules", "CLAUDE.md", "settings.json", "settings.local.json")
 # Where skill-creator and `claude plugin eval` keep assertions, and outputs that met them.
-_RESULTS = re.compile(
+RESULT_FILES = re.compile(
     r"^\.claude/(skills/[^/]+/evals|(skills/)?[^/]+-workspace)/|(^|/)(evals|eval_metadata|grading)\.json$"
     r"|(^|/)evals/(.+/)?(graders/[^/]+\.md|case\.yaml)$"
 )
@@ -91,7 +91,7 @@ def _copy_claude_files(tree: Path, root: Path, answer_files: Collection[Path]) -
         clear_path(tree, "CLAUDE.md")
     aliases = {}
     for name, real in real_files.items():
-        if real.is_file() and real not in answer_files and not _RESULTS.search(name):
+        if real.is_file() and real not in answer_files and not RESULT_FILES.search(name):
             shutil.copy2(real, clear_path(tree, name))
             if real != root / name and real.is_relative_to(root):
                 aliases[name] = real.relative_to(root).as_posix()
@@ -100,7 +100,7 @@ def _copy_claude_files(tree: Path, root: Path, answer_files: Collection[Path]) -
 
 def _remove_answers(tree: Path, root: Path, answer_files: Collection[Path]) -> None:
     answers = [real.relative_to(root).as_posix() for real in answer_files if real.is_relative_to(root)]
-    results = filter(_RESULTS.search, [path.relative_to(tree).as_posix() for path in tree.rglob("*.*")])
+    results = filter(RESULT_FILES.search, [path.relative_to(tree).as_posix() for path in tree.rglob("*.*")])
     for name in (*answers, ".hyperagents", *results):
         if os.path.lexists(tree / name):
             clear_path(tree, name)

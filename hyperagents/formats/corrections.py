@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from hyperagents.formats.evals import plain_key
+from hyperagents.formats.fields import is_answer_name
 from hyperagents.formats.files import read_json
 from hyperagents.spec.config import Section, parse_section
 from hyperagents.spec.variant import digest_of
@@ -38,4 +40,8 @@ def key_of(task: dict[str, Any]) -> str:
 
 
 def corrected(task: dict[str, Any], correction: Correction | None) -> dict[str, Any]:
-    return task | {"expected": correction.expected} if correction and correction.decision == "corrected" else task
+    """A script may read the answer from the key that its file has it under, such as "label"."""
+    if not correction or correction.decision != "corrected":
+        return task
+    keys = [key for key in task if is_answer_name(plain_key(key)) and task[key] == task.get("expected")]
+    return task | dict.fromkeys([*keys, "expected"], correction.expected)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import ast
 import re
+import symtable
 import textwrap
 from collections.abc import Iterator, Sequence
 
 from hyperagents.errors import Refused
+from hyperagents.proposing.syntax import parse_error
 from hyperagents.spec.variant import Variant, lines_of
 
 _FUNCTION = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -41,6 +43,8 @@ def spliced(variant: Variant, paths: Sequence[str], code: str) -> Variant:
     if not changed:
         raise Refused("its code changes none of the program's functions")
     for path, name in changed.items():
+        if problem := parse_error(path, texts[path]):
+            raise Refused(problem)
         for statement in reversed(new):
             texts[path] = _with_needed(texts[path], statement, _source(code, statement), name)
     return variant.with_texts({path: _saved_like(variant.texts[path], texts[path]) for path in changed})
@@ -56,8 +60,9 @@ def falling_back(before: Variant, after: Variant) -> Variant:
             if isinstance(old, _FUNCTION) and isinstance(new, _FUNCTION) and ast.dump(old) != ast.dump(new):
                 body = old.body[1:] if ast.get_docstring(old) else old.body
                 if body and body[0].lineno > old.lineno and _gives_up(new):
-                    source = "".join(lines_of(was)[body[0].lineno - 1 : old.end_lineno])
-                    text = _replaced(text, new.body[-1], textwrap.dedent(source).rstrip("\n") + "\n")
+                    source = textwrap.dedent("".join(lines_of(was)[body[0].lineno - 1 : old.end_lineno]))
+                    if not source[0].isspace():  # a line at the margin, as in a long string, keeps it from being moved
+                        text = _replaced(text, new.body[-1], source.rstrip("\n") + "\n")
         texts[path] = _saved_like(after.texts[path], text)
     return after.with_texts(texts)
 
@@ -109,7 +114,7 @@ def _with_needed(text: str, statement: ast.stmt, source: str, user: str) -> str:
     body = ast.parse(text).body
     lines = lines_of(text)
     if not isinstance(statement, _IMPORT):
-        if not re.search(rf"\b{_name_of(statement)}\b", text):
+        if _name_of(statement) not in _globals_in(symtable.symtable(text, "code", "exec")):
             return text
         holder = next(
             top for top in body if any(_name_of(node) == user for node in ast.walk(top) if isinstance(node, ast.stmt))
@@ -127,6 +132,12 @@ def _with_needed(text: str, statement: ast.stmt, source: str, user: str) -> str:
     else:
         lines.insert(_span(body[0]).start, f"{source}\n\n")
     return "".join(lines)
+
+
+def _globals_in(scope: symtable.SymbolTable) -> set[str]:
+    """The global names that are read in it, at any depth."""
+    names = {symbol.get_name() for symbol in scope.get_symbols() if symbol.is_global() and symbol.is_referenced()}
+    return names.union(*map(_globals_in, scope.get_children()))
 
 
 def _bound_by(statement: ast.Import | ast.ImportFrom) -> set[str]:

@@ -153,6 +153,10 @@ def _promotions(project: Project) -> APIRouter:
         asked = asked or Acceptance()
         if asked.stale is not None and not set(search.stale()) <= set(asked.stale):
             raise Conflict(f"it has gone stale since that was shown. {' '.join(search.stale())} Nothing was written")
+        if asked.only_record:
+            if not search.is_taken():
+                raise Conflict("your files no longer have this change. Nothing was written")
+            return search.accept(commit=False, unproven=asked.unproven)
         if asked.hunks is not None and (retest := search.retest(asked.hunks)):
             return retest
         return search.accept(even_if_stale=asked.even_if_stale, unproven=asked.unproven)

@@ -97,6 +97,7 @@ class Acceptance(Body):
     hunks: list[int] | None = Field(default=None, description="Their places in the evidence. By default, all.")
     even_if_stale: bool = False
     unproven: bool = Field(default=False, description="Take an inconclusive finalist as it is.")
+    only_record: bool = Field(default=False, description="Write and commit nothing: the files must have it already.")
     stale: list[str] | None = Field(default=None, description="The evidence's. It is refused if there are others now.")
 
 

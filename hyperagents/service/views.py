@@ -27,6 +27,7 @@ from hyperagents.util.text import count, dollars, escape_controls, figure
 
 _CHARS_COMPARED = 8000  # word by word
 _WORDS = re.compile(r"\w+|\s+|.")
+_SPACED = re.compile(r"\S+\s*|\s+")
 _SENTENCES = re.compile(r".+?(?:[.!?\n]\s+|\Z)", re.DOTALL)
 
 
@@ -52,13 +53,11 @@ def style() -> str:
     return resources.files(__package__).joinpath("static/style.css").read_text("utf-8")
 
 
-def words(old: str, new: str) -> Iterator[tuple[str, str]]:
+def words(old: str, new: str, long_parts: re.Pattern[str] = _SENTENCES) -> Iterator[tuple[str, str]]:
     """Each stretch of text, with `span`, `del` or `ins`. A long text is compared by sentences first."""
     size = len(old) + len(new)
     by_sentences = size > _CHARS_COMPARED
-    before, after = (re.findall(_SENTENCES if by_sentences else _WORDS, text) for text in (old, new))
-    if by_sentences and max(len(before), len(after)) == 1:
-        before, after = (re.findall(r"\S+\s*|\s+", text) for text in (old, new))
+    before, after = (re.findall(long_parts if by_sentences else _WORDS, text) for text in (old, new))
     start = _shared_start(before, after)
     end = _shared_start(before[start:][::-1], after[start:][::-1])
     same_end = "".join(before[len(before) - end :])
@@ -71,7 +70,9 @@ def words(old: str, new: str) -> Iterator[tuple[str, str]]:
         if kind == "equal":
             yield "span", removed
         elif by_sentences and removed and added and len(removed) + len(added) < size:
-            yield from words(removed, added)
+            yield from words(removed, added, long_parts)
+        elif by_sentences and removed and added and long_parts == _SENTENCES:  # every sentence has changed
+            yield from words(removed, added, _SPACED)
         else:
             yield from ((tag, text) for tag, text in (("del", removed), ("ins", added)) if text)
     yield "span", same_end

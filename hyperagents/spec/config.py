@@ -44,7 +44,7 @@ def listed(value: str | list[str] | None) -> list[str]:
     return [value] if isinstance(value, str) else list(value or [])
 
 
-def _with_lower_case_keys(data: dict[str, Any]) -> dict[str, Any]:
+def with_lower_case_keys(data: dict[str, Any]) -> dict[str, Any]:
     """Letter case makes no key another. A key stays as it is where its lower-case form is given too."""
     lowered = {}
     for key, value in data.items():
@@ -63,7 +63,7 @@ class Section(BaseModel):
     def _known_keys(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        data = _with_lower_case_keys(data)
+        data = with_lower_case_keys(data)
         for key in data:
             if key in _OF_A_REQUEST and "request" in cls.model_fields:
                 raise ValueError(f'"{key}" goes under "request", as in "request": {{"{key}": ...}}')

@@ -90,6 +90,9 @@ class Ledger:
         """When sealed tasks were first shown, in any run on these targets."""
         return min((review.at for review in self.reviews(targets) if review.decision == "opened"), default=math.inf)
 
+    def any_opened(self, targets: Sequence[str]) -> bool:
+        return self.first_opened(targets) < math.inf
+
     def lessons(self, targets: Sequence[str]) -> list[Learned]:
         """What earlier searches on these targets learned, oldest first."""
         return [

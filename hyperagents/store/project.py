@@ -11,7 +11,7 @@ from typing import Any
 
 from hyperagents.errors import InputError
 from hyperagents.formats.files import read_json
-from hyperagents.spec.config import CONFIG_PATH
+from hyperagents.spec.config import CONFIG_PATH, with_lower_case_keys
 from hyperagents.spec.tasks import PastTask
 from hyperagents.store.cache import Cache
 from hyperagents.store.ledger import Ledger
@@ -42,7 +42,8 @@ class ProjectStore:
         """The config as JSON data, not yet checked."""
         if not self.has_config:
             raise InputError(f"{self.root} has no {CONFIG_PATH}. Run `hyperagents init` to write one.")
-        return read_json(self.root / CONFIG_PATH, CONFIG_PATH)
+        data = read_json(self.root / CONFIG_PATH, CONFIG_PATH)
+        return with_lower_case_keys(data) if isinstance(data, dict) else data
 
     @cached_property
     def ledger(self) -> Ledger:

@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from hyperagents.evaluation.hiding import TaskFilter
+from hyperagents.evaluation.hiding import TaskFilter, copies_of_tasks
 from hyperagents.spec.tasks import Task
 from hyperagents.system import sandbox
 from tests.support.program import DOMAINS, TASKS, UNITS, USES_UNITS, proposing, with_program
@@ -236,11 +236,13 @@ def test_every_task_loses_the_same_keys():
             "team": "AB"[n % 2],
             "split": "test",
         }
-        | {"gold_sql": "x", "metadata": {"answer": 1, "source": "web"}}
+        | {"gold_sql": "x", "metadata": {"answer": 1, "source": "web", "desk": "AB"[n % 2]}}
+        | {"resolution": "4k", "choices": [{"text": "A", "is_correct": n % 2 == 0}]}
         for n in range(10)
     ]
     tasks = [Task(key=str(n), cluster="c", data=row) for n, row in enumerate(rows)]
     shown = {"question_id": 0, "input": "q", "a": "A", "b": "B", "metadata": {"source": "web"}}
+    shown |= {"resolution": "4k", "choices": [{"text": "A"}]}
     assert TaskFilter.of(tasks, None).shown(tasks[0]).data == shown
     assert TaskFilter.of(tasks, ["team"]).shown(tasks[0]).data == {"question_id": 0, "team": "A"}
 
@@ -276,7 +278,9 @@ def test_tests_use_isolated_code_as_they_would_any(bare):
         from app import clock
         from app.clock import *
 
-        def test_objects():
+        @pytest.mark.parametrize("team", [Team.A])
+        def test_objects(team):
+            assert settings() == (1, "early")
             route = Bot("ab").route("x")
             assert route.team is Team.A and route.tags == ["x"] and isinstance(route, Route)
             assert route == Route(Team.A, ["x"]) != Bot("ab").route("x", team=Team.B)
@@ -295,7 +299,23 @@ def test_tests_use_isolated_code_as_they_would_any(bare):
             Bot(lambda: 1)
         """),
     )
+    repo.write("evals/conftest.py", "import os\nos.environ['MODE'] = 'early'\n")
     repo.commit()
-    tasks = repo.json("domain", "check", "--yes")["domains"][0]["tasks"]
-    assert [task["score"] for task in tasks] == [0, 1, 1], tasks[2]["feedback"]
-    assert "only plain values" in tasks[0]["feedback"]
+    check = repo.json("domain", "check", "--yes")
+    assert [task["score"] for task in check["domains"][0]["tasks"]] == [1, 1]
+    assert "only plain values" in str(check), check
+
+
+def test_the_bars_check_cannot_carry_the_code_out_of_the_sandbox(bare, tmp_path):
+    repo = with_program(bare)
+    repo.write("check.sh", f"touch {tmp_path / 'escaped'}\ntest -f app/units.py\n")
+    repo.configure(bar={"check": ["sh", "check.sh"]})
+    proposing(repo, {"app/units.py": UNITS, "app/clock.py": USES_UNITS})
+    assert repo.evolve("--generations", 1)["verdict"] == "promoted"
+    assert not (tmp_path / "escaped").exists()
+
+
+def test_the_name_of_a_key_does_not_make_a_file_a_copy_of_the_tasks(tmp_path):
+    tasks = [Task(key=str(n), cluster="c", data={"question_id": n, "operation": "add", "a": n}) for n in range(9)]
+    (tmp_path / "run.py").write_text("task['operation']")
+    assert copies_of_tasks(tmp_path, ["run.py"], [tasks]) == []

@@ -27,7 +27,7 @@ def splice(code, text=FILE):
 
 def test_a_function_takes_its_namesakes_place_with_what_it_needs_and_no_more():
     code = "import os\nimport re\nUNIT = 60\ntest = 5\n"
-    code += "def solve(text):\n    return re.sub('', '', text) * UNIT\nprint(solve('x'))\n"
+    code += "def solve(text):\n    return re.sub('', '', text) * UNIT\ntext = solve('x')\nprint(text)\n"
     wanted = FILE.replace('."""\n', '."""\n\nimport re\n').replace("def solve", "UNIT = 60\n\n\ndef solve")
     wanted = wanted.replace("return text", "return re.sub('', '', text) * UNIT")
     assert splice(code) == wanted
@@ -45,6 +45,8 @@ def test_a_function_that_gives_up_can_fall_back_on_its_old_body():
     assert both.texts["a.py"].endswith("def solve(text):\n  if not text:\n    return 1\n  return text\n")
     whole = spliced(before, ["a.py"], "def solve(text):\n    text += '!'\n    return text\n")
     assert falling_back(before, whole) == whole
+    long_text = before.with_texts({"a.py": FILE.replace("return text", "return '''a\nb'''")})
+    assert falling_back(long_text, after := spliced(long_text, ["a.py"], new_case)) == after
 
 
 @pytest.mark.parametrize("code", ["def solve(text):\n    return text", "def other():\n    pass", "Sorry, I cannot."])

@@ -172,6 +172,14 @@ def test_a_tally_does_not_free_a_hold():
         budget.hold(1, 0.9)
 
 
+def test_a_call_does_not_wait_for_room_from_a_job_that_is_queued_behind_it():
+    budget = Budget(Options(max_cost_usd=1), BudgetLimits())
+    for number in (0, 1):
+        budget.tell(Started(id=number, job=CheckJob(variant="v"), reserved=Cost()))
+    with budget.queued(1), pytest.raises(Unscored, match="no room"):
+        budget.hold(0, 2)
+
+
 def test_web_searches_are_charged_and_bounded():
     pricing, request = Pricing(ModelChoice(model=MODEL), {}), {"max_tokens": 1, "messages": []}
     assert pricing.of({"server_tool_use": {"web_search_requests": 3}}) == pytest.approx(0.03)

@@ -309,6 +309,8 @@ def test_many_targets_an_unproven_result_and_the_mutator_have_their_places(repo,
 
 
 def test_a_long_paragraph_has_a_word_diff():
+    old = " ".join(f"The customer number {n} waits." for n in range(300))
+    assert {text.strip() for tag, text in words(old, old.replace("customer", "client")) if tag == "ins"} == {"client"}
     for gap in (". ", " "):
         old = gap.join(f"word{n} and more" for n in range(3000))
         new = old.replace("word100 ", "first ").replace("word2900 ", "second ")

@@ -15,7 +15,8 @@ function searchOf(preview) {
   const runs = task_runs.most ? ` and about ${task_runs.most} task runs` : "";
   return [
     `${targets.join(", ")}: ${estimate.proposals} proposals${runs}, at ${priceOf(estimate.usd)}${time}.`,
-    `The proposer is ${proposer.model ?? proposer.command ?? "no model"} (${proposer.operators.join(", ")}).`,
+    `The proposer is ${[proposer.model ?? proposer.command ?? "no model", ...proposer.other_models].join(" or ")} (${proposer.operators.join(", ")}).`,
+    ...(proposer.self_improve ? ["It rewrites its own instructions as it goes."] : []),
     ...(estimate.unpriced.length ? [`No cost is known for ${estimate.unpriced.join(" or ")}.`] : []),
     ...termsOf(preview),
   ];

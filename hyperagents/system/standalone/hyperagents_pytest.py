@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import importlib
 import inspect
 import json
 import os
 import re
+import sys
 import time
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
 import pytest
+
+if "HYPERAGENTS_ISOLATED" in os.environ:  # before any conftest.py, so that the variables which that sets are passed on
+    importlib.import_module("hyperagents_remote")
 
 _JOB = json.loads(Path(os.environ["HYPERAGENTS_PYTEST_JOB"]).read_bytes())
 _running: dict[str, Any] = {}
@@ -51,6 +56,12 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, None]:
         if hasattr(config.option, name):
             setattr(config.option, name, value)
     yield
+
+
+def pytest_make_parametrize_id(val: object) -> str | None:
+    """A member of an enum that is in the sandbox is named as it was when the tests were listed."""
+    remote = sys.modules.get("hyperagents_remote")
+    return remote.enum_id(val) if remote else None
 
 
 @pytest.hookimpl(trylast=True)

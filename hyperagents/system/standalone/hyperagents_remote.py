@@ -102,6 +102,8 @@ class _Connection:
         changed = dict(os.environ.items() - _FIRST_VARIABLES.items())
         changed.pop("PYTEST_CURRENT_TEST", None)  # a test's id may hold its answer
         request = json.dumps([operation, _encode(arguments, self._reference), changed])
+        if f"{os.sep}pytest-of-" in request:
+            raise TypeError('with "isolate", the code cannot see a test\'s temporary folder')
         with self._lock:
             try:
                 self._child.stdin.write(f"{request}\n".encode())
@@ -222,6 +224,10 @@ class _StandIn(types.ModuleType):
         setattr(self, name, vars(self)["__before__"][name])
 
 
+def enum_id(value: object) -> Any:
+    return _connection().ask("enum_id", value) if isinstance(value, Remote) else None
+
+
 def stand_in(name: str) -> None:
     """Make the module that is being imported stand for the one of its name in the sandbox."""
     if name not in sys.modules or name == "__main__":
@@ -255,6 +261,12 @@ def _value(thing: Any) -> Any:
     return (name, vars(thing)) if "__eq__" in vars(type(thing)) and hasattr(thing, "__dict__") else thing
 
 
+def _enum_id(thing: Any) -> str | None:
+    if not isinstance(thing, enum.Enum):
+        return None
+    return thing.encode("unicode_escape").decode() if isinstance(thing, str) else str(thing)
+
+
 _OPERATIONS: dict[str, Callable[..., Any]] = {
     **{each.__name__: each for each in (getattr, setattr, isinstance, iter, next, len, repr)},
     **{"bool": bool, "float": float, "str": str, "getitem": operator.getitem, "setitem": operator.setitem},
@@ -264,6 +276,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "exit": lambda manager: manager.__exit__(None, None, None),
     "import": _import,
     "value": _value,
+    "enum_id": _enum_id,
 }
 
 
