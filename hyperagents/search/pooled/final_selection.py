@@ -104,10 +104,9 @@ class FinalSelection:
         left = {mix: entry for mix, entry in self.tried.items() if entry.stage != "invalid"}
         if not self.is_full:
             return sorted(left, key=self.mixer.view.net_gain, reverse=True)
-        view = self.mixer.view
         order = []
         while left:
-            best = max(left, key=lambda mix: (not self.falls(left[mix]), self._is_perfect(mix), view.net_gain(mix)))
+            best = max(left, key=lambda mix: (not self.falls(left[mix]), self._is_perfect(mix), self._worth(mix)))
             for mix in sorted(left, key=len, reverse=self.minimal):
                 leaner = (mix < best if self.minimal else mix > best) and left[mix].standing and left[best].standing
                 if leaner and left[mix].fitness >= left[best].fitness - 1e-9 and not self.falls(left[mix]):
@@ -115,6 +114,12 @@ class FinalSelection:
             order.append(best)
             del left[best]
         return order
+
+    def _worth(self, mix: Mix) -> float:
+        """Its net gain. Once it has run in full, whether a domain fell is known, so the fear of that has no price."""
+        if not self.tried[mix].standing:
+            return self.mixer.view.net_gain(mix)
+        return self.mixer.view.gain(mix) - sum(map(self.mixer.price_of, sorted(mix)))
 
     def _is_perfect(self, mix: Mix) -> bool:
         """Whether it passed all of `select`. The model's doubts about its hunks do not outweigh that."""

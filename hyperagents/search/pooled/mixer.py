@@ -37,12 +37,16 @@ class Mixer:
         pool = self.pool
         moment = pool.revision, self.around, len(self.barred)
         if not self._summary or self._summary[0] != moment:
-            prices = np.array([self._saving_price * self.growth_by(name) or HUNK_PRICE for name in pool.hunks])
+            prices = np.array([self.price_of(name) for name in pool.hunks])
             self._summary = (
                 moment,
                 PosteriorSummary(pool, self.around, prices + HARM_PRICE * self._harms(), self.barred),
             )
         return self._summary[1]
+
+    def price_of(self, name: str) -> float:
+        """The fitness that a hunk must add, apart from any harm that it is feared to do to a domain."""
+        return self._saving_price * self.growth_by(name) or HUNK_PRICE
 
     def growth_by(self, name: str) -> float:
         """The share by which a hunk raises a task's cost: as measured if that is clear, or else by its length."""
