@@ -151,7 +151,9 @@ def _history_pages(routes: APIRouter, project: Project) -> None:
     def outputs(name: str, domain: str, task: str, left: int | None = None, right: int | None = None) -> str:
         found = project.history(name).outputs(domain, task)
         by_generation = {output.generation: output for output in found.outputs}
-        sides = [by_generation.get(left, found.outputs[0]), by_generation.get(right, found.outputs[-1])]
+        second = by_generation.get(right, found.outputs[-1])
+        another = next((output for output in found.outputs if output is not second), second)
+        sides = [by_generation.get(left, another), second]
         return _page(project, "outputs", run_id=name, task=found, sides=sides)
 
     @routes.get("/runs/{name}/mutators/{version}")
