@@ -98,6 +98,7 @@ def test_every_changed_file_is_named(repo):
     repo.write("support/helper.py", "")
     repo.set_proposer("sys.exit(1)")
     repo.evolve(code=3)
+    repo.configure(bar={"min_gain": 0.2})
     for name in (names := [".hyperagents/config.json", "support/helper.py", "support/tasks.json"]):
         repo.write(name, repo.read(name) + "\n")
     assert f"{', '.join(names)} have changed" in repo.evolve("--resume", code=3)["reasons"][0]
