@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from hyperagents.authoring.scaffold import checked_target, from_root, isolate_code, placeholders, require_fitting_target
+from hyperagents.commands.domains import read_alone
 from hyperagents.commands.listing import Listing
 from hyperagents.commands.results.checks import ConfigChange
 from hyperagents.engine.configuration import parse_user_config
 from hyperagents.errors import Conflict, InputError, NotFound
-from hyperagents.evaluation import splits
-from hyperagents.evaluation.registry import DOMAIN_KINDS, kind_of
+from hyperagents.evaluation.registry import DOMAIN_KINDS
 from hyperagents.formats.files import dump_json
 from hyperagents.spec.config import CONFIG_PATH, FUNCTION, listed
 from hyperagents.store.files import write_whole
@@ -51,8 +51,7 @@ def edit_domain(store: ProjectStore, start: Path, name: str, changes: Changes) -
     for script in filter(None, (edited.harness, edited.reporter)):
         argv_of(script, store.root)
     require_fitting_target(store, parsed, name)
-    for part in kind_of(edited).divide(name, edited, store.root, listed(edited.target or parsed.target)).values():
-        splits.load(store.root, part)
+    read_alone(store, config, name)
     notes = isolate_code(store, alone, name) if "target" in changed and "isolate" not in changes else []
     return save(store, config, changed, [name], notes)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from hyperagents.authoring.scaffold import has_samples
 from hyperagents.commands.results.checks import DomainInfo
 from hyperagents.commands.results.previews import TaskCounts
@@ -22,11 +24,10 @@ def domain_listing(store: ProjectStore) -> list[DomainInfo]:
     usual = parse_user_config(raw | {"domains": {}}).target
     listings: dict[str, splits.Listing] = {}
     listed_domains: dict[str, DomainInfo | None] = {}
-    for name, written in raw["domains"].items():
+    for name in raw["domains"]:
         try:
-            domain = parse_user_config(raw | {"domains": {name: written}}).domains[name]
-            parts = kind_of(domain).divide(name, domain, store.root, listed(domain.target or usual))
-            listings |= {part: splits.load(store.root, config) for part, config in parts.items()}
+            _, parts = read_alone(store, raw, name)
+            listings |= parts
             listed_domains |= dict.fromkeys(parts)
         except InputError as error:
             listed_domains[name] = _broken(name, str(error))
@@ -46,6 +47,15 @@ def domain_listing(store: ProjectStore) -> list[DomainInfo]:
             }
         )
     return [info for info in listed_domains.values() if info]
+
+
+def read_alone(store: ProjectStore, written: dict[str, Any], name: str) -> tuple[list[str], dict[str, splits.Listing]]:
+    """One domain's targets, and the tasks of each part that its kind divides it into. Other domains may be broken."""
+    config = parse_user_config(written | {"domains": {name: written["domains"][name]}})
+    domain = config.domains[name]
+    targets = listed(domain.target or config.target)
+    parts = kind_of(domain).divide(name, domain, store.root, targets)
+    return targets, {part: splits.load(store.root, parts[part]) for part in parts}
 
 
 def _broken(name: str, problem: str) -> DomainInfo:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import json
+from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 from hyperagents.authoring.scaffold import DOMAINS
 from hyperagents.commands.config_edits import save, stranded_by, written_domain
+from hyperagents.commands.domains import read_alone
 from hyperagents.commands.results.checks import BrowsedTask, ConfigChange, TaskPage
 from hyperagents.engine.configuration import parse_user_config
 from hyperagents.errors import InputError, NotFound
@@ -113,24 +115,23 @@ class TaskReview:
 
         A run splits only its own domains together. Dropping tasks may unseal the others, and that can be undone.
         """
-        parts = self._readable_parts()
+        parts = self._readable_parts(self._written["domains"])
         ours = [part for part in parts if part.domain == self._name]
         on_target = [part for part in parts if part.targets == ours[0].targets] if ours else []
-        splittings = [self._split(on_target), self._split(ours)]
+        splittings = [self._split(on_target)]
+        if len(on_target) > len(ours):
+            splittings.append(self._split(ours))
         if any(each.decision == "dropped" for each in self._corrections.tasks.values()):
             whole = [part._replace(listing=self._without_decisions(part)) for part in on_target]
             splittings.append(self._split(whole))
         return splittings[0] | {key: role for roles in splittings for key, role in roles.items() if role == "sealed"}
 
-    def _readable_parts(self) -> list[_Part]:
+    def _readable_parts(self, names: Iterable[str]) -> list[_Part]:
         found = []
-        for name, keys in self._written["domains"].items():
+        for name in names:
             with contextlib.suppress(InputError):
-                config = parse_user_config(self._written | {"domains": {name: keys}})
-                domain = config.domains[name]
-                targets = listed(domain.target or config.target)
-                parts = kind_of(domain).divide(name, domain, self._store.root, targets)
-                found += [_Part(name, part, targets, splits.load(self._store.root, parts[part])) for part in parts]
+                targets, parts = read_alone(self._store, self._written, name)
+                found += [_Part(name, part, targets, listing) for part, listing in parts.items()]
         return found
 
     def _without_decisions(self, part: _Part) -> splits.Listing:
@@ -143,7 +144,7 @@ class TaskReview:
         return {task.key: role for each in ours for role, tasks in reversed(list(each)) for task in tasks}
 
     def _seals(self) -> bool:
-        return "sealed" in self._split([part for part in self._readable_parts() if part.domain == self._name]).values()
+        return "sealed" in self._split(self._readable_parts([self._name])).values()
 
     def _browsed(self, key: str, roles: dict[str, str]) -> BrowsedTask:
         written = self._tasks[key]

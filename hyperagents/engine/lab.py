@@ -52,11 +52,12 @@ class RunLab:
         entry = archive.entries.get(generation)
         if not entry or not entry.variant:
             raise Refused(f"generation {generation} does not exist, or was refused")
+        outcomes = {name: tracker.results(entry.variant, name) for name in self._context.splits}
         results = [
-            ScoredExample(name, task, self._worker.whole(outcome))
-            for name in self._context.splits
+            ScoredExample(name, task, self._worker.whole(outcomes[name][task.key]))
+            for name in outcomes
             for task in self._open_tasks(name)
-            if (outcome := tracker.results(entry.variant, name).get(task.key))
+            if task.key in outcomes[name]
         ]
         return PastVariant(
             entry, unified_diff(self._context.snapshot.baseline, self._worker.variant(entry.variant)), results

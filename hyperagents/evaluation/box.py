@@ -42,7 +42,6 @@ class Box:
     processes: ProcessManager
     limits: Isolation
     tasks: TaskFilter = field(default_factory=TaskFilter)
-    shown: Sequence[Path] = ()  # other folders that it may read
 
     @property
     def exchange(self) -> Path:
@@ -86,5 +85,5 @@ class Box:
         workspace = self.workspace
         inherited = {name: os.environ.get(name) for name in self.limits.env}
         environment = {name: value for name, value in {**inherited, **variables}.items() if value is not None}
-        shown = [STANDALONE, workspace.scratch / "target.txt", *workspace.environments, *self.shown]
+        shown = [STANDALONE, workspace.scratch / "target.txt", *workspace.environments]
         return workspace.confined(environment, shown, is_measured=True)

@@ -27,7 +27,7 @@ def spliced(variant: Variant, paths: Sequence[str], code: str) -> Variant:
         statements = ast.parse(code).body
     except (SyntaxError, ValueError) as error:
         raise Refused(f"its code does not parse: {error}") from None
-    texts = {path: variant.texts[path].replace("\r\n", "\n").removeprefix("\ufeff") for path in paths}
+    texts = {path: _as_parsed(variant.texts[path]) for path in paths}
     changed: dict[str, str] = {}  # by file, the first name that was replaced in it
     new = []
     for statement in statements:
@@ -54,7 +54,7 @@ def falling_back(before: Variant, after: Variant) -> Variant:
     """`after`, but a changed function that ends by giving up, as `return 0` does, goes on to its old body instead."""
     texts = {}
     for path in before.differs_in(after):
-        was, text = (side.texts[path].replace("\r\n", "\n").removeprefix("\ufeff") for side in (before, after))
+        was, text = (_as_parsed(side.texts[path]) for side in (before, after))
         for old in _definitions(was):
             new = next((each for each in _definitions(text) if _name_of(each) == _name_of(old)), None)
             if isinstance(old, _FUNCTION) and isinstance(new, _FUNCTION) and ast.dump(old) != ast.dump(new):
@@ -142,6 +142,10 @@ def _globals_in(scope: symtable.SymbolTable) -> set[str]:
 
 def _bound_by(statement: ast.Import | ast.ImportFrom) -> set[str]:
     return {(alias.asname or alias.name).partition(".")[0] for alias in statement.names}
+
+
+def _as_parsed(text: str) -> str:
+    return text.replace("\r\n", "\n").removeprefix("\ufeff")
 
 
 def _saved_like(original: str, text: str) -> str:
